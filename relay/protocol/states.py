@@ -1,0 +1,89 @@
+"""The life of a message, as one table."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from relay.protocol.header import MessageType
+
+
+class State(StrEnum):
+    WAITING = "WAITING"
+    COMPLETED = "COMPLETED"
+    FAILED = "FAILED"
+
+
+class Status(NamedTuple):
+    state: State
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.state} {self.detail}"
+
+
+class Event(StrEnum):
+    ACCEPTED = "accepted"
+    REFUSED = "refused"
+    UNREACHABLE = "unreachable"
+    UNCERTAIN = "uncertain"
+    DELIVERED = "delivered"
+    TAKEN = "taken"
+    ANSWERED = "answered"
+    ANSWERED_FAILED = "answered as failed"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    RETRIED = "retried"
+
+
+QUEUED = Status(State.WAITING, "queued")
+EXPIRED = Status(State.FAILED, "expired")
+CANCELLED = Status(State.FAILED, "cancelled")
+ANSWERED = Status(State.COMPLETED, "answered")
+ANSWERED_FAILED = Status(State.FAILED, "answered")
+POST_FAILURES = {
+    event: Status(State.FAILED, event.value)
+    for event in (Event.REFUSED, Event.UNREACHABLE, Event.UNCERTAIN)
+}
+
+Table = dict[tuple[Status, Event], Status]
+
+
+def _table(under_way: State) -> Table:
+    """A 명령 stays WAITING once it is under way. Any other type is then COMPLETED."""
+    sent, delivered, taken = (Status(under_way, step) for step in ("sent", "delivered", "taken"))
+    unposted = list(POST_FAILURES.values())
+    rows: list[tuple[list[Status], Event, Status]] = [
+        ([QUEUED], Event.ACCEPTED, sent),
+        *(([QUEUED], event, failed) for event, failed in POST_FAILURES.items()),
+        ([QUEUED, sent], Event.DELIVERED, delivered),
+        ([QUEUED, sent, delivered], Event.TAKEN, taken),
+        ([QUEUED, sent], Event.EXPIRED, EXPIRED),
+        # The destination may grant a cancel just before the deadline passes here.
+        ([QUEUED, sent, delivered, EXPIRED, *unposted], Event.CANCELLED, CANCELLED),
+        ([EXPIRED, CANCELLED, *unposted], Event.RETRIED, QUEUED),
+    ]
+    if under_way is State.WAITING:
+        # An answer outranks a cancel that it crossed, so that both ends agree on the outcome.
+        unanswered = [QUEUED, sent, delivered, taken, EXPIRED, CANCELLED, *unposted]
+        rows += [
+            ([delivered, taken, *unposted], Event.EXPIRED, EXPIRED),
+            (unanswered, Event.ANSWERED, ANSWERED),
+            (unanswered, Event.ANSWERED_FAILED, ANSWERED_FAILED),
+        ]
+    return {(before, event): after for befores, event, after in rows for before in befores}
+
+
+TRANSITIONS = {
+    kind: _table(State.WAITING if kind is MessageType.COMMAND else State.COMPLETED)
+    for kind in MessageType
+}
+
+
+def advance(kind: MessageType, status: Status, event: Event) -> Status | None:
+    """Return the status after `event`, or None if the event is late or repeated."""
+    return TRANSITIONS[kind].get((status, event))
+
+
+def is_open(kind: MessageType, status: Status) -> bool:
+    """Whether this is a 명령 that someone still has to deal with."""
+    unfinished = status.state is State.WAITING or status in POST_FAILURES.values()
+    return kind is MessageType.COMMAND and unfinished

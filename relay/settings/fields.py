@@ -1,0 +1,81 @@
+"""Building blocks for the sections of the settings."""
+
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
+
+from relay.errors import RelayError
+from relay.protocol.header import MessageType, parse_type
+from relay.protocol.text import composed
+from relay.protocol.times import parse_duration
+from relay.settings.sources import Sources
+
+# The sources of the settings that are being validated.
+LOADING: ContextVar[Sources] = ContextVar("loading")
+
+
+class Section(BaseModel):
+    """A table of the TOML file. Errors never quote a value, which may be a secret."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+def _resolve(path: Path) -> Path:
+    return LOADING.get().paths.resolve(path)
+
+
+def _check_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or " " in url.strip():
+        raise ValueError("it must be a URL that starts with http:// or https://")
+    if parts.username or parts.query:
+        raise ValueError("it must be a plain URL, with no user name and no query")
+    return url.strip().rstrip("/")
+
+
+def _read_duration(value: object) -> object:
+    try:
+        return parse_duration(value) if isinstance(value, str) else value
+    except RelayError:
+        raise ValueError("it must be a duration such as 30, '10m' or '2h'") from None
+
+
+def as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _check_command(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError('it must be a list such as ["program", "argument"]; no shell reads it')
+    return value
+
+
+def _read_type(word: object) -> MessageType:
+    try:
+        return parse_type(str(word))
+    except RelayError:
+        raise ValueError(f"it must be one of {', '.join(MessageType)}") from None
+
+
+SettingsPath = Annotated[Path, AfterValidator(_resolve)]
+Url = Annotated[str, AfterValidator(_check_url)]
+Seconds = Annotated[float, BeforeValidator(_read_duration)]
+Name = Annotated[str, StringConstraints(pattern=r"\S", max_length=200), AfterValidator(composed)]
+Names = Annotated[list[Name], BeforeValidator(as_list), Field(min_length=1)]
+Arguments = Annotated[list[str], BeforeValidator(_check_command), Field(min_length=1)]
+Timeout = Annotated[Seconds, Field(gt=0, le=86400)]
+Type = Annotated[MessageType, BeforeValidator(_read_type)]

@@ -1,0 +1,240 @@
+"""Everything that `relay.toml` and the `RELAY_*` variables may set."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
+
+from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
+
+from relay.errors import RelayError, SettingsError
+from relay.protocol.devices import BUILT_IN, Device, Devices
+from relay.settings.fields import LOADING, SettingsPath, Url
+from relay.settings.paths import Paths
+from relay.settings.sections.agents import HookSettings, McpSettings
+from relay.settings.sections.core import BoardSettings, DeviceSettings, MailboxSettings
+from relay.settings.sections.finance import BalanceSettings, LedgerSettings, SmtpSettings
+from relay.settings.sections.inbox import InboxSettings
+from relay.settings.sections.jobs import Jobs
+from relay.settings.sections.notifications import (
+    ClassifierSettings,
+    HttpSettings,
+    NotifySettings,
+    QuietHours,
+)
+from relay.settings.sources import Layer, Sources, Variable
+
+_TOKEN = re.compile(r"\d{5,16}(?::|%3A)[\w-]{20,}")
+_SECRET_NAME = re.compile(
+    r"(TELEGRAM|RELAY|WHOOING|CLAW)_\w*(TOKEN|SECRET|KEY|PASSWORD|WEBHOOK)\w*"
+)
+
+
+class Settings(BaseSettings):
+    """The settings in force. Get them from `load`; they never change afterwards."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="RELAY_",
+        env_nested_delimiter="__",
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        validate_default=False,
+    )
+
+    device: str | None = None
+    owner_id: int | None = Field(None, gt=0)
+    secret: SecretStr | None = None
+    env_file: SettingsPath | None = None
+    api_url: Url = "https://api.telegram.org"
+    proxy: SecretStr | None = None
+    ca_file: SettingsPath | None = None
+    ip_version: Literal["auto", "4", "6"] = "auto"
+    listen: Literal["auto"] | bool = "auto"
+    pending_dir: SettingsPath | None = None
+    history_days: int = Field(90, ge=1, le=36500)
+    timezone: str = "Asia/Seoul"
+    quiet_hours: QuietHours | None = None
+    log_level: Literal["debug", "info", "warning"] = "info"
+    devices: dict[str, DeviceSettings] = {}
+    agents: dict[str, str] = {}
+    mailbox: MailboxSettings = MailboxSettings()
+    board: BoardSettings = BoardSettings()
+    notify: NotifySettings = NotifySettings()
+    http: HttpSettings = HttpSettings()
+    classifier: ClassifierSettings = ClassifierSettings()
+    inbox: InboxSettings = InboxSettings()
+    balance: BalanceSettings = BalanceSettings()
+    ledger: LedgerSettings = LedgerSettings()
+    smtp: SmtpSettings | None = None
+    jobs: Jobs = []
+    hooks: list[HookSettings] = []
+    mcp: McpSettings = McpSettings()
+
+    _sources: Sources
+
+    @field_validator("ip_version", "log_level", mode="before")
+    @classmethod
+    def _as_word(cls, value: object) -> str:
+        return str(value).lower()
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        from zoneinfo import ZoneInfo
+
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("it must be a time zone such as 'Asia/Seoul'") from None
+        return name
+
+    @classmethod
+    def settings_customise_sources(  # type: ignore[override]
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, **_: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # Never the process's own environment: the daemon loads settings for its callers too.
+        return tuple(LayerSource(layer) for layer in LOADING.get().layers)
+
+    def model_post_init(self, context: Any) -> None:
+        self._sources = LOADING.get()
+
+    @cached_property
+    def sources(self) -> Sources:
+        return self._sources
+
+    @property
+    def paths(self) -> Paths:
+        return self.sources.paths
+
+    @property
+    def pending_folder(self) -> Path:
+        return self.pending_dir or self.paths.state / "pending"
+
+    def variable(self, name: str) -> Variable | None:
+        """Look a variable up in the environment and in the env files."""
+        return self.sources.variable(name)
+
+    def origin(self, *key: str | int) -> str:
+        """Say where a setting came from, such as `origin("http", "port")`."""
+        return origin_of(self.sources, key)
+
+    @cached_property
+    def table(self) -> Devices:
+        """The built-in devices, with the changes and additions of `[devices.NAME]`."""
+        table = {device.name: device for device in BUILT_IN}
+        for key, given in self.devices.items():
+            name = key.lower()
+            known = table.get(name)
+            emoji = given.emoji or (known.emoji if known else None)
+            if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name) or emoji is None:
+                raise SettingsError(
+                    f"[devices.{key}] (from {self.origin('devices', key)}): a new device needs an "
+                    "emoji, and a name made of ASCII letters, digits and underscores."
+                )
+            aliases = known.aliases if known and given.aliases is None else given.aliases or ()
+            table[name] = Device(name, emoji, tuple(aliases), given.url)
+        return Devices(table.values())
+
+    def device_named(self, spelling: str, *key: str | int) -> str:
+        """Return the canonical name of the device that the setting at `key` names."""
+        try:
+            return self.table.find(spelling).name
+        except RelayError as error:
+            where = ".".join(map(str, key))
+            raise SettingsError(f"{where} (from {self.origin(*key)}): {error}") from None
+
+    @cached_property
+    def here(self) -> str | None:
+        """This device's canonical name, if it is set."""
+        return self.device_named(self.device, "device") if self.device else None
+
+    def require_device(self) -> str:
+        """Return this device's name, or explain how to set it."""
+        if self.here is None:
+            names = ", ".join(device.name for device in self.table)
+            raise SettingsError(
+                f"relay does not know which device this is. Run `relay init DEVICE`, or set "
+                f"RELAY_DEVICE, to one of: {names}."
+            )
+        return self.here
+
+    def redact(self, text: str) -> str:
+        """Mask every secret that the settings know, and anything shaped like a bot token."""
+        text = mask_tokens(text)
+        for secret in self.secrets:
+            text = text.replace(secret, "<secret>")
+        return text
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        """Every secret value in any layer, longest first."""
+        found = set(_secret_fields(self))
+        for layer in self.sources.layers:
+            for name, value in layer.variables.items():
+                if _SECRET_NAME.fullmatch(name) and not name.endswith("_FILE"):
+                    found.add(value.strip())
+                elif name.upper().endswith("_PROXY"):
+                    found.add(value.strip() if "@" in value else "")
+        for url in [value for value in found if "@" in value]:
+            try:
+                password = urlsplit(url if "//" in url else f"//{url}").password or ""
+            except ValueError:
+                continue
+            found |= {password, unquote(password)}
+        return sorted((secret for secret in found if len(secret) >= 6), key=len, reverse=True)
+
+
+def mask_tokens(text: str) -> str:
+    """Mask anything shaped like a bot token."""
+    return _TOKEN.sub("<token>", text)
+
+
+def _secret_fields(model: BaseModel) -> Iterator[str]:
+    for name in type(model).model_fields:
+        value = getattr(model, name)
+        if isinstance(value, SecretStr):
+            yield value.get_secret_value()
+        elif isinstance(value, BaseModel):
+            yield from _secret_fields(value)
+
+
+class LayerSource(EnvSettingsSource):
+    """Gives pydantic-settings one layer: its `RELAY_*` variables, or its tables."""
+
+    def __init__(self, layer: Layer) -> None:
+        self.layer = layer
+        super().__init__(Settings)
+        # pydantic-settings tells its sources apart by this name.
+        self.__name__ = layer.origin
+
+    def _load_env_vars(self) -> Mapping[str, str | None]:
+        return {
+            name.lower(): value.strip()
+            for name, value in self.layer.variables.items()
+            if name.startswith("RELAY_") and value.strip()
+        }
+
+    def __call__(self) -> dict[str, Any]:
+        return super().__call__() if self.env_vars else dict(self.layer.tables)
+
+
+def origin_of(sources: Sources, key: tuple[str | int, ...]) -> str:
+    """Return the highest layer that sets `key`, or `the default`."""
+    for layer in sources.layers:
+        value: Any = LayerSource(layer)()
+        for part in key:
+            if not isinstance(value, dict):
+                break
+            value = value.get(part)
+        if value is not None:
+            return layer.origin
+    return "the default"

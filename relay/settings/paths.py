@@ -1,0 +1,62 @@
+"""Where relay keeps things."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from relay.frames import SOCKET_NAME, folder, home_folder
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The folders that an environment selects. They do not depend on any settings file."""
+
+    home: Path
+    config: Path
+    state: Path
+
+    @classmethod
+    def of(cls, environ: Mapping[str, str]) -> "Paths":
+        return cls(
+            Path(home_folder(environ)),
+            Path(folder("config", environ)),
+            Path(folder("state", environ)),
+        )
+
+    @property
+    def toml(self) -> Path:
+        return self.config / "relay.toml"
+
+    @property
+    def env_file(self) -> Path:
+        return self.config / ".env"
+
+    @property
+    def plugin_env_file(self) -> Path:
+        return self.home / ".claude/channels/telegram/.env"
+
+    @property
+    def database(self) -> Path:
+        return self.state / "relay.db"
+
+    @property
+    def socket(self) -> Path:
+        return self.state / SOCKET_NAME
+
+    @property
+    def locks(self) -> Path:
+        return self.state / "locks"
+
+    @property
+    def daemon_lock(self) -> Path:
+        return self.state / "daemon.lock"
+
+    @property
+    def log(self) -> Path:
+        return self.state / "logs/relay.log"
+
+    def resolve(self, path: Path) -> Path:
+        """Read a path from the settings: `~` is the home, and a relative one starts at `config`."""
+        if path.parts[:1] in (("~",), ("$HOME",), ("${HOME}",)):
+            return self.home.joinpath(*path.parts[1:])
+        return self.config / path

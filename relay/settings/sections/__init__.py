@@ -1,0 +1,1 @@
+"""The tables of the TOML file, one module for each part of relay."""

@@ -1,0 +1,60 @@
+"""Settings of hooks and the MCP server."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from relay.settings.fields import Arguments, Names, Section, SettingsPath, Timeout, Type, as_list
+
+# Shells, and the programs that tmux names while a shell runs behind them.
+_SHELLS = re.compile(
+    r"-?((a|ba|c|da|fi|k|mk|ok|pdk|rba|tc|ya|z|xon|elvi|pw|o|y)?sh|nu|powershell|cmd|busybox"
+    r"|ssh|mosh-client|su|sudo|doas|login|script|screen|tmux|wsl)(\.exe|-?[0-9.]+)?",
+    re.IGNORECASE,
+)
+
+
+def _check_pane(target: str) -> str:
+    if not re.fullmatch(r"[^\x00-\x1f;]+", target):
+        raise ValueError("it must name a pane, such as 'agent' or 'agent:0.1'")
+    return target
+
+
+def _check_program(name: str) -> str:
+    if not re.fullmatch(r"[\w.+@-]{1,64}", name):
+        raise ValueError("it must be a bare name, as tmux's #{pane_current_command} shows it")
+    if _SHELLS.fullmatch(name):
+        raise ValueError("it is a shell or leads to one, and a shell would run the message's text")
+    return name
+
+
+Programs = Annotated[list[Annotated[str, AfterValidator(_check_program)]], BeforeValidator(as_list)]
+Types = Annotated[list[Type], BeforeValidator(as_list), Field(min_length=1)]
+
+
+class HookSettings(Section):
+    command: Arguments | None = None
+    tmux: Annotated[str, AfterValidator(_check_pane)] | None = None
+    program: Programs = Field(default_factory=list)
+    socket: SettingsPath | None = None
+    types: Types = Field(default_factory=list)
+    senders: Names = Field(default_factory=list, alias="from")
+    timeout: Timeout = 300
+    tries: int = Field(4, ge=1, le=1000)
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        if (self.command is None) == (self.tmux is None):
+            raise ValueError("it must have either a command or a tmux pane")
+        if self.tmux and not self.program:
+            raise ValueError('a tmux hook must name its program, such as program = "claude"')
+        if self.command and (self.program or self.socket):
+            raise ValueError("program and socket belong to a tmux hook")
+        return self
+
+
+class McpSettings(Section):
+    allow_folders: Annotated[list[SettingsPath], BeforeValidator(as_list)] = Field(
+        default_factory=list
+    )
