@@ -1,0 +1,1 @@
+"""What relay keeps on disk: the database, atomic files and locks."""

@@ -1,0 +1,220 @@
+"""The one SQLite file of a device. Any thread of any process may read and write it."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from relay.errors import StoreError
+from relay.store import schema
+from relay.store.changes import Changes, Signal
+from relay.store.files import disk_error, is_on_windows_drive, make_private_folder
+from relay.store.locks import FileLock
+
+Row = dict[str, Any]
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+BUSY_SECONDS = 30
+_IDLE_READERS = 4
+_DAMAGED = (apsw.CorruptError, apsw.NotADBError)
+_UNAVAILABLE = (
+    apsw.BusyError,
+    apsw.CantOpenError,
+    apsw.ConnectionClosedError,
+    apsw.FullError,
+    apsw.IOError,
+    apsw.ProtocolError,
+    apsw.ReadOnlyError,
+)
+
+
+class Database:
+    """One connection writes, under a lock. Reads outside a transaction never wait for it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        self._owner: int | None = None
+        self._synced = True
+        self._readers: list[apsw.Connection] = []
+        self._touched: set[str] = set()
+        self._afterwards: dict[Hashable, Callable[[], None]] = {}
+        self._create()
+        with self._explained():
+            self._writer = self._connect()
+            if self._writer.pragma("user_version") != schema.VERSION:
+                # Switching to WAL does not wait for a busy database, so first runs take turns.
+                with FileLock(path.with_suffix(".lock")):
+                    schema.migrate(self._writer)
+        self._writer.set_update_hook(lambda _, __, table, ___: self._touched.add(table))
+        self.changes = Changes(path.with_name("doorbell"), self._foreign_version)
+
+    @contextmanager
+    def transaction(self, *, synced: bool = True) -> Iterator[None]:
+        """Commit all or nothing, durably. Inside another transaction it is a savepoint.
+
+        One that is not `synced` survives a crash, but a power cut only once a synced one follows.
+        """
+        if self.in_transaction:
+            with self._explained(), self._writer:
+                yield
+            return
+        with self._lock, self._explained():
+            if synced != self._synced:
+                self._writer.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+                self._synced = synced
+            self._writer.execute("BEGIN IMMEDIATE")
+            self._owner = threading.get_ident()
+            try:
+                yield
+                self._writer.execute("COMMIT")
+            finally:
+                self._owner = None
+                touched, self._touched = self._touched, set()
+                afterwards, self._afterwards = self._afterwards, {}
+                if self._writer.in_transaction:
+                    self._writer.execute("ROLLBACK")
+        for action in afterwards.values():
+            action()
+        if touched:
+            self.changes.committed(touched)
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether the calling thread is inside `transaction`."""
+        return self._owner == threading.get_ident()
+
+    def after_commit(self, key: Hashable, action: Callable[[], None]) -> None:
+        """Run `action` once the current transaction has committed, and only once for each key."""
+        if self.in_transaction:
+            self._afterwards[key] = action
+        else:
+            action()
+
+    def execute(self, sql: str, parameters: Parameters = ()) -> int:
+        """Run a statement that writes, and return the number of rows that it changed."""
+        if not self.in_transaction:
+            with self.transaction():
+                return self.execute(sql, parameters)
+        self._rows(self._writer, sql, parameters)
+        return self._writer.changes()
+
+    def insert(self, table: str, row: Mapping[str, Any], *, on_conflict: str = "ABORT") -> bool:
+        """Insert a row, and return whether it went in. Names must never come from input."""
+        columns, marks = ", ".join(row), ", ".join("?" * len(row))
+        sql = f"INSERT OR {on_conflict} INTO {table} ({columns}) VALUES ({marks})"
+        return self.execute(sql, tuple(row.values())) == 1
+
+    def all(self, sql: str, parameters: Parameters = ()) -> list[Row]:
+        """Return every row. `RETURNING` works too, inside a transaction."""
+        if self.in_transaction:
+            return self._rows(self._writer, sql, parameters)
+        try:
+            reader = self._readers.pop()
+        except IndexError:
+            with self._explained():
+                reader = self._connect()
+                reader.pragma("query_only", True)
+        try:
+            return self._rows(reader, sql, parameters)
+        finally:
+            if len(self._readers) < _IDLE_READERS:
+                self._readers.append(reader)
+            else:
+                reader.close()
+
+    def one(self, sql: str, parameters: Parameters = ()) -> Row | None:
+        """Return the first row, or None."""
+        rows = self.all(sql, parameters)
+        return rows[0] if rows else None
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        """Return the first column of the first row, or None."""
+        row = self.one(sql, parameters)
+        return None if row is None else next(iter(row.values()))
+
+    def recall(self, key: str, default: Any = None) -> Any:
+        """Return a small JSON value that `remember` stored."""
+        text = self.value("SELECT value FROM facts WHERE key = ?", (key,))
+        return default if text is None else json.loads(text)
+
+    def remember(self, key: str, value: Any) -> None:
+        """Store a small JSON value under a dotted key. None forgets it."""
+        if value is None:
+            self.execute("DELETE FROM facts WHERE key = ?", (key,))
+        else:
+            self.insert("facts", {"key": key, "value": json.dumps(value)}, on_conflict="REPLACE")
+
+    def signal(self, *tables: str) -> Signal:
+        """Return a context that wakes when one of these tables (with rowids) may have changed."""
+        return Signal(self.changes, tables)
+
+    def close(self) -> None:
+        self.changes.close()
+        with self._lock:
+            while self._readers:
+                self._readers.pop().close()
+            self._writer.close()
+
+    def _create(self) -> None:
+        if self.path.exists():
+            return
+        if is_on_windows_drive(self.path.parent):
+            raise StoreError(
+                f"{self.path.parent} is on a Windows drive, where SQLite cannot work safely. "
+                "Point RELAY_HOME at a folder under your Linux home, or unset it."
+            )
+        try:
+            make_private_folder(self.path.parent)
+            self.path.parent.chmod(0o700)
+            # Closing a second descriptor would drop SQLite's locks, so only its creator opens it.
+            with FileLock(self.path.with_suffix(".lock")):
+                if not self.path.exists():
+                    os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+        except OSError as error:
+            raise disk_error(self.path, error) from None
+
+    def _connect(self) -> apsw.Connection:
+        connection = apsw.Connection(str(self.path))
+        connection.set_busy_timeout(BUSY_SECONDS * 1000)
+        connection.execute(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
+        )
+        return connection
+
+    def _foreign_version(self) -> int:
+        with self._lock, self._explained():
+            version: int = self._writer.pragma("data_version")
+            return version
+
+    def _rows(self, connection: apsw.Connection, sql: str, parameters: Parameters) -> list[Row]:
+        try:
+            cursor = connection.execute(sql, parameters)
+            first = next(cursor, None)
+            if first is None:
+                return []
+            names = [column[0] for column in cursor.get_description()]
+            return [dict(zip(names, row, strict=True)) for row in (first, *cursor)]
+        except (*_DAMAGED, *_UNAVAILABLE) as error:
+            raise self._explain(error) from None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (*_DAMAGED, *_UNAVAILABLE) as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: apsw.Error) -> StoreError:
+        if isinstance(error, _DAMAGED):
+            step = "Restore it from a backup, or move it away to start afresh."
+        elif isinstance(error, apsw.BusyError):
+            step = "Another process has held it for long; stop that process and try again."
+        else:
+            step = "Check the disk's free space and the folder's permissions."
+        return StoreError(f"cannot use {self.path}: {error}. {step}")
