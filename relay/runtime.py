@@ -1,0 +1,116 @@
+"""What one process knows about its device. Each part loads when it is first needed."""
+
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from relay.errors import RelayError
+from relay.health import Health
+from relay.settings.loading import load
+from relay.settings.model import Settings, mask_tokens
+from relay.settings.paths import Paths
+from relay.store.locks import is_held
+
+if TYPE_CHECKING:
+    from relay.store.database import Database
+    from relay.telegram.clock import Clock
+    from relay.telegram.poster import Poster
+
+T = TypeVar("T")
+_CLOCK_OFFSET = "telegram.clock_offset"
+
+
+class Runtime:
+    """The settings, the database, the clock and the poster, shared by all threads.
+
+    It reads `environ` and never the process's own, so several can live in one process.
+    """
+
+    def __init__(self, environ: Mapping[str, str], *, in_daemon: bool = False) -> None:
+        self.environ = environ
+        self.in_daemon = in_daemon
+        self.paths = Paths.of(environ)
+        self.health = Health()
+        self._lock = threading.RLock()
+        self._settings: Settings | None = None
+        self._db: Database | None = None
+        self._clock: Clock | None = None
+        self._poster: Poster | None = None
+        self._services: dict[type, Any] = {}
+
+    @property
+    def settings(self) -> Settings:
+        if self._settings is None:
+            self._settings = load(self.environ)
+        return self._settings
+
+    def adopt(self, settings: Settings) -> None:
+        """Put other settings in force."""
+        with self._lock:
+            self._settings = settings
+            if self._poster is not None:
+                self._poster.close()
+                self._poster = None
+
+    @property
+    def db(self) -> "Database":
+        with self._lock:
+            if self._db is None:
+                from relay.store.database import Database
+
+                self._db = Database(self.paths.database)
+            return self._db
+
+    @property
+    def clock(self) -> "Clock":
+        with self._lock:
+            if self._clock is None:
+                from relay.telegram.clock import Clock
+
+                self._clock = Clock(self.db.recall(_CLOCK_OFFSET, 0.0), self._save_offset)
+            return self._clock
+
+    @property
+    def poster(self) -> "Poster":
+        with self._lock:
+            if self._poster is None:
+                from relay.telegram.poster import Poster
+
+                self._poster = Poster(self.settings, self.clock, self.db)
+            return self._poster
+
+    def provide(self, service: object) -> None:
+        """Share an object of a higher layer, such as the daemon's exchange, with every task."""
+        self._services[type(service)] = service
+
+    def need(self, kind: type[T]) -> T:
+        service: T = self._services[kind]
+        return service
+
+    def now(self) -> float:
+        """Return Telegram's time, in seconds since the epoch."""
+        return self.clock.now()
+
+    def recall_clock(self) -> None:
+        """During a long wait, catch up with what the daemon has learned about the time."""
+        if not self.in_daemon:
+            self.clock.offset = self.db.recall(_CLOCK_OFFSET, 0.0)
+
+    def redact(self, text: str) -> str:
+        """Mask the secrets in a text, or at least the bot tokens if the settings are broken."""
+        try:
+            return self.settings.redact(text)
+        except RelayError:
+            return mask_tokens(text)
+
+    def daemon_is_running(self) -> bool:
+        return self.in_daemon or is_held(self.paths.daemon_lock)
+
+    def close(self) -> None:
+        if self._poster is not None:
+            self._poster.close()
+        if self._db is not None:
+            self._db.close()
+
+    def _save_offset(self, offset: float) -> None:
+        self.db.remember(_CLOCK_OFFSET, offset)

@@ -1,0 +1,1 @@
+"""Simulators of the outside services, and the demo that runs on them."""

@@ -1,0 +1,73 @@
+"""The story that the demo tells. Each step is a real command, and its real output is shown."""
+
+import re
+import shlex
+import textwrap
+from datetime import UTC, datetime
+
+from relay.cli.console import Console
+from relay.errors import RelayError
+from relay.sandbox.machine import Machine, eventually
+from relay.sandbox.telegram import Simulator
+
+AGENTS = '[agents]\nstock = "macbook"\nbudget = "macmini"\n'
+ACCOUNTS = "계좌,예수금,평가액\n일반,50000,31000000\n"
+
+
+def run(
+    console: Console, telegram: Simulator, macbook: Machine, wsl: Machine, macmini: Machine
+) -> None:
+    console.out("Starting three daemons, which takes a few seconds. Nothing leaves this machine.")
+    machines = (macbook, wsl, macmini)
+    for machine in machines:
+        machine.configure(AGENTS)
+        machine.launch()
+    try:
+        for machine in machines:
+            machine.start()
+        eventually(lambda: all(telegram.pinned(machine.name) for machine in machines), 120)
+        _order_work(console, macbook, wsl)
+        _settle(console, macbook, macmini)
+    except (RuntimeError, TimeoutError) as error:
+        raise RelayError(f"the demo went wrong: {error}") from None
+    console.out("\n── The three chats, as the phone shows them ──")
+    for machine in machines:
+        _show_chat(console, telegram, machine.name)
+    console.out("\nTo do this with your own bots: relay init")
+
+
+def _order_work(console: Console, macbook: Machine, wsl: Machine) -> None:
+    console.out("\n── The MacBook orders work from WSL, and gets the result ──")
+    command = _type(console, macbook, "send", "macbook", "wsl", "명령", "make test")
+    _type(console, wsl, "recv", "--wait", "60")
+    _type(console, wsl, "reply", command[:8], "412 passed")
+    _type(console, macbook, "wait", command[:8], "--wait", "60")
+    for machine in (macbook, wsl):
+        _type(console, machine, "history", "--type", "명령")
+        if (state := machine.one("show", command, "--json")["state"]) != "COMPLETED":
+            raise RuntimeError(f"the 명령 is {state} on {machine.name}.")
+
+
+def _settle(console: Console, macbook: Machine, macmini: Machine) -> None:
+    console.out("\n── The MacBook's balance is settled in the Mac mini's books ──")
+    (macbook.home / "accounts.csv").write_text(ACCOUNTS, encoding="utf-8")
+    first = f"{datetime.now(UTC):%Y-%m}-01"
+    _type(console, macmini, "ledger", "open", "증권", "30,000,000", "--date", "2020-01-01")
+    _type(console, macbook, "balance", "send", "--file", "accounts.csv", "--as-of", first)
+    eventually(lambda: list(macmini.paths.state.glob("agents/budget/inbox/*/*.json")))
+    _type(console, macmini, "settle", "--as-of", first)
+
+
+def _type(console: Console, machine: Machine, *words: str) -> str:
+    typed = (word if re.fullmatch(r"[\w,.-]+", word) else shlex.quote(word) for word in words)
+    console.out(f"\n{machine.name}$ relay {' '.join(typed)}")
+    if output := machine.ok(*words):
+        console.out(output)
+    return output
+
+
+def _show_chat(console: Console, telegram: Simulator, name: str) -> None:
+    console.out(f"\n{name}'s bot")
+    for message in telegram.messages(name):
+        text = message.text or f"📌 {(message.caption or '').splitlines()[0]}"
+        console.out(textwrap.indent(text, "  │ ", lambda _: True))

@@ -1,0 +1,151 @@
+"""The blocking Bot API client. It knows whether a request left, and never repeats one."""
+
+import http.client
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from relay.protocol.ids import new_id
+from relay.settings.model import Settings
+from relay.settings.routing import Bot, Route
+from relay.store.database import Database
+from relay.telegram.clock import Clock
+from relay.telegram.connections import Connections
+from relay.telegram.failures import Moved, Uncertain, read_reply
+
+ANSWER_SECONDS = 20.0
+UPLOAD_SECONDS = 120.0
+LARGEST_DOWNLOAD = 20 << 20
+MOVED_CHATS = "telegram.moved_chats"
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file for a multipart call, as the value of a parameter."""
+
+    name: str
+    data: bytes
+
+
+class Poster:
+    """Makes one request per call, from any thread. Callers decide about waiting and retrying."""
+
+    def __init__(self, settings: Settings, clock: Clock, db: Database) -> None:
+        self._prefix = urlsplit(settings.api_url).path
+        self._connections = Connections(settings, settings.api_url)
+        self._clock, self._db = clock, db
+
+    def send_text(self, route: Route, text: str, *, silent: bool = False, **extra: Any) -> int:
+        """Post plain text with no link preview, and return Telegram's id for it."""
+        options = {"link_preview_options": {"is_disabled": True}, **extra}
+        message = self._send(route, "sendMessage", {"text": text, **options}, silent=silent)
+        return int(message["message_id"])
+
+    def send_document(self, route: Route, file: Upload, caption: str, *, silent: bool) -> str:
+        """Post a file, and return the `file_id` by which that bot can fetch it."""
+        parameters = {"document": file, "caption": caption, "disable_content_type_detection": True}
+        message = self._send(route, "sendDocument", parameters, silent=silent)
+        # Telegram files some uploads under another kind, whatever it is asked.
+        for kind in ("document", "sticker", "animation", "video", "audio", "voice"):
+            if isinstance(message.get(kind), dict) and "file_id" in message[kind]:
+                return str(message[kind]["file_id"])
+        raise Uncertain("Telegram's answer did not name the file.")
+
+    def download(self, bot: Bot, file_id: str) -> bytes:
+        """Fetch a file of at most 20 MiB."""
+        found = self.call(bot, "getFile", {"file_id": file_id})
+        path = found.get("file_path") if isinstance(found, dict) else None
+        status, data = self._request("GET", f"/file/bot{bot.token}/{path}", UPLOAD_SECONDS)
+        if status != 200:
+            raise Uncertain(f"the download failed (HTTP {status}).")
+        return data
+
+    def call(
+        self,
+        target: Bot | Route,
+        method: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        timeout: float = ANSWER_SECONDS,
+    ) -> Any:
+        """Call any method, and return its result. A Route supplies `chat_id`."""
+        bot = target.bot if isinstance(target, Route) else target
+        fields = dict(parameters or {})
+        if isinstance(target, Route):
+            fields["chat_id"] = target.chat_id
+        if any(isinstance(value, Upload) for value in fields.values()):
+            body, timeout = _multipart(fields), UPLOAD_SECONDS
+        else:
+            body = "application/json", json.dumps(fields).encode()
+        status, reply = self._request("POST", f"/bot{bot.token}/{method}", timeout, body)
+        return read_reply(status, reply, target)
+
+    def current(self, route: Route) -> Route:
+        """Return the route with the id that its group has now, if it is known to have moved."""
+        moved = self._db.recall(MOVED_CHATS, {}) if route.chat_id < 0 else {}
+        return replace(route, chat_id=moved.get(str(route.chat_id), route.chat_id))
+
+    def network_has_changed(self) -> bool:
+        return self._connections.network_has_changed()
+
+    def close(self) -> None:
+        """Drop the warm connections. The next call opens a new one."""
+        self._connections.close()
+
+    def _send(
+        self, route: Route, method: str, parameters: dict[str, Any], *, silent: bool
+    ) -> dict[str, Any]:
+        if silent:
+            parameters["disable_notification"] = True
+        try:
+            message = self.call(self.current(route), method, parameters)
+        except Moved as move:
+            moved = self._db.recall(MOVED_CHATS, {})
+            self._db.remember(MOVED_CHATS, moved | {str(route.chat_id): move.chat_id})
+            message = self.call(replace(route, chat_id=move.chat_id), method, parameters)
+        if not isinstance(message, dict) or not isinstance(message.get("message_id"), int):
+            raise Uncertain("Telegram's answer did not name the message.")
+        return message
+
+    def _request(
+        self, verb: str, path: str, timeout: float, body: tuple[str, bytes] | None = None
+    ) -> tuple[int, bytes]:
+        connection, asked_at = self._connections.take(), time.time()
+        try:
+            connection.sock.settimeout(timeout)
+            headers = {"Content-Type": body[0]} if body else {}
+            connection.request(verb, self._prefix + path, body[1] if body else None, headers)
+            response = connection.getresponse()
+            data = response.read(LARGEST_DOWNLOAD + 1)
+            if not response.isclosed() or response.length:
+                raise http.client.IncompleteRead(b"")
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            connection.close()
+            cause = "did not answer in time" if isinstance(error, TimeoutError) else "hung up"
+            raise Uncertain(f"Telegram {cause}.") from None
+        self._connections.give_back(connection)
+        # Only Telegram's own success vouches for the time; a captive portal has a clock too.
+        if response.status == 200 and data.startswith(b'{"ok"'):
+            offset = self._clock.correction(response.getheader("Date"), asked_at)
+            if offset is not None:
+                self._clock.correct(offset)
+        return response.status, data
+
+
+def _multipart(fields: Mapping[str, Any]) -> tuple[str, bytes]:
+    boundary = new_id() + new_id()
+    chunks: list[bytes] = []
+    for name, value in fields.items():
+        head = f'--{boundary}\r\nContent-Disposition: form-data; name="{name}"'
+        if isinstance(value, Upload):
+            quoted = value.name.translate(dict.fromkeys(b'"\\\r\n', "_"))
+            head += f'; filename="{quoted}"\r\nContent-Type: application/octet-stream'
+            data = value.data
+        else:
+            data = (value if isinstance(value, str) else json.dumps(value)).encode()
+        chunks += [f"{head}\r\n\r\n".encode(), data, b"\r\n"]
+    chunks.append(f"--{boundary}--\r\n".encode())
+    return f"multipart/form-data; boundary={boundary}", b"".join(chunks)
