@@ -1,0 +1,91 @@
+"""Who may use the HTTP server: the bearer token, and what the page gets in its place."""
+
+import hmac
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+from relay.errors import SettingsError
+from relay.protocol.times import MINUTE
+from relay.settings.model import Settings
+from relay.settings.sources import read_env_file
+from relay.store.files import disk_error, make_private_folder, write_atomically
+
+PART = "http"
+SHARED_SECRET = "CLAW_WEBHOOK_SECRET"
+TICKET_SECONDS = 10 * MINUTE
+
+
+@dataclass(frozen=True)
+class Access:
+    """The token never reaches a browser: a short-lived ticket buys a cookie for the page alone."""
+
+    token: str = field(repr=False)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """Use the token that the settings give, or else this device's generated one."""
+        return cls(_given_token(settings) or _generated_token(settings))
+
+    def accepts_header(self, authorization: str) -> bool:
+        scheme, _, token = authorization.partition(" ")
+        return scheme.lower() == "bearer" and _same(token.strip(), self.token)
+
+    def ticket(self) -> str:
+        return self._ticket(str(int(time.time()) + TICKET_SECONDS))
+
+    def accepts_ticket(self, ticket: str) -> bool:
+        expires = ticket.partition(".")[0]
+        return _same(ticket, self._ticket(expires)) and time.time() < int(expires)
+
+    def cookie(self) -> str:
+        return self._sign("cookie")
+
+    def accepts_cookie(self, cookie: str) -> bool:
+        return _same(cookie, self.cookie())
+
+    def _ticket(self, expires: str) -> str:
+        return f"{expires}.{self._sign(f'ticket {expires}')}"
+
+    def _sign(self, text: str) -> str:
+        return hmac.digest(_bytes(self.token), _bytes(text), "sha256")[:16].hex()
+
+
+def _given_token(settings: Settings) -> str | None:
+    if settings.http.token and (token := settings.http.token.get_secret_value().strip()):
+        return token
+    if variable := settings.variable(SHARED_SECRET):
+        return variable.value
+    if (path := settings.http.token_file) is None:
+        return None
+    if token := read_env_file(path).get(SHARED_SECRET, "").strip():
+        return token
+    fault = f"has no line {SHARED_SECRET}=…" if path.exists() else "does not exist"
+    raise SettingsError(
+        f"http.token_file names {path}, which {fault}. Correct it, or remove the setting."
+    )
+
+
+def _generated_token(settings: Settings) -> str:
+    path = settings.paths.state / "http-token"
+    try:
+        if not path.exists():
+            make_private_folder(path.parent)
+            with suppress(FileExistsError):  # The daemon and `relay web` may both be first.
+                write_atomically(path, secrets.token_hex(24).encode(), overwrite=False)
+        token = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    except OSError as error:
+        raise disk_error(path, error) from None
+    if not token:
+        raise SettingsError(f"{path} is empty. Delete it, and a new token is made.")
+    return token
+
+
+def _same(given: str, wanted: str) -> bool:
+    return hmac.compare_digest(_bytes(given), _bytes(wanted))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

@@ -1,0 +1,1 @@
+"""Carrying envelopes between devices: parcels, their sealing, and the three lanes."""

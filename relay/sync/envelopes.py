@@ -1,0 +1,49 @@
+"""Envelopes, and what a feature must provide to have its own kind carried."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from relay.runtime import Runtime
+
+
+class Key(NamedTuple):
+    """What an acknowledgement names."""
+
+    id: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """One thing for another device. `peer` is the other end, whichever way it travels."""
+
+    peer: str
+    kind: str
+    id: str
+    body: dict[str, Any]
+    attempt: int = 1
+    expires: float | None = None
+
+    @property
+    def key(self) -> Key:
+        return Key(self.id, self.attempt)
+
+
+Step = Callable[[Runtime, Envelope], None]
+
+
+@dataclass(frozen=True)
+class Handler:
+    """How one kind is handled. Each step runs inside a transaction, and must be quick.
+
+    If `receive` raises StoreError or OSError, the envelope is not acknowledged and comes again, so
+    what it does outside the database must bear repeating. On any other error the envelope is set
+    aside, and its sender is told.
+    """
+
+    receive: Step
+    # The peer has stored an envelope from here.
+    acknowledged: Step | None = None
+    # An envelope from here was found in our own mailbox, and the database had lost it.
+    restored: Step | None = None

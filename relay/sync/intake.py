@@ -1,0 +1,111 @@
+"""Storing a peer's envelopes: each once, and none in the way of those behind it."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from relay.errors import RelayError, StoreError
+from relay.logs import log
+from relay.protocol.ids import new_id
+from relay.protocol.times import DAY, HOUR
+from relay.runtime import Runtime
+from relay.sync import outbox
+from relay.sync.envelopes import Envelope, Handler, Key
+from relay.sync.parcel import Label, WireEnvelope
+
+# Takes a title, a body, and a key under which it is raised only once.
+Alert = Callable[[str, str, str], None]
+
+
+class Rejection(BaseModel):
+    """The body of a `rejected` envelope."""
+
+    id: str
+    kind: str
+    reason: str
+
+
+class Intake:
+    """Passes envelopes to the handlers of their kinds. Call it inside a transaction."""
+
+    def __init__(self, rt: Runtime, handlers: Mapping[str, Handler], alert: Alert) -> None:
+        self._rt, self._alert = rt, alert
+        self._handlers = {**handlers, "rejected": Handler(self._rejected)}
+
+    def store(self, peer: str, raw: Any) -> Key | None:
+        """Store one envelope as it came, and return the key to acknowledge it by."""
+        try:
+            key = Label.model_validate(raw).key
+        except ValidationError:
+            log.warning("envelope.nameless", peer=peer)
+            return None
+        row = {"peer": peer, "id": key.id, "attempt": key.attempt, "at": self._rt.now()}
+        is_new = self._rt.db.insert("received", row, on_conflict="IGNORE")
+        if is_new and (reason := self._handle(peer, raw)):
+            self._mark(peer, key, json.dumps(raw))
+            kind = ascii(raw.get("kind"))[:40].strip("'")
+            log.warning("envelope.set_aside", peer=peer, envelope_id=key.id, kind=kind)
+            if kind != "rejected":
+                body = Rejection(id=key.id, kind=kind, reason=reason).model_dump()
+                expiry = self._rt.now() + 30 * DAY
+                outbox.enqueue(self._rt.db, Envelope(peer, "rejected", new_id(), body, 1, expiry))
+        return key
+
+    def reconsider(self) -> None:
+        """Try the envelopes that were set aside again, since an upgrade may understand them."""
+        sql = "SELECT * FROM received WHERE set_aside IS NOT NULL ORDER BY at, rowid"
+        for row in self._rt.db.all(sql):
+            if self._handle(row["peer"], json.loads(row["set_aside"])) is None:
+                self._mark(row["peer"], Key(row["id"], row["attempt"]), None)
+
+    def acknowledged(self, envelope: Envelope) -> None:
+        handler = self._handlers.get(envelope.kind)
+        if handler and handler.acknowledged:
+            self._guarded(handler.acknowledged, envelope)
+
+    def restored(self, envelope: Envelope) -> None:
+        handler = self._handlers.get(envelope.kind)
+        if handler and handler.restored:
+            self._guarded(handler.restored, envelope)
+
+    def _handle(self, peer: str, raw: Any) -> str | None:
+        """Return why the envelope cannot be understood, or None once it is handled."""
+        try:
+            envelope = WireEnvelope.model_validate(raw).opened(peer)
+        except ValidationError:
+            return "it is malformed."
+        handler = self._handlers.get(envelope.kind)
+        if handler is None:
+            return "this version does not know its kind."
+        return self._guarded(handler.receive, envelope)
+
+    def _guarded(self, step: Callable[[Runtime, Envelope], None], envelope: Envelope) -> str | None:
+        try:
+            with self._rt.db.transaction():
+                step(self._rt, envelope)
+        except (StoreError, OSError):
+            raise
+        except RelayError as error:
+            return str(error)
+        except ValidationError as error:
+            field = ".".join(map(str, error.errors()[0]["loc"]))
+            return f"its field {field!a} is missing, or holds what this version does not know."
+        except Exception as error:
+            log.exception("envelope.crashed", kind=envelope.kind, envelope_id=envelope.id)
+            return f"handling it failed ({type(error).__name__})."
+        return None
+
+    def _mark(self, peer: str, key: Key, set_aside: str | None) -> None:
+        sql = "UPDATE received SET set_aside = ? WHERE peer = ? AND id = ? AND attempt = ?"
+        self._rt.db.execute(sql, (set_aside, peer, *key))
+
+    def _rejected(self, rt: Runtime, envelope: Envelope) -> None:
+        rejection, peer = Rejection.model_validate(envelope.body), envelope.peer
+        self._alert(
+            f"{peer} could not read an envelope of kind {rejection.kind}",
+            f"{rejection.id}: {rejection.reason}\n{peer} has kept it, and any like it, and will "
+            "read it again when its daemon restarts. Upgrade relay there.",
+            f"rejected:{peer}:{rejection.kind}:{rt.now() // HOUR}",
+        )

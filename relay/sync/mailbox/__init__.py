@@ -1,0 +1,1 @@
+"""The mailbox lane: one pinned document for each device, which only that device writes."""

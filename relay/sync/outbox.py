@@ -1,0 +1,130 @@
+"""Envelopes on their way out. Each stays until its peer acknowledges it, or it expires."""
+
+import json
+from collections.abc import Iterable
+
+from relay.store.database import Database, Row
+from relay.sync.envelopes import Envelope, Key
+
+WINDOW_BYTES = 256 << 10
+_OVERHEAD = 80  # bytes of JSON around a body
+_MOST = WINDOW_BYTES // _OVERHEAD
+# These must not overtake a held message. Other kinds have no order to keep with it.
+_ORDERED = ("message", "event")
+
+
+def enqueue(db: Database, envelope: Envelope, *, held: bool = False) -> None:
+    """Hand an envelope to the daemon, running or not. The same id and attempt goes in once.
+
+    Call it inside the transaction that records the envelope's reason. A `held` one keeps its
+    place in the order until `release`.
+    """
+    db.insert("outbox", _row(envelope) | {"held": held}, on_conflict="IGNORE")
+
+
+def release(db: Database, envelope: Envelope) -> None:
+    """Let a held envelope leave, with its final body."""
+    db.execute(
+        "UPDATE outbox SET held = 0, body = :body, size = :size"
+        " WHERE id = :id AND attempt = :attempt AND held",
+        {key: _row(envelope)[key] for key in ("body", "size", "id", "attempt")},
+    )
+
+
+def restore(db: Database, envelopes: list[Envelope]) -> list[Envelope]:
+    """Put published envelopes back, ahead of all others, and return those that were missing."""
+    first = min(db.value("SELECT min(position) FROM outbox") or 0, 0) - len(envelopes)
+    return [
+        envelope
+        for position, envelope in enumerate(envelopes, first)
+        if db.insert(
+            "outbox", _row(envelope) | {"position": position, "offered": True}, on_conflict="IGNORE"
+        )
+    ]
+
+
+def withdraw(db: Database, envelope_id: str) -> None:
+    """Stop offering an envelope."""
+    db.execute("DELETE FROM outbox WHERE id = ?", (envelope_id,))
+
+
+def has_not_left(db: Database, key: Key) -> bool:
+    """Whether an envelope is here and has never been in a parcel."""
+    return bool(db.value("SELECT NOT offered FROM outbox WHERE id = ? AND attempt = ?", key))
+
+
+def window(db: Database, peer: str) -> list[Row]:
+    """Return what the peer's next parcel offers: the oldest 256 KiB, or one larger envelope."""
+    rows = db.all(
+        "SELECT position, id, attempt, kind, size, held, offered FROM outbox"
+        " WHERE peer = ? ORDER BY position LIMIT ?",
+        (peer, _MOST),
+    )
+    chosen: list[Row] = []
+    room, blocked = WINDOW_BYTES, False
+    for row in rows:
+        blocked = blocked or row["held"]
+        if blocked and row["kind"] in _ORDERED:
+            continue
+        room -= row["size"]
+        if room < 0 and chosen:
+            break
+        chosen.append(row)
+    return chosen
+
+
+def offer(db: Database, peer: str) -> list[Envelope]:
+    """Return the window's envelopes, having first recorded that the peer may get them."""
+    rows = window(db, peer)
+    if not all(row["offered"] for row in rows):
+        with db.transaction():
+            rows = window(db, peer)
+            db.execute(
+                "UPDATE outbox SET offered = 1"
+                " WHERE position IN (SELECT value FROM json_each(?)) AND NOT offered",
+                (_positions(rows),),
+            )
+    found = db.all(
+        "SELECT * FROM outbox WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position",
+        (_positions(rows),),
+    )
+    return [_envelope(row) for row in found]
+
+
+def settle(db: Database, peer: str, keys: Iterable[Key]) -> list[Envelope]:
+    """Remove the envelopes that the peer has acknowledged, and return them."""
+    sql = "DELETE FROM outbox WHERE id = ? AND attempt = ? AND peer = ? RETURNING *"
+    return [_envelope(row) for key in keys for row in db.all(sql, (*key, peer))]
+
+
+def drop_expired(db: Database, now: float) -> None:
+    if db.value("SELECT 1 FROM outbox WHERE expires < ? LIMIT 1", (now,)):
+        db.execute("DELETE FROM outbox WHERE expires < ?", (now,))
+
+
+def backlog(db: Database) -> dict[str, int]:
+    """Count the envelopes that each peer has yet to acknowledge."""
+    rows = db.all("SELECT peer, count(*) AS waiting FROM outbox GROUP BY peer")
+    return {row["peer"]: row["waiting"] for row in rows}
+
+
+def _positions(rows: list[Row]) -> str:
+    return json.dumps([row["position"] for row in rows])
+
+
+def _row(envelope: Envelope) -> Row:
+    body = json.dumps(envelope.body, ensure_ascii=False, separators=(",", ":"))
+    return {
+        "peer": envelope.peer,
+        "id": envelope.id,
+        "attempt": envelope.attempt,
+        "kind": envelope.kind,
+        "expires": envelope.expires,
+        "body": body,
+        "size": len(body.encode()) + _OVERHEAD,
+    }
+
+
+def _envelope(row: Row) -> Envelope:
+    body = json.loads(row["body"])
+    return Envelope(row["peer"], row["kind"], row["id"], body, row["attempt"], row["expires"])

@@ -1,0 +1,106 @@
+"""Two exchanges on real databases, with the test as a lane that delays, repeats and reorders."""
+
+import random
+
+import pytest
+
+from relay.errors import StoreError
+from relay.sync import outbox
+from relay.sync.envelopes import Envelope, Handler
+from relay.sync.exchange import Exchange
+from relay.sync.sealing import BadParcel
+
+
+class End:
+    def __init__(self, machine, peer):
+        self.rt, self.peer, self.alerts = machine.rt, peer, []
+        self.boot({"note": Handler(self.store)})
+
+    def boot(self, handlers=None):
+        self.handlers = handlers or self.handlers
+        self.exchange = Exchange(self.rt, self.handlers, lambda *alert: self.alerts.append(alert))
+        self.exchange.reconsider()
+
+    def store(self, rt, envelope):
+        rt.db.remember("got", [*self.got, envelope.body["n"]])
+
+    @property
+    def got(self):
+        return self.rt.db.recall("got", [])
+
+    def send(self, number, kind="note", **body):
+        outbox.enqueue(self.rt.db, Envelope(self.peer, kind, f"e{number}", body or {"n": number}))
+
+    def parcel(self):
+        return self.exchange.pack(self.peer).sealed
+
+    def accept(self, sealed):
+        self.exchange.accept(sealed, "direct")
+
+
+@pytest.fixture
+def ends(macbook, wsl):
+    return End(macbook, "wsl"), End(wsl, "macbook")
+
+
+def settle(a, b, rounds=3):
+    for _ in range(rounds):
+        b.accept(a.parcel())
+        a.accept(b.parcel())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_all_arrives_once_and_in_order_whatever_the_lanes_do(ends, seed):
+    dice, sent, under_way = random.Random(seed), {end: [] for end in ends}, []
+    for number in range(150):
+        one, other = dice.sample(ends, 2)
+        action = dice.random()
+        if action < 0.3:
+            one.send(number, n=number, padding="x" * dice.choice([0, 0, 150_000, 300_000]))
+            sent[other].append(number)
+        elif action < 0.6:
+            under_way.append((other, one.parcel()))
+        elif action < 0.65:
+            one.boot()
+        elif under_way:
+            end, sealed = dice.choice(under_way[-8:])
+            end.accept(sealed)
+    settle(*ends, rounds=30)
+    for end in ends:
+        assert (end.got, outbox.backlog(end.rt.db)) == (sent[end], {})
+
+
+def test_what_cannot_be_read_is_reported_blocks_nothing_and_is_read_after_an_upgrade(ends):
+    new, old = ends
+    new.send(1, kind="hologram")
+    new.send(2, unexpected=True)
+    new.send(3)
+    settle(new, old)
+    assert old.got == [3]
+    assert "wsl could not read an envelope of kind hologram" in [title for title, *_ in new.alerts]
+
+    for _ in range(2):
+        old.boot({"hologram": Handler(old.store)})
+    assert old.got == [3, 1]
+
+
+def test_what_could_not_be_stored_is_not_acknowledged(ends):
+    def full(rt, envelope):
+        raise StoreError("the disk is full.")
+
+    sender, receiver = ends
+    sender.send(1)
+    receiver.boot({"note": Handler(full)})
+    with pytest.raises(StoreError):
+        receiver.accept(sender.parcel())
+    sender.accept(receiver.parcel())
+    receiver.boot({"note": Handler(receiver.store)})
+    settle(sender, receiver)
+    assert receiver.got == [1]
+
+
+def test_a_parcel_reflected_to_its_sender_is_refused(ends):
+    ends[0].send(1)
+    with pytest.raises(BadParcel):
+        ends[0].accept(ends[0].parcel())
+    assert ends[0].got == []
