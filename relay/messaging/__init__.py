@@ -1,0 +1,1 @@
+"""Messages: sending, receiving and tracking them to their results."""

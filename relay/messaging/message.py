@@ -1,0 +1,163 @@
+"""A message, as this device knows it."""
+
+import json
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Self
+
+from pydantic import ConfigDict, Field
+
+from relay.protocol.devices import Devices
+from relay.protocol.header import Header, MessageType
+from relay.protocol.ids import ID_PATTERN
+from relay.protocol.lazy import LazyModel
+from relay.protocol.states import QUEUED, Event, State, Status, advance, is_open
+from relay.protocol.times import DAY, LONGEST
+from relay.sync.parcel import Timestamp
+
+LARGEST_TEXT = 1 << 20
+COMMAND_LIFETIME = DAY
+UNDELIVERED_LIFETIME = 30 * DAY
+
+MessageId = Annotated[str, Field(pattern=ID_PATTERN)]
+PartyName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
+
+
+class Attachment(LazyModel):
+    """A file of a message. Its `file_id` belongs to the destination's bot."""
+
+    name: str
+    size: int
+    sha256: str
+    file_id: str | None = None
+
+
+class WireMessage(LazyModel):
+    """The body of a `message` envelope. `closed` says that a 결과's sender closed its `re`."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    sender: PartyName = Field(alias="from")
+    recipient: PartyName = Field(alias="to")
+    type: MessageType
+    text: str = Field(max_length=LARGEST_TEXT)
+    created_at: Timestamp
+    sent_at: Timestamp
+    lifetime: float = Field(gt=0, le=LONGEST)
+    re: MessageId | None = None
+    failed: bool = False
+    closed: bool = False
+    files: list[Attachment] = []
+
+
+@dataclass
+class Message:
+    """One row of `messages`. Change it inside a transaction, and then `records.save` it."""
+
+    id: str
+    sender: str
+    recipient: str
+    type: MessageType
+    text: str
+    created_at: float
+    # The deadline is `lifetime` after the present attempt was made.
+    sent_at: float
+    lifetime: float
+    # The device that it left from, or None for this one. FROM is only a name.
+    origin: str | None = None
+    attempt: int = 1
+    status: Status = QUEUED
+    delivered_at: float | None = None
+    taken_at: float | None = None
+    files: list[Attachment] = field(default_factory=list)
+    history: list[tuple[float, str]] = field(default_factory=list)
+    error: str | None = None
+
+    # A 결과 names its 명령 and says whether it failed. A 명령 names the 결과 that answered it.
+    re: str | None = None
+    failed: bool = False
+    result_id: str | None = None
+
+    # How it was sent from here. `recorded_at` is by the machine's clock.
+    queue: bool = False
+    silent: bool = False
+    fingerprint: str | None = None
+    key: str | None = None
+    recorded_at: float = 0
+    # Its envelope was let go, so the destination may have it.
+    released: bool = False
+    # It failed to post, and the same message was sent again.
+    superseded: bool = False
+    # It expired, and the owner has not been told.
+    alert_due: bool = False
+
+    # The newest post of a 명령 or of its 결과, for the pending file.
+    posted_at: float = 0
+    post_failed: bool = False
+
+    # The last attempt that arrived here, and whether it was sent before this daemon first ran.
+    arrived: int = 0
+    backlog: bool = False
+
+    @property
+    def deadline(self) -> float:
+        return self.sent_at + self.lifetime
+
+    @property
+    def is_command(self) -> bool:
+        return self.type is MessageType.COMMAND
+
+    @property
+    def is_open(self) -> bool:
+        return is_open(self.type, self.status) and not self.superseded
+
+    def header(self, devices: Devices) -> Header:
+        return Header(devices.party(self.sender), devices.party(self.recipient), self.type)
+
+    def apply(self, event: Event, now: float, note: str = "") -> bool:
+        """Move along the state table, and return whether the event counted."""
+        status = advance(self.type, self.status, event)
+        if status is not None:
+            self.status = status
+            self.history.append((now, f"{event}: {note}" if note else str(event)))
+        return status is not None
+
+    def to_wire(self, *, closed: bool = False) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in _SHARED}
+        return WireMessage(**values, closed=closed).model_dump(mode="json", exclude_defaults=True)
+
+    @classmethod
+    def from_wire(cls, message_id: str, wire: WireMessage, **local: Any) -> Self:
+        values = {name: getattr(wire, name) for name in _SHARED}
+        return cls(id=message_id, posted_at=wire.sent_at, **values, **local)
+
+    def to_row(self) -> dict[str, Any]:
+        row = {name: getattr(self, name) for name in _COLUMNS}
+        # Only the sender watches over a notice; a 명령 expires wherever it is known.
+        watched = self.is_open if self.is_command else self.origin is None
+        can_expire = advance(self.type, self.status, Event.EXPIRED) is not None
+        return row | {
+            "type": self.type.value,
+            "state": self.status.state.value,
+            "detail": self.status.detail,
+            "open": self.is_open,
+            "expires_at": self.deadline if watched and can_expire else None,
+            "files": json.dumps([file.model_dump() for file in self.files]),
+            "history": json.dumps(self.history),
+        }
+
+    @classmethod
+    def from_row(cls, row: dict[str, Any]) -> Self:
+        values: dict[str, Any] = {name: row[name] for name in _COLUMNS}
+        values |= {name: bool(row[name]) for name in _FLAGS}
+        return cls(
+            **values,
+            type=MessageType(row["type"]),
+            status=Status(State(row["state"]), row["detail"]),
+            files=[Attachment(**file) for file in json.loads(row["files"])],
+            history=[(at, what) for at, what in json.loads(row["history"])],
+        )
+
+
+_SHARED = [name for name in WireMessage.model_fields if name != "closed"]
+_COLUMNS = [f.name for f in fields(Message) if f.name not in ("type", "status", "files", "history")]
+_FLAGS = {f.name for f in fields(Message) if f.type is bool}
