@@ -1,0 +1,1 @@
+"""The notification log, its topics and its channels."""

@@ -1,0 +1,1 @@
+"""Mail as notifications: reading it, and sorting it into topics."""

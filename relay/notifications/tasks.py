@@ -1,0 +1,36 @@
+"""The daemon's share of the work: pushes that had to wait, and the search index."""
+
+import asyncio
+
+from relay.notifications import pushes, search
+from relay.runtime import Runtime
+
+# The loop's clock stops while the lid is shut, so no wait is longer than this.
+LONGEST_WAIT = 30.0
+# Changes are gathered for a moment, so a storm costs one look and not one for each commit.
+GATHER_SECONDS = 0.25
+QUIET_SECONDS = 2.0
+
+
+async def run(rt: Runtime) -> None:
+    """Work until cancelled."""
+    async with asyncio.TaskGroup() as group:
+        group.create_task(_push(rt))
+        group.create_task(_index(rt))
+
+
+async def _push(rt: Runtime) -> None:
+    with rt.db.signal("notifications", "push_pace") as changed:
+        while True:
+            due = await asyncio.to_thread(pushes.send_due, rt)
+            await changed.wait(None if due is None else min(due, LONGEST_WAIT))
+            await asyncio.sleep(GATHER_SECONDS)
+
+
+async def _index(rt: Runtime) -> None:
+    with rt.db.signal("notifications") as changed:
+        while True:
+            more = await asyncio.to_thread(search.index_some, rt.db)
+            # Producers come first: while they keep writing, the index gets one batch a pause.
+            if await changed.wait(0 if more else None):
+                await asyncio.sleep(QUIET_SECONDS)
