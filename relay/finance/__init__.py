@@ -1,0 +1,1 @@
+"""The monthly balance, the ledgers and the settlement."""

@@ -1,0 +1,73 @@
+"""Mailing a report."""
+
+import smtplib
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+
+from relay.errors import RelayError
+from relay.protocol.text import excerpt
+from relay.settings.model import Settings
+from relay.settings.network import tls_context
+from relay.settings.sections.finance import SmtpSettings
+
+ANSWER_SECONDS = 30.0
+_IMPLICIT_TLS_PORT = 465
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
+
+def mail_report(settings: Settings, smtp: SmtpSettings, subject: str, markdown: str) -> None:
+    """Send a report as text and as HTML, or raise RelayError."""
+    security = smtp.security or _usual_security(smtp)
+    if smtp.user and security == "none" and smtp.host not in _THIS_MACHINE:
+        raise RelayError("the SMTP password would travel unencrypted. Change smtp.security.")
+    try:
+        with _connect(settings, smtp, security) as server:
+            if security == "starttls":
+                server.starttls(context=tls_context(settings))
+            if smtp.user:
+                server.login(smtp.user, smtp.password.get_secret_value() if smtp.password else "")
+            refused = server.send_message(_message(smtp, subject, markdown))
+    except smtplib.SMTPAuthenticationError:
+        raise RelayError(
+            f"{smtp.host} refused the sign-in. Check smtp.user and RELAY_SMTP__PASSWORD; "
+            "many providers want an app password."
+        ) from None
+    except (OSError, UnicodeError) as error:
+        cause = "a setting is not ASCII" if isinstance(error, UnicodeError) else str(error)
+        raise RelayError(
+            f"mailing through {smtp.host}:{smtp.port} failed "
+            f"({excerpt(settings.redact(cause), 200)}). Check [smtp]."
+        ) from None
+    if refused:
+        raise RelayError(
+            f"{smtp.host} would not take mail for {', '.join(refused)}. Check smtp.to."
+        )
+
+
+def _usual_security(smtp: SmtpSettings) -> str:
+    if smtp.port == _IMPLICIT_TLS_PORT:
+        return "tls"
+    return "none" if smtp.host in _THIS_MACHINE else "starttls"
+
+
+def _connect(settings: Settings, smtp: SmtpSettings, security: str) -> smtplib.SMTP:
+    # Without a name of ours, smtplib looks one up, which can take half a minute on macOS.
+    if security == "tls":
+        return smtplib.SMTP_SSL(
+            smtp.host, smtp.port, "localhost", timeout=ANSWER_SECONDS, context=tls_context(settings)
+        )
+    return smtplib.SMTP(smtp.host, smtp.port, "localhost", timeout=ANSWER_SECONDS)
+
+
+def _message(smtp: SmtpSettings, subject: str, markdown: str) -> EmailMessage:
+    from markdown_it import MarkdownIt
+
+    sender = smtp.sender or (smtp.user if smtp.user and "@" in smtp.user else smtp.to[0])
+    message = EmailMessage()
+    message["Subject"], message["From"], message["To"] = subject, sender, ", ".join(smtp.to)
+    message["Date"] = formatdate(localtime=True)
+    message["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2])
+    message.set_content(markdown, cte="base64")
+    html = MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown)
+    message.add_alternative(html, subtype="html", cte="base64")
+    return message

@@ -1,0 +1,1 @@
+"""Jobs that run at set times: the monthly books, the daily clean-up, and the user's own."""
