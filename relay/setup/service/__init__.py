@@ -1,0 +1,1 @@
+"""Keeping the daemon running in the background, under launchd or systemd."""
