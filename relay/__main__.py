@@ -1,0 +1,5 @@
+"""`python -m relay`."""
+
+from relay.launcher import main
+
+main()

@@ -1,0 +1,169 @@
+"""Starting the daemon, keeping it in step with the world, and stopping it."""
+
+import asyncio
+import gc
+import importlib
+import os
+import resource
+import signal
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from relay import __version__, background, build
+from relay.daemon import logfile, systemd
+from relay.daemon.callers import Callers
+from relay.daemon.reloading import PART as SETTINGS
+from relay.daemon.reloading import Reloader
+from relay.daemon.supervisor import Supervisor, Task
+from relay.errors import RelayError
+from relay.logs import log
+from relay.messaging.outgoing import fail_abandoned, is_posting
+from relay.operations.remote import fail_interrupted_calls
+from relay.runtime import Runtime
+from relay.settings.model import mask_tokens
+from relay.store.locks import FileLock
+from relay.sync import outbox, peers
+
+if TYPE_CHECKING:
+    from relay.sync.mailbox.lane import MailboxLane
+
+TICK_SECONDS = 1.0
+# A tick that is this late, by either clock, means that the machine slept or its clock was set.
+GAP_SECONDS = 5.0
+DRAIN_SECONDS = 10.0
+RETRY_SECONDS = 2.0
+
+
+def serve(environ: Mapping[str, str], *, service: bool) -> None:
+    """Run until SIGTERM or SIGINT. The process must exit afterwards: threads may be left."""
+    rt = _wait_until_able(environ) if service else _claim(environ)
+    logfile.start(rt.paths.log, lambda text: rt.settings.redact(text), to_stderr=not service)
+    _raise_file_limit()
+    # `asyncio.run` would wait at the end for threads that are stuck on a dead connection.
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(32))
+    loop.run_until_complete(_Daemon(rt).run())
+
+
+def _claim(environ: Mapping[str, str]) -> Runtime:
+    """Check the settings, open the store, and become its one daemon."""
+    rt = Runtime(environ, in_daemon=True)
+    rt.health.device, rt.health.commit = rt.settings.require_device(), build.commit()
+    rt.clock  # noqa: B018 (this opens the database)
+    # Others hold the lock for an instant to see whether a daemon runs.
+    if not FileLock(rt.paths.daemon_lock).acquire(timeout=1):
+        rt.close()
+        raise RelayError(
+            f"a daemon is already running for {rt.paths.state}. "
+            "`relay status` shows it, and `relay service restart` restarts it."
+        )
+    return rt
+
+
+def _wait_until_able(environ: Mapping[str, str]) -> Runtime:
+    """launchd restarts a service whatever its exit code, so exiting would only make a loop."""
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    reported = None
+    while True:
+        try:
+            return _claim(environ)
+        except RelayError as error:
+            problem = mask_tokens(str(error))
+        if problem != reported:
+            reported = problem
+            with suppress(RelayError):
+                logfile.start(Runtime(environ).paths.log, mask_tokens, to_stderr=False)
+            log.warning("daemon.waiting", problem=problem)
+        systemd.notify(environ, "READY=1", "WATCHDOG=1", f"STATUS=Waiting for a fix: {problem}")
+        time.sleep(RETRY_SECONDS)
+
+
+def _raise_file_limit() -> None:
+    """launchd allows 256 open files, which a burst of callers would use up."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(4096, hard)), hard))
+
+
+class _Daemon:
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._reloader = Reloader(rt)
+        self._callers = Callers(rt, self._reloader)
+        self._supervisor = Supervisor(rt)
+        self._mailbox: MailboxLane | None = None
+
+    async def run(self) -> None:
+        rt, loop, stop = self._rt, asyncio.get_running_loop(), asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stop.set)
+        rt.db.changes.answer_doorbell()
+        fail_interrupted_calls(rt)
+        peers.note_run(rt)
+        self._callers.open()
+        systemd.notify(rt.environ, "READY=1", "STATUS=Running")
+        log.info("daemon.started", device=rt.settings.here, version=__version__)
+
+        async with asyncio.TaskGroup() as group:
+            starting, watching = map(group.create_task, (self._start_tasks(), self._watch()))
+            await stop.wait()
+            systemd.notify(rt.environ, "STOPPING=1")
+            self._callers.close()
+            watching.cancel()
+            await self._finish_sends()
+            if outbox.backlog(rt.db):  # It takes the mailbox to publish them.
+                await asyncio.wait([starting], timeout=DRAIN_SECONDS)
+            starting.cancel()
+        await self._supervisor.stop()
+        await background.stop_all()
+        if self._mailbox is not None:
+            await self._mailbox.flush(rt)
+        log.info("daemon.stopped")
+
+    async def _start_tasks(self) -> None:
+        """Import and start in two stages, off the loop, while the socket already answers."""
+        rt = self._rt
+        await asyncio.to_thread(importlib.import_module, "relay.daemon.wiring")
+        from relay.daemon import chores, wiring
+        from relay.sync.exchange import Exchange
+
+        alerts = chores.Alerts()
+        rt.provide(exchange := Exchange(rt, wiring.HANDLERS, alerts.add))
+        self._supervisor.start(Task("alerts", alerts.run), *wiring.TASKS)
+
+        await asyncio.to_thread(importlib.import_module, "relay.daemon.wiring_telegram")
+        from relay.daemon import wiring_telegram
+        from relay.sync.mailbox.lane import MailboxLane
+
+        self._mailbox = MailboxLane(exchange)
+        self._supervisor.start(*wiring_telegram.tasks(self._mailbox))
+        # What the imports made lives for ever, and each full collection would walk it again.
+        gc.freeze()
+
+    async def _watch(self) -> None:
+        rt, settings = self._rt, self._rt.settings
+        while True:
+            wall, steady = time.time(), time.monotonic()
+            await asyncio.sleep(TICK_SECONDS)
+            gap = max(abs(time.time() - wall), time.monotonic() - steady) - TICK_SECONDS
+            systemd.notify(rt.environ, "WATCHDOG=1")
+            if self._reloader.is_stale():
+                await asyncio.to_thread(self._reloader.refresh)
+            if rt.settings is not settings:
+                settings = rt.settings
+                tasks = await self._supervisor.stop()
+                rt.health.restart(device=settings.here, keep=SETTINGS)
+                self._supervisor.start(*tasks)
+            elif gap > GAP_SECONDS or rt.poster.network_has_changed():
+                log.info("daemon.reconnecting", gap_seconds=round(gap))
+                rt.poster.close()
+                self._supervisor.start(*await self._supervisor.stop(only_online=True))
+
+    async def _finish_sends(self) -> None:
+        give_up = time.monotonic() + DRAIN_SECONDS
+        while is_posting(self._rt) and time.monotonic() < give_up:
+            await asyncio.to_thread(fail_abandoned, self._rt)
+            await asyncio.sleep(0.05)

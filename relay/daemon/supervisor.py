@@ -1,0 +1,80 @@
+"""Keeping the daemon's tasks running."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from relay.errors import RelayError
+from relay.logs import log
+from relay.protocol.pacing import backoff
+from relay.protocol.times import MINUTE
+from relay.runtime import Runtime
+
+STOP_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Task:
+    """`run` goes on until it is cancelled, or returns if the settings give it nothing to do.
+
+    An `online` task holds connections, and starts afresh after sleep or a change of network.
+    """
+
+    name: str
+    run: Callable[[Runtime], Awaitable[None]]
+    online: bool = False
+
+
+class Supervisor:
+    """A task that fails is started again, and shows in `relay status` until it has recovered."""
+
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._running: dict[Task, asyncio.Task[None]] = {}
+
+    def start(self, *tasks: Task) -> None:
+        for task in tasks:
+            self._running[task] = asyncio.create_task(self._keep(task), name=task.name)
+
+    async def stop(self, *, only_online: bool = False) -> list[Task]:
+        """Cancel tasks, and return them for `start`."""
+        tasks = [task for task in self._running if task.online or not only_online]
+        stopping = [self._running.pop(task) for task in tasks]
+        for running in stopping:
+            running.cancel()
+        if stopping:
+            await asyncio.wait(stopping, timeout=STOP_SECONDS)
+        return tasks
+
+    async def _keep(self, task: Task) -> None:
+        part, failures = f"task {task.name}", 0
+        health, loop = self._rt.health, asyncio.get_running_loop()
+        while True:
+            began = time.monotonic()
+            recovered = loop.call_later(10, health.succeeded, part) if failures else None
+            try:
+                await task.run(self._rt)
+                return
+            except Exception as error:
+                cause: BaseException = error
+                while isinstance(cause, BaseExceptionGroup):
+                    cause = cause.exceptions[0]
+                if not isinstance(cause, RelayError):
+                    log.exception("task.crashed", task=task.name)
+                    cause = RelayError(f"it crashed with {type(cause).__name__}; see the log.")
+                health.failed(part, cause)
+                health.of(part).restarts += 1
+            finally:
+                if recovered is not None:
+                    recovered.cancel()
+            if _was_cancelled():
+                return
+            failures = 1 if time.monotonic() - began > MINUTE else failures + 1
+            await asyncio.sleep(backoff(failures, longest=8))
+
+
+def _was_cancelled() -> bool:
+    """A task that fails while it is being cancelled must not come back."""
+    current = asyncio.current_task()
+    return current is not None and current.cancelling() > 0

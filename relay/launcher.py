@@ -1,0 +1,131 @@
+"""The `relay` command. It hands the hot commands to the daemon, and runs the rest itself.
+
+A send through the daemon should cost little more than starting Python, so this module imports
+nothing that Python has not yet loaded, and parses nothing: the one real parser runs in the daemon.
+"""
+
+import os
+import sys
+import time
+
+from relay import __version__, frames
+
+HANDSHAKE_SECONDS = 5.0
+_VARIABLES = (b"TELEGRAM_", b"RELAY_")
+
+
+def main() -> None:
+    try:
+        code = run([os.fsencode(argument) for argument in sys.argv[1:]])
+    except KeyboardInterrupt:
+        code = 130
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105 (contextlib is too slow to import)
+            stream.flush()
+        except (AttributeError, OSError, ValueError):
+            pass
+    # Everything is committed and flushed. Tearing the interpreter down would only add time.
+    os._exit(code)
+
+
+def run(arguments: list[bytes]) -> int:
+    """Run one command line, and return its exit code."""
+    call = _Call(arguments)
+    try:
+        code = call.through_daemon() if _daemon_can_run(arguments) else None
+        if code is not None:
+            return code
+        # If the daemon died in the middle, the same id makes this run report on that send and not
+        # post again, and the receipts keep it from printing anything twice.
+        from relay.main import main as run_here
+
+        words = [argument.decode(errors="surrogateescape") for argument in arguments]
+        return run_here(words, call.stdin, call.receipts, id=call.id, started=call.started)
+    finally:
+        call.stop_reading()
+
+
+def _daemon_can_run(arguments: list[bytes]) -> bool:
+    if not arguments or arguments[0] not in (b"send", b"reply", b"recv"):
+        return False
+    # Files are the caller's to read, and click prints help by itself.
+    return not any(word.startswith(b"--file") or word in (b"-h", b"--help") for word in arguments)
+
+
+class _Call:
+    def __init__(self, arguments: list[bytes]) -> None:
+        self.arguments = arguments
+        self.id = os.urandom(8).hex()  # As `new_id` does, without its two imports.
+        self.started = time.time()
+        self.stdin: bytes | None = None
+        self.receipts: list[str] = []
+        self._reader_lock: str | None = None
+
+    def through_daemon(self) -> int | None:
+        """Return the exit code, or None if no daemon saw the call to its end."""
+        state = frames.folder("state", os.environ)
+        try:
+            connection = frames.connect(state, HANDSHAKE_SECONDS)
+        except OSError:
+            return None
+        try:
+            frames.write_frame(connection, frames.CALL, self._describe())
+            if frames.read_frame(connection)[0] != frames.ACCEPTED:
+                return None
+            if self.arguments[0] == b"recv":
+                self._start_reading(state)
+            # A stalled daemon acts only on GO, so giving up before this point is always safe.
+            connection.settimeout(None)
+            frames.write_frame(connection, frames.GO)
+            while (frame := frames.read_frame(connection))[0] != frames.EXIT:
+                if answer := self._serve(*frame):
+                    frames.write_frame(connection, *answer)
+            return int(frame[1])
+        except OSError:
+            return None
+        finally:
+            connection.close()
+
+    def stop_reading(self) -> None:
+        if self._reader_lock and os.path.exists(self._reader_lock):
+            os.unlink(self._reader_lock)
+
+    def _start_reading(self, state: str) -> None:
+        """Hold the reader's lock here, so that a claim on a message outlives the daemon."""
+        import fcntl
+
+        self._reader_lock = os.path.join(state, "locks", frames.READER_LOCK + self.id)
+        fcntl.flock(os.open(self._reader_lock, os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX)
+
+    def _describe(self) -> bytes:
+        terminals = "".join(str(int(os.isatty(descriptor))) for descriptor in (0, 1, 2))
+        head = (__version__, self.id, repr(self.started), terminals, str(len(self.arguments)))
+        variables = [
+            name + b"=" + value
+            for name, value in os.environb.items()
+            if name.startswith(_VARIABLES)
+        ]
+        return b"\0".join([*(field.encode() for field in head), *self.arguments, *variables])
+
+    def _serve(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes] | None:
+        if kind == frames.READ:
+            self.stdin = sys.stdin.buffer.read(int(payload)) if sys.stdin else b""
+            return frames.INPUT, self.stdin
+        if kind in (frames.OUTPUT, frames.NOTICE):
+            receipt, _, data = payload.partition(b"\n")
+            if written := sys.stdout and _write(1, data):
+                self.receipts = [*self.receipts[-1:], receipt.decode()]
+            answer = frames.WRITTEN if written else frames.UNWRITTEN
+            return (answer, b"") if kind == frames.OUTPUT else None
+        if sys.stderr:
+            _write(2, payload)
+        return None
+
+
+def _write(descriptor: int, data: bytes) -> bool:
+    try:
+        while data:
+            data = data[os.write(descriptor, data) :]
+    except OSError:
+        return False
+    return True

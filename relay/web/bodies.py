@@ -1,0 +1,72 @@
+"""Reading requests and writing replies, the same way on every route."""
+
+import json
+from typing import Any
+
+from aiohttp import web
+from pydantic import BaseModel
+
+from relay.errors import RelayError
+
+LARGEST_REQUEST = 1 << 20
+
+
+class Rejected(RelayError):
+    """A request that gets some other status than 400."""
+
+    def __init__(self, status: int, message: str, *, field: str | None = None) -> None:
+        super().__init__(message, field=field)
+        self.status = status
+
+
+async def read_object(request: web.Request) -> dict[str, Any]:
+    """Return the JSON object in the body, whatever the Content-Type says."""
+    try:
+        if (request.content_length or 0) > LARGEST_REQUEST:
+            raise _too_large()
+        fields = json.loads(await request.read())
+    except web.HTTPRequestEntityTooLarge:
+        raise _too_large() from None
+    except UnicodeDecodeError:
+        cause = "is not UTF-8; if it is CP949, pass it through iconv -f CP949 -t UTF-8"
+    except json.JSONDecodeError as error:
+        cause = f"is not JSON: {error.msg} at line {error.lineno}, column {error.colno}"
+    except (ValueError, RecursionError):
+        cause = "is nested too deeply, or has a number that is too long"
+    except (web.RequestPayloadError, ConnectionError):
+        cause = "could not be read to its end"
+    else:
+        if isinstance(fields, dict):
+            return fields
+        cause = 'must be a JSON object, such as {"title": "…"}'
+    raise RelayError(f"the request {cause}.", field="request")
+
+
+def read_query(request: web.Request) -> dict[str, str]:
+    """Return the parameters of the query."""
+    for name in request.query:
+        if len(request.query.getall(name)) > 1:
+            raise RelayError(f"{name}: give it once.", field=name)
+    return dict(request.query)
+
+
+def reply(result: BaseModel | dict[str, Any], status: int = 200) -> web.Response:
+    """Return a JSON response."""
+    text = result.model_dump_json() if isinstance(result, BaseModel) else json.dumps(result)
+    return web.Response(body=text.encode(), status=status, headers=_JSON)
+
+
+def failure(status: int, message: str, field: str | None = None) -> web.Response:
+    """Return the one shape that every error has."""
+    return reply({"ok": False, "error": message, "field": field}, status)
+
+
+_JSON = {
+    "Content-Type": "application/json; charset=utf-8",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def _too_large() -> Rejected:
+    return Rejected(413, "the request is over 1 MiB. Send less.", field="request")

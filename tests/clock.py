@@ -1,0 +1,26 @@
+"""A frozen clock under which relay's models still work."""
+
+import importlib
+from contextlib import contextmanager
+
+from freezegun import freeze_time
+from pydantic import BaseModel
+
+_USING_DATES = ("finance", "inbox", "jobs", "looking", "notify")
+
+
+@contextmanager
+def frozen(*moment, **options):
+    """`freeze_time`, once the models are built: pydantic cannot do that with `datetime` faked."""
+    for name in _USING_DATES:
+        importlib.import_module(f"relay.operations.{name}")
+    _build(BaseModel)
+    with freeze_time(*moment, **options) as clock:
+        yield clock
+
+
+def _build(base):
+    for model in base.__subclasses__():
+        if model.__module__.startswith("relay."):
+            model.model_rebuild(raise_errors=False)
+        _build(model)

@@ -1,0 +1,41 @@
+import freezegun
+import pytest
+from hypothesis import settings
+
+from relay.sandbox.telegram import Simulator
+from tests.machines import QuickMachine
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+freezegun.configure(extend_ignore_list=["_pytest.timing"])
+
+
+@pytest.fixture(autouse=True)
+def _no_real_home(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("RELAY_HOME", str(tmp_path))
+    monkeypatch.setenv("RELAY_API_URL", "http://127.0.0.1:9")
+
+
+@pytest.fixture
+def telegram():
+    """The simulator. Tests of flood limits switch them on."""
+    with Simulator(flood_limits=False) as simulator:
+        yield simulator
+
+
+def _machine(name):
+    @pytest.fixture(name=name)
+    def fixture(telegram, tmp_path):
+        machine = QuickMachine(name, tmp_path / name, telegram)
+        yield machine
+        machine.close()
+        if machine.daemon_output.exists():
+            output = machine.daemon_output.read_text()
+            print(f"--- {name} ---\n{output}")
+            assert not any(bot.token in output for bot in telegram.bots.values())
+
+    return fixture
+
+
+macbook, wsl, macmini = _machine("macbook"), _machine("wsl"), _machine("macmini")
