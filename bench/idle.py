@@ -1,0 +1,49 @@
+"""What a daemon costs while it has two peers and nothing to do. `IDLE_MINUTES` sets how long."""
+
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+
+from bench.harness import fleet, start, table
+from relay.sandbox.telegram import Simulator
+
+LIBRARIES = (
+    "aiogram, aiohttp.web, aiohttp_socks, apscheduler.schedulers.asyncio, apsw, click, cronsim, "
+    "dotenv, jsonschema, markdown_it, nacl.bindings, nh3, pydantic_settings, structlog, watchfiles"
+)
+
+
+def mebibytes(pid: int) -> float:
+    return psutil.Process(pid).memory_info().rss / (1 << 20)
+
+
+def memory_of_libraries() -> float:
+    program = f"import {LIBRARIES}; print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
+        process.stdout.readline()
+        size = mebibytes(process.pid)
+        process.communicate(b"\n")
+    return size
+
+
+def main() -> None:
+    minutes, telegram = float(os.environ.get("IDLE_MINUTES", 2)), Simulator()
+    with fleet(telegram) as machines:
+        start(*machines)
+        time.sleep(20)
+        daemon = psutil.Process(machines[0].daemon.pid)
+
+        def spent() -> tuple[float, int]:
+            return sum(daemon.cpu_times()[:2]), telegram.count("editMessageMedia", "macbook")
+
+        before = spent()
+        time.sleep(minutes * 60)
+        seconds, edits = (now - then for now, then in zip(spent(), before, strict=True))
+        size, floor = mebibytes(daemon.pid), memory_of_libraries()
+    headings = ("Minutes", "Of a core", "Edits", "Memory", "Its libraries alone", "Ratio")
+    row = (f"{minutes:g}", f"{seconds / minutes / 60:.2%}", edits)
+    table(headings, [(*row, f"{size:.0f} MiB", f"{floor:.0f} MiB", f"{size / floor:.2f}")])

@@ -1,0 +1,68 @@
+"""What a run prints, and the files that it leaves."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+
+from relay.protocol.times import DAY
+from tests.faults.ledger import SOUND, Verdict
+from tests.faults.mishaps import TRACKS
+from tests.faults.run import LANES
+from tests.faults.weather import FAILURES, METHODS
+
+KINDS = ("notice", "command", "result", "envelope")
+_EXAMPLES = 3
+
+
+def print_report(run, verdicts):
+    world, sent = run.world, run.world.ledger.sent
+    plain, launched = sum(not each.queued for each in sent), sum(each.launcher for each in sent)
+    disks = " and ".join(sorted({disk.name for disk in world.disks.values()}))
+    print(
+        f"\nSeed {run.options.seed}: {len(sent):,} sends in {run.seconds:.0f} s, with "
+        f"{world.skipped / DAY:.0f} days skipped. {plain:,} were plain, and {launched:,} went "
+        f"through the launcher. Full disk by {disks}."
+    )
+    names = [name for faults in TRACKS.values() for name in faults]
+    _table("Fault", ("tried", "struck"), {n: (run.tried[n], run.struck[n]) for n in names})
+    strikes = world.telegram.strikes()
+    _table(
+        "Method",
+        ("calls", *FAILURES),
+        {m: (world.telegram.count(m), *(strikes[m, kind] for kind in FAILURES)) for m in METHODS},
+    )
+    _table("Lane", ("seen in use",), {lane: (run.lanes[lane],) for lane in LANES})
+    by_kind = Counter((verdicts[each.tag][0], each.kind) for each in sent)
+    totals = Counter(verdict for verdict, _ in verdicts.values())
+    rows = {v: (*(by_kind[v, kind] for kind in KINDS), totals[v]) for v in Verdict}
+    _table("Class", (*KINDS, "all"), rows)
+    print()
+    for broken in (verdict for verdict in Verdict if verdict not in SOUND):
+        found = [(tag, why) for tag, (verdict, why) in verdicts.items() if verdict is broken]
+        for tag, why in found[:_EXAMPLES]:
+            print(f"{broken}: {tag}: {why}")
+    for trouble in world.troubles:
+        print(trouble)
+
+
+def save_evidence(run, verdicts):
+    """Write one line for each send, with all that is known of it, and one for each event."""
+    ledger, folder = run.world.ledger, run.world.folder
+    lines = {
+        tag: {"tag": tag, "class": verdict, "why": why, "sent": [], "taken": [], "records": []}
+        for tag, (verdict, why) in verdicts.items()
+    }
+    for part in ("sent", "taken", "records"):
+        for entry in getattr(ledger, part):
+            if entry.tag in lines:
+                lines[entry.tag][part].append(asdict(entry))
+    for name, rows in (("ledger", lines.values()), ("timeline", run.timeline)):
+        text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+        (folder / f"{name}.jsonl").write_text(text, encoding="utf-8")
+
+
+def _table(title, headings, rows):
+    print()
+    for name, cells in ((title, headings), *rows.items()):
+        shown = (cell if isinstance(cell, str) else f"{cell:,}" for cell in cells)
+        print(f"{name:<30}" + "".join(f"{cell:>12}" for cell in shown))

@@ -1,0 +1,233 @@
+"""The course of a run: start, traffic under faults, calm, and the evidence."""
+
+import itertools
+import time
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+
+from relay.errors import StoreError
+from relay.sandbox.machine import eventually
+from tests.faults import clocks
+from tests.faults.agents import DEADLINES
+from tests.faults.ledger import SLACK_SECONDS, Record
+from tests.faults.mishaps import CALM_SECONDS, TRACKS, within
+from tests.faults.weather import FAILURES, METHODS
+
+SENDS_A_SECOND = 20
+LANES = ("mailbox", "push", "direct")
+# How long traffic may go on for the sake of a fault that has yet to strike.
+OVERTIME_SECONDS = 240
+SETTLE_SECONDS = 240
+# These are called as a daemon first starts, and then seldom or never.
+_AT_THE_START = ("setMyCommands", "pinChatMessage")
+_NEAR = 2 * max(seconds for seconds in DEADLINES if seconds < 60)
+_EXPIRED = """
+    SELECT substr(text, 1, instr(text, ' ') - 1) AS tag FROM messages
+    WHERE state = 'FAILED' AND detail = 'expired'
+"""
+_UNFINISHED = """
+    SELECT (SELECT count(*) FROM outbox) + (SELECT count(*) FROM untaken)
+         + (SELECT count(*) FROM unposted WHERE queue = 0)
+         + (SELECT count(*) FROM messages WHERE expires_at < ?)
+"""
+
+
+def _join(threads):
+    for thread in threads:
+        thread.join()
+
+
+class Run:
+    def __init__(self, world):
+        self.world, self.options = world, world.options
+        self.tried, self.struck, self.lanes = Counter(), Counter(), Counter()
+        self.timeline = []
+        self.ambushes = self._plan_ambushes()
+        self._began = time.monotonic()
+        self._stormy = self._answering = self._reading = True
+
+    @property
+    def seconds(self):
+        return time.monotonic() - self._began
+
+    def perform(self):
+        """Return the true time at which the stores were read."""
+        world = self.world
+        try:
+            self._start()
+            tracks = [world.spawn(partial(self._inflict, track)) for track in TRACKS]
+            senders = self._spawn(self._send_in_volume) + self._spawn(self._send_plainly)
+            readers = self._spawn(self._read)
+            self._watch()
+            self._stormy = False
+            _join(tracks)
+            self._note("the faults end")
+            world.telegram.heal()
+            self._settle(looks=1)
+            self._answering = False
+            _join(senders)
+            # The stores are read one after another, so one calm look could miss an envelope.
+            self._settle(looks=5)
+            self._note("settled")
+        finally:
+            self._stormy = self._answering = self._reading = False
+        _join(readers)
+        return self._collect()
+
+    def missing(self):
+        """Name what should have happened, and has not."""
+        strikes = self.world.telegram.strikes()
+        return [
+            *(name for faults in TRACKS.values() for name in faults if not self.struck[name]),
+            *(f"{kind} on {method}" for method, kind in self.ambushes if not strikes[method, kind]),
+            *(f"traffic on the {lane} lane" for lane in LANES if not self.lanes[lane]),
+        ]
+
+    def _spawn(self, loop):
+        return [self.world.spawn(partial(loop, each)) for each in self.world.agents.values()]
+
+    def _plan_ambushes(self):
+        """Every failure on every method. The short form has time for one on each."""
+        if not self.options.short:
+            return list(itertools.product(METHODS, FAILURES))
+        failures = self.world.dice("ambushes").sample(sorted(FAILURES), len(FAILURES))
+        return list(zip(METHODS, itertools.cycle(failures)))
+
+    def _start(self):
+        world, devices = self.world, self.world.devices.values()
+        for method, failure in self.ambushes:
+            if method in _AT_THE_START:
+                world.telegram.ambush(method, failure)
+        for device in devices:
+            device.launch()
+        eventually(lambda: all(device.health() for device in devices), 120)
+        # Sooner than this, a message could fairly be marked as older than its destination.
+        time.sleep(SLACK_SECONDS)
+        pairs = list(itertools.permutations(devices, 2))
+        eventually(lambda: all(a.knows_the_time() and a.lane_from(b.name) for a, b in pairs), 120)
+        for method, failure in self.ambushes:
+            if method not in _AT_THE_START:
+                world.telegram.ambush(method, failure)
+        world.telegram.start_drizzle()
+        self._traffic_began = self.seconds
+        self._note("traffic begins")
+
+    def _watch(self):
+        """Return once enough has been sent and every fault has struck."""
+        world, enough_at, told_at, accepted = self.world, None, 0, []
+        while not world.troubles:
+            time.sleep(0.5)
+            for device in world.devices.values():
+                self._look_into(device)
+            if self.seconds > told_at + 60:
+                told_at = self.seconds
+                accepted.append(self._accepted())
+                print(f"{told_at:4.0f} s: {accepted[-1]:,} accepted", flush=True)
+                if accepted[-3:] == accepted[-1:] * 3:
+                    world.troubles.append("no send has been accepted for two minutes")
+            if self._has_enough():
+                enough_at = enough_at or self.seconds
+                if not self.missing() or self.seconds > enough_at + OVERTIME_SECONDS:
+                    return
+
+    def _look_into(self, device):
+        with suppress(StoreError):
+            self.lanes.update(row["lane"] for row in device.query("SELECT lane FROM peers"))
+            for row in device.query(_EXPIRED):
+                self.world.ledger.seen_expired.setdefault(row["tag"], clocks.true_time())
+
+    def _inflict(self, track):
+        world, faults, dice = self.world, TRACKS[track], self.world.dice(track)
+        for turn in itertools.count():
+            # A mailbox takes long to replace, and only that calls some of the methods.
+            names = sorted(dice.sample(sorted(faults), len(faults)), key="cleared chat".__ne__)
+            for name in names:
+                own = world.dice(f"{track} {turn} {name}")
+                calm = own.uniform(0.2, 1) * CALM_SECONDS[track] / (3 if self.options.short else 1)
+                is_done = self.struck[name] and self._is_winding_down(track)
+                if within(0.1 if is_done else calm, lambda: not self._stormy):
+                    return
+                if is_done:
+                    continue
+                device = world.devices[own.choice(clocks.NAMES)]
+                self._note(f"{name} ({device.name}) begins")
+                struck = faults[name](world, device, own)
+                self._note(f"{name} ({device.name}) {'struck' if struck else 'missed'}")
+                self.tried[name] += 1
+                self.struck[name] += struck
+
+    def _is_winding_down(self, track):
+        """Whether to repeat only the faults that have yet to strike."""
+        return self._has_enough() or (self.options.short and track in ("telegram", "cables"))
+
+    def _has_enough(self):
+        return self._accepted() >= self.options.messages
+
+    def _accepted(self):
+        return sum(sent.code == 0 for sent in self.world.ledger.sent)
+
+    def _send_in_volume(self, agents):
+        dice, other_dice = agents.dice("volume"), agents.dice("follow-ups")
+        while self._answering:
+            allowed = (self.seconds - self._traffic_began) * SENDS_A_SECOND
+            if agents.owes_work():
+                agents.follow_up(other_dice)
+                time.sleep(0.02)
+            elif self._stormy and len(self.world.ledger.sent) < allowed:
+                agents.send_queued(dice)
+                time.sleep(0.05)
+            else:
+                time.sleep(0.1)
+
+    def _send_plainly(self, agents):
+        dice, other_dice = agents.dice("plain"), agents.dice("plain replies")
+        while self._stormy:
+            agents.follow_up(other_dice, queued=False)
+            agents.send_plain(dice)
+            time.sleep(dice.uniform(0, 2))
+
+    def _read(self, agents):
+        dice = agents.dice("reading")
+        while self._reading:
+            agents.read(dice)
+            time.sleep(dice.uniform(0.2, 1))
+
+    def _settle(self, *, looks):
+        """Wait until nothing is on its way and no deadline is near, so many times running."""
+        world, calm_looks = self.world, 0
+
+        def has_settled():
+            nonlocal calm_looks
+            soon = clocks.true_time() + _NEAR
+            busy = any(
+                (self._answering and agents.owes_work())
+                or agents.device.peek(_UNFINISHED, soon) != 0
+                for agents in world.agents.values()
+            )
+            calm_looks = 0 if busy else calm_looks + 1
+            return calm_looks >= looks or world.troubles
+
+        if not within(SETTLE_SECONDS, has_settled):
+            world.troubles.append(f"traffic had not settled {SETTLE_SECONDS} s after the faults")
+
+    def _collect(self):
+        world, now = self.world, clocks.true_time()
+        for name, device in world.devices.items():
+            for row in device.query("SELECT * FROM messages"):
+                tag, status = row["text"].partition(" ")[0], f"{row['state']} {row['detail']}"
+                acknowledged = row["delivered_at"] is not None
+                world.ledger.records.append(
+                    Record(tag, name, status, acknowledged, row["result_id"])
+                )
+            if not device.is_running():
+                world.troubles.append(f"{name}'s daemon ended by itself")
+            if crashes := device.daemon_output.read_text(errors="replace").count("Traceback"):
+                world.troubles.append(f"{name}'s daemon logged {crashes} tracebacks")
+            crashed = [error for error in world.agents[name].errors if "Traceback" in error]
+            world.troubles += [f"a command crashed on {name}: {error}" for error in crashed[:3]]
+        world.troubles += [f"never seen: {name}" for name in self.missing()]
+        return now
+
+    def _note(self, event):
+        self.timeline.append({"at": clocks.true_time(), "second": self.seconds, "event": event})

@@ -1,0 +1,88 @@
+"""Three devices, the simulator and two cables, and the threads that act on them."""
+
+import random
+import threading
+import time
+import traceback
+from contextlib import ExitStack
+
+from relay.protocol.times import HOUR
+from relay.sandbox.cable import Cable
+from relay.sandbox.machine import eventually
+from tests.faults import clocks
+from tests.faults.agents import Agents
+from tests.faults.devices import Device
+from tests.faults.disks import disk_for
+from tests.faults.ledger import Ledger
+from tests.faults.weather import Weather
+
+
+class World(ExitStack):
+    """The hub has a direct lane to each of the others, who have none to each other."""
+
+    hub = "macbook"
+
+    def __init__(self, folder, options):
+        super().__init__()
+        self.folder, self.options = folder, options
+        self.ledger = Ledger()
+        self.devices, self.agents, self.disks, self.cables = {}, {}, {}, {}
+        # Whatever fails the run, apart from the ledger's verdicts.
+        self.troubles = []
+        self.skipped = 0
+        self._skipping = threading.Lock()
+
+    def build(self):
+        options = self.options
+        clocks.create(self.folder / "clocks")
+        self.telegram = self.enter_context(Weather(options.seed))
+        skews = self.dice("clocks").sample((-6 * HOUR, 0, 6 * HOUR), 3)
+        for name, skew in zip(clocks.NAMES, skews, strict=True):
+            clocks.set_skew(name, skew)
+            device = Device(name, self.folder, self.telegram, sabotaged=options.sabotage)
+            self.devices[name] = device
+            self.disks[name] = disk_for(device, may_mount=not options.no_mount)
+            self.callback(self.disks[name].close)
+            self.callback(device.close)
+            # A queued file holds back what follows it for up to a minute.
+            self.agents[name] = Agents(
+                device, self.ledger, options.seed, queue_files=not options.short
+            )
+            if name != self.hub:
+                self.cables[name] = self.enter_context(Cable(self.devices[self.hub].port))
+                device.set(**{f"RELAY_DEVICES__{self.hub.upper()}__URL": self.cables[name].url})
+
+    def dice(self, purpose):
+        return random.Random(f"{self.options.seed} {purpose}")
+
+    def skip(self, seconds):
+        """Let time pass at once, for Telegram and every machine."""
+        with self._skipping:
+            clocks.skip(seconds)
+            self.skipped += seconds
+
+    def spawn(self, work):
+        def guarded():
+            try:
+                work()
+            except Exception:
+                self.troubles.append(f"the run itself failed:\n{traceback.format_exc()}")
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        return thread
+
+    def revive(self, device):
+        """Start a daemon as a service manager would: again and again, while its disk is full."""
+
+        def is_up():
+            if device.daemon is not None and not device.is_running():
+                if device.full_until < device.launched_at:
+                    self.troubles.append(f"{device.name}'s daemon ended by itself")
+                device.daemon = None
+                time.sleep(0.5)
+            if device.daemon is None:
+                device.launch()
+            return device.health()
+
+        eventually(is_up)

@@ -1,0 +1,105 @@
+"""Parcels that have the right seal and anything inside, taken in by the daemon's real handlers."""
+
+import copy
+import json
+import zlib
+from functools import cache
+from types import SimpleNamespace
+
+from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_encrypt as encrypt
+
+from relay.daemon.wiring import HANDLERS
+from relay.errors import RelayError
+from relay.operations import looking, receiving, status
+from relay.operations.base import Context
+from relay.operations.notify import notification_recent
+from relay.runtime import Runtime
+from relay.sync.exchange import Exchange
+from relay.sync.sealing import Address, pair_key
+
+COMMAND, RESULT, SOON = "a" * 16, "b" * 16, 4e9
+MESSAGE = {"from": "macbook", "to": "wsl", "type": "명령", "text": "x", "lifetime": 60}
+MESSAGE |= {"created_at": SOON, "sent_at": SOON}
+ANSWER = MESSAGE | {"type": "결과", "re": COMMAND, "failed": True, "closed": True}
+FILE = {"name": "a", "size": 1, "sha256": "0", "file_id": "f"}
+EVENT = {"event": "answered", "message": COMMAND, "attempt": 1, "at": SOON}
+INBOX = {"message_id": "m", "from": "stock", "to": "budget", "topic": "t", "schema_version": 1}
+INBOX |= {"payload": {"a": [1.5, None]}}
+NOTE = {"id": "n", "created_at": "2026-01-01T00:00:00Z", "severity": "info", "title": "t"}
+NOTE |= {"body": "b", "topic": "t", "source": "s", "metadata": {"a": 1}, "device": "macbook"}
+BODIES = [
+    ("message", COMMAND, MESSAGE),
+    ("event", "e", EVENT | {"result_id": "c" * 16, "result": ANSWER}),
+    ("message", RESULT, ANSWER | {"files": [FILE]}),
+    ("inbox", "i", {"envelope": INBOX}),
+    ("notification", "n", {"notification": NOTE, "fan_out": True, "push_channels": ["telegram"]}),
+    ("call", "c", {"operation": "status.status", "request": {}, "deadline": SOON}),
+    ("answer", "d", {"call": "c", "result": {}, "warnings": ["w"], "exit_code": 0}),
+    ("rejected", "r", {"id": "x", "kind": "k", "reason": "r"}),
+]
+WHOLE = {
+    "presence": {"boot": "b", "sequence": 1, "at": 1, "first_run": 1, "version": "0.1.0"},
+    "acks": [["x", 1]],
+    "envelopes": [
+        {"kind": kind, "id": name, "attempt": 1, "expires": SOON, "body": body}
+        for kind, name, body in BODIES
+    ],
+}
+ODD = [None, True, 0, -1, 2, 1 << 62, 1 << 70, 1e11, 1e300, float("nan"), float("inf"), [], {}]
+ODD += ["", " ", "\0", "\ud800", "../../x", "x" * 300, "9" * 64, "²", "wsl", "owner", "pi"]
+ODD += [COMMAND, RESULT, "결과", "알림", "taken", "cancel", "cancelled", "retry", "message"]
+ODD += ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00", "2026-01-01T00:00:00"]
+
+
+def edited(script):
+    """Each three bytes pick a place in a sound parcel, and something odd to put there."""
+    parcel = copy.deepcopy(WHOLE)
+    for start in range(0, min(len(script), 18) - 2, 3):
+        places = list(_places(parcel))
+        holder, key = places[int.from_bytes(script[start : start + 2]) % len(places)]
+        holder[key] = copy.deepcopy(ODD[script[start + 2] % len(ODD)])
+    return parcel
+
+
+def _places(value):
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from _places(value[key])
+
+
+@cache
+def _wsl(scratch):
+    tokens = {f"TELEGRAM_BOT_TOKEN_{n}": f"12345:{n * 12}"[:50] for n in ("MACBOOK", "WSL")}
+    home = {"HOME": str(scratch), "RELAY_HOME": str(scratch), "RELAY_API_URL": "http://127.0.0.1:9"}
+    rt = Runtime(tokens | home | {"RELAY_DEVICE": "wsl", "TELEGRAM_CHAT_ID": "1"})
+    key = pair_key(Address("macbook", "wsl"), rt.settings)
+    return SimpleNamespace(rt=rt, key=key, exchange=Exchange(rt, HANDLERS, lambda *_: None))
+
+
+class _Undo(Exception):
+    pass
+
+
+def deliver(parcel, scratch):
+    """Return how many envelopes were set aside. The device must still answer, and show all."""
+    wsl = _wsl(scratch)
+    header, plain = b"RLY\x01\x07macbook\x03wsl" + wsl.key.id, json.dumps(parcel).encode()
+    sealed = header + bytes(24) + encrypt(zlib.compress(plain), header, bytes(24), wsl.key.secret)
+    try:
+        with wsl.rt.db.transaction():
+            wsl.exchange.accept(sealed, "direct")
+            _look_around(wsl)
+            set_aside = wsl.rt.db.value("SELECT count(set_aside) FROM received")
+            raise _Undo
+    except _Undo:
+        return set_aside
+
+
+def _look_around(wsl):
+    try:
+        wsl.exchange.pack("macbook")
+        for operation in (looking.history, status.status, notification_recent, receiving.receive):
+            operation(Context(wsl.rt), operation.parse({})).model_dump_json()
+    except RelayError as error:
+        raise AssertionError(error) from error

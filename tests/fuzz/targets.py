@@ -1,0 +1,153 @@
+"""What each parser must do with any bytes at all, and the inputs that fuzzing starts from."""
+
+import json
+import socket
+from contextlib import suppress
+from datetime import UTC
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+from relay import __version__, frames
+from relay.board import logbook
+from relay.board.document import Document, Malformed, read_time
+from relay.board.items import Item, Report, State
+from relay.board.rules import unix_lines
+from relay.daemon.callers import Call
+from relay.errors import RelayError
+from relay.finance.accounts import account_of
+from relay.finance.spreadsheet import sources_in_csv
+from relay.finance.sums import without_sums
+from relay.inbox.envelopes import Envelope, parse_json
+from relay.notifications.mail.raw import read_mail
+from relay.protocol.cron import parse_cron, slots_after
+from relay.protocol.devices import Devices
+from relay.protocol.encoding import decode_saved
+from relay.protocol.header import parse_line
+from relay.protocol.text import for_terminal
+from relay.settings.loading import load
+from relay.settings.routing import route
+from relay.sync.mailbox.format import split_parcels
+from relay.sync.sealing import derive_key, unseal
+from tests.fuzz import parcels
+
+TARGETS = {}
+
+
+def target(*seeds):
+    """Register `check(data, scratch)`. A RelayError is a fine answer to any input."""
+
+    def register(check):
+        def run(data, scratch):
+            with suppress(RelayError):
+                check(data, scratch)
+
+        run.seeds = [seed.encode() if isinstance(seed, str) else seed for seed in seeds]
+        run.check = check
+        TARGETS[check.__name__] = run
+
+    return register
+
+
+@target("[🍎→🪟] [명령] make test", "[mac -> MINI][알림]\x1b[31m끝\n")
+def header(data, scratch):
+    text = data.decode(errors="replace")
+    assert "\x1b" not in for_terminal(text)
+    if parsed := parse_line(text, Devices()):
+        assert parse_line(f"{parsed[0]} {parsed[1]}", Devices()) == parsed
+
+
+@target(b"relay mailbox\n\0\0\0\x50RLY\x01\x03wsl\x07macbook" + bytes(64))
+def mailbox(data, scratch):
+    for sealed in split_parcels(data):
+        unseal(sealed, derive_key(("1:a", "2:b")))
+        raise AssertionError("a parcel opened without its key")
+
+
+@target(b"", b"\0\1\2", b"\0\x30\x05\0\x40\x09")
+def parcel(data, scratch):
+    parcels.deliver(parcels.edited(data), scratch)
+
+
+CALL = "\0".join([__version__, "a" * 16, "1.5", "010", "2", "recv", "--all", "RELAY_X=1"]).encode()
+
+
+@target(b"C" + len(CALL).to_bytes(4) + CALL)
+def frame(data, scratch):
+    left, right = socket.socketpair()
+    with left, right, suppress(ConnectionError):
+        left.sendall(data)
+        left.close()
+        if call := Call.parse(frames.read_frame(right)[1]):
+            assert call.arguments[0] in ("send", "reply", "recv")
+
+
+@target(
+    "---\nid: a\ntitle: 일: 하나\nround: 2\ndepends: b, c\n---\n## Result\n끝\n## Learned\n- x\n"
+)
+def board(data, scratch):
+    (path := scratch / "a.md").write_bytes(data)
+    assert all(line.strip() for line in logbook.read(path))
+    text = unix_lines(decode_saved(data, "it"))
+    with suppress(Malformed):
+        document = Document.parse(text)
+        assert Document.parse(document.render()) == document
+        item = Item(path, State.DONE, document)
+        assert item.round >= 0
+        assert all([*item.depends, *item.learned, item.standing, item.flaw != ""])
+        if moment := read_time(item["created"]):
+            moment.astimezone(UTC)
+    Report.parse(text).sections("a").encode()
+
+
+@target("0 9 * * 1-5", "@daily", "*/15 0-6/2 L,1 JAN-mar 7#2", "0 0 LW * 5L")
+def cron(data, scratch):
+    try:
+        line = parse_cron(data.decode(errors="replace"))
+    except ValueError as error:
+        if not str(error).startswith(("it ", "its ")):
+            raise
+    else:
+        slots = [*islice(slots_after(line, 1.8e9, ZoneInfo("America/New_York")), 2)]
+        assert [slot.timestamp() for slot in slots] == sorted({s.timestamp() for s in slots})
+
+
+@target(
+    '잔고\n계좌,소유자,예수금,평가액,총자산,종목수\n일반,self,"50,000원",(100),49900,3개\n',
+    "label;deposit;eval_amount\na;1.000,00;2e3\n합계;1000;2000\n",
+)
+def csv(data, scratch):
+    for source in without_sums(sources_in_csv(decode_saved(data, "it"), "it")):
+        account = account_of(source, {}, ["self"], lambda _: None)
+        assert account["total"] == account["deposit"] + account["eval_amount"]
+        json.dumps(account, ensure_ascii=False).encode()
+
+
+@target(json.dumps(parcels.INBOX))
+def envelope(data, scratch):
+    read = Envelope.of(parse_json(data))
+    assert Envelope.of(parse_json(read.encode())) == read
+
+
+@target(
+    "From: =?utf-8?B?7JWI64WV?= <a@b.example>\nSubject: =?euc-kr?Q?=BE=C8?=\n"
+    "Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/html; charset=cp949\n"
+    "Content-Transfer-Encoding: quoted-printable\n\n<p>=BE=C8&amp;</p>\n--b--\n"
+)
+def mail(data, scratch):
+    json.dumps(read_mail(data), ensure_ascii=False).encode()
+
+
+@target(
+    f"export TELEGRAM_BOT_TOKEN_WSL='123456:{'a' * 35}'\n"
+    "TELEGRAM_CHAT_ID=-5 # x\nRELAY_HTTP__PORT=1\n"
+    'RELAY_DEVICES={"wsl": {"url": "http://a:1"}}\n\f'
+    'device = "mac"\ntimezone = "UTC"\nquiet_hours = "23-7"\nproxy = "a:b@c:1"\nca_file = "~/a"\n'
+    '[devices.pi]\nemoji = "x"\n[[jobs]]\nname = "a"\ncron = "@daily"\ncommand = ["a"]\n'
+)
+def settings(data, scratch):
+    (config := scratch / "config").mkdir(exist_ok=True)
+    for name, content in zip((".env", "relay.toml"), data.partition(b"\f")[::2], strict=True):
+        (config / name).write_bytes(content)
+    loaded = load({"HOME": str(scratch), "RELAY_HOME": str(scratch)})
+    token = route("wsl", loaded).bot.token
+    assert token not in loaded.redact(token)
