@@ -1,0 +1,52 @@
+# Each target sets up what it needs in .venv, with uv if it is installed and otherwise with pip.
+
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(not 11 <= sys.version_info[1] <= 14)' 2>/dev/null && echo $$python && break; done)
+BIN := .venv/bin
+# Most tests wait for a daemon rather than compute, so more run at once than there are cores.
+WORKERS ?= 5
+
+ifneq ($(shell command -v uv),)
+CREATE := uv venv --quiet --allow-existing --python $(PYTHON) .venv
+INSTALL := uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
+else
+# An older pip writes a `relay` script that imports `re`, which slows every send by half.
+CREATE := $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --upgrade 'pip>=26'
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+endif
+
+.PHONY: demo test lint faults fuzz bench constraints
+
+demo: .venv/base.installed
+	@$(BIN)/relay demo
+
+test: .venv/dev.installed
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -q -rs $(ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+faults: .venv/dev.installed
+	$(BIN)/python -m tests.faults $(ARGS)
+
+fuzz: .venv/dev.installed .venv/fuzz.installed
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
+bench: .venv/dev.installed .venv/bench.installed
+	$(BIN)/python -m bench $(ARGS)
+
+# Needs uv. With ARGS=--upgrade, it moves every pin to the newest release.
+constraints:
+	uv pip compile --quiet pyproject.toml --all-extras --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt $(ARGS)
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "relay needs Python 3.11 to 3.14. Name one: make PYTHON=/path/to/python" >&2; exit 1; }
+	$(CREATE) || { rm -rf .venv; exit 1; }
+
+.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.$(if $(filter base,$*),,[$*])'
+	@touch $@
