@@ -28,10 +28,6 @@ from relay.store.locks import FileLock
 CLAIMED_SECONDS = 2.0
 # Not a table: it stands for a message that one hook has left to the next.
 _PASSED_ON = "hooks"
-_WAITING = """
-    SELECT u.position, type AS kind, sender FROM untaken u CROSS JOIN messages ON id = message_id
-    WHERE ready AND NOT hook_failed AND NOT backlog ORDER BY u.position
-"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +75,11 @@ class _Hooks:
                     await asyncio.sleep(pause)
 
     def _positions(self, hook: _Hook) -> list[int]:
-        rows = self._rt.db.all(_WAITING)
-        return [row["position"] for row in rows if self._next_hook(**row) is hook]
+        return [
+            arrival.position
+            for arrival in reading.arrivals(self._rt, for_hooks=True)
+            if self._next_hook(arrival.position, arrival.type, arrival.sender) is hook
+        ]
 
     def _next_hook(self, position: int, kind: str, sender: str) -> _Hook | None:
         for hook in self.every:

@@ -29,10 +29,6 @@ BURST = 10
 # A push that comes before the client is ready for it is lost.
 START_SECONDS = 1.0
 LOOK_SECONDS = 5.0
-_WAITING = """
-    SELECT u.position FROM untaken u CROSS JOIN messages ON id = message_id
-    WHERE ready AND NOT backlog ORDER BY u.position
-"""
 
 Event = dict[str, Any]
 
@@ -54,7 +50,7 @@ async def run(rt: Runtime, ready: asyncio.Event, push: Callable[[Event], Awaitab
 
 def _news(rt: Runtime, announced: set[int]) -> list[Event]:
     rt.recall_clock()
-    waiting = [row["position"] for row in rt.db.all(_WAITING)]
+    waiting = [arrival.position for arrival in reading.arrivals(rt)]
     events: list[Event] = []
     seen: set[int] = set()
     for position in waiting:

@@ -28,6 +28,15 @@ class Untaken:
     claimed_by: str | None
 
 
+@dataclass(frozen=True)
+class Arrival:
+    """Enough of a waiting message to decide who should hear of it."""
+
+    position: int
+    type: str
+    sender: str
+
+
 def make_untaken(rt: Runtime, message: Message, *, ready: bool = True) -> None:
     """Mark a message as delivered here, and line it up for its readers. The caller saves it."""
     now = rt.now()
@@ -65,6 +74,16 @@ def next_untaken(
         (after, rt.now(), *map(str, types), *senders),
     )
     return Untaken(Message.from_row(row), row["turn"], row["claimed_by"]) if row else None
+
+
+def arrivals(rt: Runtime, *, for_hooks: bool = False) -> list[Arrival]:
+    """List the waiting messages that should wake an agent, oldest first."""
+    rows = rt.db.all(
+        "SELECT u.position, type, sender FROM untaken u CROSS JOIN messages ON id = message_id"
+        " WHERE ready AND NOT backlog AND NOT (? AND hook_failed) ORDER BY u.position",
+        (for_hooks,),
+    )
+    return [Arrival(**row) for row in rows]
 
 
 def untaken_at(rt: Runtime, position: int) -> Untaken | None:
