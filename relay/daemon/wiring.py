@@ -6,7 +6,7 @@ from relay.finance import monthly
 from relay.hooks import running as hooks
 from relay.inbox import delivery
 from relay.messaging import arrivals, backlog, downloads
-from relay.notifications import publishing
+from relay.notifications import routing as notification_routing
 from relay.notifications import tasks as notifications
 from relay.operations import remote
 from relay.schedule import scheduler
@@ -15,7 +15,7 @@ from relay.web import server
 
 HANDLERS = {
     **arrivals.HANDLERS,
-    **publishing.HANDLERS,
+    **notification_routing.HANDLERS,
     **remote.HANDLERS,
     **delivery.HANDLERS,
 }

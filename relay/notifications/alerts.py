@@ -30,7 +30,7 @@ def raise_alert(
     with rt.db.transaction():
         if once is not None and log.earlier_answer(rt.db, f"alert:{once!a}"):
             return
-        logged = publishing.record(rt, draft)
+        [logged] = publishing.record(rt, [draft])
         if once is not None:
             log.keep_answer(rt.db, f"alert:{once!a}", logged.id)
     publishing.push(rt, logged)

@@ -1,29 +1,39 @@
 """Writing to the log, which only ever grows."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from relay.notifications.model import Notification
 from relay.protocol.times import moment
 from relay.store.database import Database, Row
 
-_APPEND = """
-INSERT INTO notifications (position, id, at, severity, topic, source, device, title, metadata, body)
-VALUES (
-    max(CAST(?2 * 1000 AS INTEGER), coalesce((SELECT max(position) FROM notifications), 0) + 1),
-    ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
-)
-ON CONFLICT (id) DO NOTHING RETURNING position
-"""
+_COLUMNS = "position, id, at, severity, topic, source, device, title, metadata, body"
 
 
-def append(db: Database, new: Notification) -> int | None:
-    """Log a notification, inside a transaction. Return its position, or None if it was there."""
-    metadata = None if new.metadata is None else json.dumps(new.metadata, ensure_ascii=False)
-    labels = (new.severity, new.topic, new.source, new.device)
-    at = new.created_at.timestamp()
-    position: int | None = db.value(_APPEND, (new.id, at, *labels, new.title, metadata, new.body))
+def append(db: Database, notifications: Sequence[Notification]) -> list[int]:
+    """Log new notifications, inside a transaction, and return their positions."""
+    position, rows = last_position(db), []
+    for new in notifications:
+        at = new.created_at.timestamp()
+        position = max(int(at * 1000), position + 1)
+        metadata = None if new.metadata is None else json.dumps(new.metadata, ensure_ascii=False)
+        labels = (new.severity, new.topic, new.source, new.device)
+        rows.append((position, new.id, at, *labels, new.title, metadata, new.body))
+    db.insert_all("notifications", _COLUMNS, rows)
+    return [row[0] for row in rows]
+
+
+def position_of(db: Database, notification_id: str) -> int | None:
+    """Return where a notification is, if it is in the log."""
+    sql = "SELECT position FROM notifications WHERE id = ?"
+    position: int | None = db.value(sql, (notification_id,))
     return position
+
+
+def last_position(db: Database) -> int:
+    """Return the position of the newest notification, or 0."""
+    return db.value("SELECT max(position) FROM notifications") or 0
 
 
 def from_row(row: Row) -> Notification:

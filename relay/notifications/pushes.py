@@ -45,9 +45,9 @@ PUSHED = Outcome("pushed")
 QUEUED = Outcome("queued", will_retry=True)
 
 
-def enqueue(rt: Runtime, chat: Chat, position: int) -> Outcome | None:
-    """Record a push, inside a transaction. Return its outcome if it clearly has to wait."""
-    rt.db.execute("INSERT INTO pushes VALUES (?, ?)", (chat.key, position))
+def enqueue(rt: Runtime, chat: Chat, positions: list[int]) -> Outcome | None:
+    """Record pushes, inside a transaction. Return their outcome if they clearly have to wait."""
+    rt.db.insert_all("pushes", "channel, position", [(chat.key, each) for each in positions])
     pace = _pace(rt.db, chat)
     allowed = pace.allowed(time.time())
     # In a storm the daemon sends the digests, so that producers do not all stop for each one.

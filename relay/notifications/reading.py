@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import islice
 
 from relay.errors import RelayError
-from relay.notifications import search
-from relay.notifications.log import from_row
+from relay.notifications import log, search
 from relay.notifications.model import Notification
 from relay.store.database import Database, Row
 
@@ -29,19 +28,12 @@ class Filter:
 
 def newest(db: Database, wanted: Filter, limit: int) -> list[Notification]:
     """Return up to `limit` notifications."""
-    return [from_row(row) for row in islice(_rows(db, wanted, limit), limit)]
-
-
-def last_position(db: Database) -> int:
-    """Return the position of the newest notification, or 0."""
-    return db.value("SELECT max(position) FROM notifications") or 0
+    return [log.from_row(row) for row in islice(_rows(db, wanted, limit), limit)]
 
 
 def position_of(db: Database, notification_id: str, field: str) -> int:
     """Return the position of the notification that a request's `field` names."""
-    position: int | None = db.value(
-        "SELECT position FROM notifications WHERE id = ?", (notification_id,)
-    )
+    position = log.position_of(db, notification_id)
     if position is None:
         raise RelayError(
             f"{field}: no notification has that id. Give the whole id of one.", field=field

@@ -30,4 +30,4 @@ def sign_in(context: Context, request: Nothing) -> SignIn:
     if server.problem or not server.note:
         cause = server.problem or "it is still starting. Try again in a few seconds."
         raise RelayError(f"the daemon is not serving the page: {cause}")
-    return SignIn(link=f"{server.note}/sign-in/{access.ticket()}")
+    return SignIn(link=f"{server.note}/sign-in?ticket={access.ticket()}")

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 
 BUSY_SECONDS = 30
 _IDLE_READERS = 4
+# Each size is a statement of its own, and the connection caches a hundred.
+_ROWS_AT_ONCE = 16
 _DAMAGED = (apsw.CorruptError, apsw.NotADBError)
 _UNAVAILABLE = (
     apsw.BusyError,
@@ -31,6 +34,10 @@ _UNAVAILABLE = (
     apsw.ProtocolError,
     apsw.ReadOnlyError,
 )
+
+
+class Busy(StoreError):
+    """Another thread or process is writing."""
 
 
 class Database:
@@ -55,21 +62,20 @@ class Database:
         self.changes = Changes(path.with_name("doorbell"), self._foreign_version)
 
     @contextmanager
-    def transaction(self, *, synced: bool = True) -> Iterator[None]:
+    def transaction(self, *, synced: bool = True, wait: bool = True) -> Iterator[None]:
         """Commit all or nothing, durably. Inside another transaction it is a savepoint.
 
         One that is not `synced` survives a crash, but a power cut only once a synced one follows.
+        One that may not `wait` for another writer raises Busy instead.
         """
         if self.in_transaction:
             with self._explained(), self._writer:
                 yield
             return
-        with self._lock, self._explained():
-            if synced != self._synced:
-                self._writer.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
-                self._synced = synced
-            self._writer.execute("BEGIN IMMEDIATE")
-            self._owner = threading.get_ident()
+        if not self._lock.acquire(blocking=wait):
+            raise Busy(f"another thread is writing to {self.path}.")
+        try:
+            self._begin(synced, wait)
             try:
                 yield
                 self._writer.execute("COMMIT")
@@ -79,6 +85,10 @@ class Database:
                 afterwards, self._afterwards = self._afterwards, {}
                 if self._writer.in_transaction:
                     self._writer.execute("ROLLBACK")
+        except (*_DAMAGED, *_UNAVAILABLE) as error:
+            raise self._explain(error) from None
+        finally:
+            self._lock.release()
         for action in afterwards.values():
             action()
         if touched:
@@ -109,6 +119,13 @@ class Database:
         columns, marks = ", ".join(row), ", ".join("?" * len(row))
         sql = f"INSERT OR {on_conflict} INTO {table} ({columns}) VALUES ({marks})"
         return self.execute(sql, tuple(row.values())) == 1
+
+    def insert_all(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Insert rows, inside a transaction. Names must never come from input."""
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[first : first + _ROWS_AT_ONCE]
+            marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+            self.execute(f"INSERT INTO {table} ({columns}) VALUES {marks}", [*chain(*some)])
 
     def all(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         """Return every row. `RETURNING` works too, inside a transaction."""
@@ -161,6 +178,17 @@ class Database:
                 self._readers.pop().close()
             self._writer.close()
 
+    def _begin(self, synced: bool, wait: bool) -> None:
+        if synced != self._synced:
+            self._writer.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+            self._synced = synced
+        self._writer.set_busy_timeout(BUSY_SECONDS * 1000 if wait else 0)
+        try:
+            self._writer.execute("BEGIN IMMEDIATE")
+        finally:
+            self._writer.set_busy_timeout(BUSY_SECONDS * 1000)
+        self._owner = threading.get_ident()
+
     def _create(self) -> None:
         if self.path.exists():
             return
@@ -211,10 +239,9 @@ class Database:
             raise self._explain(error) from None
 
     def _explain(self, error: apsw.Error) -> StoreError:
+        cause = f"cannot use {self.path}: {error}."
         if isinstance(error, _DAMAGED):
-            step = "Restore it from a backup, or move it away to start afresh."
-        elif isinstance(error, apsw.BusyError):
-            step = "Another process has held it for long; stop that process and try again."
-        else:
-            step = "Check the disk's free space and the folder's permissions."
-        return StoreError(f"cannot use {self.path}: {error}. {step}")
+            return StoreError(f"{cause} Restore it from a backup, or move it away to start afresh.")
+        if isinstance(error, apsw.BusyError):
+            return Busy(f"{cause} Another process has held it for long; stop it and try again.")
+        return StoreError(f"{cause} Check the disk's free space and the folder's permissions.")

@@ -1,68 +1,29 @@
 """The direct lane: parcels over HTTP, with the peer's parcel in the reply.
 
 The device that has the other's `url` always keeps a request open, and the other holds it until it
-has something to say. So one reachable side serves both directions.
+has something to say. So one reachable side serves both directions. `relay.web.parcels` serves.
 """
 
 import asyncio
-import time
-from collections import Counter
 
 import aiohttp
-from aiohttp import web
 
-from relay.errors import RelayError, StoreError
+from relay.errors import RelayError
 from relay.protocol.pacing import backoff
 from relay.runtime import Runtime
 from relay.sync.exchange import Exchange, News
-from relay.sync.sealing import LARGEST_SEALED, BadParcel
+from relay.sync.sealing import LARGEST_SEALED
 from relay.telegram.streams import read_at_most
 
 ROUTE = "/parcel"
 HOLD_SECONDS = 20.0
 _MOST_OPEN = 4
-_CONTENT_TYPE = "application/octet-stream"
+CONTENT_TYPE = "application/octet-stream"
 _TIMEOUT = aiohttp.ClientTimeout(total=120, connect=3, sock_read=HOLD_SECONDS + 8)
 
 
-def routes(rt: Runtime) -> list[web.RouteDef]:
-    """The serving side. The seal is the authentication, so it needs no bearer token."""
-    requests: Counter[str] = Counter()
-
-    async def serve(request: web.Request) -> web.Response:
-        exchange = rt.need(Exchange)
-        sealed = await read_at_most(request.content, LARGEST_SEALED)
-        if sealed is None:
-            return _refusal(413, "a parcel is at most 8 MiB.")
-        try:
-            with exchange.signal() as changed:
-                receipt = await asyncio.to_thread(exchange.accept, sealed, "direct")
-                peer, until = receipt.peer, time.monotonic() + HOLD_SECONDS
-                requests[peer] += 1
-                number = requests[peer]
-                exchange.stir()
-                while not receipt.answerable and time.monotonic() < until:
-                    if number != requests[peer]:
-                        return web.Response(status=204)
-                    if (await asyncio.to_thread(exchange.news, peer)).envelopes:
-                        break
-                    await changed.wait(until - time.monotonic())
-            packed = await asyncio.to_thread(exchange.pack, peer)
-        except BadParcel as error:
-            return _refusal(400, f"the parcel was refused: {error}")
-        except (StoreError, OSError):
-            return _refusal(503, "this device cannot store anything just now.")
-        return web.Response(body=packed.sealed, content_type=_CONTENT_TYPE)
-
-    return [web.post(ROUTE, serve)]
-
-
-def _refusal(status: int, text: str) -> web.Response:
-    return web.json_response({"ok": False, "error": text, "field": None}, status=status)
-
-
 async def run(rt: Runtime) -> None:
-    """The daemon's task for the calling side."""
+    """Call each peer that has a `url`, until cancelled."""
     exchange = rt.need(Exchange)
     async with aiohttp.ClientSession(timeout=_TIMEOUT) as http, asyncio.TaskGroup() as group:
         for peer in exchange.peers:
@@ -114,7 +75,7 @@ class _Caller:
             await asyncio.gather(*requests, return_exceptions=True)
 
     async def _post(self, sealed: bytes) -> None:
-        headers = {"Content-Type": _CONTENT_TYPE}
+        headers = {"Content-Type": CONTENT_TYPE}
         try:
             async with self._http.post(
                 self._url + ROUTE, data=sealed, headers=headers, allow_redirects=False

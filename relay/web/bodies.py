@@ -3,10 +3,13 @@
 import json
 from typing import Any
 
-from aiohttp import web
+from aiohttp import HttpVersion11, hdrs, web
+from aiohttp.http import HttpProcessingError
 from pydantic import BaseModel
+from pydantic_core import from_json
 
 from relay.errors import RelayError
+from relay.telegram.streams import read_at_most
 
 LARGEST_REQUEST = 1 << 20
 
@@ -19,22 +22,31 @@ class Rejected(RelayError):
         self.status = status
 
 
-async def read_object(request: web.Request) -> dict[str, Any]:
-    """Return the JSON object in the body, whatever the Content-Type says."""
+async def read_body(request: web.BaseRequest, limit: int) -> bytes | None:
+    """Return the body, or None if it is longer than `limit`."""
+    if (request.content_length or 0) > limit:
+        return None
+    expects = request.headers.get(hdrs.EXPECT)
+    if expects and expects.lower() == "100-continue" and request.version >= HttpVersion11:
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     try:
-        if (request.content_length or 0) > LARGEST_REQUEST:
-            raise _too_large()
-        fields = json.loads(await request.read())
-    except web.HTTPRequestEntityTooLarge:
-        raise _too_large() from None
+        return await read_at_most(request.content, limit)
+    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+        raise RelayError("the request could not be read to its end.", field="request") from None
+
+
+async def read_object(request: web.BaseRequest) -> dict[str, Any]:
+    """Return the JSON object in the body, whatever the Content-Type says."""
+    if (data := await read_body(request, LARGEST_REQUEST)) is None:
+        raise Rejected(413, "the request is over 1 MiB. Send less.", field="request")
+    try:
+        fields = _decode(data)
     except UnicodeDecodeError:
         cause = "is not UTF-8; if it is CP949, pass it through iconv -f CP949 -t UTF-8"
     except json.JSONDecodeError as error:
         cause = f"is not JSON: {error.msg} at line {error.lineno}, column {error.colno}"
     except (ValueError, RecursionError):
         cause = "is nested too deeply, or has a number that is too long"
-    except (web.RequestPayloadError, ConnectionError):
-        cause = "could not be read to its end"
     else:
         if isinstance(fields, dict):
             return fields
@@ -42,7 +54,7 @@ async def read_object(request: web.Request) -> dict[str, Any]:
     raise RelayError(f"the request {cause}.", field="request")
 
 
-def read_query(request: web.Request) -> dict[str, str]:
+def read_query(request: web.BaseRequest) -> dict[str, str]:
     """Return the parameters of the query."""
     for name in request.query:
         if len(request.query.getall(name)) > 1:
@@ -68,5 +80,8 @@ _JSON = {
 }
 
 
-def _too_large() -> Rejected:
-    return Rejected(413, "the request is over 1 MiB. Send less.", field="request")
+def _decode(data: bytes) -> Any:
+    try:
+        return from_json(data)
+    except ValueError:  # The slower parser also reads a BOM and UTF-16, and says what is wrong.
+        return json.loads(data)

@@ -6,7 +6,6 @@ from functools import lru_cache
 from urllib.parse import urlsplit
 
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
 
 from relay.access import Access
 from relay.errors import RelayError, StoreError
@@ -14,8 +13,9 @@ from relay.logs import log
 from relay.settings.model import Settings
 from relay.sync import direct
 from relay.web.bodies import Rejected, failure
+from relay.web.routing import Handler
 
-_OPEN = ("/healthz", "/sign-in/")
+_OPEN = ("/healthz", "/sign-in")
 _PAGE = ("/page/", "/api/live")
 _SIGNED_OUT = (
     '<!doctype html><meta name="color-scheme" content="light dark">'
@@ -24,7 +24,7 @@ _SIGNED_OUT = (
 )
 
 
-def cookie_name(request: web.Request) -> str:
+def cookie_name(request: web.BaseRequest) -> str:
     """Browsers share cookies between ports, so each port's has its own name."""
     port = request.host.rpartition(":")[2]
     return f"relay{port if port.isascii() and port.isdigit() else ''}"
@@ -35,13 +35,15 @@ def signed_out() -> web.Response:
     return web.Response(status=401, text=_SIGNED_OUT, content_type="text/html")
 
 
-def guard(settings: Settings, access: Access) -> Middleware:
-    """Return the middleware that checks a request, and turns any failure into JSON."""
+def guard(settings: Settings, access: Access, handler: Handler) -> Handler:
+    """Wrap a handler in the checks, and turn any failure into JSON."""
     names = _own_names(settings)
     on_loopback = _is_loopback(settings.http.host)
 
-    def check(request: web.Request) -> web.Response | None:
+    def check(request: web.BaseRequest) -> web.Response | None:
         headers, path = request.headers, request.path
+        if path == direct.ROUTE:  # A parcel is sealed, and a peer may know this device by any name.
+            return None
         has_token = access.accepts_header(headers.get("Authorization", ""))
         # On a network there are names that relay cannot know, and a rebound page has no token.
         any_name = not on_loopback and (has_token or path == "/healthz")
@@ -51,7 +53,7 @@ def guard(settings: Settings, access: Access) -> Middleware:
         origin = headers.get("Origin")
         if origin is not None and origin.partition("://")[2].lower() != request.host.lower():
             return failure(403, "pages of other sites may not call this server.", "Origin")
-        if has_token or path.startswith(_OPEN):
+        if has_token or path in _OPEN:
             return None
         for_page = path == "/" or path.startswith(_PAGE)
         if for_page and access.accepts_cookie(request.cookies.get(cookie_name(request), "")):
@@ -63,26 +65,19 @@ def guard(settings: Settings, access: Access) -> Middleware:
         refusal.headers["WWW-Authenticate"] = "Bearer"
         return refusal
 
-    @web.middleware
-    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
-        # A parcel is sealed, and a peer may know this device by any name.
-        if request.path == direct.ROUTE:
-            return await handler(request)
+    async def guarded(request: web.BaseRequest) -> web.StreamResponse:
         try:
             refusal = check(request)
             return await handler(request) if refusal is None else refusal
         except RelayError as error:
             return failure(_status_of(error), settings.redact(str(error)), error.field)
-        except web.HTTPClientError as error:
-            refusal = failure(error.status, f"{error.reason}. /openapi.json lists the routes.")
-            if "Allow" in error.headers:
-                refusal.headers["Allow"] = error.headers["Allow"]
-            return refusal
+        except web.HTTPClientError as error:  # Such as a plain GET of the WebSocket.
+            return failure(error.status, f"{error.reason}. /openapi.json lists the routes.")
         except Exception:
             log.exception("http.crashed", path=request.path[:100])
             return failure(500, "this is a fault in relay. Its log has the details.")
 
-    return middleware
+    return guarded
 
 
 def _status_of(error: RelayError) -> int:

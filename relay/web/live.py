@@ -10,7 +10,7 @@ from typing import Any
 from aiohttp import web
 
 from relay.errors import RelayError
-from relay.notifications import reading
+from relay.notifications import log, reading
 from relay.notifications.model import Notification
 from relay.operations import notify
 from relay.runtime import Runtime
@@ -26,7 +26,7 @@ _START_CHARACTERS = 700
 _START_LINES = 12
 
 
-async def serve(rt: Runtime, workers: Workers, request: web.Request) -> web.WebSocketResponse:
+async def serve(rt: Runtime, workers: Workers, request: web.BaseRequest) -> web.WebSocketResponse:
     """Send what is newer than the client's `cursor`, and then whatever is logged."""
     query = read_query(request)
     cursor = query.pop("cursor", None)
@@ -84,7 +84,7 @@ async def _feed(
 
 def _update(rt: Runtime, wanted: reading.Filter, cursor: int | None) -> dict[str, Any]:
     """With `reset`, these do not join up with what the client has, and replace it."""
-    last = reading.last_position(rt.db)
+    last = log.last_position(rt.db)
     joins = cursor is not None and cursor <= last  # Else the database is not the one it knew.
     page = listing(rt, replace(wanted, after=(cursor or 0) if joins else 0, before=last + 1))
     return page | {"cursor": last, "reset": page["more"] or not joins}

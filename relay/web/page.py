@@ -7,7 +7,6 @@ from importlib.resources import files
 from typing import Any
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from relay.access import Access
 from relay.notifications import pushes, reading, topics
@@ -21,6 +20,7 @@ from relay.web import live, markdown
 from relay.web.bodies import read_object, read_query, reply
 from relay.web.guard import cookie_name, signed_out
 from relay.web.overview import Overview
+from relay.web.routing import Handler, Routes
 from relay.web.workers import Workers
 
 HOME_WAIT_SECONDS = 20.0
@@ -40,13 +40,13 @@ _HEADERS = {
 Fields = dict[str, Any]
 
 
-def routes(rt: Runtime, access: Access) -> list[web.RouteDef]:
+def routes(rt: Runtime, access: Access) -> Routes:
     """Return the routes. Those under /page/ may change with any version."""
     readers, surveyors, askers = Workers(4), Workers(2), Workers(4)
     overview = Overview(rt)
 
     def answer(workers: Workers, work: Callable[[Runtime, Fields], Fields]) -> Handler:
-        async def handler(request: web.Request) -> web.Response:
+        async def handler(request: web.BaseRequest) -> web.Response:
             posted = request.method == "POST"
             fields = await read_object(request) if posted else read_query(request)
             return reply(await workers.run(partial(work, rt, fields)))
@@ -56,42 +56,40 @@ def routes(rt: Runtime, access: Access) -> list[web.RouteDef]:
     def cards(_: Runtime, __: Fields) -> Fields:
         return {"parts": [card.model_dump(mode="json") for card in overview.cards()]}
 
-    async def sign_in(request: web.Request) -> web.Response:
-        if not access.accepts_ticket(request.match_info["ticket"]):
+    async def sign_in(request: web.BaseRequest) -> web.Response:
+        if not access.accepts_ticket(request.query.get("ticket", "")):
             return signed_out()
         response = web.Response(status=303, headers={"Location": "/", "Cache-Control": "no-store"})
         name, value = cookie_name(request), access.cookie()
         response.set_cookie(name, value, max_age=COOKIE_SECONDS, httponly=True, samesite="Lax")
         return response
 
-    return [
-        *_files(),
-        web.get("/sign-in/{ticket}", sign_in),
-        web.get("/api/live", partial(live.serve, rt, readers)),
-        web.get("/page/about", answer(readers, _about)),
-        web.get("/page/older", answer(readers, _older)),
-        web.get("/page/whole", answer(readers, _whole)),
-        web.get("/page/overview", answer(surveyors, cards)),
-        web.get("/page/topics", answer(askers, _topics)),
-        web.post("/page/subscribe", answer(askers, partial(_ask, notify.channel_subscribe))),
-        web.post("/page/unsubscribe", answer(askers, partial(_ask, notify.channel_unsubscribe))),
-    ]
+    return {
+        **_files(),
+        ("GET", "/sign-in"): sign_in,
+        ("GET", "/api/live"): partial(live.serve, rt, readers),
+        ("GET", "/page/about"): answer(readers, _about),
+        ("GET", "/page/older"): answer(readers, _older),
+        ("GET", "/page/whole"): answer(readers, _whole),
+        ("GET", "/page/overview"): answer(surveyors, cards),
+        ("GET", "/page/topics"): answer(askers, _topics),
+        ("POST", "/page/subscribe"): answer(askers, partial(_ask, notify.channel_subscribe)),
+        ("POST", "/page/unsubscribe"): answer(askers, partial(_ask, notify.channel_unsubscribe)),
+    }
 
 
-def _files() -> list[web.RouteDef]:
+def _files() -> Routes:
     """Read once, so that an upgrade on disk cannot pair a new page with this running server."""
 
-    async def send(data: bytes, kind: str, _: web.Request) -> web.Response:
+    async def send(data: bytes, kind: str, _: web.BaseRequest) -> web.Response:
         return web.Response(body=data, content_type=kind, charset="utf-8", headers=_HEADERS)
 
-    return [
-        web.get(
-            "/" if file.name == "index.html" else f"/page/{file.name}",
-            partial(send, file.read_bytes(), kind),
-        )
-        for file in (files("relay.web") / "static").iterdir()
-        if (kind := _TYPES.get(file.name.rpartition(".")[2]))
-    ]
+    found = {}
+    for file in (files("relay.web") / "static").iterdir():
+        if kind := _TYPES.get(file.name.rpartition(".")[2]):
+            path = "/" if file.name == "index.html" else f"/page/{file.name}"
+            found["GET", path] = partial(send, file.read_bytes(), kind)
+    return found
 
 
 def _about(rt: Runtime, _: Fields) -> Fields:

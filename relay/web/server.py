@@ -10,10 +10,10 @@ from relay.access import PART, Access
 from relay.errors import RelayError
 from relay.logs import log
 from relay.runtime import Runtime
-from relay.sync import direct
-from relay.web import api, page
-from relay.web.bodies import LARGEST_REQUEST
+from relay.web import api, page, parcels
+from relay.web.bodies import failure
 from relay.web.guard import guard
+from relay.web.routing import Handler, router
 
 RETRY_SECONDS = 3.0
 # Time for a commit in flight to be answered. Held parcel requests and open pages are cut off.
@@ -25,12 +25,36 @@ LONGEST_ADDRESS = 64 << 10
 _UNHEARD = logging.Logger("relay.web", logging.CRITICAL)
 
 
-def build(rt: Runtime) -> web.Application:
-    """Return the application, or raise if the settings give no usable token."""
+class _Connection(web.RequestHandler):
+    """Answers broken HTTP in JSON too. aiohttp's own answer quotes the request."""
+
+    def handle_error(
+        self,
+        request: web.BaseRequest,
+        status: int = 500,
+        exc: BaseException | None = None,
+        message: str | None = None,
+    ) -> web.StreamResponse:
+        super().handle_error(request, status, exc)  # It raises if there is nobody to answer.
+        cause = "is not valid HTTP, or has an address over 64 KiB or a header over 8 KiB"
+        refusal = failure(status, f"the request {cause}.", "request")
+        refusal.force_close()
+        return refusal
+
+
+class _Server(web.Server):
+    def __call__(self) -> web.RequestHandler:
+        loop = asyncio.get_running_loop()
+        return _Connection(
+            self, loop=loop, access_log=_UNHEARD, logger=_UNHEARD, max_line_size=LONGEST_ADDRESS
+        )
+
+
+def build(rt: Runtime) -> Handler:
+    """Return the handler of every request, or raise if the settings give no usable token."""
     access = Access.of(rt.settings)
-    app = web.Application(middlewares=[guard(rt.settings, access)], client_max_size=LARGEST_REQUEST)
-    app.add_routes([*api.routes(rt), *page.routes(rt, access), *direct.routes(rt)])
-    return app
+    routes = {**api.routes(rt), **page.routes(rt, access), **parcels.routes(rt)}
+    return guard(rt.settings, access, router(routes))
 
 
 async def run(rt: Runtime) -> None:
@@ -45,14 +69,8 @@ async def run(rt: Runtime) -> None:
 
 async def _serve(rt: Runtime) -> None:
     http = rt.settings.http
-    app = await asyncio.to_thread(build, rt)
-    runner = web.AppRunner(
-        app,
-        access_log=None,
-        logger=_UNHEARD,
-        shutdown_timeout=SHUTDOWN_SECONDS,
-        max_line_size=LONGEST_ADDRESS,
-    )
+    server = _Server(await asyncio.to_thread(build, rt))
+    runner = web.ServerRunner(server, shutdown_timeout=SHUTDOWN_SECONDS)
     await runner.setup()
     try:
         try:

@@ -3,6 +3,7 @@ import pytest
 
 from relay.notifications import reading, topics
 from relay.notifications.alerts import raise_alert
+from relay.notifications.log import last_position
 from relay.notifications.model import LARGEST_BODY
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, OWNER
@@ -161,7 +162,7 @@ def test_the_home_keeps_the_topics_and_passes_a_notification_on_once(
     body = "가" * (LARGEST_BODY // 3)
     made = create(macbook, "--topic", "ops", "--body", "-", stdin=body)
     assert "warning" not in made
-    eventually(lambda: reading.last_position(wsl.rt.db))
+    eventually(lambda: last_position(wsl.rt.db))
     for machine in machines:
         [kept] = reading.newest(machine.rt.db, reading.Filter(), 10)
         assert (kept.id, kept.device, kept.body) == (made["id"], "macbook", body)

@@ -11,8 +11,7 @@ from tests.clock import frozen
 
 def log(machine, drafts):
     with machine.rt.db.transaction():
-        for fields in drafts:
-            publishing.record(machine.rt, Draft(**{"push_channels": []} | fields))
+        publishing.record(machine.rt, [Draft(**{"push_channels": []} | each) for each in drafts])
 
 
 def titles(machine, *arguments):

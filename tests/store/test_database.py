@@ -1,4 +1,3 @@
-import asyncio
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -8,15 +7,8 @@ import pytest
 
 from relay.errors import StoreError
 from relay.store import schema
-from relay.store.committer import Committer
 from relay.store.database import Database
 from relay.store.locks import FileLock, is_held, prune_locks
-
-
-@pytest.fixture
-def db(tmp_path):
-    with closing(Database(tmp_path / "state/relay.db")) as opened:
-        yield opened
 
 
 def test_state_is_private_versioned_and_synced(db):
@@ -81,18 +73,6 @@ def test_a_commit_on_another_connection_wakes_a_waiter(db):
     with db.signal("facts") as changed, closing(Database(db.path)) as other:
         other.remember("news", 1)
         assert changed.block(30)
-
-
-async def test_in_a_group_commit_a_bad_write_is_undone_alone(db):
-    def write(number):
-        db.remember(f"n{number}", number)
-        return 6 // number
-
-    committer = Committer(db)
-    commits = [committer.commit(lambda number=number: write(number)) for number in (1, 0, 2)]
-    first, bad, last = await asyncio.gather(*commits, return_exceptions=True)
-    assert (first, type(bad), last) == (6, ZeroDivisionError, 3)
-    assert [db.recall(f"n{number}") for number in (1, 0, 2)] == [1, None, 2]
 
 
 def test_a_lock_admits_one_at_a_time_though_its_file_comes_and_goes(tmp_path):

@@ -52,7 +52,7 @@ class Server:
 
     @property
     def sign_in_path(self):
-        return f"/sign-in/{Access.of(self.rt.settings).ticket()}"
+        return f"/sign-in?ticket={Access.of(self.rt.settings).ticket()}"
 
     def start(self):
         """Start, and wait until it listens or has said why it cannot."""

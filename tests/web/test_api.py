@@ -1,5 +1,7 @@
+import gzip
 import http.client
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -81,6 +83,51 @@ def test_unknown_routes_and_methods_are_json_too(server):
     assert server.ask("/nothing").json["ok"] is False
     wrong = server.ask(CREATE)
     assert (wrong.status, wrong.headers["Allow"], wrong.json["ok"]) == (405, "POST", False)
+
+
+def test_broken_http_gets_json_that_does_not_quote_it(server, macbook):
+    with socket.create_connection(("127.0.0.1", macbook.port)) as link:
+        link.sendall(f"POST {CREATE} HTTP/1.1\r\nAuthorization Bearer {TOKEN}\r\n\r\n".encode())
+        head, _, body = link.makefile("rb").read().partition(b"\r\n\r\n")
+    assert (head.split()[1], json.loads(body)["field"]) == (b"400", "request")
+    assert TOKEN.encode() not in body
+
+
+@pytest.mark.parametrize(("length", "first"), [(14, b"100"), (2 << 20, b"413")])
+def test_a_client_that_asks_before_sending_its_body_is_told(server, macbook, length, first):
+    headers = f"Host: localhost\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: {length}"
+    with socket.create_connection(("127.0.0.1", macbook.port)) as link:
+        link.sendall(
+            f"POST {CREATE} HTTP/1.1\r\n{headers}\r\nExpect: 100-Continue\r\n\r\n".encode()
+        )
+        answer = link.makefile("rb")
+        assert answer.readline().split()[1] == first
+        if first == b"100":
+            link.sendall(b'{"title": "t"}')
+            assert [answer.readline(), answer.readline()] == [b"\r\n", b"HTTP/1.1 200 OK\r\n"]
+
+
+def test_a_compressed_body_is_measured_once_it_is_unpacked(server):
+    for size, status in ((1 << 20, 200), (200 << 20, 413)):
+        body = gzip.compress(b'{"title": "t"}'.ljust(size), 1)
+        assert server.ask(CREATE, body, Content_Encoding="gzip").status == status
+    assert server.ask(CREATE, b"not gzip", Content_Encoding="gzip").json["field"] == "request"
+
+
+def test_creates_that_share_a_commit_each_get_their_own_answer(server, macbook):
+    server.ask(CREATE, {"title": "first"}, Idempotency_Key="taken")
+
+    def post(number):
+        key = [{}, {"Idempotency_Key": str(number)}, {"Idempotency_Key": "taken"}][number % 3]
+        return server.ask(CREATE, {"title": str(number), "push_channels": [f"web:{number}"]}, **key)
+
+    with ThreadPoolExecutor(12) as pool:
+        answers = [each.json for each in pool.map(post, range(120))]
+    rows = macbook.rt.db.all("SELECT * FROM notifications JOIN web_entries USING (position)")
+    stored = {row["id"]: (row["title"], [row["channel"]]) for row in rows}
+    assert [each["ok"] for each in answers] == [True, True, False] * 40
+    told = {each["id"]: (str(n), each["pushed"]) for n, each in enumerate(answers) if each["ok"]}
+    assert (stored, logged(macbook)) == (told, 81)
 
 
 def test_one_idempotency_key_makes_one_notification(server, macbook, telegram):

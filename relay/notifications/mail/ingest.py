@@ -42,7 +42,7 @@ def ingest(
         if earlier := _earlier(rt, keys):  # A retry overtook this call while the model thought.
             return earlier
         drafts = [_draft(mail, topic) for topic in verdict.matched] or [_draft(mail, None)]
-        logged = [publishing.record(rt, draft) for draft in drafts]
+        logged = publishing.record(rt, drafts)
         answer = Ingested(
             matched=verdict.matched,
             reasoning=verdict.reasoning,

@@ -1,0 +1,11 @@
+from contextlib import closing
+
+import pytest
+
+from relay.store.database import Database
+
+
+@pytest.fixture
+def db(tmp_path):
+    with closing(Database(tmp_path / "state/relay.db")) as opened:
+        yield opened
