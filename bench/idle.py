@@ -12,7 +12,8 @@ from relay.sandbox.telegram import Simulator
 
 LIBRARIES = (
     "aiogram, aiohttp.web, aiohttp_socks, apscheduler.schedulers.asyncio, apsw, click, cronsim, "
-    "dotenv, jsonschema, markdown_it, nacl.bindings, nh3, pydantic_settings, structlog, watchfiles"
+    "dotenv, jsonschema, markdown_it, nacl.bindings, nh3, pydantic_settings, structlog, uvloop, "
+    "watchfiles"
 )
 
 

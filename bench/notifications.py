@@ -6,6 +6,7 @@ timed in one process, on two logs of the same made-up text. Every figure is a me
 """
 
 import json
+import operator
 import random
 import re
 import shutil
@@ -29,7 +30,7 @@ from relay.runtime import Runtime
 from relay.sandbox.machine import eventually, free_port
 from relay.sandbox.telegram import Simulator
 
-ROUNDS, SECONDS, CLIENTS = 5, 2, 8
+ROUNDS, SECONDS, CLIENTS = 15, 2, 8
 TOKEN = "a-token-for-the-benchmark"
 TITLE, BODY = "Backup finished", "42 files, 1.3 GB, in 18 s. 백업이 끝났습니다."
 
@@ -124,12 +125,13 @@ def creates(folder: Path) -> None:
             stored = rt.db.value("SELECT count(*) FROM notifications")
     if stored < answered:
         raise SystemExit(f"relay answered {answered} creates, and only {stored} survived a kill.")
-    ours = statistics.median(rates.pop("relay"))
-    rows = []
-    for name, runs in rates.items():
-        theirs = statistics.median(runs)
-        rows.append((name, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}"))
-    table(("Creates a second, against ntfy with", "relay", "ntfy", "Ratio"), rows)
+    ours, rows = rates.pop("relay"), []
+    for name, theirs in rates.items():
+        # A machine's speed drifts, so each round is compared with itself.
+        low, ratio, high = statistics.quantiles(map(operator.truediv, ours, theirs))
+        both = (f"{statistics.median(runs):,.0f}" for runs in (ours, theirs))
+        rows.append((name, *both, f"{ratio:.2f}", f"{low:.2f} to {high:.2f}"))
+    table(("Creates a second, against ntfy with", "relay", "ntfy", "Ratio", "Middle half"), rows)
 
 
 def index(rt: Runtime) -> None:

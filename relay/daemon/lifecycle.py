@@ -12,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+import uvloop
+
 from relay import __version__, background, build
 from relay.daemon import logfile, systemd
 from relay.daemon.callers import Callers
@@ -43,7 +45,7 @@ def serve(environ: Mapping[str, str], *, service: bool) -> None:
     logfile.start(rt.paths.log, lambda text: rt.settings.redact(text), to_stderr=not service)
     _raise_file_limit()
     # `asyncio.run` would wait at the end for threads that are stuck on a dead connection.
-    loop = asyncio.new_event_loop()
+    loop = uvloop.new_event_loop()
     loop.set_default_executor(ThreadPoolExecutor(32))
     loop.run_until_complete(_Daemon(rt).run())
 

@@ -4,12 +4,13 @@ import asyncio
 
 from relay.notifications import pushes, search
 from relay.runtime import Runtime
+from relay.store.changes import Signal
 
 # The loop's clock stops while the lid is shut, so no wait is longer than this.
 LONGEST_WAIT = 30.0
 # Changes are gathered for a moment, so a storm costs one look and not one for each commit.
 GATHER_SECONDS = 0.25
-QUIET_SECONDS = 2.0
+LONGEST_INDEX_WAIT = 10.0
 
 
 async def run(rt: Runtime) -> None:
@@ -31,6 +32,13 @@ async def _index(rt: Runtime) -> None:
     with rt.db.signal("notifications") as changed:
         while True:
             more = await asyncio.to_thread(search.index_some, rt.db)
-            # Producers come first: while they keep writing, the index gets one batch a pause.
             if await changed.wait(0 if more else None):
-                await asyncio.sleep(QUIET_SECONDS)
+                await _lull(changed)
+
+
+async def _lull(changed: Signal) -> None:
+    """Wait for producers to pause. They come first, and a search indexes what it finds missing."""
+    for _ in range(round(LONGEST_INDEX_WAIT / GATHER_SECONDS)):
+        await asyncio.sleep(GATHER_SECONDS)
+        if not await changed.wait(0):
+            return

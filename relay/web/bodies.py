@@ -64,8 +64,11 @@ def read_query(request: web.BaseRequest) -> dict[str, str]:
 
 def reply(result: BaseModel | dict[str, Any], status: int = 200) -> web.Response:
     """Return a JSON response."""
-    text = result.model_dump_json() if isinstance(result, BaseModel) else json.dumps(result)
-    return web.Response(body=text.encode(), status=status, headers=_JSON)
+    if isinstance(result, BaseModel):
+        body = result.__pydantic_serializer__.to_json(result)
+    else:
+        body = json.dumps(result).encode()
+    return web.Response(body=body, status=status, headers=_JSON)
 
 
 def failure(status: int, message: str, field: str | None = None) -> web.Response:

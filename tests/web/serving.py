@@ -7,6 +7,8 @@ import threading
 from contextlib import closing, suppress
 from typing import NamedTuple
 
+import uvloop
+
 from relay.access import Access
 from relay.runtime import Runtime
 from relay.sandbox.machine import eventually
@@ -57,7 +59,7 @@ class Server:
     def start(self):
         """Start, and wait until it listens or has said why it cannot."""
         self.rt = Runtime(self.machine.env, in_daemon=True)
-        self._thread = threading.Thread(target=asyncio.run, args=(self._serve(),))
+        self._thread = threading.Thread(target=uvloop.run, args=(self._serve(),))
         self._thread.start()
         eventually(lambda: self.health.note or self.health.problem)
 
