@@ -1,6 +1,16 @@
 """What the fork server imports once, so that each daemon of a test starts at once."""
 
+import gc
 from importlib import import_module
+from tempfile import TemporaryDirectory
+
+from relay.settings.loading import load
 
 for module in ("main", "daemon.lifecycle", "daemon.wiring", "daemon.wiring_telegram"):
     import_module(f"relay.{module}")
+
+# With aiogram's classes about, the first load of any settings is slow.
+with TemporaryDirectory() as home:
+    load({"HOME": home, "RELAY_HOME": home})
+# Or a fork's first collection would copy every page.
+gc.freeze()

@@ -26,6 +26,8 @@ from relay.telegram.streams import read_at_most
 ANSWER_SECONDS = 8.0
 T = TypeVar("T", bound=TelegramObject)
 
+# It never connects, but making one loads every certificate, which would stall the event loop.
+_FORMS = AiohttpSession()
 _NEVER_LEFT = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
@@ -44,7 +46,6 @@ class Client:
 
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self._settings, self._clock = settings, clock
-        self._forms = AiohttpSession()
         self._proxy = proxy_url(settings)
         options: dict[str, Any] = {"ssl": tls_context(settings), "ttl_dns_cache": 60}
         connector: aiohttp.BaseConnector = (
@@ -67,7 +68,7 @@ class Client:
     ) -> Any:
         """Return the method's result as plain JSON. `parse` makes aiogram's objects from it."""
         bot = target.bot if isinstance(target, Route) else target
-        form = self._forms.build_form_data(aiogram.Bot(bot.token, self._forms), method)
+        form = _FORMS.build_form_data(aiogram.Bot(bot.token, _FORMS), method)
         path, asked_at = f"/bot{bot.token}/{method.__api_method__}", time.time()
         status, body, date = await self._request("POST", path, timeout, form)
         result = read_reply(status, body, target)

@@ -13,6 +13,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 import trustme
 
+from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, OWNER, Fault, Simulator
 
 LINE = {"chat_id": OWNER, "text": "안녕 a&b=c+d"}
@@ -40,11 +41,6 @@ def send(telegram, link):
     link.request("POST", path(telegram), json.dumps(LINE), JSON)
     response = link.getresponse()
     return response.status, response.read()
-
-
-def wait_until(condition):
-    while not condition():
-        time.sleep(0.005)
 
 
 def test_every_encoding_gives_the_same_line_on_one_connection(telegram, link):
@@ -150,7 +146,7 @@ def test_a_fault_replaces_the_answer(telegram, link, fault, status, part, posted
 def test_a_stalled_call_is_dropped_on_heal(telegram, link, acted):
     telegram.fail(Fault.stall(acted))
     link.request("POST", path(telegram), json.dumps(LINE), JSON)
-    wait_until(telegram.count)
+    eventually(telegram.count)
     telegram.heal()
     with pytest.raises(ConnectionError):
         link.getresponse()
@@ -163,7 +159,7 @@ def test_a_late_call_hangs_up_first_and_acts_later(telegram, link):
         telegram.fail(Fault.late(seconds), times=1)
         with pytest.raises(ConnectionError):
             send(telegram, link)
-    wait_until(lambda: telegram.lines("wsl"))
+    eventually(lambda: telegram.lines("wsl"))
     telegram.close()
     assert len(telegram.lines("wsl")) == 1
 
@@ -209,8 +205,8 @@ def test_closing_leaves_no_thread_behind():
             link = http.client.HTTPConnection(urlsplit(telegram.url).netloc)
             links.callback(link.close)
             link.request("GET", path(telegram, method))
-        wait_until(lambda: telegram.count() == 3)
-    wait_until(lambda: set(threading.enumerate()) <= before)
+        eventually(lambda: telegram.count() == 3)
+    eventually(lambda: set(threading.enumerate()) <= before)
     with pytest.raises(ConnectionRefusedError):
         link.connect()
 
