@@ -81,3 +81,18 @@ def test_what_fits_is_taken_and_what_is_far_over_is_refused(macbook, name):
     assert code == 0, output
     code, output = run_capped(macbook, place, words)
     assert (code, said in output, "Traceback" in output) == (1, True, False), output
+
+
+@pytest.mark.parametrize(
+    ("variable", "command"),
+    [
+        ("RELAY_HOME", "history"),
+        ("RELAY_BOARD__DIR", "board run-create --objective x"),
+        ("RELAY_BOARD__DIR", "board"),
+        ("RELAY_INBOX__STATE_FILE", "inbox process budget"),
+    ],
+)
+def test_a_folder_that_links_to_itself_is_named(macmini, variable, command):
+    (loop := macmini.home / "loop").symlink_to("loop")
+    macmini.env[variable] = str(loop)
+    assert str(loop) in macmini.fails(*command.split())

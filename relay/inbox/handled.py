@@ -7,7 +7,7 @@ from relay.errors import RelayError, StoreError
 from relay.inbox.folders import holding
 from relay.protocol.encoding import decode_saved
 from relay.settings.model import Settings
-from relay.store.files import disk_error, make_private_folder, write_atomically
+from relay.store.files import disk_error, make_private_folder, real_path, write_atomically
 
 KEPT = 1000
 
@@ -18,7 +18,7 @@ class Handled:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         path = settings.inbox.state_file or settings.paths.state / "inbox_state.json"
-        self._path = path.resolve()
+        self._path = real_path(path)
         self._ids = set(self._read()["processed"])
 
     def __contains__(self, message_id: str) -> bool:

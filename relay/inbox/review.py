@@ -1,7 +1,5 @@
 """The topic `improvement_review`: an agent changed its workspace, and asks for a review."""
 
-import os
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
@@ -11,6 +9,7 @@ from relay.inbox.folders import root_of
 from relay.inbox.topics import Priority, Topic
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
+from relay.store.files import real_path
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 ChangeType = Literal[
@@ -52,7 +51,7 @@ class ReviewTopic(Topic):
 
     def __init__(self, settings: Settings) -> None:
         self._home = settings.paths.home
-        self._workspace = (settings.inbox.workspace or root_of(settings).parent).resolve()
+        self._workspace = real_path(settings.inbox.workspace or root_of(settings).parent)
 
     def check_payload(self, payload: dict[str, Any], version: int) -> None:
         for path in read_payload(Review, payload).changed_paths:
@@ -71,4 +70,4 @@ class ReviewTopic(Topic):
         # Whoever reviews it would read `~` as the home, not as a folder of that name.
         first, _, rest = path.partition("/")
         full = self._home / rest if first == "~" else self._workspace / path
-        return Path(os.path.realpath(full)).is_relative_to(self._workspace)
+        return real_path(full).is_relative_to(self._workspace)

@@ -21,6 +21,11 @@ def make_private_folder(path: Path) -> None:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
+def real_path(path: Path) -> Path:
+    """Follow links. Unlike `Path.resolve`, it leaves a loop to fail as an OSError when used."""
+    return Path(os.path.realpath(path))
+
+
 def write_atomically(
     path: Path, data: bytes, *, durable: bool = True, overwrite: bool = True, mode: int = 0o600
 ) -> None:
@@ -65,7 +70,7 @@ def sync_folder(path: Path) -> None:
 
 def is_on_windows_drive(path: Path) -> bool:
     """Whether `path` is on a Windows drive mounted in WSL, where SQLite's WAL does not work."""
-    real = path.resolve()
+    real = real_path(path)
     if re.match(r"/mnt/[a-z](/|$)", str(real)):
         return True
     try:
@@ -80,7 +85,7 @@ def is_on_windows_drive(path: Path) -> bool:
 
 def synced_folder(path: Path) -> str | None:
     """Return the name of the cloud-synced folder that holds `path`, if one does."""
-    return next((part for part in path.resolve().parts if _SYNCED_FOLDER.fullmatch(part)), None)
+    return next((part for part in real_path(path).parts if _SYNCED_FOLDER.fullmatch(part)), None)
 
 
 def disk_error(path: Path, error: OSError) -> StoreError:

@@ -19,7 +19,7 @@ from relay.setup.service import files, logs
 from relay.setup.service.control import find_manager
 from relay.setup.service.manager import Manager
 from relay.setup.tools import run_tool
-from relay.store.files import is_on_windows_drive, synced_folder
+from relay.store.files import is_on_windows_drive, real_path, synced_folder
 
 _GUARDED = ("Desktop", "Documents", "Downloads")
 _MOVE_STATE = "Stop the daemon, move the folder, and point RELAY_HOME or XDG_STATE_HOME at it."
@@ -78,7 +78,7 @@ def check_staying_up(rt: Runtime, manager: Manager) -> Iterator[Check]:
     if manager.name == "launchd":
         used = (rt.paths.config, rt.paths.state, Path(files.__file__))
         for folder in (rt.paths.home / name for name in _GUARDED):
-            if any(path.resolve().is_relative_to(folder.resolve()) for path in used):
+            if any(real_path(path).is_relative_to(real_path(folder)) for path in used):
                 text = f"macOS may keep a service out of {folder}, where relay has files."
                 yield warn("folders", text, "Move them, and run `relay service install` again.")
         return

@@ -9,7 +9,7 @@ from pathlib import Path
 from relay.errors import SettingsError
 from relay.protocol.encoding import decode_saved
 from relay.settings.sources import read_toml
-from relay.store.files import make_private_folder, write_atomically
+from relay.store.files import make_private_folder, real_path, write_atomically
 
 Value = str | int | bool
 ENV_HEADING = b"# Written by `relay init`, which may add to it. Keep it private.\n"
@@ -74,7 +74,7 @@ def save_toml(toml: Path, content: bytes, *, keep_copy: bool) -> Path | None:
 def _write(path: Path, content: bytes) -> None:
     make_private_folder(path.parent)
     # A settings file is often a link into a folder of dotfiles, and must stay one.
-    write_atomically(path.resolve(), content)
+    write_atomically(real_path(path), content)
 
 
 def _toml_value(value: object) -> str:
