@@ -17,10 +17,10 @@ RELAY = str(Path(sys.executable).with_name("relay"))
 
 
 @contextmanager
-def fleet(telegram: Simulator) -> Iterator[list[Machine]]:
+def fleet(telegram: Simulator, under: str | None = None) -> Iterator[list[Machine]]:
     """Run the simulator, and give a machine for each of its bots. No daemon runs yet."""
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=under)))
         stack.enter_context(telegram)
         machines = [Machine(name, scratch / name, telegram) for name in telegram.bots]
         for machine in machines:

@@ -1,9 +1,11 @@
-"""What a daemon costs while it has two peers and nothing to do. `IDLE_MINUTES` sets how long."""
+"""What a daemon costs while it has two peers and nothing to do."""
 
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import psutil
 
@@ -31,8 +33,10 @@ def memory_of_libraries() -> float:
     return size
 
 
-def main() -> None:
-    minutes, telegram = float(os.environ.get("IDLE_MINUTES", 2)), Simulator()
+@contextmanager
+def watched() -> Iterator[None]:
+    """Watch while the other benchmarks run, and for at least `IDLE_MINUTES`."""
+    least, telegram = float(os.environ.get("IDLE_MINUTES", 2)) * 60, Simulator()
     with fleet(telegram) as machines:
         start(*machines)
         time.sleep(20)
@@ -41,10 +45,13 @@ def main() -> None:
         def spent() -> tuple[float, int]:
             return sum(daemon.cpu_times()[:2]), telegram.count("editMessageMedia", "macbook")
 
-        before = spent()
-        time.sleep(minutes * 60)
+        before, began = spent(), time.monotonic()
+        yield
+        print("\n## idle\n", flush=True)
+        time.sleep(max(0, began + least - time.monotonic()))
+        minutes = (time.monotonic() - began) / 60
         seconds, edits = (now - then for now, then in zip(spent(), before, strict=True))
         size, floor = mebibytes(daemon.pid), memory_of_libraries()
     headings = ("Minutes", "Of a core", "Edits", "Memory", "Its libraries alone", "Ratio")
-    row = (f"{minutes:g}", f"{seconds / minutes / 60:.2%}", edits)
+    row = (f"{minutes:.0f}", f"{seconds / minutes / 60:.2%}", edits)
     table(headings, [(*row, f"{size:.0f} MiB", f"{floor:.0f} MiB", f"{size / floor:.2f}")])

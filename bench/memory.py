@@ -1,5 +1,6 @@
 """Both daemons' memory while 100,000 messages are sent, carried and taken through them."""
 
+import os
 import subprocess
 
 from bench.harness import fleet, send_many, start, table
@@ -9,12 +10,14 @@ from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Simulator
 
 BATCH, BATCHES = 20_000, 5
+# Syncs would make it longer, and change nothing in a daemon's memory.
+IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
 
 
 def main() -> None:
     rows, telegram = [], Simulator()
     # On a slow cable each parcel carries many messages, which is what makes this quick.
-    with fleet(telegram) as (macbook, wsl, _), Cable(wsl.port, round_trip=2) as cable:
+    with fleet(telegram, IN_MEMORY) as (macbook, wsl, _), Cable(wsl.port, round_trip=2) as cable:
         macbook.set(RELAY_DEVICES__WSL__URL=cable.url)
         start(macbook, wsl)
 
