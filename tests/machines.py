@@ -5,13 +5,16 @@ import multiprocessing
 import os
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
+
+import psutil
 
 from relay.cli import app
 from relay.cli.console import StreamConsole
 from relay.cli.session import Session
 from relay.main import ROOT
 from relay.runtime import Runtime
-from relay.sandbox.machine import Machine
+from relay.sandbox.machine import Machine, eventually
 from tests.crashing import watch_fuse
 
 # Importing aiogram takes seconds, so daemons are forked from a process that has done it once.
@@ -68,6 +71,17 @@ class QuickMachine(Machine):
 
     def launch(self):
         self.daemon = self.fork("daemon")
+
+    @contextmanager
+    def frozen(self):
+        """Stop the daemon between two of its writes, so that others can still write."""
+        daemon = psutil.Process(self.daemon.pid)
+        with self.rt.db.transaction():
+            daemon.suspend()
+            eventually(lambda: daemon.status() == psutil.STATUS_STOPPED)
+        yield
+        with suppress(psutil.NoSuchProcess):
+            daemon.resume()
 
     def fork(self, *arguments):
         """Start a command as a process of its own. It prints into `daemon_output`."""

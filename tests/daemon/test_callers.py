@@ -1,8 +1,6 @@
 """The real launcher, and the daemon that runs its commands."""
 
 import json
-import os
-import signal
 import socket
 import subprocess
 import sys
@@ -99,9 +97,8 @@ def test_a_follower_outlives_the_daemon_and_repeats_nothing(wsl):
 
 def test_a_stopped_daemon_does_not_post_what_its_caller_has_sent_itself(macbook, telegram):
     macbook.start()
-    os.kill(macbook.daemon.pid, signal.SIGSTOP)
-    assert macbook.shell(*S, "한 번").returncode == 0
-    os.kill(macbook.daemon.pid, signal.SIGCONT)
+    with macbook.frozen():
+        assert macbook.shell(*S, "한 번").returncode == 0
     assert macbook.shell(*S, "다음").returncode == 0
     assert telegram.lines("wsl") == [HEADER + "한 번", HEADER + "다음"]
 

@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import signal
 import sys
 from contextlib import closing, contextmanager
 
@@ -73,9 +72,9 @@ def test_a_disk_that_fills_during_a_wait_does_not_call_the_send_failed(macbook):
     command = caller.stdout.readline().decode().strip()
     with full_disk(caller.pid):
         # The caller goes on by itself, and has an expiry to record.
-        os.kill(macbook.daemon.pid, signal.SIGSTOP)
-        macbook.rt.db.execute("UPDATE messages SET expires_at = 1")
-        macbook.kill()
+        with macbook.frozen():
+            macbook.rt.db.execute("UPDATE messages SET expires_at = 1")
+            macbook.kill()
         error = caller.stderr.read()
     caller.communicate()
     assert (caller.returncode, f"{command} was sent" in error.decode()) == (124, True), error
