@@ -51,6 +51,21 @@ def test_a_sleeper_gets_everything_from_a_sender_that_has_stopped(macbook, wsl, 
     assert [(m["text"], m["backlog"]) for m in got] == [("0", True), ("1", True), ("2", True)]
 
 
+def test_a_stop_during_the_first_post_still_leaves_a_mailbox(macbook, wsl, telegram):
+    macbook.ok("send", "macbook", "wsl", "알림", "떠나기 전에")
+    telegram.round_trip = 1
+    macbook.start()
+    eventually(lambda: mailboxes(telegram, "macbook"))
+    macbook.daemon.terminate()
+    telegram.round_trip = 0
+    assert macbook.daemon.wait() == 0
+
+    assert telegram.pinned("macbook")
+    assert telegram.count("sendDocument") == 1
+    wsl.start()
+    assert wsl.take()["text"] == "떠나기 전에"
+
+
 def test_lines_in_a_group_leave_the_mailbox_in_the_private_chat(macbook, wsl, telegram):
     for machine in (macbook, wsl):
         machine.set(TELEGRAM_CHAT_ID_WSL=GROUP)

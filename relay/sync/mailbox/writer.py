@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -23,6 +24,8 @@ PART = "mailbox"
 REFRESH_SECONDS = 15 * MINUTE
 # Time for a fast lane to deliver first, or else for a few more envelopes to join the write.
 FAST_LANE_GRACE, USUAL_GRACE = 2.0, 0.05
+# How long a stop or a restart waits for the answer to a post.
+POST_GRACE = 3.0
 _OUTDATED = object()
 
 
@@ -178,7 +181,7 @@ class Writer:
         self._written = None
         try:
             if place.message_id is None:
-                self._written = await self._post(pin, parcels, caption)
+                self._written = await _see_through(self._post(pin, parcels, caption))
             else:
                 self._written = await pin.edit(place.message_id, parcels, caption)
         except Uncertain:
@@ -308,3 +311,15 @@ class Writer:
 
     async def _save(self) -> None:
         await asyncio.to_thread(self._rt.db.remember, self._fact, asdict(self._place))
+
+
+async def _see_through(post: Awaitable[Version]) -> Version:
+    """Let a post finish first if cancelled. Dropping it would hold the next back for minutes."""
+    task = asyncio.ensure_future(post)
+    try:
+        await asyncio.wait([task])
+    except asyncio.CancelledError:
+        with suppress(RelayError, TimeoutError):
+            await asyncio.wait_for(task, POST_GRACE)
+        raise
+    return task.result()
