@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from relay.board import logbook
-from relay.store.files import sync_folder, write_atomically
+from relay.store.files import real_path, sync_folder, write_atomically
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,9 @@ class Journal:
     def _read_intent(self) -> _Intent:
         """A board may be a copy of somebody else's, so its intent must not lead out of it."""
         intent = _Intent(**json.loads(self._intent.read_bytes()))
-        root = os.path.realpath(self._root)
+        root = real_path(self._root)
         for name in (intent.target, intent.source or "", intent.log or ""):
-            if not Path(os.path.realpath(self._root / name)).is_relative_to(root):
+            if not real_path(self._root / name).is_relative_to(root):
                 raise ValueError(name)
         return intent
 

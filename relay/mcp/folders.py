@@ -7,6 +7,7 @@ from relay.board.folder import first_link
 from relay.errors import RelayError
 from relay.operations.base import Context
 from relay.settings.plugin import plugin_folder
+from relay.store.files import real_path
 
 
 def confine(context: Context, given: Path) -> Path:
@@ -14,11 +15,11 @@ def confine(context: Context, given: Path) -> Path:
     rt, shown = context.rt, repr(str(given)[:300])
     if "\0" in str(given):
         raise RelayError(f"{shown} is not a path. Give one inside the working folder.")
-    path = _real(context.locate(given))
+    path = real_path(context.locate(given))
     # Some clients start their servers in the root, which is no folder that anyone chose.
     working = [] if context.cwd == context.cwd.parent else [context.cwd]
     allowed = [*working, *rt.settings.mcp.allow_folders]
-    if not any(path.is_relative_to(_real(folder)) for folder in allowed):
+    if not any(path.is_relative_to(real_path(folder)) for folder in allowed):
         raise RelayError(
             f"{shown} is outside the working folder, {context.cwd}. Use a path inside it, or ask "
             f"the owner to add its folder to mcp.allow_folders in {rt.paths.toml}."
@@ -53,7 +54,3 @@ def _same(one: Path, other: Path) -> bool:
         return one.samefile(other)
     except OSError:
         return False
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))

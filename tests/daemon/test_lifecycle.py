@@ -1,6 +1,4 @@
 import json
-import os
-import signal
 import time
 
 from relay.daemon.lifecycle import GAP_SECONDS
@@ -48,12 +46,11 @@ def test_after_sleep_it_drops_the_connections_that_hang(macbook, wsl, telegram):
     wsl.start()
     eventually(lambda: telegram.pinned("wsl"))
     telegram.fail(Fault.stall(), "getChat", bot="macbook", times=1)
-    os.kill(wsl.daemon.pid, signal.SIGSTOP)
-    woken = time.monotonic() + GAP_SECONDS + 1.5
-    macbook.start()
-    macbook.ok(*S, "자는 동안")
-    time.sleep(max(0, woken - time.monotonic()))
-    os.kill(wsl.daemon.pid, signal.SIGCONT)
+    with wsl.frozen():
+        woken = time.monotonic() + GAP_SECONDS + 1.5
+        macbook.start()
+        macbook.ok(*S, "자는 동안")
+        time.sleep(max(0, woken - time.monotonic()))
     assert wsl.take()["text"] == "자는 동안"
     eventually(lambda: "daemon.reconnecting" in wsl.paths.log.read_text())
 
