@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from relay.runtime import Runtime
 
+# Every version reads these. An envelope of a later kind waits until its peer's presence lists it.
+FIRST_KINDS = frozenset({"message", "event", "inbox", "notification", "call", "answer", "rejected"})
+
 
 class Key(NamedTuple):
     """What an acknowledgement names."""
@@ -47,3 +50,5 @@ class Handler:
     acknowledged: Step | None = None
     # An envelope from here was found in our own mailbox, and the database had lost it.
     restored: Step | None = None
+    # The peer has set an envelope from here aside. The step gets its id, and the body {"reason"}.
+    rejected: Step | None = None

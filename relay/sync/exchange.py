@@ -17,7 +17,7 @@ from relay.runtime import Runtime
 from relay.settings.routing import usable_bots
 from relay.store.changes import Signal
 from relay.sync import drift, outbox, peers
-from relay.sync.envelopes import Handler, Key
+from relay.sync.envelopes import FIRST_KINDS, Handler, Key
 from relay.sync.intake import Alert, Intake
 from relay.sync.parcel import Parcel, Presence, WireEnvelope, to_wire
 from relay.sync.probe import Ping, Probes
@@ -79,6 +79,7 @@ class Exchange:
         self.probes = Probes(rt)
         self._listening = False
         self._intake = Intake(rt, handlers, alert)
+        self._later_kinds = frozenset(handlers) - FIRST_KINDS
         self._sequence = itertools.count(1)
         self._packing = threading.Lock()
 
@@ -115,16 +116,18 @@ class Exchange:
         self.rt.db.changes.committed({_STIRRED})
 
     def news(self, peer: str) -> News:
-        offered = (Key(row["id"], row["attempt"]) for row in outbox.window(self.rt.db, peer))
-        acks = peers.load(self.rt.db, peer).acks
-        return News.of(offered, acks, self.probes.pings(peer), self.probes.echoes(peer))
+        known = peers.load(self.rt.db, peer)
+        window = outbox.window(self.rt.db, peer, self._later_kinds - known.kinds)
+        offered = (Key(row["id"], row["attempt"]) for row in window)
+        return News.of(offered, known.acks, self.probes.pings(peer), self.probes.echoes(peer))
 
     def pack(self, peer: str) -> Packed:
         """Seal the present state for a peer."""
         rt, address = self.rt, Address(self.here, peer)
         # A higher sequence number must never describe an older state.
         with self._packing:
-            envelopes, acks = outbox.offer(rt.db, peer), peers.load(rt.db, peer).acks
+            known = peers.load(rt.db, peer)
+            envelopes, acks = outbox.offer(rt.db, peer, self._later_kinds - known.kinds), known.acks
             presence = self._presence()
         pings, echoes = self.probes.pings(peer), self.probes.echoes(peer)
         parcel = Parcel.model_construct(
@@ -237,6 +240,7 @@ class Exchange:
             listens=self._listening,
             devices=drift.device_mark(self.rt.settings),
             tokens=drift.token_marks(self.rt.settings),
+            kinds=sorted(self._later_kinds),
         )
 
     def _report_drift(self, name: str, theirs: Presence) -> None:

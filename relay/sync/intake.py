@@ -50,7 +50,9 @@ class Intake:
             if kind != "rejected":
                 body = Rejection(id=key.id, kind=kind, reason=reason).model_dump()
                 expiry = self._rt.now() + 30 * DAY
-                outbox.enqueue(self._rt.db, Envelope(peer, "rejected", new_id(), body, 1, expiry))
+                # It must arrive with the acknowledgement, which alone would mean "delivered".
+                rejection = Envelope(peer, "rejected", new_id(), body, expires=expiry)
+                outbox.enqueue_first(self._rt.db, rejection)
         return key
 
     def reconsider(self) -> None:
@@ -103,6 +105,10 @@ class Intake:
 
     def _rejected(self, rt: Runtime, envelope: Envelope) -> None:
         rejection, peer = Rejection.model_validate(envelope.body), envelope.peer
+        handler = self._handlers.get(rejection.kind)
+        if handler and handler.rejected:
+            body = {"reason": rejection.reason}
+            handler.rejected(rt, Envelope(peer, rejection.kind, rejection.id, body))
         self._alert(
             f"{peer} could not read an envelope of kind {rejection.kind}",
             f"{rejection.id}: {rejection.reason}\n{peer} has kept it, and any like it, and will "

@@ -1,7 +1,7 @@
 """Envelopes on their way out. Each stays until its peer acknowledges it, or it expires."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from relay.store.database import Database, Row
 from relay.sync.envelopes import Envelope, Key
@@ -22,6 +22,11 @@ def enqueue(db: Database, envelope: Envelope, *, held: bool = False) -> None:
     db.insert("outbox", _row(envelope) | {"held": held}, on_conflict="IGNORE")
 
 
+def enqueue_first(db: Database, envelope: Envelope) -> None:
+    """Put an envelope ahead of all others, so that the very next parcel offers it."""
+    db.insert("outbox", _row(envelope) | {"position": _front(db) - 1})
+
+
 def release(db: Database, envelope: Envelope) -> None:
     """Let a held envelope leave, with its final body."""
     db.execute(
@@ -33,7 +38,7 @@ def release(db: Database, envelope: Envelope) -> None:
 
 def restore(db: Database, envelopes: list[Envelope]) -> list[Envelope]:
     """Put published envelopes back, ahead of all others, and return those that were missing."""
-    first = min(db.value("SELECT min(position) FROM outbox") or 0, 0) - len(envelopes)
+    first = _front(db) - len(envelopes)
     return [
         envelope
         for position, envelope in enumerate(envelopes, first)
@@ -53,12 +58,16 @@ def has_not_left(db: Database, key: Key) -> bool:
     return bool(db.value("SELECT NOT offered FROM outbox WHERE id = ? AND attempt = ?", key))
 
 
-def window(db: Database, peer: str) -> list[Row]:
-    """Return what the peer's next parcel offers: the oldest 256 KiB, or one larger envelope."""
+def window(db: Database, peer: str, withheld: Collection[str] = ()) -> list[Row]:
+    """Return what the peer's next parcel offers: the oldest 256 KiB, or one larger envelope.
+
+    Envelopes of the `withheld` kinds stay behind, and hold up no others.
+    """
     rows = db.all(
         "SELECT position, id, attempt, kind, size, held, offered FROM outbox"
-        " WHERE peer = ? ORDER BY position LIMIT ?",
-        (peer, _MOST),
+        " WHERE peer = ? AND (offered OR kind NOT IN (SELECT value FROM json_each(?)))"
+        " ORDER BY position LIMIT ?",
+        (peer, json.dumps([*withheld]), _MOST),
     )
     chosen: list[Row] = []
     room, blocked = WINDOW_BYTES, False
@@ -73,12 +82,12 @@ def window(db: Database, peer: str) -> list[Row]:
     return chosen
 
 
-def offer(db: Database, peer: str) -> list[Envelope]:
+def offer(db: Database, peer: str, withheld: Collection[str] = ()) -> list[Envelope]:
     """Return the window's envelopes, having first recorded that the peer may get them."""
-    rows = window(db, peer)
+    rows = window(db, peer, withheld)
     if not all(row["offered"] for row in rows):
         with db.transaction():
-            rows = window(db, peer)
+            rows = window(db, peer, withheld)
             db.execute(
                 "UPDATE outbox SET offered = 1"
                 " WHERE position IN (SELECT value FROM json_each(?)) AND NOT offered",
@@ -106,6 +115,10 @@ def backlog(db: Database) -> dict[str, int]:
     """Count the envelopes that each peer has yet to acknowledge."""
     rows = db.all("SELECT peer, count(*) AS waiting FROM outbox GROUP BY peer")
     return {row["peer"]: row["waiting"] for row in rows}
+
+
+def _front(db: Database) -> int:
+    return min(int(db.value("SELECT min(position) FROM outbox") or 0), 0)
 
 
 def _positions(rows: list[Row]) -> str:

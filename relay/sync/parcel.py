@@ -28,6 +28,8 @@ class Presence(_Wire):
     listens: bool = False
     devices: Word | None = None
     tokens: dict[Word, Word] = {}
+    # The kinds of envelope that it reads, besides FIRST_KINDS.
+    kinds: list[Word] = []
 
 
 class Label(_Wire):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.store.database import Database
-from relay.sync.envelopes import Key
+from relay.sync.envelopes import FIRST_KINDS, Key
 from relay.sync.parcel import Presence
 
 SWITCH_ON_PUSHES = (
@@ -30,6 +30,11 @@ class Peer:
     acks: set[Key] = field(default_factory=set)
     problem: str | None = None
 
+    @property
+    def kinds(self) -> frozenset[str]:
+        """The kinds of envelope that it is known to read."""
+        return FIRST_KINDS.union(self.presence.kinds if self.presence else ())
+
 
 def load(db: Database, name: str) -> Peer:
     row = db.one("SELECT * FROM peers WHERE name = ?", (name,))
@@ -48,6 +53,10 @@ def save(db: Database, peer: Peer) -> None:
 
 def has_been_seen(db: Database, name: str) -> bool:
     return bool(db.value("SELECT presence IS NOT NULL FROM peers WHERE name = ?", (name,)))
+
+
+def understands(db: Database, name: str, kind: str) -> bool:
+    return kind in load(db, name).kinds
 
 
 def pushes_disabled(rt: Runtime, name: str) -> bool:

@@ -40,7 +40,9 @@ class End:
 
 @pytest.fixture
 def ends(macbook, wsl):
-    return End(macbook, "wsl"), End(wsl, "macbook")
+    pair = End(macbook, "wsl"), End(wsl, "macbook")
+    settle(*pair)
+    return pair
 
 
 def settle(a, b, rounds=3):
@@ -82,6 +84,29 @@ def test_what_cannot_be_read_is_reported_blocks_nothing_and_is_read_after_an_upg
     for _ in range(2):
         old.boot({"hologram": Handler(old.store)})
     assert old.got == [3, 1]
+
+
+def test_a_newer_kind_waits_until_the_peer_lists_it_and_holds_up_nothing(ends):
+    new, old = ends
+    new.boot({**new.handlers, "hologram": Handler(new.store)})
+    new.send(1, kind="hologram")
+    new.send(2)
+    settle(new, old)
+    assert (old.got, new.alerts) == ([2], [])
+
+    old.boot({**old.handlers, "hologram": Handler(old.store)})
+    settle(new, old)
+    assert old.got == [2, 1]
+
+
+def test_a_rejection_comes_with_the_acknowledgement_even_behind_a_backlog(ends):
+    sender, receiver = ends
+    rejected = []
+    sender.boot({"note": Handler(sender.store, rejected=lambda _, e: rejected.append(e.id))})
+    receiver.send(1, n=1, padding="x" * 300_000)
+    sender.send(2, unexpected=True)
+    settle(sender, receiver, rounds=1)
+    assert rejected == ["e2"]
 
 
 def test_what_could_not_be_stored_is_not_acknowledged(ends):
