@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from relay.sandbox.telegram.entities import covered
 from relay.sandbox.telegram.files import Document
 from relay.sandbox.telegram.refusals import Json
 
@@ -25,6 +26,38 @@ class Message:
     forwarded: bool = False
     edit_date: int | None = None
     announces_pin: int | None = None
+    chat: int = 0
+    entities: tuple[Json, ...] = ()
+    keyboard: tuple[tuple[Json, ...], ...] = ()
+    reaction: str | None = None
+    quote: str | None = None
+    album: str | None = None
+    # Any further fields of the API's `Message`, such as a sticker.
+    other: Json = field(default_factory=dict, hash=False)
+
+    @property
+    def words(self) -> str:
+        """The text, or the caption."""
+        return self.text or self.caption or ""
+
+    @property
+    def kind(self) -> str | None:
+        """What its file is shown as: "document", "photo" or "voice"."""
+        return self.document.kind if self.document else None
+
+    @property
+    def buttons(self) -> dict[str, str]:
+        """Each button's data, by its label."""
+        return {key["text"]: key.get("callback_data", "") for row in self.keyboard for key in row}
+
+    @property
+    def is_service(self) -> bool:
+        """Whether Telegram wrote it, to announce a pin or a topic."""
+        return bool(self.announces_pin) or "forum_topic_created" in self.other
+
+    def marked(self, kind: str) -> list[str]:
+        """The stretches of its words that entities of this type mark."""
+        return [covered(self.words, entity) for entity in self.entities if entity["type"] == kind]
 
     @property
     def name(self) -> str | None:
@@ -45,6 +78,7 @@ class Chat:
     message_ids: Iterator[int]
     messages: dict[int, Message] = field(default_factory=dict)
     pins: set[int] = field(default_factory=set)
+    topics: set[int] = field(default_factory=set)
     upgraded_to: int | None = None
     cached_pin: Message | None = None
     cached_until: float = float("-inf")

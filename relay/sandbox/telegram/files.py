@@ -7,6 +7,7 @@ from relay.sandbox.telegram.refusals import bad_request, too_large
 
 MAX_UPLOAD = 50_000_000
 MAX_DOWNLOAD = 20 * 2**20
+SMALL = "-small"
 
 # Telegram keeps every version of an edited document. A long run has room for the latest only.
 REPLACED_FILES_KEPT = 512
@@ -23,21 +24,31 @@ class Upload:
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """A stored file. `file_id` works for one bot; `unique_id` names the upload for all."""
+    """A stored file. `file_id` works for one bot; `unique_id` names the upload for all.
+
+    `kind` is the message's field that shows it: "document", "photo" or "voice".
+    """
 
     name: str
     data: bytes = field(repr=False)
     file_id: str
     unique_id: str
+    kind: str = "document"
 
     @classmethod
-    def from_upload(cls, upload: Upload) -> "Document":
+    def from_upload(cls, upload: Upload, kind: str = "document") -> "Document":
         """Give an upload its ids, unless it is empty or too large."""
         if not upload.data:
             raise bad_request("file must be non-empty")
         if len(upload.data) > MAX_UPLOAD:
             raise too_large()
-        return cls(upload.name, upload.data, _new_file_id(), f"AgAD{secrets.token_urlsafe(9)}")
+        unique_id = f"AgAD{secrets.token_urlsafe(9)}"
+        return cls(upload.name, upload.data, _new_file_id(), unique_id, kind)
+
+    @property
+    def thumbnail(self) -> "Document":
+        """A photo's smallest size, which a client that takes the wrong size will download."""
+        return Document(self.name, b"thumbnail", self.file_id + SMALL, self.unique_id + SMALL)
 
     def for_another_bot(self) -> "Document":
         """The same upload under a new `file_id`."""
@@ -54,6 +65,8 @@ class Files:
 
     def get(self, file_id: str) -> Document | None:
         """The document, if the id is this bot's."""
+        if photo := file_id.endswith(SMALL) and self._documents.get(file_id.removesuffix(SMALL)):
+            return photo.thumbnail
         return self._documents.get(file_id)
 
     def keep(self, document: Document) -> None:

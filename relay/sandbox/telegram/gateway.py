@@ -36,7 +36,7 @@ class Gateway:
             return _refused(not_found())
         token, rest = route["token"], route["rest"]
         method = DOWNLOAD if route["file"] else _SPELLINGS.get(rest.lower(), rest)
-        bot = next((bot for bot in self._world.bots.values() if bot.token == token), None)
+        bot = next((bot for bot in list(self._world.bots.values()) if bot.token == token), None)
         try:
             params = Params({"file_path": rest}) if route["file"] else Params.from_request(request)
             refusal = None if _TOKEN.fullmatch(token) else not_found()

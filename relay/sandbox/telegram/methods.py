@@ -6,9 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from relay.sandbox.telegram.buttons import MAX_NOTICE, TAP_LIFETIME, keyboard, reaction
 from relay.sandbox.telegram.chats import Chat, Message
+from relay.sandbox.telegram.entities import entities
 from relay.sandbox.telegram.files import MAX_DOWNLOAD, Document
 from relay.sandbox.telegram.params import Params
+from relay.sandbox.telegram.pictures import recompressed
 from relay.sandbox.telegram.refusals import Json, bad_request, conflict, not_found
 from relay.sandbox.telegram.render import file_json, full_chat_json, message_json
 from relay.sandbox.telegram.text import caption_text, message_text
@@ -17,6 +20,7 @@ from relay.sandbox.telegram.world import Bot, World
 
 DELETABLE_FOR = 48 * 3600
 DOCUMENTS = "documents/"
+GENERAL_TOPIC = 1
 
 
 def download(bot: Bot, path: str) -> bytes:
@@ -54,18 +58,23 @@ def _send_document(world: World, bot: Bot, params: Params) -> Json:
     return _send(world, bot, params, document=document, **_caption_content(params))
 
 
+def _send_photo(world: World, bot: Bot, params: Params) -> Json:
+    photo = _document(bot, params, params.text("photo") or "attach://photo", "photo")
+    return _send(world, bot, params, document=photo, **_caption_content(params))
+
+
 def _edit_text(world: World, bot: Bot, params: Params) -> Json:
     chat, message = _own_message(world, bot, params)
     if message.text is None:
         raise bad_request("there is no text in the message to edit")
-    return _edit(world, bot, chat, replace(message, **_text_content(params)))
+    return _edit(world, bot, params, chat, replace(message, **_text_content(params)))
 
 
 def _edit_caption(world: World, bot: Bot, params: Params) -> Json:
     chat, message = _own_message(world, bot, params)
     if message.document is None:
         raise bad_request("there is no caption in the message to edit")
-    return _edit(world, bot, chat, replace(message, **_caption_content(params)))
+    return _edit(world, bot, params, chat, replace(message, **_caption_content(params)))
 
 
 def _edit_media(world: World, bot: Bot, params: Params) -> Json:
@@ -75,16 +84,38 @@ def _edit_media(world: World, bot: Bot, params: Params) -> Json:
     chat, message = _own_message(world, bot, params)
     document = _document(bot, params, media.text("media"))
     edited = replace(message, text=None, document=document, **_caption_content(media))
-    result = _edit(world, bot, chat, edited)
+    result = _edit(world, bot, params, chat, edited)
     bot.files.keep(document)
     if message.document:
         bot.files.release(message.document)
     return result
 
 
+def _edit_buttons(world: World, bot: Bot, params: Params) -> Json:
+    return _edit(world, bot, params, *_own_message(world, bot, params))
+
+
+def _answer_tap(world: World, bot: Bot, params: Params) -> bool:
+    tap = bot.taps.get(params.text("callback_query_id"))
+    if tap is None or tap.answered or world.clock.now() - tap.at > TAP_LIFETIME:
+        raise bad_request("query is too old and response timeout expired or query ID is invalid")
+    if len(params.text("text")) > MAX_NOTICE:
+        raise bad_request("MESSAGE_TOO_LONG")
+    tap.text, tap.answered = params.text("text"), True
+    return True
+
+
+def _react(world: World, bot: Bot, params: Params) -> bool:
+    chat, message = _target(world, bot, params, "react")
+    reacted = replace(message, reaction=reaction(params))
+    world.spend_allowance(bot, chat)
+    chat.messages[message.id] = reacted
+    return True
+
+
 def _pin(world: World, bot: Bot, params: Params) -> bool:
     chat, message = _target(world, bot, params, "pin")
-    if message.announces_pin:
+    if message.is_service:
         raise bad_request("service messages can't be pinned")
     world.pin(bot, chat, message.id, by=bot.id)
     world.refresh_pin(chat)
@@ -156,7 +187,7 @@ def _set_commands(world: World, bot: Bot, params: Params) -> bool:
     if len(commands) > 100:
         raise bad_request("BOT_COMMANDS_TOO_MUCH")
     for command in commands:
-        fields = Params(command if isinstance(command, dict) else {})
+        fields = Params.of(command)
         if not re.fullmatch(r"[a-z0-9_]{1,32}", fields.text("command")):
             raise bad_request("BOT_COMMAND_INVALID")
         if not 0 < len(fields.text("description")) <= 256:
@@ -170,10 +201,12 @@ def _get_commands(world: World, bot: Bot, params: Params) -> list[Json]:
 
 
 METHODS: dict[str, Callable[[World, Bot, Params], Any]] = {
+    "answerCallbackQuery": _answer_tap,
     "deleteMessage": _delete,
     "deleteWebhook": _delete_webhook,
     "editMessageCaption": _edit_caption,
     "editMessageMedia": _edit_media,
+    "editMessageReplyMarkup": _edit_buttons,
     "editMessageText": _edit_text,
     "getChat": _get_chat,
     "getFile": _get_file,
@@ -184,6 +217,8 @@ METHODS: dict[str, Callable[[World, Bot, Params], Any]] = {
     "pinChatMessage": _pin,
     "sendDocument": _send_document,
     "sendMessage": _send_message,
+    "sendPhoto": _send_photo,
+    "setMessageReaction": _react,
     "setMyCommands": _set_commands,
     "setWebhook": _set_webhook,
     "unpinChatMessage": _unpin,
@@ -200,6 +235,7 @@ def _text_content(params: Params) -> Json:
     no_preview = params.nested("link_preview_options").flag("is_disabled")
     return {
         "text": message_text(params.text("text")),
+        "entities": entities(params, "entities", params.text("text")),
         "parse_mode": params.text("parse_mode") or None,
         "link_preview": not (no_preview or params.flag("disable_web_page_preview")),
     }
@@ -208,19 +244,24 @@ def _text_content(params: Params) -> Json:
 def _caption_content(params: Params) -> Json:
     return {
         "caption": caption_text(params.text("caption")),
+        "entities": entities(params, "caption_entities", params.text("caption")),
         "parse_mode": params.text("parse_mode") or None,
     }
 
 
-def _document(bot: Bot, params: Params, reference: str) -> Document:
+def _document(bot: Bot, params: Params, reference: str, kind: str = "document") -> Document:
     if reference.startswith("attach://"):
         upload = params.upload(reference.removeprefix("attach://"))
         if upload is None:
-            raise bad_request("there is no document in the request")
-        return Document.from_upload(upload)
+            raise bad_request(f"there is no {kind} in the request")
+        if kind == "photo":
+            upload = replace(upload, data=recompressed(upload.data))
+        return Document.from_upload(upload, kind)
     document = bot.files.get(reference)
     if document is None:
         raise bad_request("wrong file identifier/HTTP URL specified")
+    if document.kind != kind:
+        raise bad_request(f"can't use file of type {document.kind.title()} as {kind.title()}")
     return document
 
 
@@ -235,12 +276,20 @@ def _replied_to(chat: Chat, params: Params) -> int | None:
     return None
 
 
+def _topic(chat: Chat, params: Params) -> int | None:
+    topic = params.integer("message_thread_id")
+    if topic == GENERAL_TOPIC or (topic and chat.topics and topic not in chat.topics):
+        raise bad_request("message thread not found")
+    return topic or None
+
+
 def _send(world: World, bot: Bot, params: Params, **content: Any) -> Json:
     chat = world.writable_chat(bot, params.text("chat_id"))
     content |= {
         "reply_to": _replied_to(chat, params),
         "silent": params.flag("disable_notification"),
-        "thread": params.integer("message_thread_id") or None,
+        "thread": _topic(chat, params),
+        "keyboard": keyboard(params),
     }
     world.spend_allowance(bot, chat)
     message = world.post(chat, bot.id, **content)
@@ -265,7 +314,8 @@ def _own_message(world: World, bot: Bot, params: Params) -> tuple[Chat, Message]
     return chat, message
 
 
-def _edit(world: World, bot: Bot, chat: Chat, edited: Message) -> Json:
+def _edit(world: World, bot: Bot, params: Params, chat: Chat, edited: Message) -> Json:
+    edited = replace(edited, keyboard=keyboard(params))
     if edited == chat.messages[edited.id]:
         raise bad_request(
             "message is not modified: specified new message content and reply markup are "

@@ -23,6 +23,11 @@ class Params:
         self.values = values
 
     @classmethod
+    def of(cls, item: object) -> "Params":
+        """The fields of an array's item, which has none unless it is an object."""
+        return cls(item if isinstance(item, dict) else {})
+
+    @classmethod
     def from_request(cls, request: Request) -> "Params":
         """Read the query string, then a JSON, urlencoded or multipart body."""
         if request.body is None:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 
 from relay.sandbox.telegram.chats import Chat, Message
+from relay.sandbox.telegram.entities import units
 from relay.sandbox.telegram.files import Document
+from relay.sandbox.telegram.pictures import sides
 from relay.sandbox.telegram.refusals import Json
 
 _COMMAND = re.compile(r"/\w{1,64}(@\w+)?", re.ASCII)
@@ -36,8 +38,12 @@ def message_json(
             return None
         return message_json(chat.messages[message_id], chat, users, nested=True)
 
-    document = message.document
-    command = _COMMAND.match(message.text or "")
+    entities = list(message.entities)
+    if command := _COMMAND.match(message.words):
+        entities.insert(0, {"type": "bot_command", "offset": 0, "length": command.end()})
+    # In a forum, a message that replies to nothing comes as a reply to its topic's first line.
+    replied = inner(message.reply_to or (message.thread if chat.topics else None))
+    rows = [list(row) for row in message.keyboard]
     origin = {"type": "hidden_user", "sender_user_name": "Stranger", "date": message.date}
     fields = {
         "message_id": message.id,
@@ -48,15 +54,34 @@ def message_json(
         "message_thread_id": message.thread,
         "is_topic_message": True if message.thread else None,
         "forward_origin": origin if message.forwarded else None,
-        "reply_to_message": inner(message.reply_to),
+        "reply_to_message": replied,
+        "quote": _quote_json(message.quote, replied) if message.quote and replied else None,
         "pinned_message": inner(message.announces_pin),
         "text": message.text,
-        "entities": command and [{"type": "bot_command", "offset": 0, "length": command.end()}],
+        "entities" if message.text else "caption_entities": entities or None,
         "link_preview_options": None if message.link_preview else {"is_disabled": True},
-        "document": document and {"file_name": document.name, **file_json(document)},
+        **(_media_json(message.document) if message.document else {}),
+        "media_group_id": message.album,
         "caption": message.caption,
+        "reply_markup": {"inline_keyboard": rows} if rows else None,
+        **message.other,
     }
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def _media_json(document: Document) -> Json:
+    if document.kind == "photo":
+        width, height = sides(document.data) or (1280, 720)
+        smallest = {**file_json(document.thumbnail), "width": 1, "height": 1}
+        return {"photo": [smallest, {**file_json(document), "width": width, "height": height}]}
+    if document.kind == "voice":
+        return {"voice": {"duration": 1, "mime_type": "audio/ogg", **file_json(document)}}
+    return {"document": {"file_name": document.name, **file_json(document)}}
+
+
+def _quote_json(quote: str, replied: Json) -> Json:
+    before, _, _ = (replied.get("text") or replied.get("caption", "")).partition(quote)
+    return {"text": quote, "position": units(before), "is_manual": True}
 
 
 def full_chat_json(chat: Chat, pin: Message | None, users: Mapping[int, Json]) -> Json:

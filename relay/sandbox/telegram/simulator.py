@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Generic, Self, TypeVar
 
+from relay.sandbox.telegram.buttons import Tap
 from relay.sandbox.telegram.calls import Call
 from relay.sandbox.telegram.chats import Chat, Message
 from relay.sandbox.telegram.faults import Fault, FaultPlan, Rule
+from relay.sandbox.telegram.files import Document, Upload
 from relay.sandbox.telegram.gateway import DOWNLOAD, Gateway
 from relay.sandbox.telegram.methods import METHODS
 from relay.sandbox.telegram.refusals import Json
 from relay.sandbox.telegram.server import Server
-from relay.sandbox.telegram.world import OWNER, World
+from relay.sandbox.telegram.world import GROUP, OWNER, Bot, World
 
 T = TypeVar("T")
 
@@ -90,8 +92,17 @@ class Simulator:
         return [
             message
             for message in self._history(name, chat)
-            if not message.announces_pin and message.sender not in hidden
+            if not message.is_service and message.sender not in hidden
         ]
+
+    def message(self, name: str, message_id: int, chat: int = OWNER) -> Message:
+        """A message as it is now."""
+        with self._world.lock:
+            return self._chat(name, chat).messages[message_id]
+
+    def find(self, name: str, text: str, chat: int = OWNER) -> Message | None:
+        """The bot's newest post whose text or caption holds `text`."""
+        return next((post for post in self._posts(name, chat)[::-1] if text in post.words), None)
 
     def lines(self, name: str, chat: int = OWNER) -> list[str]:
         """The texts that the bot posted in a chat."""
@@ -99,7 +110,11 @@ class Simulator:
 
     def documents(self, name: str, chat: int = OWNER) -> list[Message]:
         """The messages with a document that the bot posted in a chat."""
-        return [message for message in self._posts(name, chat) if message.document]
+        return [message for message in self._posts(name, chat) if message.kind == "document"]
+
+    def photos(self, name: str, chat: int = OWNER) -> list[Message]:
+        """The messages with a photo that the bot posted in a chat."""
+        return [message for message in self._posts(name, chat) if message.kind == "photo"]
 
     def service_lines(self, name: str, chat: int = OWNER) -> list[Message]:
         """The lines that pins have added to a chat."""
@@ -123,24 +138,79 @@ class Simulator:
     def say(
         self,
         name: str,
-        text: str,
+        text: str = "",
         user: int = OWNER,
         chat: int | None = None,
         reply_to: int | None = None,
         forwarded: bool = False,
         pin: bool = False,
+        *,
+        quote: str | None = None,
+        topic: int | None = None,
+        entities: Iterable[Json] = (),
+        photo: bytes | None = None,
+        file: tuple[str, bytes] | None = None,
+        voice: bytes | None = None,
+        album: str | None = None,
+        other: Json | None = None,
     ) -> int:
         """Write to a bot as a person, in private or in the group `chat`. Returns the message id."""
         world, bot = self._world, self.bots[name]
+        media = {
+            "photo": ("photo.jpg", photo) if photo else None,
+            "document": file,
+            "voice": ("voice.oga", voice) if voice else None,
+        }
+        files = [Document.from_upload(Upload(*sent), kind) for kind, sent in media.items() if sent]
+        if len(files) > 1:
+            raise ValueError("a message holds one file, and an album is several messages")
         with world.lock:
             world.add_person(user)
             place = world.add_group(chat) if chat and chat < 0 else world.private_chat(bot, user)
-            message = world.post(place, user, text=text, reply_to=reply_to, forwarded=forwarded)
+            if quote and not (reply_to and quote in place.messages[reply_to].words):
+                raise ValueError(f"{quote!r} is not in the message that is replied to")
+            message = world.post(
+                place,
+                user,
+                **{"caption" if files else "text": text or None},
+                document=files[0] if files else None,
+                entities=tuple(entities),
+                reply_to=reply_to,
+                quote=quote,
+                forwarded=forwarded,
+                thread=topic,
+                album=album,
+                other=other or {},
+            )
+            if message.document:
+                bot.files.keep(message.document)
             world.tell(bot, place, message)
             if pin:
                 world.lag_behind_owner(place)
                 world.pin(bot, place, message.id, by=user)
             return message.id
+
+    def tap(
+        self,
+        name: str,
+        message: Message,
+        label: str = "",
+        user: int = OWNER,
+        data: str | None = None,
+    ) -> Tap:
+        """Tap a button of this snapshot, which may be an old one, or else send any `data`."""
+        with self._world.lock:
+            self._world.add_person(user)
+            chat = self._chat(name, message.chat)
+            sent = message.buttons[label] if data is None else data
+            present = chat.messages.get(message.id, message)
+            return self._world.tap(self.bots[name], chat, present, user, sent)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Answer no call during a `with` block, so that what is said in it comes in one batch."""
+        with self._world.lock:
+            yield
 
     def inject_update(self, name: str, update: Json) -> int:
         """Queue any JSON object as an update. Returns the `update_id` that it is given."""
@@ -165,6 +235,16 @@ class Simulator:
         with self._world.lock:
             self.unpin_all(name)
             self._chat(name, OWNER).messages.clear()
+
+    def add_bot(self, name: str) -> Bot:
+        """Make another bot, which the owner has started."""
+        with self._world.lock:
+            return self._world.add_bot(name)
+
+    def add_topic(self, chat: int = GROUP) -> int:
+        """Start a topic in a group, which makes that a forum. Returns the topic's id."""
+        with self._world.lock:
+            return self._world.add_topic(self._world.groups[chat])
 
     def add_group(self, chat_id: int) -> None:
         """Make another group that holds every bot."""

@@ -7,7 +7,7 @@ from relay.sandbox.telegram.refusals import bad_request
 MAX_TEXT = 4096
 MAX_CAPTION = 1024
 
-_ALTERATIONS: dict[int, str | None] = {
+ALTERATIONS: dict[int, str | None] = {
     **{control: " " for control in range(0x20) if control != ord("\n")},
     **dict.fromkeys([ord("\r"), *range(0x2028, 0x202F), 0x030A, 0x0333, 0x033F]),
 }
@@ -35,5 +35,5 @@ def caption_text(raw: str) -> str | None:
 
 
 def _altered(raw: str) -> str:
-    text = raw.translate(_ALTERATIONS).strip(" \n")
+    text = raw.translate(ALTERATIONS).strip(" \n")
     return "" if _INVISIBLE.fullmatch(text) else text

@@ -17,7 +17,7 @@ RIVAL_POLLER = "other getUpdates request; make sure that only one bot instance i
 
 class _Pending(NamedTuple):
     id: int
-    at: float
+    until: float
     body: Json
 
 
@@ -40,12 +40,12 @@ class Updates:
         self._expire()
         return len(self._pending)
 
-    def offer(self, kind: str, content: Json) -> None:
+    def offer(self, kind: str, content: Json, lifetime: float = LIFETIME) -> None:
         """Queue an update, if the bot's `allowed_updates` lets its kind in."""
         if not self.allowed or kind in self.allowed:
-            self.add({kind: content})
+            self.add({kind: content}, lifetime)
 
-    def add(self, body: Json) -> int:
+    def add(self, body: Json, lifetime: float = LIFETIME) -> int:
         """Queue an update under the next id, and return the id."""
         self._expire()
         now = self._clock.now()
@@ -54,7 +54,7 @@ class Updates:
             self._last_id = self._dice.randint(self._last_id // 4, self._last_id // 2)
         self._last_id += 1
         self._last_at = now
-        self._pending.append(_Pending(self._last_id, now, body))
+        self._pending.append(_Pending(self._last_id, now + lifetime, body))
         self._changed.notify_all()
         return self._last_id
 
@@ -84,6 +84,5 @@ class Updates:
         return [{**update.body, "update_id": update.id} for _, update in batch]
 
     def _expire(self) -> None:
-        oldest = self._clock.now() - LIFETIME
-        while self._pending and self._pending[0].at < oldest:
-            self._pending.popleft()
+        now = self._clock.now()
+        self._pending = deque(update for update in self._pending if update.until >= now)

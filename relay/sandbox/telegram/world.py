@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from relay.sandbox.telegram.buttons import TAP_LIFETIME, Tap
 from relay.sandbox.telegram.chats import Chat, Message
 from relay.sandbox.telegram.clock import Clock
 from relay.sandbox.telegram.files import Files
@@ -45,6 +46,7 @@ class Bot:
     chats: dict[int, Chat] = field(default_factory=dict, repr=False)
     files: Files = field(default_factory=Files, repr=False)
     allowance: Allowance = field(default_factory=Allowance, repr=False)
+    taps: dict[str, Tap] = field(default_factory=dict, repr=False)
     # One account numbers the messages of all its private chats in one sequence.
     message_ids: Iterator[int] = field(default_factory=lambda: itertools.count(1), repr=False)
 
@@ -61,10 +63,29 @@ class World:
         self.users: dict[int, Json] = {}
         self.groups: dict[int, Chat] = {}
         self.bots: dict[str, Bot] = {}
+        self._dice = dice
         self.add_person(OWNER)
         self.add_group(GROUP)
-        for bot_id, name in enumerate(names, FIRST_BOT_ID):
-            self._add_bot(bot_id, name, dice)
+        for name in names:
+            self.add_bot(name)
+
+    def add_bot(self, name: str) -> Bot:
+        """Make a bot, which the owner has started."""
+        if name in self.bots:
+            raise ValueError(f"there is already a bot named {name!r}")
+        bot_id = FIRST_BOT_ID + len(self.bots)
+        username = re.sub(r"[^a-z0-9]", "_", name.lower()) + "_relay_bot"
+        token = f"{bot_id}:AA{hashlib.sha256(name.encode()).hexdigest()[:33]}"
+        bot = Bot(name, bot_id, username, token, Updates(self.clock, self.lock, self._dice))
+        self.bots[name] = bot
+        self.users[bot_id] = {
+            "id": bot_id,
+            "is_bot": True,
+            "first_name": name,
+            "username": username,
+        }
+        self.private_chat(bot, OWNER)
+        return bot
 
     def add_person(self, user_id: int) -> None:
         """Make a person known to Telegram."""
@@ -78,6 +99,16 @@ class World:
         kind = "supergroup" if chat_id < SUPERGROUPS_BELOW else "group"
         profile = {"id": chat_id, "type": kind, "title": "Devices"}
         return self.groups.setdefault(chat_id, Chat(profile, itertools.count(1)))
+
+    def add_topic(self, chat: Chat) -> int:
+        """Start a topic, which makes a group a forum. Its id is that of its first line."""
+        chat.profile["is_forum"] = True
+        next(chat.message_ids)  # No topic may get the id 1, which stands for General.
+        created = {"name": f"Topic {len(chat.topics) + 1}", "icon_color": 0x6FB9F0}
+        line = self.post(chat, OWNER, other={"forum_topic_created": created})
+        chat.messages[line.id] = replace(line, thread=line.id)
+        chat.topics.add(line.id)
+        return line.id
 
     def private_chat(self, bot: Bot, user_id: int) -> Chat:
         """The bot's chat with a known person or bot, started now if there was none."""
@@ -128,13 +159,28 @@ class World:
 
     def post(self, chat: Chat, sender: int, **content: Any) -> Message:
         """Add a message to a chat. Nobody is told."""
-        message = Message(next(chat.message_ids), sender, int(self.clock.now()), **content)
+        date = int(self.clock.now())
+        message = Message(next(chat.message_ids), sender, date, chat=chat.id, **content)
         chat.messages[message.id] = message
         return message
 
     def tell(self, bot: Bot, chat: Chat, message: Message) -> None:
         """Give a bot the update for a message."""
         bot.updates.offer("message", message_json(message, chat, self.users))
+
+    def tap(self, bot: Bot, chat: Chat, message: Message, user: int, data: str) -> Tap:
+        """Give a bot the update for a tap, which does not wait for long."""
+        tap = Tap(self.clock.now())
+        bot.taps[tap.id] = tap
+        query = {
+            "id": tap.id,
+            "from": self.users[user],
+            "message": message_json(message, chat, self.users),
+            "chat_instance": str(chat.id),
+            "data": data,
+        }
+        bot.updates.offer("callback_query", query, TAP_LIFETIME)
+        return tap
 
     def pass_to_peer(self, bot: Bot, chat: Chat, message: Message) -> None:
         """If the chat is with another bot, give that bot its own copy of the message."""
@@ -145,7 +191,8 @@ class World:
         document = message.document and message.document.for_another_bot()
         if document:
             peer.files.keep(document)
-        copy = replace(message, id=next(their_chat.message_ids), document=document, reply_to=None)
+        number = next(their_chat.message_ids)
+        copy = replace(message, id=number, chat=bot.id, document=document, reply_to=None)
         their_chat.messages[copy.id] = copy
         self.tell(peer, their_chat, copy)
 
@@ -166,19 +213,6 @@ class World:
         """Show a bot's own change in `getChat`: with `stale_pins`, an unpin leaves a gap first."""
         gap = UNPIN_GAP if after_unpin and self.stale_pins else 0
         chat.cache_pin(None, until=self.clock.steady() + gap)
-
-    def _add_bot(self, bot_id: int, name: str, dice: random.Random) -> None:
-        username = re.sub(r"[^a-z0-9]", "_", name.lower()) + "_relay_bot"
-        token = f"{bot_id}:AA{hashlib.sha256(name.encode()).hexdigest()[:33]}"
-        bot = Bot(name, bot_id, username, token, Updates(self.clock, self.lock, dice))
-        self.bots[name] = bot
-        self.users[bot_id] = {
-            "id": bot_id,
-            "is_bot": True,
-            "first_name": name,
-            "username": username,
-        }
-        self.private_chat(bot, OWNER)
 
     @staticmethod
     def _check_bot_to_bot(bot: Bot, peer: Bot) -> None:
