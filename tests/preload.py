@@ -5,7 +5,9 @@ from importlib import import_module
 from tempfile import TemporaryDirectory
 
 from relay.settings.loading import load
+from relay.telegram.aiogram_import import import_aiogram
 
+import_aiogram()
 for module in ("main", "daemon.lifecycle", "daemon.wiring", "daemon.wiring_telegram"):
     import_module(f"relay.{module}")
 

@@ -28,6 +28,7 @@ from relay.runtime import Runtime
 from relay.settings.model import mask_tokens
 from relay.store.locks import FileLock
 from relay.sync import outbox, peers
+from relay.telegram.aiogram_import import import_aiogram
 
 if TYPE_CHECKING:
     from relay.sync.mailbox.lane import MailboxLane
@@ -136,6 +137,7 @@ class _Daemon:
         rt.provide(exchange := Exchange(rt, wiring.HANDLERS, alerts.add))
         self._supervisor.start(Task("alerts", alerts.run), *wiring.TASKS)
 
+        await asyncio.to_thread(import_aiogram)
         await asyncio.to_thread(importlib.import_module, "relay.daemon.wiring_telegram")
         from relay.daemon import wiring_telegram
         from relay.sync.mailbox.lane import MailboxLane

@@ -1,4 +1,4 @@
-"""The daemon's Bot API client, on aiogram. Importing this takes seconds."""
+"""The daemon's Bot API client, on aiogram. Call `import_aiogram` before importing it."""
 
 import asyncio
 import socket
@@ -127,7 +127,3 @@ class _IPv4First(aiohttp.ThreadedResolver):
     ) -> list[ResolveResult]:
         found = await super().resolve(host, port, family)
         return sorted(found, key=lambda entry: entry["family"] != socket.AF_INET)
-
-
-# pydantic finishes aiogram's models on first use, which would otherwise stall the event loop.
-parse(Message, {})
