@@ -28,7 +28,7 @@ def line_up(rt: Runtime, message: Message) -> None:
     rt.db.insert("unposted", row, on_conflict="REPLACE")
     if not message.queue:
         return
-    rt.db.after_commit(QUEUED_LINES, lambda: rt.db.changes.committed({QUEUED_LINES}))
+    rt.db.touch(QUEUED_LINES)
     if not message.files:
         release(rt, message)
     elif _travels(rt, message):

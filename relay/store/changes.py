@@ -1,25 +1,32 @@
-"""Waking whoever waits for a table to change, in this process or after a commit in another."""
+"""Waking whoever waits for a key: a table's name, or a word that a transaction has touched.
+
+Each commit lists its keys in the `commits` table. A process wakes its own waiters as it commits,
+and one thread of it reads that table to learn what other processes have changed.
+"""
 
 import os
 import select
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from relay.errors import StoreError
+import apsw
+
+from relay.protocol.ids import new_id
 
 # A short-lived command polls. The daemon is rung awake, and polls only in case a ring is lost.
 POLL_SECONDS = 0.03
 DOORBELL_POLL_SECONDS = 2.0
+_KEPT_COMMITS = 4096
 
 
 class Signal:
     """Remembers that something may have changed. Open it first, then look, then wait."""
 
-    def __init__(self, changes: "Changes", tables: Iterable[str]) -> None:
-        self.tables = frozenset(tables)
+    def __init__(self, changes: "Changes", keys: Iterable[str]) -> None:
+        self.keys = frozenset(keys)
         self._changes = changes
         self._flag = threading.Event()
         self._waker: Callable[[], object] | None = None
@@ -64,12 +71,12 @@ class Signal:
 
 
 class Changes:
-    """Tells signals about commits. Another process's commit wakes every signal."""
+    """Tells signals about commits."""
 
-    def __init__(self, doorbell: Path, foreign_version: Callable[[], int]) -> None:
-        self._doorbell = doorbell
-        self._foreign_version = foreign_version
-        self._signals: frozenset[Signal] = frozenset()
+    def __init__(self, doorbell: Path, connect: Callable[[], apsw.Connection]) -> None:
+        self._doorbell, self._connect = doorbell, connect
+        self._writer = new_id()
+        self._signals: dict[str, set[Signal]] = {}
         self._lock = threading.Lock()
         self._listening: int | None = None
         self._watcher: threading.Thread | None = None
@@ -77,22 +84,38 @@ class Changes:
 
     def add(self, signal: Signal) -> None:
         with self._lock:
-            self._signals |= {signal}
             if self._watcher is None:
-                seen = self._foreign_version()
-                self._watcher = threading.Thread(target=self._watch, args=(seen,), daemon=True)
+                log = _CommitLog(self._connect(), self._writer)
+                self._watcher = threading.Thread(target=self._watch, args=(log,), daemon=True)
                 self._watcher.start()
+            for key in signal.keys:
+                self._signals.setdefault(key, set()).add(signal)
 
     def remove(self, signal: Signal) -> None:
         with self._lock:
-            self._signals -= {signal}
+            for key in signal.keys:
+                self._signals[key].remove(signal)
+                if not self._signals[key]:
+                    del self._signals[key]
 
-    def committed(self, tables: set[str]) -> None:
-        for signal in self._signals:
-            if not signal.tables.isdisjoint(tables):
-                signal.set()
+    def record(self, writer: apsw.Connection, keys: Iterable[str]) -> None:
+        """List the keys of the transaction that is about to commit."""
+        writer.execute("INSERT INTO commits VALUES (NULL, ?, ?)", (self._writer, "\n".join(keys)))
+        if (number := writer.last_insert_rowid()) % 256 == 0:
+            writer.execute("DELETE FROM commits WHERE number <= ?", (number - _KEPT_COMMITS,))
+
+    def committed(self, keys: Iterable[str]) -> None:
+        self.wake(keys)
         if self._listening is None:
             self._ring()
+
+    def wake(self, keys: Iterable[str] | None) -> None:
+        """Wake this process's waiters for these keys, or with None all of them."""
+        with self._lock:
+            keys = self._signals if keys is None else keys
+            signals = {signal for key in keys for signal in self._signals.get(key, ())}
+        for signal in signals:
+            signal.set()
 
     def answer_doorbell(self) -> None:
         """Become the one process, the daemon, that others wake when they commit."""
@@ -117,14 +140,35 @@ class Changes:
             finally:
                 os.close(descriptor)
 
-    def _watch(self, seen: int) -> None:
-        while not self._closed:
-            if self._listening is None:
-                select.select([], [], [], POLL_SECONDS)
-            elif select.select([self._listening], [], [], DOORBELL_POLL_SECONDS)[0]:
-                os.read(self._listening, 1 << 16)
-            with suppress(StoreError):
-                if (version := self._foreign_version()) != seen:
-                    seen = version
-                    for signal in self._signals:
-                        signal.set()
+    def _watch(self, log: "_CommitLog") -> None:
+        with closing(log.connection):
+            while not self._closed:
+                if self._listening is None:
+                    select.select([], [], [], POLL_SECONDS)
+                elif select.select([self._listening], [], [], DOORBELL_POLL_SECONDS)[0]:
+                    os.read(self._listening, 1 << 16)
+                with suppress(apsw.Error):
+                    self.wake(log.read())
+
+
+class _CommitLog:
+    """Follows the `commits` table on a connection of its own, so that it waits for no writer."""
+
+    def __init__(self, connection: apsw.Connection, writer: str) -> None:
+        self.connection, self._writer = connection, writer
+        with connection:
+            self._number = connection.execute("SELECT max(number) FROM commits").get or 0
+            self._version = connection.data_version()
+
+    def read(self) -> set[str] | None:
+        """Return the keys that others have committed since the last call, or None if unknown."""
+        sql = "SELECT number, writer, keys FROM commits WHERE number > ? ORDER BY number"
+        rows: list[Any] = self.connection.execute(sql, (self._number,)).fetchall()
+        version, self._version = self._version, self.connection.data_version()
+        if not rows:
+            # A daemon that has not been restarted since an upgrade lists no keys.
+            return set() if version == self._version else None
+        expected, self._number = self._number + 1, rows[-1][0]
+        if rows[0][0] != expected:
+            return None
+        return {key for _, by, keys in rows if by != self._writer for key in keys.split("\n")}

@@ -59,7 +59,7 @@ class Database:
                 with FileLock(path.with_suffix(".lock")):
                     schema.migrate(self._writer)
         self._writer.set_update_hook(lambda _, __, table, ___: self._touched.add(table))
-        self.changes = Changes(path.with_name("doorbell"), self._foreign_version)
+        self.changes = Changes(path.with_name("doorbell"), self._connect)
 
     @contextmanager
     def transaction(self, *, synced: bool = True, wait: bool = True) -> Iterator[None]:
@@ -78,6 +78,8 @@ class Database:
             self._begin(synced, wait)
             try:
                 yield
+                if self._touched:
+                    self.changes.record(self._writer, self._touched)
                 self._writer.execute("COMMIT")
             finally:
                 self._owner = None
@@ -167,9 +169,17 @@ class Database:
         else:
             self.insert("facts", {"key": key, "value": json.dumps(value)}, on_conflict="REPLACE")
 
-    def signal(self, *tables: str) -> Signal:
-        """Return a context that wakes when one of these tables (with rowids) may have changed."""
-        return Signal(self.changes, tables)
+    def touch(self, *keys: str) -> None:
+        """Wake the signals for these keys, in every process, once the transaction has committed."""
+        if self.in_transaction:
+            self._touched.update(keys)
+        else:
+            with self.transaction(synced=False):
+                self._touched.update(keys)
+
+    def signal(self, *keys: str) -> Signal:
+        """Return a context that wakes for these keys: touched ones, or tables (with rowids)."""
+        return Signal(self.changes, keys)
 
     def close(self) -> None:
         self.changes.close()
@@ -208,17 +218,13 @@ class Database:
             raise disk_error(self.path, error) from None
 
     def _connect(self) -> apsw.Connection:
-        connection = apsw.Connection(str(self.path))
-        connection.set_busy_timeout(BUSY_SECONDS * 1000)
-        connection.execute(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
-        )
+        with self._explained():
+            connection = apsw.Connection(str(self.path))
+            connection.set_busy_timeout(BUSY_SECONDS * 1000)
+            connection.execute(
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
+            )
         return connection
-
-    def _foreign_version(self) -> int:
-        with self._lock, self._explained():
-            version: int = self._writer.pragma("data_version")
-            return version
 
     def _rows(self, connection: apsw.Connection, sql: str, parameters: Parameters) -> list[Row]:
         try:

@@ -20,7 +20,7 @@ from relay.sync import drift, outbox, peers
 from relay.sync.envelopes import FIRST_KINDS, Handler, Key
 from relay.sync.intake import Alert, Intake
 from relay.sync.parcel import Parcel, Presence, WireEnvelope, to_wire
-from relay.sync.probe import Ping, Probes
+from relay.sync.probe import PINGS, Ping, Probes
 from relay.sync.sealing import Address, BadParcel, address_of, pair_key, seal, unseal
 
 # Not a table: lanes also listen for this, which stands for a change in the state kept here.
@@ -106,14 +106,14 @@ class Exchange:
 
     def signal(self) -> Signal:
         """Wakes when there may be news for a peer."""
-        return self.rt.db.signal("outbox", "peers", _STIRRED)
+        return self.rt.db.signal("outbox", "peers", PINGS, _STIRRED)
 
     def stirred(self) -> Signal:
         """Wakes when the state that is kept in memory here has changed."""
         return self.rt.db.signal(_STIRRED)
 
     def stir(self) -> None:
-        self.rt.db.changes.committed({_STIRRED})
+        self.rt.db.changes.wake([_STIRRED])
 
     def news(self, peer: str) -> News:
         known = peers.load(self.rt.db, peer)

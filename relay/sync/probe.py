@@ -17,6 +17,8 @@ from relay.sync.parcel import Parcel
 
 LANES = ("mailbox", "push", "direct")
 ECHO_SECONDS = 120
+# Touched when there are new pings to offer.
+PINGS = "sync.pings"
 
 
 class Ping(NamedTuple):
@@ -37,6 +39,7 @@ class Ping(NamedTuple):
 def pinging(rt: Runtime, peer: str, pings: Sequence[Ping], seconds: float) -> Iterator[None]:
     """Have the daemon offer these pings. They lapse by themselves if this process is killed."""
     rt.db.remember(f"sync.pings.{peer}", {"pings": pings, "until": rt.now() + seconds})
+    rt.db.touch(PINGS)
     try:
         yield
     finally:

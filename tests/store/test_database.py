@@ -75,6 +75,28 @@ def test_a_commit_on_another_connection_wakes_a_waiter(db):
         assert changed.block(30)
 
 
+def test_a_commit_elsewhere_wakes_only_the_waiters_that_it_concerns(db):
+    with db.signal("a") as a, db.signal("b") as b, closing(Database(db.path)) as other:
+        for writer in (other, db, other):
+            with writer.transaction():
+                writer.remember("news", 1)
+                writer.touch("a")
+            assert a.block(30)
+        assert not b.block(0.1)
+
+
+def test_a_writer_that_lists_no_keys_wakes_everyone(db):
+    with db.signal("a") as changed, closing(apsw.Connection(str(db.path))) as released:
+        released.execute("INSERT INTO facts VALUES ('news', '1')")
+        assert changed.block(30)
+
+
+def test_the_list_of_commits_stays_short(db):
+    for _ in range(4500):
+        db.touch("a")
+    assert db.value("SELECT count(*) FROM commits") < 4400
+
+
 def test_a_lock_admits_one_at_a_time_though_its_file_comes_and_goes(tmp_path):
     counter = tmp_path / "counter"
     counter.write_text("0")
