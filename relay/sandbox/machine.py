@@ -16,7 +16,6 @@ from relay.settings.paths import Paths
 from relay.settings.routing import token_variable
 
 T = TypeVar("T")
-PROGRAM = (sys.executable, "-m", "relay")
 
 
 def eventually(condition: Callable[[], T | None], seconds: float = 60) -> T:
@@ -38,6 +37,8 @@ def free_port() -> int:
 
 class Machine:
     """Runs the real `relay` command, and a real daemon, as one device."""
+
+    program: tuple[str, ...] = (sys.executable, "-m", "relay")
 
     def __init__(self, name: str, home: Path, telegram: Simulator) -> None:
         self.name, self.home, self.port = name, home, free_port()
@@ -88,7 +89,7 @@ class Machine:
     def spawn(self, *arguments: object, **options: Any) -> subprocess.Popen[bytes]:
         """Start a command, by default with all three streams piped."""
         streams: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        command = [*PROGRAM, *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         return subprocess.Popen(command, env=self.env, cwd=self.home, **(streams | options))
 
     def ok(self, *arguments: object, stdin: str | bytes = "") -> str:
