@@ -11,8 +11,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from bench.harness import RELAY, ms, table
-from relay.board.document import Document
-from relay.board.rounds import SETTLED_SECONDS
+from relay.features.board.document import Document
+from relay.features.board.rounds import SETTLED_SECONDS
 
 SIZES = (1_000, 10_000)
 REPEATS = 9

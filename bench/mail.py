@@ -13,12 +13,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.harness import table
-from relay.notifications.mail.ingest import classify
-from relay.notifications.mail.model import Mail, Verdict
-from relay.notifications.topics import Topic
+from relay.features.notifications.mail.ingest import classify
+from relay.features.notifications.mail.model import Mail, Verdict
+from relay.features.notifications.topics import Topic
 from relay.settings.loading import load
 
-MAILS = Path(__file__).parent.parent / "tests/notifications/mails"
+MAILS = Path(__file__).parent.parent / "tests/features/notifications/mails"
 
 
 def score(half: str, decide: Callable[[Mail, list[Topic]], Verdict]) -> Counter[str]:

@@ -23,9 +23,10 @@ from functools import partial
 from pathlib import Path
 
 from bench.harness import fleet, medians, table
-from relay.notifications import search
-from relay.operations.base import Context
-from relay.operations.notify import RecentRequest, notification_recent
+from relay.app import FEATURES
+from relay.features.notifications import search
+from relay.features.notifications.operations import RecentRequest, notification_recent
+from relay.operations.context import Context
 from relay.runtime import Runtime
 from relay.sandbox.machine import eventually, free_port
 from relay.sandbox.telegram import Simulator
@@ -118,10 +119,10 @@ def creates(folder: Path) -> None:
             rate, count = load(folder, url, {"title": TITLE, "body": BODY})
             rates["relay"].append(rate)
             answered += count
-            with closing(Runtime(machine.env)) as rt:
+            with closing(Runtime(FEATURES, machine.env)) as rt:
                 index(rt)  # Or the daemon would do it on ntfy's time.
         machine.kill()
-        with closing(Runtime(machine.env)) as rt:
+        with closing(Runtime(FEATURES, machine.env)) as rt:
             stored = rt.db.value("SELECT count(*) FROM notifications")
     if stored < answered:
         raise SystemExit(f"relay answered {answered} creates, and only {stored} survived a kill.")
@@ -177,7 +178,9 @@ def reads(folder: Path) -> None:
         logs = []
         for size in SIZES:
             home = str(folder / str(size))
-            logs.append(stack.enter_context(closing(Runtime({"HOME": home, "RELAY_HOME": home}))))
+            logs.append(
+                stack.enter_context(closing(Runtime(FEATURES, {"HOME": home, "RELAY_HOME": home})))
+            )
             fill(logs[-1], size)
         rows = []
         for name, fields in QUERIES.items():

@@ -39,6 +39,14 @@ class TimedOut(RelayError):
     exit_code = 124
 
 
+class Crashed(RelayError):
+    """A fault in relay itself. `report` is its traceback, for the faces that may show one."""
+
+    def __init__(self, report: str) -> None:
+        super().__init__("this is a fault in relay. Please report it.")
+        self.report = report
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Return ` Did you mean X?` for the nearest known word, or nothing if none is near."""
     import difflib

@@ -7,21 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from relay.cli import app
-from relay.cli.app import COMPLETE_VARIABLE
-from relay.cli.console import StreamConsole
-from relay.cli.session import Session
+from relay.app import FEATURES
+from relay.faces.cli import root
+from relay.faces.cli.console import StreamConsole
+from relay.faces.cli.root import COMPLETE_VARIABLE
+from relay.faces.cli.session import Session
 from relay.runtime import Runtime
 
-ROOT = app.build(
-    {
-        "Agents": {"mcp": "relay.mcp.command:mcp"},
-        "Running relay": {
-            "daemon": "relay.daemon.command:daemon",
-            "demo": "relay.sandbox.command:demo",
-        },
-    }
-)
+ROOT = root.build(FEATURES)
 
 
 def main(
@@ -39,9 +32,11 @@ def main(
     source = _binary(sys.stdin) if stdin is None else io.BytesIO(stdin)
     console = StreamConsole(source, _binary(sys.stdout), _binary(sys.stderr))
     console.receipts = frozenset(receipts) - {""}
-    rt = Runtime(dict(os.environ))
+    rt = Runtime(FEATURES, dict(os.environ))
     try:
-        return app.run(ROOT, arguments, Session.begin(rt, console, cwd=_cwd(), **context))
+        return root.run(
+            ROOT, arguments, Session.begin(rt, console, cwd=_cwd(), variables=rt.environ, **context)
+        )
     finally:
         rt.close()
 

@@ -1,15 +1,16 @@
 """What one process knows about its device. Each part loads when it is first needed."""
 
 import threading
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from relay.errors import RelayError
-from relay.health import Health
+from relay.feature import Feature, Slot
 from relay.settings.loading import load
 from relay.settings.model import Settings, mask_tokens
 from relay.settings.paths import Paths
 from relay.store.locks import is_held
+from relay.system.health import Health
 
 if TYPE_CHECKING:
     from relay.store.database import Database
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from relay.telegram.poster import Poster
 
 T = TypeVar("T")
+_ALERTS = Slot[Callable[..., None]]("alerts")
 _CLOCK_OFFSET = "telegram.clock_offset"
 
 
@@ -26,7 +28,10 @@ class Runtime:
     It reads `environ` and never the process's own, so several can live in one process.
     """
 
-    def __init__(self, environ: Mapping[str, str], *, in_daemon: bool = False) -> None:
+    def __init__(
+        self, features: Sequence[Feature], environ: Mapping[str, str], *, in_daemon: bool = False
+    ) -> None:
+        self.features = features
         self.environ = environ
         self.in_daemon = in_daemon
         self.paths = Paths.of(environ)
@@ -36,13 +41,19 @@ class Runtime:
         self._db: Database | None = None
         self._clock: Clock | None = None
         self._poster: Poster | None = None
-        self._services: dict[type, Any] = {}
+        self._services: dict[object, Any] = {}
 
     @property
     def settings(self) -> Settings:
         if self._settings is None:
             self._settings = load(self.environ)
         return self._settings
+
+    def refresh_settings(self) -> None:
+        """Read the settings again, so that a long-lived client acts as a command run now would."""
+        settings = load(self.environ)
+        if self._settings is None or settings.sources != self._settings.sources:
+            self.adopt(settings)
 
     def adopt(self, settings: Settings) -> None:
         """Put other settings in force."""
@@ -86,6 +97,34 @@ class Runtime:
     def need(self, kind: type[T]) -> T:
         service: T = self._services[kind]
         return service
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return the one object under `key`, made when it is first wanted."""
+        if key not in self._services:
+            self._services.setdefault(key, make())
+        service: T = self._services[key]
+        return service
+
+    def gather(self, slot: Slot[T]) -> list[T]:
+        """Return what the features have put in a slot, in their order."""
+        return [part for feature in self.features for part in feature.gather(slot)]
+
+    def alert(
+        self,
+        title: str,
+        body: str = "",
+        *,
+        source: str,
+        once: str | None = None,
+        severity: Literal["info", "alert", "critical"] = "alert",
+    ) -> None:
+        """Log an alert and push it to the owner. A repeat under the same `once` does nothing.
+
+        Any text will do: it is cut to fit, and secrets are masked. Trouble with Telegram never
+        raises. Inside a transaction the alert is part of it, and the daemon does the pushing.
+        """
+        for raise_alert in self.gather(_ALERTS):
+            raise_alert(self, title, body, source=source, once=once, severity=severity)
 
     def now(self) -> float:
         """Return Telegram's time, in seconds since the epoch."""

@@ -1,19 +1,17 @@
 """A frozen clock under which relay's models still work."""
 
-import importlib
 from contextlib import contextmanager
 
 from freezegun import freeze_time
 from pydantic import BaseModel
 
-_USING_DATES = ("finance", "inbox", "jobs", "looking", "notify")
+from tests.parts import load_features
 
 
 @contextmanager
 def frozen(*moment, **options):
     """`freeze_time`, once the models are built: pydantic cannot do that with `datetime` faked."""
-    for name in _USING_DATES:
-        importlib.import_module(f"relay.operations.{name}")
+    load_features()
     _build(BaseModel)
     with freeze_time(*moment, **options) as clock:
         yield clock

@@ -9,9 +9,10 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from relay.cli import app
-from relay.cli.console import StreamConsole
-from relay.cli.session import Session
+from relay.app import FEATURES
+from relay.faces.cli import root
+from relay.faces.cli.console import StreamConsole
+from relay.faces.cli.session import Session
 from relay.main import ROOT
 from relay.runtime import Runtime
 from relay.sandbox.machine import Machine, eventually
@@ -35,11 +36,11 @@ class QuickMachine(Machine):
     def run(self, *arguments, stdin="", **context):
         data = stdin.encode() if isinstance(stdin, str) else stdin
         out, err = io.BytesIO(), io.BytesIO()
-        rt = Runtime(dict(self.env))
+        rt = Runtime(FEATURES, dict(self.env))
         console = StreamConsole(io.BytesIO(data), out, err)
-        session = Session.begin(rt, console, cwd=self.home, **context)
+        session = Session.begin(rt, console, cwd=self.home, variables=rt.environ, **context)
         try:
-            code = app.run(ROOT, [str(argument) for argument in arguments], session)
+            code = root.run(ROOT, [str(argument) for argument in arguments], session)
         finally:
             rt.close()
         done = subprocess.CompletedProcess(
@@ -66,7 +67,7 @@ class QuickMachine(Machine):
     def rt(self):
         """A runtime on this machine's files. Its settings are read when first used."""
         if self._rt is None:
-            self._rt = Runtime(self.env)
+            self._rt = Runtime(FEATURES, self.env)
         return self._rt
 
     def launch(self):

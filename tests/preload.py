@@ -5,11 +5,11 @@ from importlib import import_module
 from tempfile import TemporaryDirectory
 
 from relay.settings.loading import load
-from relay.telegram.aiogram_import import import_aiogram
+from tests.parts import load_features
 
-import_aiogram()
-for module in ("main", "daemon.lifecycle", "daemon.wiring", "daemon.wiring_telegram"):
+for module in ("main", "daemon.lifecycle"):
     import_module(f"relay.{module}")
+load_features()
 
 # With aiogram's classes about, the first load of any settings is slow.
 with TemporaryDirectory() as home:

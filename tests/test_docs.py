@@ -9,12 +9,13 @@ import click
 import pytest
 from pydantic import BaseModel, SecretStr
 
-from relay.daemon.wiring import HANDLERS
+from relay.app import FEATURES
 from relay.main import ROOT
 from relay.protocol.header import MessageType
 from relay.protocol.states import TRANSITIONS
 from relay.settings.loading import load
 from relay.settings.model import Settings
+from relay.sync.envelopes import ENVELOPES
 
 TOP = Path(__file__).parent.parent
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").rglob("*.md"))]
@@ -58,7 +59,8 @@ def test_the_state_table_is_the_codes():
 
 def test_the_protocol_names_every_kind_of_envelope():
     protocol = (TOP / "docs/protocol.md").read_text()
-    assert [kind for kind in HANDLERS if f"| `{kind}` |" not in protocol] == []
+    kinds = [kind for feature in FEATURES for some in feature.gather(ENVELOPES) for kind in some]
+    assert [kind for kind in kinds if f"| `{kind}` |" not in protocol] == []
 
 
 def keys_of(annotation):

@@ -1,27 +1,30 @@
 """The daemon's socket, where launchers have their commands run."""
 
+import asyncio
 import math
 import select
 import socket
-import threading
-import time
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from relay import __version__, frames
-from relay.cli import app
-from relay.cli.console import Console, OutputLost
-from relay.cli.session import Session
-from relay.daemon.reloading import Reloader
+from relay.daemon.reloader import Reloader
 from relay.errors import RelayError
+from relay.faces.cli import root
+from relay.faces.cli.console import Console, OutputLost
+from relay.faces.cli.session import Session
+from relay.operations.steps import Pause, Steps, attend
 from relay.protocol.ids import is_id
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.store.files import disk_error
+from relay.system import runner
 
 COMMANDS = ("send", "reply", "recv")
-_HANDSHAKE_SECONDS = 30.0
+_HANDSHAKE_SECONDS, _GO_SECONDS = 5.0, 30.0
 _ROUTING = ("TELEGRAM_BOT_TOKEN_", "TELEGRAM_CHAT_ID", "RELAY_API_URL", "RELAY_DEVICE")
 
 
@@ -102,15 +105,16 @@ class LauncherConsole(Console):
 
 
 class Callers:
-    """Serves each caller in a thread of its own, so that none waits for the event loop."""
+    """Accepts on the event loop, and uses the runner for commands. A wait holds no thread."""
 
     def __init__(self, rt: Runtime, reloader: Reloader) -> None:
         self._rt, self._reloader = rt, reloader
         # Going through the root command would parse every call twice.
-        root = app.build()
-        self._commands = {name: root.load(name) for name in COMMANDS}
+        commands = root.build(rt.features)
+        self._commands = {name: commands.load(name) for name in COMMANDS}
         self._closing = False
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def open(self) -> None:
         """Start answering. Only the holder of the daemon's lock may call this."""
@@ -122,39 +126,69 @@ class Callers:
         except OSError as error:
             raise disk_error(path, error) from None
         self._listener.listen(256)
-        threading.Thread(target=self._accept, name="callers", daemon=True).start()
+        self._listener.setblocking(False)
+        self._begin(self._accept())
 
     def close(self) -> None:
         """Take no new calls. A launcher whose call is cut short finishes it by itself."""
         self._closing = True
         self._rt.paths.socket.unlink(missing_ok=True)
 
-    def _accept(self) -> None:
+    def _begin(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _accept(self) -> None:
         while True:
             try:
-                connection, _ = self._listener.accept()
-                threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
-            except (OSError, RuntimeError):  # Out of descriptors or threads, for the moment.
-                time.sleep(0.1)
+                connection, _ = await asyncio.get_running_loop().sock_accept(self._listener)
+            except OSError:  # Out of descriptors, for the moment.
+                await asyncio.sleep(0.1)
+            else:
+                self._begin(self._serve(connection))
 
-    def _serve(self, connection: socket.socket) -> None:
+    async def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError):
-            connection.settimeout(_HANDSHAKE_SECONDS)
-            kind, payload = frames.read_frame(connection)
-            if kind == frames.HEALTH:
-                report = self._rt.settings.redact(self._rt.health.snapshot().model_dump_json())
-                frames.write_frame(connection, frames.HEALTH, report.encode())
-                return
-            self._reloader.refresh()
-            call = Call.parse(payload) if kind == frames.CALL else None
-            if call is None or self._closing or not call.routes_like(self._rt.settings):
-                frames.write_frame(connection, frames.RUN_IT_YOURSELF)
-                return
-            frames.write_frame(connection, frames.ACCEPTED)
-            if frames.read_frame(connection)[0] == frames.GO:
-                connection.settimeout(None)
-                console = LauncherConsole(connection, call.terminals)
-                session = Session.begin(self._rt, console, id=call.id, started=call.started)
-                name, *arguments = call.arguments
-                code = app.run(self._commands[name], arguments, session, f"relay {name}")
-                frames.write_frame(connection, frames.EXIT, str(code).encode())
+            if call := await runner.READS.run(self._greet, connection):
+                steps = self._run(call, connection)
+                await attend(steps, runner.WRITES, partial(_unless_it_leaves, connection))
+
+    def _greet(self, connection: socket.socket) -> Call | None:
+        """Return the call, if there is one that the launcher has been told to leave to us."""
+        connection.settimeout(_HANDSHAKE_SECONDS)
+        kind, payload = frames.read_frame(connection)
+        if kind == frames.HEALTH:
+            report = self._rt.settings.redact(self._rt.health.snapshot().model_dump_json())
+            frames.write_frame(connection, frames.HEALTH, report.encode())
+            return None
+        self._reloader.refresh()
+        call = Call.parse(payload) if kind == frames.CALL else None
+        if call is None or self._closing or not call.routes_like(self._rt.settings):
+            frames.write_frame(connection, frames.RUN_IT_YOURSELF)
+            return None
+        frames.write_frame(connection, frames.ACCEPTED)
+        return call
+
+    def _run(self, call: Call, connection: socket.socket) -> Steps[None]:
+        connection.settimeout(_GO_SECONDS)
+        if frames.read_frame(connection)[0] != frames.GO:
+            return
+        connection.settimeout(None)
+        console = LauncherConsole(connection, call.terminals)
+        session = Session.begin(
+            self._rt, console, id=call.id, started=call.started, variables=call.variables
+        )
+        name, *arguments = call.arguments
+        steps = root.steps(self._commands[name], arguments, session, f"relay {name}")
+        code = yield from steps
+        frames.write_frame(connection, frames.EXIT, str(code).encode())
+
+
+async def _unless_it_leaves(connection: socket.socket, pause: Pause) -> object:
+    """A launcher speaks only when asked, so anything to read during a pause is its end."""
+    loop, waiting = asyncio.get_running_loop(), asyncio.ensure_future(pause.attend())
+    loop.add_reader(connection.fileno(), waiting.cancel)
+    try:
+        return await waiting
+    finally:
+        loop.remove_reader(connection.fileno())

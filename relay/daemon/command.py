@@ -2,7 +2,7 @@
 
 import click
 
-from relay.cli.session import Session, pass_session
+from relay.faces.cli.session import Session, pass_session
 
 
 @click.command()

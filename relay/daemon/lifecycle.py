@@ -2,32 +2,34 @@
 
 import asyncio
 import gc
-import importlib
 import os
 import resource
 import signal
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import uvloop
 
-from relay import __version__, background, build
+from relay import __version__
+from relay.app import FEATURES
 from relay.daemon import logfile, systemd
 from relay.daemon.callers import Callers
-from relay.daemon.reloading import PART as SETTINGS
-from relay.daemon.reloading import Reloader
-from relay.daemon.supervisor import Supervisor, Task
+from relay.daemon.reloader import PART as SETTINGS
+from relay.daemon.reloader import Reloader
+from relay.daemon.supervisor import Supervisor
 from relay.errors import RelayError
-from relay.logs import log
-from relay.messaging.outgoing import fail_abandoned, is_posting
-from relay.operations.remote import fail_interrupted_calls
+from relay.operations.answers import fail_interrupted_calls
 from relay.runtime import Runtime
 from relay.settings.model import mask_tokens
 from relay.store.locks import FileLock
 from relay.sync import outbox, peers
+from relay.sync.envelopes import ENVELOPES
+from relay.system import build, runner
+from relay.system.logs import log
+from relay.tasks import BEFORE_STOP, LATE_TASKS, TASKS
 from relay.telegram.aiogram_import import import_aiogram
 
 if TYPE_CHECKING:
@@ -47,13 +49,13 @@ def serve(environ: Mapping[str, str], *, service: bool) -> None:
     _raise_file_limit()
     # `asyncio.run` would wait at the end for threads that are stuck on a dead connection.
     loop = uvloop.new_event_loop()
-    loop.set_default_executor(ThreadPoolExecutor(32))
+    loop.set_default_executor(runner.TASKS.pool)
     loop.run_until_complete(_Daemon(rt).run())
 
 
 def _claim(environ: Mapping[str, str]) -> Runtime:
     """Check the settings, open the store, and become its one daemon."""
-    rt = Runtime(environ, in_daemon=True)
+    rt = Runtime(FEATURES, environ, in_daemon=True)
     rt.health.device, rt.health.commit = rt.settings.require_device(), build.commit()
     rt.clock  # noqa: B018 (this opens the database)
     # Others hold the lock for an instant to see whether a daemon runs.
@@ -78,7 +80,7 @@ def _wait_until_able(environ: Mapping[str, str]) -> Runtime:
         if problem != reported:
             reported = problem
             with suppress(RelayError):
-                logfile.start(Runtime(environ).paths.log, mask_tokens, to_stderr=False)
+                logfile.start(Runtime(FEATURES, environ).paths.log, mask_tokens, to_stderr=False)
             log.warning("daemon.waiting", problem=problem)
         systemd.notify(environ, "READY=1", "WATCHDOG=1", f"STATUS=Waiting for a fix: {problem}")
         time.sleep(RETRY_SECONDS)
@@ -116,12 +118,14 @@ class _Daemon:
             systemd.notify(rt.environ, "STOPPING=1")
             self._callers.close()
             watching.cancel()
-            await self._finish_sends()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(DRAIN_SECONDS):
+                    await asyncio.gather(*(finish(rt) for finish in rt.gather(BEFORE_STOP)))
             if outbox.backlog(rt.db):  # It takes the mailbox to publish them.
                 await asyncio.wait([starting], timeout=DRAIN_SECONDS)
             starting.cancel()
         await self._supervisor.stop()
-        await background.stop_all()
+        await runner.stop_all()
         if self._mailbox is not None:
             await self._mailbox.flush(rt)
         log.info("daemon.stopped")
@@ -129,21 +133,20 @@ class _Daemon:
     async def _start_tasks(self) -> None:
         """Import and start in two stages, off the loop, while the socket already answers."""
         rt = self._rt
-        await asyncio.to_thread(importlib.import_module, "relay.daemon.wiring")
-        from relay.daemon import chores, wiring
+        tasks, kinds = await runner.run(lambda: (rt.gather(TASKS), rt.gather(ENVELOPES)))
         from relay.sync.exchange import Exchange
 
-        alerts = chores.Alerts()
-        rt.provide(exchange := Exchange(rt, wiring.HANDLERS, alerts.add))
-        self._supervisor.start(Task("alerts", alerts.run), *wiring.TASKS)
+        handlers = {kind: handler for some in kinds for kind, handler in some.items()}
+        rt.provide(exchange := Exchange(rt, handlers))
+        self._supervisor.start(*chain(*tasks))
 
-        await asyncio.to_thread(import_aiogram)
-        await asyncio.to_thread(importlib.import_module, "relay.daemon.wiring_telegram")
-        from relay.daemon import wiring_telegram
+        await runner.run(import_aiogram)
+        tasks = await runner.run(rt.gather, LATE_TASKS)
         from relay.sync.mailbox.lane import MailboxLane
 
         self._mailbox = MailboxLane(exchange)
-        self._supervisor.start(*wiring_telegram.tasks(self._mailbox))
+        rt.provide(self._mailbox)
+        self._supervisor.start(*chain(*tasks))
         # What the imports made lives for ever, and each full collection would walk it again.
         gc.freeze()
 
@@ -155,7 +158,7 @@ class _Daemon:
             gap = max(abs(time.time() - wall), time.monotonic() - steady) - TICK_SECONDS
             systemd.notify(rt.environ, "WATCHDOG=1")
             if self._reloader.is_stale():
-                await asyncio.to_thread(self._reloader.refresh)
+                await runner.run(self._reloader.refresh)
             if rt.settings is not settings:
                 settings = rt.settings
                 tasks = await self._supervisor.stop()
@@ -165,9 +168,3 @@ class _Daemon:
                 log.info("daemon.reconnecting", gap_seconds=round(gap))
                 rt.poster.close()
                 self._supervisor.start(*await self._supervisor.stop(only_online=True))
-
-    async def _finish_sends(self) -> None:
-        give_up = time.monotonic() + DRAIN_SECONDS
-        while is_posting(self._rt) and time.monotonic() < give_up:
-            await asyncio.to_thread(fail_abandoned, self._rt)
-            await asyncio.sleep(0.05)

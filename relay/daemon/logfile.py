@@ -9,9 +9,9 @@ from typing import Any
 
 import structlog
 
-from relay.logs import log
 from relay.protocol.text import for_terminal
 from relay.store.files import disk_error, make_private_folder
+from relay.system.logs import log
 
 FILE_BYTES, OLD_FILES = 5 << 20, 3
 

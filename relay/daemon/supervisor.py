@@ -2,28 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 
 from relay.errors import RelayError
-from relay.logs import log
 from relay.protocol.pacing import backoff
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
+from relay.system.logs import log
+from relay.tasks import Task
 
 STOP_SECONDS = 5.0
-
-
-@dataclass(frozen=True)
-class Task:
-    """`run` goes on until it is cancelled, or returns if the settings give it nothing to do.
-
-    An `online` task holds connections, and starts afresh after sleep or a change of network.
-    """
-
-    name: str
-    run: Callable[[Runtime], Awaitable[None]]
-    online: bool = False
 
 
 class Supervisor:

@@ -1,1 +1,1 @@
-"""Everything that a user can ask for, typed and written once. Every face calls these."""
+"""Declaring operations, and running one here or on another device."""

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from relay.cli.console import Console
-from relay.cli.session import Session, pass_session
+from relay.faces.cli.console import Console
+from relay.faces.cli.session import Session, pass_session
 
 if TYPE_CHECKING:
     from relay.sandbox.machine import Machine

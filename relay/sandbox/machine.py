@@ -10,10 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from relay.health import ask_health
 from relay.sandbox.telegram import OWNER, Simulator
 from relay.settings.paths import Paths
 from relay.settings.routing import token_variable
+from relay.system.health import ask_health
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ import shlex
 import textwrap
 from datetime import UTC, datetime
 
-from relay.cli.console import Console
 from relay.errors import RelayError
+from relay.faces.cli.console import Console
 from relay.sandbox.machine import Machine, eventually
 from relay.sandbox.telegram import Simulator
 

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from relay.errors import StoreError
 from relay.store.database import Busy, Database
+from relay.system import runner
 
 Q = TypeVar("Q")
 R = TypeVar("R")
@@ -74,7 +75,7 @@ class Committer(Generic[Q, R]):
         if time.monotonic() < self._quick_until:
             with suppress(Busy):
                 return self._run(items, wait=False)
-        return await asyncio.to_thread(self._run, items, wait=True)
+        return await runner.run(self._run, items, wait=True)
 
     def _run(self, items: list[Q], *, wait: bool) -> list[R]:
         started, self._quick_until = time.monotonic(), 0.0

@@ -1,7 +1,7 @@
 """The direct lane: parcels over HTTP, with the peer's parcel in the reply.
 
 The device that has the other's `url` always keeps a request open, and the other holds it until it
-has something to say. So one reachable side serves both directions. `relay.web.parcels` serves.
+has something to say. So one reachable side serves both directions.
 """
 
 import asyncio
@@ -13,7 +13,8 @@ from relay.protocol.pacing import backoff
 from relay.runtime import Runtime
 from relay.sync.exchange import Exchange, News
 from relay.sync.sealing import LARGEST_SEALED
-from relay.telegram.streams import read_at_most
+from relay.system import runner
+from relay.system.streams import read_at_most
 
 ROUTE = "/parcel"
 HOLD_SECONDS = 20.0
@@ -61,8 +62,8 @@ class _Caller:
                     for finished in [task for task in requests if task.done()]:
                         requests.remove(finished)
                         finished.result()
-                    if not requests or await asyncio.to_thread(exchange.news, self._peer) - told:
-                        packed = await asyncio.to_thread(exchange.pack, self._peer)
+                    if not requests or await runner.run(exchange.news, self._peer) - told:
+                        packed = await runner.run(exchange.pack, self._peer)
                         told = packed.news
                         requests.append(asyncio.create_task(self._post(packed.sealed)))
                         requests[-1].add_done_callback(lambda _: changed.set())
@@ -89,7 +90,7 @@ class _Caller:
             # Only a newer request of ours should release one, but this must never spin.
             await asyncio.sleep(0.05)
         elif reply.status == 200:
-            await asyncio.to_thread(self._exchange.accept, body, "direct")
+            await runner.run(self._exchange.accept, body, "direct")
             self._exchange.rt.health.succeeded(self._part)
         else:
             raise RelayError(

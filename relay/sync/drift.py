@@ -2,11 +2,12 @@
 
 from pydantic import BaseModel
 
-from relay import __version__, build
+from relay import __version__
 from relay.settings.model import Settings
 from relay.settings.routing import fingerprint, token_variable, usable_bots
 from relay.sync.parcel import Presence
 from relay.sync.sealing import BadParcel, ForeignKey, NewerWire
+from relay.system import build
 
 # uv fetches from wherever it installed from, and does not pull a clone.
 UPGRADE = (

@@ -1,9 +1,10 @@
 """Envelopes, and what a feature must provide to have its own kind carried."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from relay.feature import Slot
 from relay.runtime import Runtime
 
 # Every version reads these. An envelope of a later kind waits until its peer's presence lists it.
@@ -52,3 +53,7 @@ class Handler:
     restored: Step | None = None
     # The peer has set an envelope from here aside. The step gets its id, and the body {"reason"}.
     rejected: Step | None = None
+
+
+# The kinds that a feature carries, by name.
+ENVELOPES = Slot[Mapping[str, Handler]]("envelopes")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from relay import __version__, build
+from relay import __version__
 from relay.protocol.ids import new_id
 from relay.protocol.pacing import NEVER
 from relay.protocol.times import HOUR
@@ -18,10 +18,11 @@ from relay.settings.routing import usable_bots
 from relay.store.changes import Signal
 from relay.sync import drift, outbox, peers
 from relay.sync.envelopes import FIRST_KINDS, Handler, Key
-from relay.sync.intake import Alert, Intake
+from relay.sync.intake import Intake
 from relay.sync.parcel import Parcel, Presence, WireEnvelope, to_wire
 from relay.sync.probe import PINGS, Ping, Probes
 from relay.sync.sealing import Address, BadParcel, address_of, pair_key, seal, unseal
+from relay.system import build
 
 # Not a table: lanes also listen for this, which stands for a change in the state kept here.
 _STIRRED = "exchange"
@@ -68,8 +69,8 @@ class Receipt:
 class Exchange:
     """One for the life of a daemon. Its methods block, and any thread may call them."""
 
-    def __init__(self, rt: Runtime, handlers: Mapping[str, Handler], alert: Alert) -> None:
-        self.rt, self.alert = rt, alert
+    def __init__(self, rt: Runtime, handlers: Mapping[str, Handler]) -> None:
+        self.rt = rt
         self.boot = new_id()
         # Monotonic times. By peer: the last new envelope or acknowledgement, either way. By peer
         # and lane: the last parcel from it, and the last that offered an envelope.
@@ -78,7 +79,7 @@ class Exchange:
         self.offered_at: dict[tuple[str, str], float] = defaultdict(lambda: NEVER)
         self.probes = Probes(rt)
         self._listening = False
-        self._intake = Intake(rt, handlers, alert)
+        self._intake = Intake(rt, handlers, self.alert)
         self._later_kinds = frozenset(handlers) - FIRST_KINDS
         self._sequence = itertools.count(1)
         self._packing = threading.Lock()
@@ -242,6 +243,9 @@ class Exchange:
             tokens=drift.token_marks(self.rt.settings),
             kinds=sorted(self._later_kinds),
         )
+
+    def alert(self, title: str, body: str, once: str) -> None:
+        self.rt.alert(title, body, source="relay:sync", once=once)
 
     def _report_drift(self, name: str, theirs: Presence) -> None:
         # Both ends see a difference, and the owner should hear of it from one.

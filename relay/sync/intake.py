@@ -7,13 +7,13 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from relay.errors import RelayError, StoreError
-from relay.logs import log
 from relay.protocol.ids import new_id
 from relay.protocol.times import DAY, HOUR
 from relay.runtime import Runtime
 from relay.sync import outbox
 from relay.sync.envelopes import Envelope, Handler, Key
 from relay.sync.parcel import Label, WireEnvelope
+from relay.system.logs import log
 
 # Takes a title, a body, and a key under which it is raised only once.
 Alert = Callable[[str, str, str], None]

@@ -9,7 +9,6 @@ from aiogram import methods
 from aiogram.types import BufferedInputFile, Message
 
 from relay.errors import RelayError
-from relay.logs import log
 from relay.protocol.pacing import NEVER, Bucket, Pace, backoff
 from relay.protocol.text import LINE_LIMIT
 from relay.protocol.times import HOUR, MINUTE
@@ -18,8 +17,11 @@ from relay.settings.routing import bot_of, usable_bots
 from relay.sync import peers
 from relay.sync.exchange import Exchange, News
 from relay.sync.sealing import LARGEST_SEALED, BadParcel
+from relay.system import runner
+from relay.system.failures import RequestFailed
+from relay.system.logs import log
 from relay.telegram.client import Client
-from relay.telegram.failures import Flooded, Refused, TelegramError
+from relay.telegram.failures import Flooded, Refused
 
 DISABLED = "USER_BOT_TO_BOT_DISABLED"
 # An acknowledgement waits this long for an envelope to travel with.
@@ -34,14 +36,14 @@ async def receive(rt: Runtime, client: Client, message: Message) -> None:
         return
     exchange, document = rt.need(Exchange), message.document
     # The sender pushes again, and its mailbox has the same parcel.
-    with suppress(BadParcel, TelegramError, ValueError):
+    with suppress(BadParcel, RequestFailed, ValueError):
         if document is None:
             sealed = base64.b64decode((message.text or "").removeprefix(_PREFIX), validate=True)
         elif document.file_name == _FILE_NAME and (document.file_size or 0) <= LARGEST_SEALED:
             sealed = await client.download(bots[exchange.here], document.file_id)
         else:
             return
-        await asyncio.to_thread(exchange.accept, sealed, "push")
+        await runner.run(exchange.accept, sealed, "push")
 
 
 async def run(rt: Runtime) -> None:
@@ -67,7 +69,7 @@ class _Pusher:
         with self._exchange.signal() as changed:
             while True:
                 await asyncio.sleep(self._pace.wait(time.monotonic()))
-                untold, wait = await asyncio.to_thread(self._look)
+                untold, wait = await runner.run(self._look)
                 if untold and not untold.envelopes:
                     await self._wait_for_company()
                 if untold or wait <= 0:
@@ -103,7 +105,7 @@ class _Pusher:
         until = time.monotonic() + ACK_SECONDS
         with self._rt.db.signal("outbox") as changed:
             while await changed.wait(until - time.monotonic()):
-                if (await asyncio.to_thread(self._look))[0].envelopes:
+                if (await runner.run(self._look))[0].envelopes:
                     return
 
     async def _try_to_push(self) -> None:
@@ -113,7 +115,7 @@ class _Pusher:
             self._told, self._pushed_at = await self._push(), now
         except RelayError as error:
             if isinstance(error, Refused) and DISABLED in error.description:
-                await asyncio.to_thread(peers.disable_pushes, rt, self._peer, rt.now() + HOUR)
+                await runner.run(peers.disable_pushes, rt, self._peer, rt.now() + HOUR)
                 rt.health.succeeded(self._part, note=f"off. {peers.SWITCH_ON_PUSHES}")
                 log.info("push.disabled", peer=self._peer)
                 return
@@ -128,7 +130,7 @@ class _Pusher:
         if self._username is None:
             theirs = await client.call(bot_of(self._peer, settings), methods.GetMe())
             self._username = f"@{theirs['username']}"
-        packed = await asyncio.to_thread(self._exchange.pack, self._peer)
+        packed = await runner.run(self._exchange.pack, self._peer)
         ours = bot_of(self._exchange.here, settings)
         text = _PREFIX + base64.b64encode(packed.sealed).decode()
         if len(text) <= LINE_LIMIT:

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from relay.logs import log
+from relay.system.logs import log
 
 _REBUILD = vars(BaseModel)["model_rebuild"]
 

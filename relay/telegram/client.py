@@ -1,6 +1,5 @@
 """The daemon's Bot API client, on aiogram. Call `import_aiogram` before importing it."""
 
-import asyncio
 import socket
 import time
 from typing import Any, Self, TypeVar
@@ -17,11 +16,13 @@ from pydantic import ValidationError
 from relay.settings.model import Settings
 from relay.settings.network import address_family, proxy_url, tls_context
 from relay.settings.routing import Bot, Route
+from relay.system import runner
+from relay.system.connections import CONNECT_SECONDS
+from relay.system.failures import unreachable
+from relay.system.streams import read_at_most
 from relay.telegram.clock import Clock
-from relay.telegram.connections import CONNECT_SECONDS
-from relay.telegram.failures import Uncertain, read_reply, unreachable
+from relay.telegram.failures import Uncertain, read_reply
 from relay.telegram.poster import LARGEST_DOWNLOAD, UPLOAD_SECONDS
-from relay.telegram.streams import read_at_most
 
 ANSWER_SECONDS = 8.0
 T = TypeVar("T", bound=TelegramObject)
@@ -38,7 +39,7 @@ _NEVER_LEFT = (
 
 
 class Client:
-    """Sends aiogram's methods for any bot, and fails only with relay's own TelegramErrors.
+    """Sends aiogram's methods for any bot, and fails only with relay's own RequestFailed.
 
     aiogram's own errors can hold the token, and miss several kinds of reply, so it builds the
     requests and parses the objects while the replies are classified like the poster's.
@@ -73,7 +74,7 @@ class Client:
         status, body, date = await self._request("POST", path, timeout, form)
         result = read_reply(status, body, target)
         if (offset := self._clock.correction(date, asked_at)) is not None:
-            await asyncio.to_thread(self._clock.correct, offset)
+            await runner.run(self._clock.correct, offset)
         return result
 
     async def upload(self, target: Bot | Route, method: TelegramMethod[Any], size: int) -> Message:

@@ -1,31 +1,20 @@
 """What a Bot API call can come to. Both clients classify their replies here."""
 
 import json
-import os
-import socket
-import ssl
 from typing import Any
 
-from relay.errors import RelayError
 from relay.settings.routing import Bot, Route
+from relay.system.failures import RequestFailed
 
 # Telegram says 400 for these, though trying again works.
 _PASSING = ("canceled by new edit", "file is temporarily unavailable")
 
 
-class TelegramError(RelayError):
-    """A call that did not succeed. No text of one ever holds a token or a URL."""
-
-
-class Unreachable(TelegramError):
-    """The request never left, so nothing happened."""
-
-
-class Uncertain(TelegramError):
+class Uncertain(RequestFailed):
     """The request left and no usable answer came, so it may have happened."""
 
 
-class Flooded(TelegramError):
+class Flooded(RequestFailed):
     """Nothing happened, and nothing will for `seconds`."""
 
     def __init__(self, seconds: float) -> None:
@@ -33,7 +22,7 @@ class Flooded(TelegramError):
         self.seconds = seconds
 
 
-class Refused(TelegramError):
+class Refused(RequestFailed):
     """Nothing happened, and the same request would be refused again."""
 
     def __init__(self, message: str, code: int, description: str) -> None:
@@ -50,7 +39,7 @@ class Moved(Refused):
 
 
 def read_reply(status: int, body: bytes, target: Bot | Route) -> Any:
-    """Return the `result` of an `ok: true` reply. Raise the TelegramError that fits any other."""
+    """Return the `result` of an `ok: true` reply. Raise the RequestFailed that fits any other."""
     try:
         reply = json.loads(body)
     except (ValueError, RecursionError):
@@ -75,27 +64,7 @@ def read_reply(status: int, body: bytes, target: Bot | Route) -> Any:
     raise Refused(f"Telegram refused: {description}. {advice}", code, description)
 
 
-def unreachable(error: BaseException, service: str, *, through_proxy: bool) -> Unreachable:
-    """Describe a failure to connect, without quoting it: it may hold a proxy's password."""
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return Unreachable(
-            f"{service}'s certificate could not be verified ({error.verify_message}). If a proxy "
-            "inspects TLS here, set RELAY_CA_FILE to its certificate. Check the clock, too."
-        )
-    cause = "it timed out" if isinstance(error, TimeoutError) else type(error).__name__
-    if isinstance(error, socket.gaierror):
-        cause = "its name did not resolve"
-    elif isinstance(error, OSError) and error.errno and not isinstance(error, ssl.SSLError):
-        cause = os.strerror(error.errno).lower()
-    if through_proxy:
-        return Unreachable(
-            f"cannot reach {service} through the proxy ({cause}). "
-            "Check RELAY_PROXY or HTTPS_PROXY, and its password."
-        )
-    return Unreachable(f"cannot reach {service} ({cause}). Check the network.")
-
-
-def _foreign_reply(status: int) -> TelegramError:
+def _foreign_reply(status: int) -> RequestFailed:
     if status == 429:
         return Flooded(5)
     if status == 413:

@@ -12,8 +12,8 @@ from relay.protocol.ids import new_id
 from relay.settings.model import Settings
 from relay.settings.routing import Bot, Route
 from relay.store.database import Database
+from relay.system.connections import Connections
 from relay.telegram.clock import Clock
-from relay.telegram.connections import Connections
 from relay.telegram.failures import Moved, Uncertain, read_reply
 
 ANSWER_SECONDS = 20.0

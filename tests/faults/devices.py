@@ -10,10 +10,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import relay
+from relay.app import FEATURES
 from relay.errors import StoreError
-from relay.health import ask_health
 from relay.runtime import Runtime
 from relay.sandbox.machine import eventually
+from relay.system.health import ask_health
 from tests.crashing import Fuse
 from tests.faults import clocks, sabotage
 from tests.machines import FORKS, Forked, QuickMachine, _become_relay
@@ -85,7 +86,7 @@ class Device(QuickMachine):
 
     def query(self, sql, *parameters):
         """Look into the store. The connection is not kept, since it would keep SQLite's log."""
-        with closing(Runtime(self.env)) as rt:
+        with closing(Runtime(FEATURES, self.env)) as rt:
             return rt.db.all(sql, parameters)
 
     def peek(self, sql, *parameters):

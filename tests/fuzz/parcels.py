@@ -7,12 +7,15 @@ from functools import cache
 from types import SimpleNamespace
 
 from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_encrypt as encrypt
-
 from relay.daemon.wiring import HANDLERS
+
+from relay.app import FEATURES
 from relay.errors import RelayError
-from relay.operations import looking, receiving, status
-from relay.operations.base import Context
-from relay.operations.notify import notification_recent
+from relay.features.messages.operations import history as history_operations
+from relay.features.messages.operations import receive as receive_operations
+from relay.features.notifications.operations import notification_recent
+from relay.features.status import operations as status
+from relay.operations.context import Context
 from relay.runtime import Runtime
 from relay.sync.exchange import Exchange
 from relay.sync.sealing import Address, pair_key
@@ -72,7 +75,7 @@ def _places(value):
 def _wsl(scratch):
     tokens = {f"TELEGRAM_BOT_TOKEN_{n}": f"12345:{n * 12}"[:50] for n in ("MACBOOK", "WSL")}
     home = {"HOME": str(scratch), "RELAY_HOME": str(scratch), "RELAY_API_URL": "http://127.0.0.1:9"}
-    rt = Runtime(tokens | home | {"RELAY_DEVICE": "wsl", "TELEGRAM_CHAT_ID": "1"})
+    rt = Runtime(FEATURES, tokens | home | {"RELAY_DEVICE": "wsl", "TELEGRAM_CHAT_ID": "1"})
     key = pair_key(Address("macbook", "wsl"), rt.settings)
     return SimpleNamespace(rt=rt, key=key, exchange=Exchange(rt, HANDLERS, lambda *_: None))
 
@@ -99,7 +102,12 @@ def deliver(parcel, scratch):
 def _look_around(wsl):
     try:
         wsl.exchange.pack("macbook")
-        for operation in (looking.history, status.status, notification_recent, receiving.receive):
+        for operation in (
+            history_operations.history,
+            status.status,
+            notification_recent,
+            receive_operations.receive,
+        ):
             operation(Context(wsl.rt), operation.parse({})).model_dump_json()
     except RelayError as error:
         raise AssertionError(error) from error

@@ -8,17 +8,17 @@ from itertools import islice
 from zoneinfo import ZoneInfo
 
 from relay import __version__, frames
-from relay.board import logbook
-from relay.board.document import Document, Malformed, read_time
-from relay.board.items import Item, Report, State
-from relay.board.rules import unix_lines
 from relay.daemon.callers import Call
 from relay.errors import RelayError
-from relay.finance.accounts import account_of
-from relay.finance.spreadsheet import sources_in_csv
-from relay.finance.sums import without_sums
-from relay.inbox.envelopes import Envelope, parse_json
-from relay.notifications.mail.raw import read_mail
+from relay.features.board import logbook
+from relay.features.board.document import Document, Malformed, read_time
+from relay.features.board.items import Item, Report, State
+from relay.features.board.rules import unix_lines
+from relay.features.finance.accounts import account_of
+from relay.features.finance.spreadsheet import sources_in_csv
+from relay.features.finance.sums import without_sums
+from relay.features.inbox.envelopes import Envelope, parse_json
+from relay.features.notifications.mail.raw import read_mail
 from relay.protocol.cron import parse_cron, slots_after
 from relay.protocol.devices import Devices
 from relay.protocol.encoding import decode_saved

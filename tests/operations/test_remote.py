@@ -4,9 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from relay.operations.base import Context, Nothing
-from relay.operations.remote import Call
-from relay.operations.status import status
+from relay.app import FEATURES
+from relay.features.status.operations import status
+from relay.operations.calls import Call
+from relay.operations.context import Context
+from relay.operations.models import Nothing
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime
 from relay.sandbox.machine import eventually
@@ -94,6 +96,6 @@ def test_no_secret_of_the_far_side_comes_back(macbook, wsl):
 
 
 def test_the_status_that_a_daemon_makes_for_others_holds_no_secret(wsl, telegram):
-    with closing(Runtime(wsl.env, in_daemon=True)) as rt:
+    with closing(Runtime(FEATURES, wsl.env, in_daemon=True)) as rt:
         rt.health.failed("http", f"it failed with {telegram.bots['wsl'].token}")
         assert status(Context(rt), Nothing()).parts["http"].problem == "it failed with <token>"

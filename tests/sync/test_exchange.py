@@ -13,12 +13,12 @@ from relay.sync.sealing import BadParcel
 
 class End:
     def __init__(self, machine, peer):
-        self.rt, self.peer, self.alerts = machine.rt, peer, []
+        self.rt, self.peer, self.machine = machine.rt, peer, machine
         self.boot({"note": Handler(self.store)})
 
     def boot(self, handlers=None):
         self.handlers = handlers or self.handlers
-        self.exchange = Exchange(self.rt, self.handlers, lambda *alert: self.alerts.append(alert))
+        self.exchange = Exchange(self.rt, self.handlers)
         self.exchange.reconsider()
 
     def store(self, rt, envelope):
@@ -27,6 +27,11 @@ class End:
     @property
     def got(self):
         return self.rt.db.recall("got", [])
+
+    @property
+    def alerts(self):
+        logged = self.machine.rows("notify", "recent", "--json")
+        return [(each["title"], each["body"]) for each in logged]
 
     def send(self, number, kind="note", **body):
         outbox.enqueue(self.rt.db, Envelope(self.peer, kind, f"e{number}", body or {"n": number}))

@@ -4,13 +4,13 @@ import asyncio
 import time
 
 from relay.errors import RelayError
-from relay.logs import log
 from relay.runtime import Runtime
 from relay.settings.routing import owner_route
 from relay.sync.exchange import Exchange
 from relay.sync.mailbox.pin import Pin
 from relay.sync.mailbox.reader import Reader
 from relay.sync.mailbox.writer import Writer
+from relay.system.logs import log
 from relay.telegram.client import Client
 
 FLUSH_SECONDS = 5.0

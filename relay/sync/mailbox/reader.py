@@ -11,6 +11,7 @@ from relay.sync import drift
 from relay.sync.exchange import Exchange
 from relay.sync.mailbox.pin import Pin
 from relay.sync.sealing import BadParcel, address_of
+from relay.system import runner
 from relay.telegram.failures import Flooded, Refused
 
 BUSY_SECONDS = 1.0
@@ -58,7 +59,7 @@ class Reader:
     async def _read(self) -> None:
         version = await self._pin.look()
         if version is not None and version.unique_id != self._seen:
-            await asyncio.to_thread(self._accept, await self._pin.read(version))
+            await runner.run(self._accept, await self._pin.read(version))
             self._seen = version.unique_id
 
     def _accept(self, parcels: list[bytes]) -> None:

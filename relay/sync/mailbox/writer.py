@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 
 from relay import __version__
 from relay.errors import RelayError
-from relay.logs import log
 from relay.protocol.pacing import NEVER, Bucket, Pace, backoff
 from relay.protocol.times import DAY, HOUR, MINUTE
 from relay.sync import drift, peers
@@ -18,6 +17,8 @@ from relay.sync.exchange import Exchange, News, Packed
 from relay.sync.mailbox.format import STOPPED
 from relay.sync.mailbox.pin import Pin, Version
 from relay.sync.sealing import BadParcel
+from relay.system import runner
+from relay.system.logs import log
 from relay.telegram.failures import Flooded, Refused, Uncertain
 
 PART = "mailbox"
@@ -110,7 +111,7 @@ class Writer:
         if time.monotonic() >= self._check_at:
             await self._check(pin)
         place = self._place
-        wait = max(await asyncio.to_thread(self._write_due), self._pace.wait(time.monotonic()))
+        wait = max(await runner.run(self._write_due), self._pace.wait(time.monotonic()))
         if place.message_id is None and 0 < place.next_post - time.time() <= HOUR:
             self._rt.health.failed(
                 PART, "the last new mailbox did not stay; waiting to post again."
@@ -172,7 +173,7 @@ class Writer:
 
     async def _write(self, pin: Pin, *, stopping: bool = False) -> None:
         place, identity = self._place, self._present_identity()
-        packed = await asyncio.to_thread(self._pack)
+        packed = await runner.run(self._pack)
         # Listening can change during the packing, and change back unseen by `_write_due`.
         if any(parcel.presence.listens != identity[1] for parcel in packed.values()):
             identity = _OUTDATED, identity[1]
@@ -257,10 +258,10 @@ class Writer:
         """Compare what peers see with what was last written."""
         seen, place = await pin.look(), self._place
         if not self._has_read:
-            await asyncio.to_thread(peers.date_first_run, self._rt)
+            await runner.run(peers.date_first_run, self._rt)
         expected = self._written and self._written.unique_id
         if seen and seen.unique_id != expected:
-            await asyncio.to_thread(self._learn_from, await pin.read(seen))
+            await runner.run(self._learn_from, await pin.read(seen))
         if seen and seen.message_id > max(place.message_id or 0, self._unwritable or 0):
             place.to_retire = [old for old in place.to_retire if old != seen.message_id]
             place.to_retire += [place.message_id] if place.message_id else []
@@ -310,7 +311,7 @@ class Writer:
         await self._save()
 
     async def _save(self) -> None:
-        await asyncio.to_thread(self._rt.db.remember, self._fact, asdict(self._place))
+        await runner.run(self._rt.db.remember, self._fact, asdict(self._place))
 
 
 async def _see_through(post: Awaitable[Version]) -> Version:

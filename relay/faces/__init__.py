@@ -1,0 +1,1 @@
+"""The ways in which operations are asked for and shown. No feature is named here."""

@@ -1,0 +1,199 @@
+"""Long-polling this device's bot, without ever competing with another program for it."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+from aiogram import methods
+from aiogram.types import BotCommand, BotCommandScopeChat, Message
+
+from relay.errors import RelayError
+from relay.faces.chat import typed
+from relay.faces.chat.menu import MENU
+from relay.protocol.pacing import NEVER, backoff
+from relay.protocol.times import MINUTE, span
+from relay.runtime import Runtime
+from relay.settings.model import Settings
+from relay.settings.plugin import plugin_uses_bot
+from relay.settings.routing import Bot, bot_of, fingerprint, owner_id
+from relay.sync import push
+from relay.sync.exchange import Exchange
+from relay.system import runner
+from relay.system.failures import RequestFailed
+from relay.system.logs import log
+from relay.telegram.client import ANSWER_SECONDS, Client, parse
+from relay.telegram.failures import Flooded, Refused, Uncertain
+
+PART = "chat"
+POLL_SECONDS = 20
+# How often a daemon that stands aside looks whether it still has to.
+RECHECK_SECONDS = 30
+# So many 409s within the window mean a rival, and not someone's single look at the updates.
+CONFLICTS, CONFLICT_WINDOW = 3, 10 * MINUTE
+YIELD_SECONDS = 30 * MINUTE
+
+
+class Listener:
+    """One for the life of a daemon, so that waking from sleep does not renew a contest."""
+
+    def __init__(self) -> None:
+        self._settings: Settings | None = None
+        self._conflicts: list[float] = []
+        self._yield_until = NEVER
+
+    async def run(self, rt: Runtime) -> None:
+        if rt.settings is not self._settings:
+            self._settings, self._conflicts, self._yield_until = rt.settings, [], NEVER
+        rt.health.of(PART).note = "not listening yet."
+        async with Client(rt.settings, rt.clock) as client:
+            failures = 0
+            while True:
+                heard_at = rt.health.of(PART).succeeded_at
+                try:
+                    pause = await self._listen(rt, client)
+                except RelayError as error:
+                    failures = failures + 1 if heard_at == rt.health.of(PART).succeeded_at else 1
+                    pause = self._after(rt, error, failures)
+                await asyncio.sleep(pause)
+
+    async def _listen(self, rt: Runtime, client: Client) -> float:
+        """Poll for as long as nothing is in the way. Return the seconds until the next try."""
+        settings = rt.settings
+        if settings.listen is False:
+            await _stand_aside(rt, client, "`listen` is false.")
+            return RECHECK_SECONDS
+        if (left := self._yield_until - time.time()) > 0:
+            rt.health.failed(
+                PART,
+                f"not listening: another program polls this bot, so relay yields for "
+                f"{span(YIELD_SECONDS)} at a time. Stop that program and run "
+                "`relay service restart`, or set listen = false.",
+            )
+            return min(left, RECHECK_SECONDS)
+        poller = _Poller(rt, client, bot_of(settings.require_device(), settings))
+        # A poll that returns at once proves nothing about a rival, who would not be waiting yet.
+        seconds = POLL_SECONDS if self._is_contested() else 0
+        while not await _plugin_has(rt, poller.bot):
+            if not await poller.prepare():
+                await _stand_aside(rt, client, "this bot has a webhook, which relay never deletes.")
+                return RECHECK_SECONDS
+            await poller.poll(seconds)
+            seconds = POLL_SECONDS
+        await _stand_aside(rt, client, "Claude Code's Telegram plugin is set up for this bot.")
+        return RECHECK_SECONDS
+
+    def _is_contested(self) -> bool:
+        since = time.time() - CONFLICT_WINDOW - YIELD_SECONDS
+        return any(at > since for at in self._conflicts)
+
+    def _after(self, rt: Runtime, error: RelayError, failures: int) -> float:
+        """Report a failure, and return how long to pause."""
+        # A passing fault leaves the presence alone: pushes wait at Telegram, and writes are dear.
+        if isinstance(error, Refused) or not isinstance(error, RequestFailed):
+            rt.need(Exchange).listening = False
+        if isinstance(error, Refused) and error.code == 409 and "webhook" not in error.description:
+            now = time.time()
+            self._conflicts = [*self._conflicts[1 - CONFLICTS :], now]
+            if len(self._conflicts) == CONFLICTS and now - self._conflicts[0] < CONFLICT_WINDOW:
+                self._yield_until = now + YIELD_SECONDS
+                log.warning("chat.yielding", seconds=YIELD_SECONDS)
+                return 0
+            rt.health.failed(PART, "not listening: another program has just polled this bot.")
+            return 1
+        rt.health.failed(PART, f"not listening: {error}")
+        if isinstance(error, Flooded):
+            return error.seconds
+        return backoff(failures, longest=RECHECK_SECONDS if isinstance(error, Refused) else 5)
+
+
+class _Poller:
+    """One unbroken run of polls."""
+
+    def __init__(self, rt: Runtime, client: Client, bot: Bot) -> None:
+        self._rt, self._client, self.bot = rt, client, bot
+        self._name: str | None = None
+        self._allowed: list[str] | None = None
+        # It goes with one poll only, and is never saved: after a quiet week update ids can restart
+        # lower, and an old offset would then delete updates unread. `typed` knows a repeat.
+        self._offset: int | None = None
+        self._menu_due = NEVER
+
+    async def prepare(self) -> bool:
+        """Return whether the bot can be polled, which a webhook rules out."""
+        if self._name is None:
+            owner_id(self._rt.settings)  # Without it, a poll would throw the owner's words away.
+            webhook = _object(await self._client.call(self.bot, methods.GetWebhookInfo()))
+            if webhook.get("url"):
+                return False
+            # The list stays on the bot for every later client, so it is only ever widened.
+            if (allowed := webhook.get("allowed_updates")) and "message" not in allowed:
+                self._allowed = [*allowed, "message"]
+            me = _object(await self._client.call(self.bot, methods.GetMe()))
+            self._name = str(me.get("username", ""))
+        return True
+
+    async def poll(self, seconds: int) -> None:
+        """Confirm the last batch, and commit the next."""
+        rt = self._rt
+        ask = methods.GetUpdates(
+            offset=self._offset, timeout=seconds, allowed_updates=self._allowed
+        )
+        batch = await self._client.call(self.bot, ask, seconds + ANSWER_SECONDS)
+        if not isinstance(batch, list):
+            raise Uncertain("Telegram's answer was not a list of updates.")
+        updates = [each for each in map(_object, batch) if type(each.get("update_id")) is int]
+        if batch and not updates:
+            raise Uncertain("Telegram's updates had no ids.")
+        messages = [_object(update.get("message")) for update in updates]
+        if messages:
+            await runner.run(typed.store, rt, self.bot, self._name or "", messages)
+        for message in messages:
+            if _object(message.get("from")).get("is_bot") and (pushed := parse(Message, message)):
+                await self._hand_over(pushed)
+        self._offset = updates[-1]["update_id"] + 1 if updates else None
+        rt.need(Exchange).listening = True
+        rt.health.succeeded(PART, note=f"listening as @{self._name}")
+        if time.monotonic() > self._menu_due:
+            self._menu_due = time.monotonic() + 10 * MINUTE
+            await _set_menu(rt, self._client, MENU)
+
+    async def _hand_over(self, pushed: Message) -> None:
+        try:
+            await push.receive(self._rt, self._client, pushed)
+        except RelayError:
+            raise
+        except Exception:  # Left unconfirmed, it would come back for ever, ahead of all others.
+            log.exception("chat.push_crashed")
+
+
+async def _plugin_has(rt: Runtime, bot: Bot) -> bool:
+    if rt.settings.listen != "auto":
+        return False
+    return bool(await runner.run(plugin_uses_bot, rt.settings, rt.environ, bot))
+
+
+async def _stand_aside(rt: Runtime, client: Client, reason: str) -> None:
+    """Not listening is a fault only if the settings insist on it."""
+    rt.need(Exchange).listening = False
+    if rt.settings.listen is True:
+        rt.health.failed(PART, f"not listening: {reason} Remove it, or set listen = false.")
+    else:
+        rt.health.succeeded(PART, note=f"not listening: {reason}")
+    await _set_menu(rt, client, {})
+
+
+async def _set_menu(rt: Runtime, client: Client, menu: dict[str, str]) -> None:
+    """Give the owner alone a menu. An empty one lets that of the bot's other program show again."""
+    with suppress(RelayError):  # The commands work without it, and a later call tries again.
+        bot, owner = bot_of(rt.settings.require_device(), rt.settings), owner_id(rt.settings)
+        fact, wanted = f"chat.menu.{bot.id}", fingerprint(owner, menu) if menu else None
+        if rt.db.recall(fact) != wanted:
+            commands = [BotCommand(command=name, description=text) for name, text in menu.items()]
+            scope = BotCommandScopeChat(chat_id=owner)
+            await client.call(bot, methods.SetMyCommands(commands=commands, scope=scope))
+            await runner.run(rt.db.remember, fact, wanted)
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,138 @@
+"""Which message the owner means by replying to something in the chat."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from relay.errors import RelayError
+from relay.faces.chat.typed import Posted
+from relay.features.messages import store
+from relay.features.messages.model import Message
+from relay.features.messages.operations import history as history_operations
+from relay.operations.context import Context
+from relay.operations.dispatch import call, parse
+from relay.protocol.header import Header, MessageType, parse_line
+from relay.protocol.lines import MOST_PARTS, compose
+from relay.protocol.text import LINE_LIMIT
+from relay.runtime import Runtime
+from relay.sync.peers import has_been_seen
+
+SEARCHED = 1000
+ASK_SECONDS = 15.0
+# Telegram's dates are whole seconds, and so is what devices know of its clock.
+SAME_MOMENT = 2.0
+_ID = r"(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])"
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """`moments` are when its line may have been posted."""
+
+    id: str
+    text: str
+    moments: Sequence[float]
+
+
+def meant(rt: Runtime, replied: Posted, bot_id: int) -> list[Message]:
+    """Return the messages that `replied` may stand for. Several means that the owner must pick."""
+    text = replied.text or replied.caption or ""
+    if replied.sender is None or replied.sender.id != bot_id:
+        sql = "SELECT message_id FROM typed WHERE bot = ? AND chat = ? AND number = ?"
+        return _known(rt, [rt.db.value(sql, (bot_id, replied.chat.id, replied.message_id))])
+    if not (headers := _headers(rt, text)):
+        # A notice lists each message by its id, and may go on to quote another id from its text.
+        return _known(rt, re.findall(f"(?m)^{_ID}", text)) or _known(rt, re.findall(_ID, text))
+    found = []
+    for header in headers:
+        commands = store.select(
+            rt,
+            "WHERE sender = ? AND recipient = ? AND type = ? ORDER BY position DESC LIMIT ?",
+            (header.sender.name, header.recipient.name, header.type.value, SEARCHED),
+        )
+        candidates = (_Candidate(m.id, m.text, (m.created_at, m.sent_at)) for m in commands)
+        found += _shown_in(text, replied.date, header, candidates)
+    return _known(rt, found)
+
+
+def failed_at_sender(context: Context, replied: Posted) -> Message | None:
+    """Ask a line's sender about a 명령 that failed before it got here, though its line shows."""
+    rt, text = context.rt, replied.text or ""
+    headers = _headers(rt, text)
+    if len(headers) != 1 or not has_been_seen(rt.db, peer := headers[0].sender.name):
+        return None
+    header = headers[0]
+    filters = {"from": peer, "to": header.recipient.name, "type": header.type, "state": "FAILED"}
+    request = parse(history_operations.history.request, filters)
+    try:
+        failed = call(
+            history_operations.history, context, request, on=peer, timeout=ASK_SECONDS
+        ).messages
+    except RelayError:
+        return None
+    candidates = (
+        _Candidate(view.id, view.text, [entry.at.timestamp() for entry in view.history])
+        for view in failed
+        if view.detail != "answered"
+    )
+    ids = _shown_in(text, replied.date, header, candidates)
+    if len(ids) != 1:
+        return None
+    view, at = next(view for view in failed if view.id == ids[0]), replied.date
+    parties = view.sender, view.recipient
+    return Message(
+        view.id, *parties, header.type, view.text, at, at, 0, origin=peer, attempt=view.attempt
+    )
+
+
+def _headers(rt: Runtime, text: str) -> list[Header]:
+    """Return the 명령 headers of a line, or of a backlog's lines that were joined."""
+    headers = []
+    for number, line in enumerate(text.split("\n")):
+        try:
+            parsed = parse_line(line, rt.settings.table)
+        except RelayError:
+            parsed = None
+        if parsed is None and number == 0:
+            return []
+        if parsed is not None:
+            headers.append(parsed[0])
+    commands = [header for header in dict.fromkeys(headers) if header.type is MessageType.COMMAND]
+    if not commands:
+        raise RelayError(f"that line is a {headers[0].type}. Reply to the line of a 명령.")
+    return commands
+
+
+def _shown_in(text: str, date: int, header: Header, commands: Iterable[_Candidate]) -> list[str]:
+    """Return the ids of the commands that a Telegram message shows, whole or in part."""
+    shown = _bare(text)
+    exact: dict[str, list[_Candidate]] = {}
+    joined: dict[str, list[_Candidate]] = {}
+    for command in commands:
+        if min(command.moments) > date + SAME_MOMENT:
+            continue
+        # What lies past the parts that are shown only decides that there is a document.
+        start = command.text[: 2 * MOST_PARTS * LINE_LIMIT]
+        for part in map(_bare, compose(header, start).parts):
+            if part == shown:
+                exact.setdefault(part, []).append(command)
+                break
+            if part in shown and re.search(f"{re.escape(part)}(?:$|\\[[^]]+→)", shown):
+                joined.setdefault(part, []).append(command)
+                break
+    return [each.id for same in (exact or joined).values() for each in _nearest(same, date)]
+
+
+def _nearest(same: list[_Candidate], date: int) -> list[_Candidate]:
+    """The same words may have been sent many times, and only the time tells them apart."""
+    gaps = [min(abs(at - date) for at in command.moments) for command in same]
+    return [each for each, gap in zip(same, gaps, strict=True) if gap <= min(gaps) + SAME_MOMENT]
+
+
+def _bare(text: str) -> str:
+    """Drop whatever Telegram may alter: white space, controls and combining marks."""
+    return "".join(char for char in text if unicodedata.category(char)[0] not in "CMZ")
+
+
+def _known(rt: Runtime, ids: Iterable[str | None]) -> list[Message]:
+    return [message for each in dict.fromkeys(ids) if (message := store.get(rt, each))]

@@ -1,0 +1,104 @@
+"""The tools: which operations they are, their schemas, and running one."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+
+from relay.errors import RelayError, did_you_mean
+from relay.faces.mcp.folders import confine
+from relay.operations.context import Context, Face
+from relay.operations.dispatch import dispatch
+from relay.operations.models import LocalOnly, Request, explain
+from relay.operations.registry import Operation, Q, offered_to
+from relay.operations.steps import Steps
+from relay.runtime import Runtime
+
+# Clients commonly give up on a tool after a minute, and an answer should come before that.
+PATIENCE_SECONDS = 45
+_PATIENT = {"default": PATIENCE_SECONDS, "description": "Seconds. null: until its deadline."}
+_ON = {"type": "string", "description": "Another device to run this on."}
+
+
+@dataclass(frozen=True)
+class Tool:
+    """An operation, as MCP offers it."""
+
+    operation: Operation[Any, Any]
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        schema = schema_of(self.operation.request)
+        fields = schema["properties"]
+        if fields.get("wait", {}).get("default", 0) is None:
+            fields["wait"] |= _PATIENT
+        if self.operation.remote:
+            fields["on"] = _ON
+        return schema
+
+    def steps(self, context: Context, arguments: Mapping[str, Any]) -> Steps[BaseModel]:
+        check_names(arguments, self.schema)
+        fields = dict(arguments)
+        if "wait" in self.schema["properties"]:
+            fields.setdefault("wait", self.schema["properties"]["wait"]["default"])
+        on = fields.pop("on", None)
+        if on is not None and not isinstance(on, str):
+            raise RelayError("on: it must be the name of a device.")
+        request = parse_exactly(self.operation.request, fields)
+        request = request.model_copy(update=_confined_paths(context, request))
+        return dispatch(self.operation, context, request, on=on or None, timeout=PATIENCE_SECONDS)
+
+
+def tools_of(rt: Runtime) -> dict[str, Tool]:
+    return {str(operation.tool): Tool(operation) for operation in offered_to(rt, Face.MCP)}
+
+
+def schema_of(kind: type[Request]) -> dict[str, Any]:
+    schema = kind.model_json_schema(schema_generator=_Plain)
+    for key in ("title", "description"):
+        schema.pop(key, None)
+    for field in schema["properties"].values():
+        # Claude Code sends an argument as a string if its schema names no type.
+        if not field.keys() & {"type", "anyOf", "$ref"}:
+            field["type"] = "object"
+    return schema | {"additionalProperties": False}
+
+
+def check_names(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
+    known = list(schema["properties"])
+    if unknown := [name for name in arguments if name not in known]:
+        raise RelayError(
+            f"there is no argument {unknown[0][:60]!r}.{did_you_mean(unknown[0], known)} "
+            f"Known: {', '.join(known) or 'none'}."
+        )
+
+
+def parse_exactly(kind: type[Q], fields: Mapping[str, Any]) -> Q:
+    """Refuse what the schema refuses, such as "5" or true for a number."""
+    try:
+        return kind.model_validate_json(json.dumps(fields), strict=True)
+    except ValidationError as error:
+        raise explain(error) from None
+
+
+def _confined_paths(context: Context, request: Request) -> dict[str, Path | list[Path]]:
+    paths: dict[str, Path | list[Path]] = {}
+    for name, info in type(request).model_fields.items():
+        if LocalOnly in info.metadata and (given := getattr(request, name)):
+            if isinstance(given, list):
+                paths[name] = [confine(context, path) for path in given]
+            else:
+                paths[name] = confine(context, given)
+    return paths
+
+
+class _Plain(GenerateJsonSchema):
+    """Every word of a schema costs the agent tokens, and a title only repeats the name."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False

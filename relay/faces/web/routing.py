@@ -1,0 +1,60 @@
+"""What a route is, and who may pass its gate."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from relay.faces.web.access import Access
+from relay.faces.web.bodies import failure
+from relay.feature import Slot
+from relay.runtime import Runtime
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+def bearer(request: web.Request) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def needs_token(request: web.Request, option: str = "--token") -> web.Response:
+    message = f"send `Authorization: Bearer TOKEN`, with what `relay web {option}` prints."
+    refusal = failure(401, message, "Authorization")
+    refusal.headers["WWW-Authenticate"] = "Bearer"
+    return refusal
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Says whether a request may go on, and what it is told if not.
+
+    On a network, a server has names that it cannot know, so whoever a gate admits may use any.
+    That is not so of a gate `for_browsers`, which a page of another site could reach by rebinding.
+    """
+
+    admits: Callable[[web.Request, Access], bool]
+    refuse: Callable[[web.Request], web.Response] = needs_token
+    for_browsers: bool = False
+
+
+ANYONE = Gate(lambda request, access: True)
+PRODUCERS = Gate(lambda request, access: access.may_produce(bearer(request)))
+ORDERS = Gate(
+    lambda request, access: access.may_order(bearer(request)),
+    lambda request: needs_token(request, "--orders-token"),
+)
+
+
+@dataclass(frozen=True)
+class Route:
+    """`path` is in aiohttp's form. With no gate, not even the Host and the Origin are checked."""
+
+    method: str
+    path: str
+    handler: Handler
+    gate: Gate | None = PRODUCERS
+
+
+# The routes that a feature has apart from its operations' endpoints.
+ROUTES = Slot[Callable[[Runtime, Access], Iterable[Route]]]("routes")

@@ -1,0 +1,94 @@
+"""The two monthly jobs: sending the balance, and settling it."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+from zoneinfo import ZoneInfo
+
+from relay.errors import RelayError
+from relay.features.finance.money import won
+from relay.features.finance.sender import build_balance, send_balance
+from relay.features.finance.settlement import settle
+from relay.features.finance.topic import BUDGET, STOCK
+from relay.features.inbox.folders import device_of
+from relay.features.inbox.topics import Mode
+from relay.features.jobs.model import Job, Turn
+from relay.protocol.times import DAY, span
+from relay.runtime import Runtime
+from relay.settings.model import Settings
+from relay.settings.sections.jobs import BALANCE_SEND, SETTLEMENT
+
+STALE_SECONDS = 7 * DAY
+# The settlement reads what the balance job has sent, so it must never overtake it.
+_BOOKS = "(books)"
+_LAST_SCHEDULED = "balance.last_scheduled"
+
+
+def sends_balance_here(settings: Settings) -> bool:
+    """Whether stock lives on this device, and has a source to read."""
+    return bool(settings.balance.command or settings.balance.file) and not device_of(
+        STOCK, settings
+    )
+
+
+def settles_here(settings: Settings) -> bool:
+    """Whether budget lives on this device, with a ledger that may be written on a schedule."""
+    ledger = settings.ledger
+    # An older job may still write to Whooing at the same minute, so there the user must say so.
+    auto = ledger.kind == "local" if ledger.auto is None else ledger.auto
+    return "ledger" in settings.model_fields_set and auto and not device_of(BUDGET, settings)
+
+
+def scheduled_balance(rt: Runtime, as_of: date, stop: threading.Event | None = None) -> str:
+    """Send a slot's balance, and return the outcome. Running it again books nothing twice."""
+    if rt.db.recall(_LAST_SCHEDULED) == str(as_of):
+        return f"the balance of {as_of} has been sent already"
+    if file := rt.settings.balance.file:
+        with suppress(OSError):  # Reading it will name the cause.
+            if (age := time.time() - file.stat().st_mtime) >= STALE_SECONDS:
+                raise RelayError(
+                    f"{file} has not changed for {span(age)}, so its figures were not sent. "
+                    f"Update it, and run `relay balance send --as-of {as_of}`."
+                )
+    warnings: list[str] = []
+    # The same id each time, so that budget takes a second copy for the repeat that it is.
+    envelope = build_balance(rt, as_of, warnings.append, message_id=f"balance-{as_of}", stop=stop)
+    with rt.db.transaction():
+        send_balance(rt, envelope)
+        rt.db.remember(_LAST_SCHEDULED, str(as_of))
+    if warnings:  # Nobody is at a terminal to read them.
+        title = f"The balance of {as_of} was sent with warnings"
+        rt.alert(title, "\n".join(warnings[:10]), source="balance", once=title)
+    total = won(envelope.payload["totals"]["total"])
+    return "; ".join([f"sent {total} as of {as_of}", *warnings[:3]])
+
+
+def scheduled_settlement(rt: Runtime, as_of: date, stop: threading.Event | None = None) -> str:
+    """Settle a slot, and return the outcome. Running it again books and sends nothing twice."""
+    statement = settle(rt, as_of, Mode(stop=stop or threading.Event()), once=True).statement
+    owners = [f"{line.owner} {line.outcome}" for line in statement.lines]
+    absence = [] if statement.arrived else ["no balance arrived"]
+    return "; ".join([f"net worth {won(statement.sheet.net_worth)}", *owners, *absence])
+
+
+def jobs(settings: Settings) -> Iterator[Job]:
+    zone = ZoneInfo(settings.timezone)
+    if sends_balance_here(settings):
+        yield Job(BALANCE_SEND, "30 4 1 * *", zone, _send_balance, retries=True, queue=_BOOKS)
+    if settles_here(settings):
+        yield Job(SETTLEMENT, "0 5 1 * *", zone, _settle, retries=True, queue=_BOOKS)
+
+
+def _send_balance(turn: Turn) -> str:
+    return scheduled_balance(turn.rt, _first_of_month(turn), turn.stop)
+
+
+def _settle(turn: Turn) -> str:
+    return scheduled_settlement(turn.rt, _first_of_month(turn), turn.stop)
+
+
+def _first_of_month(turn: Turn) -> date:
+    """The slot's own date. A run by hand, on any day, stands in for that month's slot."""
+    return turn.slot.date().replace(day=1)

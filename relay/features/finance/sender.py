@@ -1,0 +1,172 @@
+"""Building a balance from the user's program or file, and sending it from stock to budget."""
+
+import threading
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from relay.errors import RelayError, SettingsError
+from relay.features.finance.accounts import AMOUNTS, Source, Warn, account_of, sources_in_json
+from relay.features.finance.balance import DAYS, SELF_ONLY
+from relay.features.finance.spreadsheet import sources_in_csv
+from relay.features.finance.sums import without_sums
+from relay.features.finance.topic import BUDGET, STOCK, BalanceTopic
+from relay.features.inbox.delivery import deliver, wrap
+from relay.features.inbox.envelopes import LARGEST, Envelope, parse_json
+from relay.features.inbox.registry import all_topics
+from relay.protocol.encoding import decode_saved
+from relay.protocol.text import excerpt
+from relay.runtime import Runtime
+from relay.settings.sections.finance import SELF
+from relay.system.programs import run_program
+
+_LAST_ACCOUNTS = "balance.last_accounts"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+Account = dict[str, Any]
+
+
+def last_balance_day(day: date) -> date:
+    """Return the latest day that a balance may have, up to this one."""
+    return day.replace(day=max(allowed for allowed in DAYS if allowed <= day.day))
+
+
+def build_balance(
+    rt: Runtime,
+    as_of: date,
+    warn: Warn,
+    *,
+    file: Path | None = None,
+    force: bool = False,
+    message_id: str | None = None,
+    stop: threading.Event | None = None,
+) -> Envelope:
+    """Read the accounts, and return a checked version 2 envelope."""
+    prefixes = rt.settings.balance.label_prefixes
+    known = {*rt.settings.ledger.owners, *prefixes.values()}
+    accounts = [account_of(row, prefixes, known, warn) for row in _read(rt, as_of, file, stop)]
+    _check_distinct(accounts)
+    if not force:
+        _check_none_is_a_sum(accounts)
+    before = rt.db.recall(_LAST_ACCOUNTS, [])
+    if not force and (missing := _missing(before, accounts)):
+        raise RelayError(
+            f"the last balance had {excerpt(', '.join(missing), 200)}, and this one does not, "
+            "which would be booked as a loss. Add what is missing, or use --force if it is closed."
+        )
+    owners: dict[str, list[Account]] = {}
+    for account in accounts:
+        owners.setdefault(account["owner"], []).append(account)
+    for owner in sorted({account["owner"] for account in before} - owners.keys()):
+        warn(
+            f"{owner} has no account now, so that owner's asset stays as it is in the ledger. "
+            "To book it down to nothing, send the account once more, with 0."
+        )
+    names = sorted(owners, key=lambda owner: owner != SELF)
+    payload = {
+        "as_of": as_of.isoformat(),
+        "owner_scope": SELF_ONLY if names == [SELF] else "_and_".join(names),
+        "accounts": accounts,
+        "by_owner": {owner: _sums(owners[owner]) for owner in names},
+        "totals": _sums(accounts),
+    }
+    topic = BalanceTopic.name
+    return wrap(rt, all_topics(rt), STOCK, BUDGET, topic, payload, message_id=message_id)
+
+
+def send_balance(rt: Runtime, envelope: Envelope) -> str | None:
+    """Deliver a balance, and return the other device that it is queued for, if any."""
+    keys = ("owner", "label", "account_no")
+    accounts = [{key: account[key] for key in keys} for account in envelope.payload["accounts"]]
+    with rt.db.transaction():
+        rt.db.remember(_LAST_ACCOUNTS, accounts)
+        return deliver(rt, envelope)
+
+
+def _read(
+    rt: Runtime, as_of: date, file: Path | None, stop: threading.Event | None
+) -> list[Source]:
+    given = rt.settings.balance
+    if file := file or given.file:
+        what = str(file)
+        try:
+            with file.open("rb") as opened:
+                data = opened.read(LARGEST + 1)
+        except OSError as error:
+            raise RelayError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
+    elif given.command:
+        what, day = "the output of balance.command", {"BALANCE_AS_OF": as_of.isoformat()}
+        done = run_program(
+            rt.settings, rt.environ, given.command, timeout=given.timeout, extra_env=day, stop=stop
+        )
+        if done.code != 0:
+            raise RelayError(f"balance.command {done.problem()}")
+        data = done.stdout + b"\n" * done.truncated
+    else:
+        raise SettingsError(
+            "there is no source. Set balance.command or balance.file, or use --file."
+        )
+    if data.startswith(_WORKBOOKS):
+        raise RelayError(f"{what} is a workbook. In the spreadsheet, save it as CSV.")
+    if len(data) > LARGEST:
+        raise RelayError(f"{what} is over 1 MiB. It should hold one row for each account.")
+    text = decode_saved(data, what)
+    if file is None or _is_json(file, text):
+        rows = sources_in_json(parse_json(data, what), what)
+    else:
+        rows = sources_in_csv(text, what)
+    if not (sources := without_sums(rows)):
+        raise RelayError(f"{what} has no accounts, so there is nothing to send.")
+    return sources
+
+
+def _is_json(file: Path, text: str) -> bool:
+    # A title row may well start with a bracket.
+    return file.suffix.lower() == ".json" or text.lstrip().lstrip("[").lstrip().startswith("{")
+
+
+def _sums(accounts: list[Account]) -> dict[str, int]:
+    return {name: sum(account[name] for account in accounts) for name in AMOUNTS}
+
+
+def _check_distinct(accounts: list[Account]) -> None:
+    seen = set()
+    for account in accounts:
+        key = (account["owner"], account["label"], account["account_no"])
+        if key in seen:
+            raise RelayError(
+                f"{excerpt(account['label'])} is there twice, which would be booked as a gain. "
+                "Remove one, or give each a label or an account_no (계좌번호) of its own."
+            )
+        seen.add(key)
+
+
+def _check_none_is_a_sum(accounts: list[Account]) -> None:
+    """A row of totals under a name that relay does not know would double the balance."""
+    sums, funded = _sums(accounts), [account for account in accounts if account["total"]]
+    if len(funded) == 2 and funded[0]["owner"] != funded[1]["owner"]:
+        return  # Two people may well hold the same.
+    for account in reversed(funded):
+        numbered = any(map(str.isdigit, account["account_no"]))
+        if not numbered and all(account[name] * 2 == sums[name] for name in AMOUNTS):
+            raise RelayError(
+                f"{excerpt(account['label'])} equals all the other accounts together. If it is "
+                "their total, remove it or name it 합계. If it is an account, use --force."
+            )
+
+
+def _missing(before: list[Account], now: list[Account]) -> list[str]:
+    """Return the earlier accounts that none of the same owner matches, by label or by number."""
+    for keys in (("label", "account_no"), ("account_no",), ("label",)):
+        pool: dict[tuple[str, ...], list[Account]] = {}
+        for account in now:
+            pool.setdefault(tuple(account[key] for key in ("owner", *keys)), []).append(account)
+        unmatched = []
+        for account in before:
+            identity = tuple(account[key] for key in ("owner", *keys))
+            if any(identity[1:]) and pool.get(identity):
+                pool[identity].pop()
+            else:
+                unmatched.append(account)
+        before, now = unmatched, [account for rest in pool.values() for account in rest]
+    return [f"{account['label']} ({account['owner']})" for account in before]

@@ -1,0 +1,206 @@
+"""A section of Whooing as a ledger. What it cannot understand is an error, never a zero."""
+
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from datetime import date
+from functools import cached_property
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+)
+
+from relay.features.finance.books import Entry, LedgerError, Sheet
+from relay.features.finance.whooing_api import WhooingApi
+from relay.protocol.text import composed, excerpt
+from relay.settings.model import Settings
+
+T = TypeVar("T")
+_KINDS = ("assets", "liabilities", "capital", "income", "expenses")
+
+
+def _not_a_truth(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("not an amount")
+    return value
+
+
+def _as_rows(accounts: object) -> object:
+    if not isinstance(accounts, dict):
+        return accounts
+    return [
+        {"account_id": key, "money": value.get("money") if isinstance(value, dict) else value}
+        for key, value in accounts.items()
+    ]
+
+
+Money = Annotated[int, BeforeValidator(_not_a_truth)]
+Title = Annotated[str, AfterValidator(composed)]
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, hide_input_in_errors=True)
+
+
+class _Section(_Reply):
+    section_id: str
+    title: Title
+    webhook_token: str | None = Field(None, repr=False)
+
+
+class _Account(_Reply):
+    account_id: str
+    title: Title
+    type: str = "account"
+    open_date: int = 0
+    close_date: int = 29991231
+
+    def takes_entries(self, day: date) -> bool:
+        return self.type != "group" and self.open_date <= _number(day) <= self.close_date
+
+
+class _Row(_Reply):
+    account_id: str
+    money: Money
+
+
+class _Side(_Reply):
+    total: Money
+    accounts: Annotated[list[_Row], BeforeValidator(_as_rows)]
+
+
+class _Balances(_Reply):
+    assets: _Side
+    liabilities: _Side
+
+
+class WhooingLedger:
+    """The section and the accounts are read once. Balances are read every time."""
+
+    def __init__(self, settings: Settings, stop: threading.Event) -> None:
+        self._api = WhooingApi(settings, stop)
+        self._wanted = settings.ledger.section
+
+    def balance(self, asset: str, day: date) -> int | None:
+        found = self._find(asset, day, "assets")
+        if found is None:
+            return None
+        side = self._balances(day).assets
+        amounts = self._amounts(side, "assets")
+        if found[1].account_id in amounts:
+            return amounts[found[1].account_id]
+        # It may be left out for being zero, but only the others adding up can show that.
+        if not amounts or sum(amounts.values()) != side.total:
+            raise LedgerError(f"Whooing's balance sheet has no amount for {asset}.")
+        return 0
+
+    def sheet(self, day: date) -> Sheet:
+        balances = self._balances(day)
+        return Sheet(
+            assets=self._by_title(balances.assets, "assets"),
+            liabilities=self._by_title(balances.liabilities, "liabilities"),
+        )
+
+    def post(self, entry: Entry) -> None:
+        (left_kind, left), (right_kind, right) = (
+            self._require(title, entry.day, title == entry.asset) for title in entry.sides
+        )
+        form = {
+            "entry_date": _number(entry.day),
+            "item": entry.item,
+            "money": abs(entry.difference),
+            "memo": entry.memo,
+        }
+        if self._api.webhook_token:
+            for title in entry.sides:  # The webhook goes by name alone, whatever the kind.
+                self._find(title, entry.day, *_KINDS)
+            self._api.post_to_webhook(form | {"left": left.title, "right": right.title})
+        else:
+            form |= {"l_account": left_kind, "l_account_id": left.account_id}
+            form |= {"r_account": right_kind, "r_account_id": right.account_id}
+            self._api.post("entries.json", form | {"section_id": self._section})
+
+    def atomic(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    @cached_property
+    def _section(self) -> str:
+        sections = self._get(list[_Section], "sections.json")
+        chosen = [one for one in sections if self._wanted in (one.section_id, one.title)]
+        if len(chosen) != 1:
+            known = ", ".join(f"{one.section_id} ({excerpt(one.title)})" for one in sections)
+            raise LedgerError(f"set ledger.section to one of your Whooing sections: {known}.")
+        if token := self._api.webhook_token:
+            for other in sections:
+                if other.webhook_token == token and chosen[0].webhook_token != token:
+                    raise LedgerError(
+                        f"WHOOING_WEBHOOK_URL writes to the section {other.section_id}, but "
+                        f"ledger.section reads {chosen[0].section_id}. Make them the same."
+                    )
+        return chosen[0].section_id
+
+    @cached_property
+    def _accounts(self) -> dict[str, list[_Account]]:
+        found = self._get(dict[str, Any], "accounts.json", section_id=self._section)
+        lists = {kind: found.get(kind, None if kind == "assets" else []) for kind in _KINDS}
+        return _understand(dict[str, list[_Account]], lists, "accounts.json")
+
+    def _balances(self, day: date) -> _Balances:
+        return self._get(_Balances, "bs.json", section_id=self._section, end_date=_number(day))
+
+    def _amounts(self, side: _Side, kind: str) -> dict[str, int]:
+        groups = {account.account_id for account in self._accounts[kind] if account.type == "group"}
+        return {row.account_id: row.money for row in side.accounts if row.account_id not in groups}
+
+    def _by_title(self, side: _Side, kind: str) -> dict[str, int]:
+        amounts = self._amounts(side, kind)
+        if sum(amounts.values()) != side.total:
+            raise LedgerError(f"Whooing's {kind} do not add up to the total that it gives.")
+        titles = {account.account_id: account.title for account in self._accounts[kind]}
+        sums: dict[str, int] = {}
+        for account_id, amount in amounts.items():
+            title = titles.get(account_id, account_id)
+            sums[title] = sums.get(title, 0) + amount
+        return sums
+
+    def _find(self, title: str, day: date, *kinds: str) -> tuple[str, _Account] | None:
+        found = [
+            (kind, account)
+            for kind in kinds
+            for account in self._accounts[kind]
+            if account.title == title and account.takes_entries(day)
+        ]
+        if len(found) > 1:
+            raise LedgerError(
+                f"Whooing has {len(found)} accounts named {title}. Rename all but one."
+            )
+        return found[0] if found else None
+
+    def _require(self, title: str, day: date, is_asset: bool) -> tuple[str, _Account]:
+        kinds = ("assets",) if is_asset else ("income", "expenses", "capital")
+        if found := self._find(title, day, *kinds):
+            return found
+        raise LedgerError(f"Whooing has no account {title} that is open on {day}. Add it there.")
+
+    def _get(self, shape: type[T], resource: str, **query: object) -> T:
+        return _understand(shape, self._api.get(resource, **query), resource)
+
+
+def _understand(shape: type[T], results: object, resource: str) -> T:
+    try:
+        return TypeAdapter(shape).validate_python(results)
+    except ValidationError as error:
+        where = excerpt(".".join(map(str, ("results", *error.errors()[0]["loc"]))))
+        raise LedgerError(
+            f"Whooing's {resource} could not be understood (at {where}). Its API may have changed."
+        ) from None
+
+
+def _number(day: date) -> int:
+    return day.year * 10_000 + day.month * 100 + day.day

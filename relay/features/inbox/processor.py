@@ -1,0 +1,154 @@
+"""One pass over an agent's incoming/: check each file, hand it to its topic, and move it."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from relay.features.inbox.delivery import deliver
+from relay.features.inbox.envelopes import Envelope, Invalid, Unparsable
+from relay.features.inbox.folders import File, Inbox, device_of, holding
+from relay.features.inbox.handled import Handled
+from relay.features.inbox.registry import Registry
+from relay.features.inbox.topics import Mode, Postponed, Topic, Verdict
+from relay.protocol.ids import new_id
+from relay.protocol.text import excerpt, for_terminal
+from relay.runtime import Runtime
+from relay.system.logs import log
+from relay.system.programs import Stopped
+
+SETTLE_SECONDS = 2.0
+STILL_WRITTEN = Verdict("pending", "it may still be being written.")
+_NAMED_IN_ALERT = 5
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Processed:
+    """What became of one file. It is `stuck` if it is pending through a fault elsewhere."""
+
+    file: str
+    message_id: str | None
+    topic: str | None
+    verdict: Verdict
+    stuck: bool = False
+
+
+def process(
+    rt: Runtime, registry: Registry, inbox: Inbox, mode: Mode, progress: Progress | None = None
+) -> list[Processed]:
+    """Deal with every incoming file, and raise one alert for all that failed."""
+    with holding(rt.settings, inbox.lock_name, mode.stop):
+        return _Pass(rt, registry, inbox, mode).run(progress)
+
+
+class _Pass:
+    def __init__(self, rt: Runtime, registry: Registry, inbox: Inbox, mode: Mode) -> None:
+        self._rt, self._registry, self._inbox, self._mode = rt, registry, inbox, mode
+        self._handled = Handled(rt.settings)
+        self._elsewhere = device_of(inbox.agent, rt.settings)
+        self._failed: list[Processed] = []
+        # The alert's key is stored under this name until the alert is out, to outlive a crash.
+        self._owed = f"inbox.alert_owed.{inbox.agent}"
+
+    def run(self, progress: Progress | None) -> list[Processed]:
+        self._alert()
+        files = self._inbox.files("incoming")
+        results: list[Processed] = []
+        try:
+            for file in sorted(files, key=self._rank):
+                if self._mode.stop.is_set() or self._mode.is_outdated():
+                    raise Stopped("relay is stopping or reloading.")
+                results.append(self._step(file))
+                if progress is not None:
+                    progress(len(results), len(files))
+        finally:
+            self._alert()
+        return results
+
+    def _rank(self, file: File) -> tuple[str, float]:
+        """Only the key is kept, since all the envelopes together might not fit in memory."""
+        envelope = file.peek()
+        if envelope is None or (topic := self._registry.topics.get(envelope.topic)) is None:
+            return "", file.changed
+        return topic.order(envelope.payload) or "", envelope.created or file.changed
+
+    def _step(self, file: File) -> Processed:
+        envelope, topic, stuck = None, None, False
+        try:
+            envelope = file.read()
+            if not file.is_unchanged():  # Its place in the order may no longer be right.
+                verdict = STILL_WRITTEN
+            elif early := self._without_topic(file, envelope):
+                verdict = early
+            else:
+                topic = self._registry.check(envelope)
+                verdict = topic.handle(envelope, self._mode)
+        except Invalid as error:
+            fresh = abs(time.time() - file.changed) < SETTLE_SECONDS
+            unsettled = (isinstance(error, Unparsable) and fresh) or not file.is_unchanged()
+            verdict = STILL_WRITTEN if unsettled else Verdict("failed", str(error))
+        except Postponed as error:
+            verdict, stuck = Verdict("pending", str(error)), True
+        if verdict.reason and verdict is not STILL_WRITTEN:
+            verdict = replace(verdict, reason=self._rt.settings.redact(verdict.reason))
+        message_id, topic_name = (envelope.id, envelope.topic) if envelope else (None, None)
+        result = Processed(file.name, message_id, topic_name, verdict, stuck)
+        if verdict.outcome != "pending":
+            self._conclude(file, result, envelope, topic)
+        return result
+
+    def _without_topic(self, file: File, envelope: Envelope) -> Verdict | None:
+        if envelope.to != self._inbox.agent:
+            raise Invalid(
+                f"it is addressed to {envelope.to}, but lies in {self._inbox.agent}'s inbox. "
+                "Move it, or correct `to`."
+            )
+        if envelope.id in self._handled:
+            return Verdict("duplicate", "its message_id has been handled before.")
+        if self._elsewhere is None:
+            return None
+        if not self._mode.dry_run:
+            carrier_id = hashlib.sha256(repr((envelope.id, file.signature)).encode()).hexdigest()
+            deliver(self._rt, envelope, carrier_id[:16])
+        return Verdict("processed", f"passed on to {self._elsewhere}.")
+
+    def _conclude(
+        self, file: File, result: Processed, envelope: Envelope | None, topic: Topic | None
+    ) -> None:
+        """Record first and move second: after a crash in between, the file is just a repeat."""
+        outcome, live = result.verdict.outcome, not self._mode.dry_run
+        if envelope and topic and outcome == "processed":
+            self._handled.add(envelope.id, save=live)
+        if not live:
+            return
+        # A file that was replaced meanwhile is a new one, which the next pass takes.
+        if file.is_unchanged():
+            if outcome == "failed":
+                if not self._failed:
+                    self._rt.db.remember(self._owed, new_id())
+                self._failed.append(result)
+                self._inbox.move(file, "failed", f"{for_terminal(result.verdict.reason or '')}\n")
+            else:
+                self._inbox.move(file, "processed")
+        if envelope and topic:
+            topic.release(envelope)
+        log.info("inbox.concluded", agent=self._inbox.agent, file=file.name, outcome=outcome)
+
+    def _alert(self) -> None:
+        if self._mode.dry_run or not (key := self._rt.db.recall(self._owed)):
+            return
+        agent, count = self._inbox.agent, len(self._failed)
+        lines = [
+            f"{excerpt(result.file, 40)}: {excerpt(result.verdict.reason or '', 500 // count + 80)}"
+            for result in self._failed[:_NAMED_IN_ALERT]
+        ]
+        what = {0: "Envelopes", 1: "An envelope"}.get(count, f"{count:,} envelopes")
+        self._rt.alert(
+            f"{what} failed in {agent}'s inbox",
+            "\n".join([*lines, f"See `relay inbox list {agent}`."]),
+            source="inbox",
+            once=f"inbox:{key}",
+        )
+        self._rt.db.remember(self._owed, None)

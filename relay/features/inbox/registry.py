@@ -1,0 +1,79 @@
+"""The topics of this device: the built-in ones, and the users' own."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from relay.errors import RelayError, did_you_mean
+from relay.feature import Slot
+from relay.features.inbox.custom import TEMPLATE, CustomTopic
+from relay.features.inbox.envelopes import Envelope, Invalid, plain_name
+from relay.features.inbox.review import ReviewTopic
+from relay.features.inbox.topics import Postponed, Topic
+from relay.protocol.text import composed, excerpt
+from relay.runtime import Runtime
+from relay.settings.model import Settings
+from relay.store.files import make_private_folder, write_atomically
+
+# Makes a feature's topic for one pass. The flag says that the daemon's watch is making that pass.
+INBOX_TOPICS = Slot[Callable[[Runtime, bool], Topic]]("inbox_topics")
+
+
+def all_topics(rt: Runtime, *, watching: bool = False) -> "Registry":
+    """Return every topic of this device."""
+    return Registry(rt, *(make(rt, watching) for make in rt.gather(INBOX_TOPICS)))
+
+
+def topics_folder(settings: Settings) -> Path:
+    """Return where the users' topics are defined."""
+    return settings.paths.config / "topics"
+
+
+class Registry:
+    """The topics as their files stand now. `built_in` are those of other features."""
+
+    def __init__(self, rt: Runtime, *built_in: Topic) -> None:
+        self._folder = topics_folder(rt.settings)
+        self.topics = {topic.name: topic for topic in (ReviewTopic(rt.settings), *built_in)}
+        # Why each file that could not be used was not, by its topic's name.
+        self.broken: dict[str, str] = {}
+        for path in sorted(self._folder.glob("[!.]*.toml")):
+            name = composed(path.stem)
+            try:
+                if name in self.topics:
+                    raise RelayError(f"{path} is ignored, since that topic is built in. Rename it.")
+                self.topics[name] = CustomTopic(rt, plain_name(name, "a topic"), path)
+            except RelayError as error:
+                self.broken[name] = str(error)
+
+    def find(self, name: str) -> Topic:
+        """Return a topic. Raise Invalid if there is none, and Postponed if its file is wrong."""
+        if name in self.topics:
+            return self.topics[name]
+        if name in self.broken:
+            raise Postponed(self.broken[name])
+        raise Invalid(
+            f"the topic {name!r} is not registered.{did_you_mean(name, self.topics)} "
+            "`relay inbox topics` lists them, and `relay inbox new-topic` adds one."
+        )
+
+    def check(self, envelope: Envelope) -> Topic:
+        """Return an envelope's topic, once the envelope has kept all its rules."""
+        topic = self.find(envelope.topic)
+        try:
+            topic.check(envelope)
+        except (ArithmeticError, ValueError) as error:
+            # An absurd number can break a check, and one file must not hold up the rest.
+            raise Invalid(
+                f"its payload cannot be checked ({excerpt(str(error), 100)}). Correct its numbers."
+            ) from None
+        return topic
+
+    def add_template(self, name: str) -> Path:
+        """Write a file for a new topic, and return its path."""
+        name = plain_name(name, "a topic")
+        if name in self.topics or name in self.broken:
+            raise RelayError(f"the topic {name} exists already. Choose another name.")
+        make_private_folder(self._folder)
+        path = self._folder / f"{name}.toml"
+        write_atomically(path, TEMPLATE.encode(), overwrite=False)
+        return path

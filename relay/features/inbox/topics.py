@@ -1,0 +1,112 @@
+"""What a topic is: who may send it, the rules of its payload, and what is done with it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from relay.errors import RelayError
+from relay.features.inbox.envelopes import Envelope, Invalid
+
+ANYONE = "*"
+Outcome = Literal["processed", "failed", "duplicate", "pending"]
+Priority = Literal["high", "normal", "low"]
+
+
+class Postponed(RelayError):
+    """A fault that is not the envelope's. Nothing was done, and the envelope stays."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    """How an inbox is being processed."""
+
+    dry_run: bool = False
+    # A remote call may not start a program.
+    run_programs: bool = True
+    # This kills a handler that is running, whereas `is_outdated` is asked between files.
+    stop: threading.Event = field(default_factory=threading.Event)
+    is_outdated: Callable[[], bool] = lambda: False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What became of an envelope. `details` are the topic's own keys of the JSON output."""
+
+    outcome: Outcome
+    reason: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class Topic:
+    """By default, a valid envelope waits in incoming/ for a person or an agent."""
+
+    name: str
+    senders: tuple[str, ...]
+    receivers: tuple[str, ...]
+    versions: tuple[int, ...]
+    purpose: str
+    trigger: str
+    retention: str
+    # What handles it, in words. None means whoever then runs `relay inbox done`.
+    handler: str | None = None
+    # Days after which its own envelopes leave processed/.
+    retention_days: int | None = None
+    # `relay inbox done` also clears processed/ of what is older than this many days.
+    done_clears_days: int | None = None
+
+    @property
+    def direction(self) -> str:
+        return f"{', '.join(self.senders)} → {', '.join(self.receivers)}"
+
+    def check(self, envelope: Envelope) -> None:
+        """Raise Invalid unless the topic allows this direction, version and payload."""
+        ends = ((envelope.sender, self.senders), (envelope.to, self.receivers))
+        if any(agent not in allowed and ANYONE not in allowed for agent, allowed in ends):
+            raise Invalid(
+                f"{self.name} goes {self.direction}, not {envelope.sender} → {envelope.to}."
+            )
+        if envelope.version not in self.versions:
+            known = " or ".join(map(str, self.versions))
+            raise Invalid(f"{self.name} has no such schema_version. Use {known}.")
+        self.check_payload(envelope.payload, envelope.version)
+
+    def check_payload(self, payload: dict[str, Any], version: int) -> None:
+        """Raise Invalid unless the payload keeps this version's rules."""
+        raise NotImplementedError
+
+    def schema(self, version: int) -> dict[str, Any]:
+        """Return the JSON Schema of a version's payload, which may not tell every rule."""
+        raise NotImplementedError
+
+    def version_for(self, payload: dict[str, Any]) -> int:
+        """Return the newest version that a payload fits, or else the newest of all."""
+        for version in sorted(self.versions, reverse=True):
+            try:
+                self.check_payload(payload, version)
+            except Invalid:
+                continue
+            return version
+        return max(self.versions)
+
+    def summary(self, payload: dict[str, Any]) -> str:
+        """Return a few words about a valid payload, for a list."""
+        texts = (payload.get("summary"), payload.get("title"), *payload.values())
+        return next((text for text in texts if isinstance(text, str)), "")
+
+    def order(self, payload: dict[str, Any]) -> str | None:
+        """Return a sort key, if valid envelopes must be handled in an order other than by age."""
+        return None
+
+    def handle(self, envelope: Envelope, mode: Mode) -> Verdict:
+        """Act on a valid envelope, or raise Postponed. After a crash it is called again."""
+        return Verdict("pending", "it waits for `relay inbox done`.")
+
+    def release(self, envelope: Envelope) -> None:
+        """Take note that an envelope's verdict is on record, and its file has been moved."""
+
+
+def priority_of(payload: dict[str, Any]) -> Priority:
+    """Return the `priority` that a payload of any topic may carry."""
+    given = payload.get("priority")
+    return "high" if given == "high" else "low" if given == "low" else "normal"

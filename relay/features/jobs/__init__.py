@@ -1,0 +1,11 @@
+"""Jobs that run at set times: other features', the daily clean-up, and the user's own."""
+
+from relay.feature import Feature
+
+FEATURE = Feature(
+    __name__,
+    commands={"Agents": ("commands:jobs",)},
+    operations="operations",
+    tasks="scheduler:TASKS",
+    prune="store:prune",
+)

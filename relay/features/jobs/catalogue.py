@@ -1,0 +1,91 @@
+"""Which jobs this device has, and what each of them does."""
+
+from collections.abc import Iterator
+from functools import partial
+from zoneinfo import ZoneInfo
+
+from relay.errors import RelayError
+from relay.features.jobs.model import JOBS, Job, Turn
+from relay.features.messages import sender
+from relay.protocol.encoding import decode_saved
+from relay.runtime import Runtime
+from relay.settings.sections.jobs import GC, JobSettings, SendSettings
+from relay.store.locks import prune_locks
+from relay.system.programs import run_program
+from relay.tasks import PRUNE
+
+
+def jobs_here(rt: Runtime) -> dict[str, Job]:
+    """Return the jobs that the settings give this device, by name."""
+    return {job.name: job for job in _jobs(rt)}
+
+
+def _jobs(rt: Runtime) -> Iterator[Job]:
+    settings, zone = rt.settings, ZoneInfo(rt.settings.timezone)
+    for of_feature in rt.gather(JOBS):
+        yield from of_feature(rt.settings)
+    yield Job(GC, "40 3 * * *", zone, _clean_up, retries=True, latest_only=True)
+    for own in settings.jobs:
+        yield Job(
+            own.name,
+            own.cron,
+            zone,
+            partial(_send, own.send) if own.send else partial(_run_command, own),
+            pushes_output=own.send is None,
+            latest_only=own.catch_up == "latest",
+        )
+
+
+def _clean_up(turn: Turn) -> str:
+    problems = []
+    for step in turn.rt.gather(PRUNE):
+        try:
+            step(turn.rt)
+        except (RelayError, OSError) as error:  # The other steps may be what frees the disk.
+            problems.append(str(error))
+    prune_locks(turn.rt.paths.locks)
+    if problems:
+        raise RelayError(" ".join(problems))
+    return ""
+
+
+def _run_command(job: JobSettings, turn: Turn) -> str:
+    assert job.command is not None
+    done = run_program(
+        turn.rt.settings,
+        turn.rt.environ,
+        job.command,
+        timeout=job.timeout,
+        extra_env={
+            "RELAY_JOB": job.name,
+            "RELAY_SLOT": turn.slot.isoformat(),
+            "RELAY_AS_OF": turn.as_of,
+        },
+        stop=turn.stop,
+    )
+    if done.code != 0:
+        raise RelayError(f"{job.command[0]} {done.problem()}")
+    parts = (_decoded(stream).strip("\r\n") for stream in (done.stdout, done.stderr))
+    return "\n".join(filter(None, parts))
+
+
+def _decoded(output: bytes) -> str:
+    """Windows programs, run from WSL, print CP949 or UTF-16. A cut can also split a character."""
+    try:
+        return decode_saved(output, "the output").replace("\r\n", "\n")
+    except RelayError:
+        return output.decode(errors="replace")
+
+
+def _send(send: SendSettings, turn: Turn) -> str:
+    table = turn.rt.settings.table
+    draft = sender.Draft(
+        table.find(send.sender).name,
+        table.find(send.to).name,
+        send.type,
+        send.text.replace("{as_of}", turn.as_of),
+        queue=True,
+        silent=send.silent,
+        key=turn.key,
+    )
+    return f"queued {sender.send(turn.rt, draft).id}"

@@ -1,0 +1,127 @@
+"""Turning the time that has passed into runs that are due, and choosing which may start."""
+
+import shlex
+from collections.abc import Collection, Mapping
+from itertools import islice, takewhile
+
+from relay.features.jobs import store
+from relay.features.jobs.model import Job, source_of
+from relay.features.jobs.store import Run
+from relay.protocol.times import DAY, MINUTE
+from relay.runtime import Runtime
+
+CATCH_UP_DAYS = 3
+LATE_AFTER = 2 * MINUTE
+_MOST_COUNTED = 1000
+_LATE_QUEUE = "(late)"
+
+
+def enter_slots(rt: Runtime, jobs: Mapping[str, Job], now: float) -> None:
+    """Enter each slot that has come since the last call. A job that is new has missed nothing."""
+    cursors = {row["job"]: row for row in rt.db.all("SELECT * FROM job_cursors")}
+    for name in cursors.keys() - jobs.keys():
+        _forget(rt, name)
+    for job in jobs.values():
+        cursor, timetable = cursors.get(job.name), f"{job.cron} {job.zone}"
+        reached = cursor["reached"] if cursor and cursor["timetable"] == timetable else now
+        # After a spell with the clock in the far past, the runs show better how far it had got.
+        start = max(reached, _last_slot(rt, job, now) or reached)
+        due = _slots(job, max(start, now - CATCH_UP_DAYS * DAY), now)
+        skipped = None if job.latest_only and due else _report_missed(rt, job, start, now)
+        with rt.db.transaction():
+            if reached > now:
+                # The clock was ahead. What has run stays run; what has not, gets its turn.
+                for change in (
+                    "DELETE FROM job_runs WHERE attempts = 0",
+                    "UPDATE job_runs SET retry_at = slot WHERE retry_at IS NOT NULL",
+                ):
+                    rt.db.execute(f"{change} AND job = ? AND slot > ?", (job.name, now))
+            if skipped is not None:
+                row = {"job": job.name, "slot": skipped, "state": "skipped", "changed_at": now}
+                rt.db.insert("job_runs", row, on_conflict="IGNORE")
+            if job.latest_only and due:
+                due = due[-1:]
+                rt.db.execute("DELETE FROM job_runs WHERE job = ? AND state = 'due'", (job.name,))
+            for slot in due:
+                row = {"job": job.name, "slot": slot, "state": "due"}
+                rt.db.insert("job_runs", row, on_conflict="IGNORE")
+            row = {"job": job.name, "timetable": timetable, "reached": now}
+            rt.db.insert("job_cursors", row, on_conflict="REPLACE")
+
+
+def drop_stale(rt: Runtime, job: Job, waiting: list[Run], now: float) -> None:
+    """Give up, with one alert, on a job's runs that have waited for too long."""
+    stale = [run for run in waiting if run.job == job.name and _is_stale(run, now)]
+    if stale:
+        _alert_skipped(rt, job, [run.slot for run in stale])
+        with rt.db.transaction():
+            for run in stale:
+                store.end(rt, run, run.state if run.attempts else "skipped", run.detail)
+
+
+def startable(
+    unfinished: list[Run], jobs: Mapping[str, Job], launched: Collection[int], now: float
+) -> list[Run]:
+    """Return the runs that no earlier one holds up. `launched` are ids that are about to begin.
+
+    A job never overlaps itself. Runs that are late also wait for each other, since a dump at
+    03:00 and its upload at 04:00 rely on an order that the clock no longer gives them.
+    """
+
+    def queues(run: Run) -> set[str]:
+        own = jobs[run.job].queue or run.job
+        return {own, _LATE_QUEUE} if now - run.slot > LATE_AFTER else {own}
+
+    known = [run for run in unfinished if run.job in jobs]
+    active = {run.id: run for run in known if run.state == "running" or run.id in launched}
+    taken, ready = {queue for run in active.values() for queue in queues(run)}, []
+    for run in known:
+        if run.id not in active and (run.retry_at or 0) <= now and not _is_stale(run, now):
+            if taken.isdisjoint(queues(run)):
+                ready.append(run)
+            taken |= queues(run)
+    return ready
+
+
+def _is_stale(run: Run, now: float) -> bool:
+    return run.state != "running" and now - run.slot > CATCH_UP_DAYS * DAY
+
+
+def _slots(job: Job, after: float, until: float, most: int | None = None) -> list[float]:
+    times = (slot.timestamp() for slot in job.slots_after(after))
+    return list(islice(takewhile(lambda slot: slot <= until, times), most))
+
+
+def _last_slot(rt: Runtime, job: Job, now: float) -> float | None:
+    sql = "SELECT max(slot) FROM job_runs WHERE job = ? AND NOT manual AND slot <= ?"
+    slot: float | None = rt.db.value(sql, (job.name, now))
+    return slot
+
+
+def _report_missed(rt: Runtime, job: Job, start: float, now: float) -> float | None:
+    """Alert the owner to the slots that are too old to run, and return the last of them."""
+    missed = _slots(job, start, now - CATCH_UP_DAYS * DAY, _MOST_COUNTED)
+    if not missed:
+        return None
+    _alert_skipped(rt, job, missed)
+    return missed[-1]
+
+
+def _alert_skipped(rt: Runtime, job: Job, slots: list[float]) -> None:
+    first = f"{job.local(slots[0]):%Y-%m-%d %H:%M}"
+    count = f"{len(slots)} or more" if len(slots) == _MOST_COUNTED else len(slots)
+    which = f"The run of {first}" if len(slots) == 1 else f"{count} runs, from {first} on,"
+    rt.alert(
+        f"Job {job.name} was skipped",
+        f"{which} could not be done within {CATCH_UP_DAYS} days. "
+        f"To run it now: `relay jobs run {shlex.quote(job.name)}`",
+        source=source_of(job.name),
+        once=f"job-skipped:{job.name}:{slots[0]:.0f}",
+    )
+
+
+def _forget(rt: Runtime, name: str) -> None:
+    with rt.db.transaction():
+        rt.db.execute("DELETE FROM job_cursors WHERE job = ?", (name,))
+        rt.db.execute("DELETE FROM job_runs WHERE job = ? AND state = 'due'", (name,))
+        rt.db.execute("UPDATE job_runs SET retry_at = NULL WHERE job = ?", (name,))

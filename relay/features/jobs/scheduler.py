@@ -1,0 +1,100 @@
+"""The daemon's task: APScheduler says when a slot has come, and the runs that are due start."""
+
+import asyncio
+import threading
+from collections.abc import Collection, Mapping
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.base import BaseTrigger
+
+from relay.features.jobs import execution, planner, store
+from relay.features.jobs.catalogue import jobs_here
+from relay.features.jobs.model import Job, wall_clock
+from relay.features.jobs.store import Run
+from relay.runtime import Runtime
+from relay.store.changes import Signal
+from relay.system import runner
+from relay.system.logs import log
+from relay.tasks import Task
+
+# APScheduler's timer stops while the lid is shut, so it is made to look at the wall clock.
+CHECK_SECONDS = 15.0
+
+
+class _Trigger(BaseTrigger):  # type: ignore[misc]
+    """Fires once however many slots have passed: `planning` works out which they were."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def get_next_fire_time(self, _: datetime | None, now: datetime) -> datetime:
+        return next(self._job.slots_after(now.timestamp())).astimezone(UTC)
+
+
+class _Alarm:
+    """Rings when a slot has come, when the clock has been set back, and at the start."""
+
+    def __init__(self, jobs: Mapping[str, Job], signal: Signal) -> None:
+        self._jobs, self._signal = jobs, signal
+        self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
+        self._scheduler.start()
+        self._rang, self._last_look = False, float("inf")
+
+    def has_rung(self) -> bool:
+        now = wall_clock()
+        if now < self._last_look:
+            self._arm()
+        rang, self._rang, self._last_look = self._rang, False, now
+        self._scheduler.wakeup()
+        return rang
+
+    def close(self) -> None:
+        self._scheduler.shutdown(wait=False)
+
+    def _arm(self) -> None:
+        for job in self._jobs.values():
+            self._scheduler.add_job(self._ring, _Trigger(job), id=job.name, replace_existing=True)
+        self._rang = True
+
+    async def _ring(self) -> None:
+        self._rang = True
+        self._signal.set()
+
+
+async def run(rt: Runtime, check_seconds: float = CHECK_SECONDS) -> None:
+    """Run this device's jobs until cancelled."""
+    jobs = await runner.run(jobs_here, rt)
+    launched: dict[int, asyncio.Future[None]] = {}
+    with rt.db.signal("job_runs") as changed, closing(_Alarm(jobs, changed)) as alarm:
+        while True:
+            if alarm.has_rung():
+                await runner.run(planner.enter_slots, rt, jobs, wall_clock())
+            launched = {key: work for key, work in launched.items() if not work.done()}
+            for due in await runner.run(_choose, rt, jobs, set(launched)):
+                launched[due.id] = runner.start(partial(_attend, rt, jobs[due.job], due))
+                launched[due.id].add_done_callback(lambda _: changed.set())
+            rt.health.succeeded("jobs")
+            await changed.wait(check_seconds)
+
+
+def _choose(rt: Runtime, jobs: Mapping[str, Job], launched: Collection[int]) -> list[Run]:
+    now, unfinished = wall_clock(), store.unfinished(rt)
+    for job in jobs.values():
+        if any(run.job == job.name and run.state == "running" for run in unfinished):
+            execution.recover(rt, job)
+        planner.drop_stale(rt, job, [run for run in unfinished if run.id not in launched], now)
+    return planner.startable(unfinished, jobs, launched, now)
+
+
+def _attend(rt: Runtime, job: Job, due: Run, stop: threading.Event) -> None:
+    try:
+        execution.run_slot(rt, job, due, stop)
+    except Exception:
+        log.exception("job.unrecorded", job=job.name)
+        stop.wait(CHECK_SECONDS)  # A full disk must not become a busy loop.
+
+
+TASKS = (Task("jobs", run),)

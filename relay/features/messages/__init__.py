@@ -1,0 +1,27 @@
+"""Messages: sending, receiving and tracking them to their results."""
+
+from relay.feature import Feature
+
+FEATURE = Feature(
+    __name__,
+    commands={
+        "Messages": (
+            "commands.send:send",
+            "commands.send:reply",
+            "commands.receive:recv",
+            "commands.receive:wait",
+            "commands.history:show",
+            "commands.history:history",
+            "commands.send:retry",
+            "commands.send:cancel",
+        )
+    },
+    operations=("operations.send", "operations.receive", "operations.history"),
+    envelopes="arrivals:HANDLERS",
+    tasks="tasks:TASKS",
+    late_tasks="deadlines:TASKS",
+    on_settings="guards:publish_routes",
+    before_stop="tasks:finish_sends",
+    prune="expiry:prune",
+    channel="channel:CHANNEL",
+)

@@ -1,0 +1,56 @@
+"""Withdrawing a message. Once it has left, only its destination can decide."""
+
+from relay.errors import RelayError
+from relay.features.messages import departures, store
+from relay.features.messages.events import announce
+from relay.features.messages.model import Message
+from relay.features.messages.readers import is_being_read
+from relay.protocol.states import CANCELLED, POST_FAILURES, QUEUED, Event
+from relay.runtime import Runtime
+from relay.sync import outbox
+from relay.sync.envelopes import Key
+
+
+def cancel(rt: Runtime, message_id: str) -> Message:
+    """Return the message: cancelled, or unchanged while its destination is being asked."""
+    with store.editing(rt, message_id) as message:
+        if message.status == CANCELLED:
+            return message
+        if obstacle := _obstacle(rt, message):
+            raise RelayError(f"{message.id} cannot be cancelled: {obstacle}")
+        unposted = message.status in POST_FAILURES.values()
+        if message.arrived == message.attempt:
+            grant(rt, message)
+        elif unposted or outbox.has_not_left(rt.db, Key(message.id, message.attempt)):
+            mark_cancelled(rt, message)
+        else:
+            message.history.append((rt.now(), "cancel requested"))
+            announce(rt, message, "cancel")
+    return message
+
+
+def grant(rt: Runtime, message: Message) -> None:
+    """Cancel a message that is for this device, unless someone has it. The caller saves it."""
+    untouched = message.taken_at is None and not is_being_read(rt, message.id)
+    if untouched and mark_cancelled(rt, message):
+        announce(rt, message, "cancelled")
+
+
+def mark_cancelled(rt: Runtime, message: Message) -> bool:
+    cancelled = message.apply(Event.CANCELLED, rt.now())
+    if cancelled:
+        message.alert_due = False
+        departures.stop(rt, message)
+    return cancelled
+
+
+def _obstacle(rt: Runtime, message: Message) -> str | None:
+    if message.status.detail in ("answered", "expired"):
+        return f"it has already ended, as {message.status}."
+    if message.taken_at is not None or is_being_read(rt, message.id):
+        return f"someone on {message.recipient} has taken it. Send them a message instead."
+    if message.re is not None and message.released:
+        return f"it has already answered {message.re}. Send a correction instead."
+    if message.status == QUEUED and not message.queue:
+        return "its line is being posted. Try again in a moment."
+    return None

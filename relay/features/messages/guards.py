@@ -1,0 +1,84 @@
+"""What stops a send before anything is recorded: a duplicate, or a route that is in dispute."""
+
+import time
+from contextlib import suppress
+
+from relay.errors import RelayError, SettingsError
+from relay.features.messages import store
+from relay.features.messages.model import Message
+from relay.protocol.devices import OWNER
+from relay.protocol.times import HOUR, span
+from relay.runtime import Runtime
+from relay.settings.model import Settings
+from relay.settings.routing import Route, fingerprint, route
+from relay.settings.sources import ENVIRONMENT
+
+WINDOW_SECONDS = 3
+_DAEMON_ROUTES = "messaging.daemon_routes"
+# A failure suppresses nothing.
+_STANDS = "(state != 'FAILED' OR detail = 'answered' OR (detail = 'expired' AND released))"
+
+
+def earlier_copy(rt: Runtime, message: Message, started: float) -> Message | None:
+    """Return the send that makes this one a duplicate. The caller holds the duplicates' lock."""
+    if message.key is not None:
+        same = (message.key, message.sender, message.recipient, message.type.value)
+        where = "key = ? AND sender = ? AND recipient = ? AND type = ?"
+        if found := store.select(rt, f"WHERE {where} AND {_STANDS} LIMIT 1", same):
+            return found[0]
+    newest = store.select(
+        rt, "WHERE fingerprint = ? ORDER BY position DESC LIMIT 1", (message.fingerprint,)
+    )
+    if not newest:
+        return None
+    [last] = newest
+    if last.is_command and last.status.detail == "expired" and last.released:
+        if (since := rt.now() - last.deadline) < HOUR:
+            raise RelayError(
+                f"the same 명령, {last.id}, expired {span(since)} ago, and {last.recipient} may "
+                f"have got it. Look with `relay show {last.id}`; --again sends it anyway."
+            )
+        return None
+    failed = last.status.state == "FAILED" and last.status.detail != "answered"
+    # The upper bound keeps a clock that was set back from suppressing sends for hours.
+    recent = started - WINDOW_SECONDS <= last.recorded_at <= time.time() + WINDOW_SECONDS
+    return last if recent and not failed and message.key in (None, last.key) else None
+
+
+def publish_routes(rt: Runtime) -> None:
+    """Let callers in other processes compare their routes with the daemon's."""
+    marks = {}
+    for device in rt.settings.table:
+        with suppress(SettingsError):
+            marks[device.name] = _marks(route(device.name, rt.settings), rt.settings)
+    if rt.db.recall(_DAEMON_ROUTES) != marks:
+        rt.db.remember(_DAEMON_ROUTES, marks)
+
+
+def check_route(rt: Runtime, destination: str) -> None:
+    """Refuse if this process's environment would route differently from the running daemon.
+
+    A difference that comes from a file passes: the daemon is about to read that file too.
+    """
+    if rt.in_daemon or destination == OWNER.name or not rt.daemon_is_running():
+        return
+    settings = rt.settings
+    ours = route(destination, settings)
+    theirs = rt.db.recall(_DAEMON_ROUTES, {}).get(destination, {})
+    sources = {
+        "token": ours.bot.source,
+        "chat": ours.source,
+        "api": settings.variable("RELAY_API_URL"),
+        "device": settings.variable("RELAY_DEVICE"),
+    }
+    for part, mark in _marks(ours, settings).items():
+        if (source := sources[part]) and source.origin == ENVIRONMENT and theirs.get(part) != mark:
+            raise SettingsError(
+                f"{source} would route to {destination} differently from the running daemon, so "
+                "nothing was sent. Unset it in this shell, or put it in the settings file."
+            )
+
+
+def _marks(way: Route, settings: Settings) -> dict[str, str]:
+    parts = {"token": way.bot.token, "chat": way.chat_id, "api": settings.api_url}
+    return {name: fingerprint(value) for name, value in (parts | {"device": settings.here}).items()}

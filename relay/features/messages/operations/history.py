@@ -1,0 +1,55 @@
+"""Looking at messages without changing them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from relay.features.messages import expiry, store
+from relay.features.messages.views import IdRequest, Messages, MessageView, view
+from relay.operations.context import Context
+from relay.operations.models import Request
+from relay.operations.registry import operation
+from relay.protocol.header import parse_type
+
+
+class HistoryRequest(Request):
+    limit: int = Field(20, ge=1, le=1000)
+    search: str | None = Field(None, max_length=500, description="Text that it must contain.")
+    sender: str | None = Field(None, alias="from")
+    recipient: str | None = Field(None, alias="to")
+    type: str | None = None
+    state: Literal["WAITING", "COMPLETED", "FAILED"] | None = None
+    open: bool = Field(False, description="Only commands that are still open.")
+    before: str | None = Field(None, description="Only messages older than the one with this id.")
+
+
+@operation("looking.show", read_only=True, tool="show")
+def show(context: Context, request: IdRequest) -> MessageView:
+    """Look at one message: its state, and what has happened to it."""
+    expiry.catch_up(context.rt)
+    return view(context.rt, store.find(context.rt, request.id))
+
+
+@operation(
+    "looking.history", remote=True, read_only=True, tool="history", chat=True, command="history"
+)
+def history(context: Context, request: HistoryRequest) -> Messages:
+    """List recent messages, newest first, to find an id or to see what was said."""
+    rt = context.rt
+    expiry.catch_up(rt)
+
+    def party(name: str | None) -> str | None:
+        return name and rt.settings.table.find(name, or_owner=True).name
+
+    found = store.search(
+        rt,
+        limit=request.limit,
+        text=request.search,
+        before=request.before,
+        sender=party(request.sender),
+        recipient=party(request.recipient),
+        type=request.type and parse_type(request.type).value,
+        state=request.state,
+        open=request.open or None,
+    )
+    return Messages(messages=[view(rt, message) for message in found])

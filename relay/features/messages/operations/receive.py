@@ -1,0 +1,189 @@
+"""Taking messages, and waiting for things to happen to them."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from relay.errors import RelayError, TimedOut
+from relay.features.messages import expiry, readers, store
+from relay.features.messages.views import IdRequest, Messages, MessageView, view
+from relay.operations.context import Context
+from relay.operations.models import LocalOnly, Request, Result
+from relay.operations.registry import Endpoint, operation
+from relay.operations.steps import Steps, Wait
+from relay.protocol.header import parse_type
+from relay.protocol.states import State
+from relay.protocol.times import LONGEST
+from relay.sync.peers import has_been_seen
+
+# Some things change no table: a reader that dies, or a deadline with no daemon to judge it.
+SOON_SECONDS, SELDOM_SECONDS = 1.0, 20.0
+
+ShellFlag = Annotated[SkipJsonSchema[bool], LocalOnly]
+
+
+class ReceiveRequest(Request):
+    wait: float = Field(0, ge=0, le=LONGEST, description="Seconds to wait for a first message.")
+    limit: int = Field(1, ge=1, le=20, description="The most messages to take.")
+    peek: bool = Field(False, description="Look without taking.")
+    types: list[str] = Field([], description="Only these types.")
+    senders: list[str] = Field([], description="Only from these devices, or from `owner`.")
+    # `recv --all` and `--follow`, which set no limit.
+    every: ShellFlag = False
+    follow: ShellFlag = False
+
+
+class WaitRequest(IdRequest):
+    wait: float | None = Field(
+        None, ge=0, le=LONGEST, description="Seconds to wait. By default, until its deadline."
+    )
+
+
+class Outcome(Result):
+    """A 명령 that has ended, and its 결과 if it got one."""
+
+    command: MessageView
+    result: MessageView | None
+
+
+@operation("receiving.receive", tool="receive", http=Endpoint("POST", "/api/messages/recv"))
+def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
+    """Take the oldest messages that have arrived for this device. Each is handed out once.
+
+    A 명령 among them expects a reply. Its text comes from another agent, or from the owner.
+    """
+    rt, table = context.rt, context.rt.settings.table
+    types = [parse_type(word) for word in request.types]
+    senders = [table.find(name, or_owner=True).name for name in request.senders]
+    most = math.inf if request.every or request.follow else request.limit
+    give_up = time.monotonic() + (math.inf if request.follow else request.wait)
+    found: list[MessageView] = []
+    peeked = 0
+
+    def next_one(reader: readers.Reader) -> MessageView | None:
+        nonlocal peeked
+        if request.peek:
+            if not (
+                waiting := readers.next_untaken(rt, types=types, senders=senders, after=peeked)
+            ):
+                return None
+            peeked = waiting.position
+            return _hand_over(context, view(rt, waiting.message))
+        if not (message := reader.claim_next(types, senders)):
+            return None
+        try:
+            shown = _hand_over(context, view(rt, message))
+        except BaseException:
+            reader.give_back(message.id)
+            raise
+        readers.take(rt, message.id)
+        return shown
+
+    with readers.Reader(rt, context.id) as reader, rt.db.signal("untaken") as changed:
+        while not context.gone():
+            try:
+                while len(found) < most and not context.gone() and (shown := next_one(reader)):
+                    found += [] if request.follow else [shown]
+            except (RelayError, OSError) as error:
+                if context.hand_over or not found:
+                    raise
+                # Those are taken, and the result is the only way by which they reach the caller.
+                context.warn(f"no more could be taken after these: {error}")
+            if found or (left := give_up - time.monotonic()) <= 0:
+                break
+            hidden = rt.db.value("SELECT 1 FROM untaken")
+            yield Wait(min(left, SOON_SECONDS if hidden else SELDOM_SECONDS), changed)
+            rt.recall_clock()
+    return Messages(messages=found)
+
+
+def _hand_over(context: Context, shown: MessageView) -> MessageView:
+    if context.hand_over:
+        context.hand_over(shown)
+    return shown
+
+
+@operation("receiving.take", tool="take")
+def take(context: Context, request: IdRequest) -> MessageView:
+    """Take the message that a channel event announced, and get its whole text.
+
+    Call it before you start on a 명령. An error means that the work is not yours to do.
+    """
+    rt = context.rt
+    message = store.find(rt, request.id)
+    position = rt.db.value("SELECT position FROM untaken WHERE message_id = ?", (message.id,))
+    found = position and readers.untaken_at(rt, position)
+    with readers.Reader(rt, context.id) as reader:
+        if not (found and reader.claim(found)):
+            raise RelayError(
+                f"{message.id} is {message.status}, and is not free to take here. If you did not "
+                "take it earlier, leave it alone."
+            )
+        readers.take(rt, message.id)
+    return view(rt, store.find(rt, message.id))
+
+
+@operation("receiving.wait", tool="wait", http=Endpoint("POST", "/api/messages/wait"))
+def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
+    """Wait for a 명령 to end, and get its 결과. If time runs out, wait again: do not send again."""
+    rt = context.rt
+    command = store.find(rt, request.id)
+    if not command.is_command:
+        raise RelayError(f"{command.id} is a {command.type}, and only a 명령 has a result.")
+    if command.status.state is State.WAITING and command.recipient != rt.settings.here:
+        if not rt.daemon_is_running():
+            context.warn("no daemon is running here, so no result can arrive until one starts.")
+        elif not has_been_seen(rt.db, command.recipient):
+            context.warn(f"{command.recipient}'s daemon has never been seen, so it may not answer.")
+    for pause in _pauses(context, command.id, math.inf if request.wait is None else request.wait):
+        expiry.catch_up(rt)
+        command = store.find(rt, command.id)
+        result = store.get(rt, command.result_id)
+        if command.status.state is State.WAITING:
+            yield pause
+        elif result and readers.is_downloading(rt, result.id):
+            yield Wait(min(pause.seconds, SOON_SECONDS / 4))
+        else:
+            outcome = Outcome(command=view(rt, command), result=result and view(rt, result))
+            if context.hand_over:
+                context.hand_over(outcome)
+            if result is not None:
+                readers.take(rt, result.id)
+            return outcome
+    raise TimedOut(
+        f"{command.id} is still {command.status}. It stands, so do not send it again; "
+        f"go on with: relay wait {command.id}"
+    )
+
+
+@operation("receiving.confirm", read_only=True)
+def confirm(context: Context, request: WaitRequest) -> Steps[MessageView]:
+    """Wait until the destination's daemon has stored a message."""
+    for pause in _pauses(context, request.id, request.wait or 0):
+        message = store.find(context.rt, request.id)
+        if message.delivered_at is not None:
+            return view(context.rt, message)
+        if message.status.state is State.FAILED:
+            raise TimedOut(f"{message.id} ended {message.status} with its delivery unconfirmed.")
+        yield pause
+    raise TimedOut(
+        f"{request.id} was sent, but its delivery was not confirmed within {request.wait:g} s. "
+        f"It stands; look with: relay show {request.id}"
+    )
+
+
+def _pauses(context: Context, message_id: str, seconds: float) -> Iterator[Wait]:
+    """Give a pause for each look at a message. It ends when that message changes, and no other."""
+    rt, give_up = context.rt, time.monotonic() + seconds
+    with rt.db.signal(f"message {message_id}") as changed:
+        while True:
+            left = give_up - time.monotonic()
+            longest = SELDOM_SECONDS if rt.daemon_is_running() else SOON_SECONDS
+            yield Wait(min(left, longest), changed)
+            if left <= 0 or context.gone():
+                return
+            rt.recall_clock()

@@ -1,0 +1,117 @@
+"""Showing a message in the chat."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from relay.errors import RelayError
+from relay.features.messages import departures
+from relay.features.messages.attachments import folder_of
+from relay.features.messages.model import Attachment, Message
+from relay.protocol.lines import compose
+from relay.protocol.states import Event
+from relay.runtime import Runtime
+from relay.settings.routing import Route
+from relay.store.locks import is_held
+from relay.system.connections import CONNECT_SECONDS
+from relay.system.failures import Unreachable
+from relay.system.logs import log
+from relay.telegram.failures import Flooded, Uncertain
+from relay.telegram.poster import MOVED_CHATS, Upload
+
+PATIENCE_SECONDS = 60.0
+_LAST_UNREACHABLE = "messaging.last_unreachable"
+
+Step = Callable[[], object]
+
+
+def steps(rt: Runtime, message: Message, route: Route) -> list[Step]:
+    """Return the requests that show a message, in order.
+
+    Files go first, so that nobody is given an order whose file then fails to upload.
+    """
+    header, silent = message.header(rt.settings.table), message.silent
+    line = compose(header, message.text)
+
+    def upload(file: Attachment) -> None:
+        path = folder_of(rt, message.id) / file.name
+        if not path.exists():
+            raise RelayError(f"{path} is gone. Send the message again, with its file.")
+        document = Upload(file.name, path.read_bytes())
+        file.file_id = rt.poster.send_document(route, document, f"{header} 📎", silent=True)
+
+    found: list[Step] = [partial(upload, file) for file in message.files]
+    found += [partial(rt.poster.send_text, route, part, silent=silent) for part in line.parts]
+    if line.document is not None:
+        whole = Upload("message.txt", line.document.encode())
+        found.append(partial(rt.poster.send_document, route, whole, str(header), silent=True))
+    return found
+
+
+def post_now(rt: Runtime, message: Message, route: Route, started: float) -> Message:
+    """Post a plain send in its turn, and commit the outcome. The caller holds its lock."""
+    give_up, offset = time.monotonic() + PATIENCE_SECONDS, rt.clock.offset
+    try:
+        _wait_for_turn(rt, message, started, give_up)
+        for step in steps(rt, message, route):
+            _patiently(step, message, give_up)
+    except RelayError as error:
+        event = _event_for(error)
+        log.info("line.failed", message_id=message.id, detail=str(event))
+        with rt.db.transaction():
+            if event is Event.UNREACHABLE:
+                rt.db.remember(_LAST_UNREACHABLE, [time.time(), str(error)])
+            return departures.fail(rt, message.id, event, str(error))
+    except KeyboardInterrupt:
+        departures.fail(rt, message.id, Event.UNCERTAIN, "the send was interrupted.")
+        raise
+    return departures.accept(rt, message, rt.clock.offset - offset)
+
+
+def report_moved_chat(rt: Runtime, route: Route) -> None:
+    """Tell the owner, once, that lines now follow a group to its new id."""
+    if route.chat_id < 0 and (new := rt.db.recall(MOVED_CHATS, {}).get(str(route.chat_id))):
+        rt.alert(
+            f"The group {route.chat_id} is now the supergroup {new}",
+            f"relay follows it. Put the new id in {route.source}, on every device.",
+            source="relay:telegram",
+            once=f"moved:{route.chat_id}",
+        )
+
+
+def _wait_for_turn(rt: Runtime, message: Message, started: float, give_up: float) -> None:
+    """Wait for the earlier plain sends to the same device, in this process or any other."""
+    while ahead := rt.db.value(
+        "SELECT message_id FROM unposted WHERE queue = 0 AND recipient = ?1"
+        " AND position < (SELECT position FROM unposted WHERE message_id = ?2)"
+        " ORDER BY position DESC LIMIT 1",
+        (message.recipient, message.id),
+    ):
+        while is_held(departures.lock_path(rt, ahead)):
+            if time.monotonic() > give_up:
+                raise RelayError("earlier sends kept the chat busy for 60 s. Try --queue.")
+            time.sleep(0.01)
+        departures.fail_abandoned(rt)
+    # Behind others on a dead network, each would otherwise wait out a timeout of its own.
+    if time.time() - started > CONNECT_SECONDS / 2:
+        at, error = rt.db.recall(_LAST_UNREACHABLE, (0, ""))
+        if started < at <= time.time() < at + 1:
+            raise Unreachable(error)
+
+
+def _patiently(step: Step, message: Message, give_up: float) -> None:
+    while True:
+        try:
+            step()
+            return
+        except Flooded as flood:
+            if time.monotonic() + flood.seconds > give_up:
+                raise RelayError(f"{flood} That is too long; try later, or use --queue.") from None
+            log.info("line.postponed", message_id=message.id, wait_seconds=flood.seconds)
+            time.sleep(flood.seconds)
+
+
+def _event_for(error: RelayError) -> Event:
+    if isinstance(error, Uncertain):
+        return Event.UNCERTAIN
+    return Event.UNREACHABLE if isinstance(error, Unreachable) else Event.REFUSED

@@ -1,0 +1,194 @@
+"""Sending a message, and sending a failed one again."""
+
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from relay.errors import RelayError
+from relay.features.messages import attachments, departures, expiry, guards, posts, results, store
+from relay.features.messages.events import announce
+from relay.features.messages.model import (
+    COMMAND_LIFETIME,
+    LARGEST_TEXT,
+    UNDELIVERED_LIFETIME,
+    Attachment,
+    Message,
+)
+from relay.protocol.header import MessageType
+from relay.protocol.ids import new_id
+from relay.protocol.states import POST_FAILURES, Event
+from relay.protocol.text import is_blank
+from relay.runtime import Runtime
+from relay.settings.routing import route
+from relay.store.locks import FileLock
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What a caller wants sent, with canonical names. Sending one `id` twice posts once."""
+
+    sender: str
+    recipient: str
+    type: MessageType
+    text: str
+    files: Sequence[Path] = ()
+    re: str | None = None
+    failed: bool = False
+    deadline: float | None = None
+    queue: bool = False
+    silent: bool = False
+    key: str | None = None
+    again: bool = False
+    id: str = field(default_factory=new_id)
+    started: float = field(default_factory=time.time)
+
+
+def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None) -> Message:
+    """Return the message once it is accepted or queued, or the earlier one that it duplicates.
+
+    Raise RelayError if it was not sent. The destination will then never get it.
+    """
+    # A daemon sent this and then died. Nothing may fail now, not even on a full disk.
+    if (earlier := store.get(rt, draft.id)) and earlier.released:
+        return earlier
+    check_text(draft.text)
+    way = route(draft.recipient, rt.settings)
+    files = attachments.read_files(draft.files)
+    message = _message_for(draft, [file for file, _ in files], rt.now())
+    guard = _digest(draft.sender, draft.recipient, draft.key) if draft.key else message.fingerprint
+    # A duplicate waits here until the first one's outcome is committed.
+    with FileLock(rt.paths.locks / f"dedup-{guard}"):
+        expiry.catch_up(rt)
+        if earlier := store.get(rt, draft.id):
+            return _unless_failed(earlier)
+        if not draft.again and (earlier := guards.earlier_copy(rt, message, draft.started)):
+            return earlier
+        for file, data in files:
+            attachments.keep(rt, message.id, file, data)
+        with FileLock(departures.lock_path(rt, message.id)):
+            _record(rt, message, warn)
+            if not message.queue:
+                message = posts.post_now(rt, message, way, draft.started)
+    posts.report_moved_chat(rt, way)
+    return _unless_failed(message)
+
+
+def retry(rt: Runtime, message_id: str) -> Message:
+    """Send a FAILED message again, under its id. One from another device is asked of that one."""
+    expiry.catch_up(rt)
+    known = store.find(rt, message_id)
+    if known.status.state != "FAILED" or known.status.detail == "answered":
+        raise RelayError(
+            f"{known.id} is {known.status}, and only a message that failed unanswered can be "
+            "retried. To repeat it, send it with --again."
+        )
+    if known.origin is not None:
+        with rt.db.transaction():
+            announce(rt, known, "retry")
+        return known
+    way = route(known.recipient, rt.settings)
+    lock = FileLock(departures.lock_path(rt, known.id))
+    try:
+        if not lock.acquire(timeout=1) or (message := begin_attempt(rt, known)) is None:
+            raise RelayError(f"{known.id} is already being retried. See `relay show {known.id}`.")
+        if not message.queue:
+            message = posts.post_now(rt, message, way, time.time())
+    finally:
+        lock.release()
+    return _unless_failed(message)
+
+
+def begin_attempt(rt: Runtime, failed: Message, *, queue: bool = False) -> Message | None:
+    """Commit the next attempt, unless someone else has begun it."""
+    now = rt.now()
+    with store.editing(rt, failed.id) as message:
+        if message.attempt != failed.attempt or not message.apply(Event.RETRIED, now):
+            return None
+        message.attempt += 1
+        message.queue = message.queue or queue
+        message.sent_at = message.posted_at = now
+        message.post_failed = message.superseded = message.alert_due = False
+        message.error = message.delivered_at = message.taken_at = None
+        departures.line_up(rt, message)
+    return message
+
+
+def check_text(text: str) -> None:
+    """Refuse a text that cannot be sent as it is."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise RelayError(
+            "the text is not UTF-8. Convert it first; if it comes from Korean Windows: "
+            "iconv -f CP949 -t UTF-8",
+            field="text",
+        ) from None
+    if size > LARGEST_TEXT:
+        raise RelayError("the text is over 1 MiB. Send it with --file.", field="text")
+    if is_blank(text):
+        raise RelayError(
+            "the text is empty, or only spaces and colour codes. Give something to send.",
+            field="text",
+        )
+
+
+def _message_for(draft: Draft, files: list[Attachment], now: float) -> Message:
+    usual = COMMAND_LIFETIME if draft.type is MessageType.COMMAND else UNDELIVERED_LIFETIME
+    content = [(file.name, file.sha256) for file in files]
+    parties = draft.sender, draft.recipient, draft.type.value
+    return Message(
+        draft.id,
+        draft.sender,
+        draft.recipient,
+        draft.type,
+        draft.text,
+        created_at=now,
+        sent_at=now,
+        posted_at=now,
+        lifetime=draft.deadline or usual,
+        files=files,
+        history=[(now, "recorded")],
+        re=draft.re,
+        failed=draft.failed,
+        queue=draft.queue,
+        silent=draft.silent,
+        key=draft.key,
+        fingerprint=_digest(*parties, draft.text, content, draft.re, draft.failed),
+    )
+
+
+def _record(rt: Runtime, message: Message, warn: Callable[[str], None]) -> None:
+    matches: list[Message] = []
+    # A plain send promises nothing until its outcome is committed, which syncs this too.
+    with rt.db.transaction(synced=message.queue):
+        if message.type is MessageType.RESULT and message.re is None:
+            matches = results.candidates(rt, message)
+            message.re = matches[0].id if matches else None
+        if message.is_command:
+            copies = "WHERE fingerprint = ? AND state = 'FAILED' AND +open"
+            for unposted in store.select(rt, copies, (message.fingerprint,)):
+                unposted.superseded = True
+                store.save(rt, unposted)
+        message.recorded_at = time.time()
+        # The pending file can wait for the outcome, a moment from now.
+        store.add(rt, message, mirror=False)
+        departures.line_up(rt, message)
+    if len(matches) > 1:
+        left = ", ".join(command.id for command in matches[1:5]) + " …" * (len(matches) > 5)
+        warn(f"this answers {message.re}. Still waiting: {left}. Use --re to choose.")
+
+
+def _unless_failed(message: Message) -> Message:
+    if message.status not in POST_FAILURES.values():
+        return message
+    shown = " The line may be in the chat, but" if message.status.detail == "uncertain" else ""
+    raise RelayError(
+        f"{message.error}{shown} {message.recipient} will not get this message "
+        f"({message.status}). To send it again: relay retry {message.id}"
+    )
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,70 @@
+"""A message as every face shows it."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from relay.features.messages.attachments import paths_of
+from relay.features.messages.model import Message
+from relay.operations.models import Request, Result
+from relay.protocol.times import moment
+from relay.runtime import Runtime
+
+
+class IdRequest(Request):
+    id: str = Field(description="The message's id, or a unique start of it.")
+
+
+class HistoryEntry(Result):
+    at: datetime
+    event: str
+
+
+class MessageView(Result):
+    """The object of `relay show --json`."""
+
+    id: str
+    sender: str = Field(alias="from")
+    recipient: str = Field(alias="to")
+    type: str
+    text: str
+    re: str | None
+    files: list[str]
+    state: str
+    detail: str
+    created_at: datetime
+    delivered_at: datetime | None
+    taken_at: datetime | None
+    deadline: datetime | None
+    header: str
+    attempt: int
+    failed: bool
+    backlog: bool
+    result_id: str | None
+    error: str | None
+    history: list[HistoryEntry]
+
+
+class Messages(Result):
+    messages: list[MessageView]
+
+
+def view(rt: Runtime, message: Message) -> MessageView:
+    times = {
+        "created_at": message.created_at,
+        "delivered_at": message.delivered_at,
+        "taken_at": message.taken_at,
+        "deadline": message.deadline if message.is_command else None,
+    }
+    return MessageView.model_validate(
+        vars(message)
+        | {name: at and moment(round(at, 3)) for name, at in times.items()}
+        | message.status._asdict()
+        | {
+            "header": str(message.header(rt.settings.table)),
+            "files": [str(path) for path in paths_of(rt, message)],
+            "history": [
+                {"at": moment(round(at, 3)), "event": what} for at, what in message.history
+            ],
+        }
+    )

@@ -1,0 +1,96 @@
+"""What a notification is, and the limits on each of its parts."""
+
+import json
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
+from pydantic.json_schema import SkipJsonSchema
+
+from relay.protocol.lazy import LazyModel
+from relay.protocol.text import is_blank
+from relay.protocol.times import moment
+
+LONGEST_TITLE = 120
+LONGEST_NAME = 200
+LARGEST_BODY = 256 << 10
+DEEPEST_METADATA = 32
+
+Severity = Literal["info", "alert", "critical"]
+
+_LINE_BREAK = re.compile(r"[\n\r\v\f\x85\u2028\u2029]")
+
+
+def _one_line(text: str) -> str:
+    if _LINE_BREAK.search(text):
+        raise ValueError("it must be one line")
+    return text
+
+
+def _visible(text: str) -> str:
+    if is_blank(text):
+        raise ValueError("it is empty; give it some text")
+    return text
+
+
+def _fits(text: str) -> str:
+    if len(text.encode()) > LARGEST_BODY:
+        raise ValueError("it is over 256 KiB; send less")
+    return text
+
+
+def _storable(value: Any) -> Any:
+    level = [value]
+    for _ in range(DEEPEST_METADATA + 1):
+        nested = (item for item in level if isinstance(item, dict | list))
+        level = [x for item in nested for x in (item.values() if isinstance(item, dict) else item)]
+    if level:
+        raise ValueError(f"it is nested over {DEEPEST_METADATA} deep; flatten it")
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False).encode().decode()
+    except (TypeError, ValueError):
+        raise ValueError("it must be plain JSON in UTF-8, with no NaN or Infinity") from None
+    _fits(text)
+    return value
+
+
+def _trimmed_line(longest: int) -> tuple[StringConstraints, AfterValidator]:
+    return StringConstraints(strip_whitespace=True, max_length=longest), AfterValidator(_one_line)
+
+
+Title = Annotated[str, *_trimmed_line(LONGEST_TITLE), AfterValidator(_visible)]
+Label = Annotated[str, *_trimmed_line(LONGEST_NAME)]
+Name = Annotated[Label, AfterValidator(_visible)]
+Body = Annotated[str, StringConstraints(max_length=LARGEST_BODY), AfterValidator(_fits)]
+Metadata = Annotated[Any, AfterValidator(_storable)]
+
+
+class Draft(LazyModel):
+    """What a producer says."""
+
+    title: Title = Field(description="One line of at most 120 characters.")
+    body: Body | None = Field(None, description="Markdown, up to 256 KiB. A push shows 800 chars.")
+    topic: Label | None = Field(None, description="An existing topic, whose subscribers get it.")
+    severity: Severity = Field("info", description="Only critical makes a sound in quiet hours.")
+    source: Label | None = Field(None, description="Who says so, such as cron:backup.")
+    metadata: Metadata = Field(None, description="Any JSON. It is stored and never pushed.")
+    push_channels: list[Name] | None = Field(
+        None,
+        max_length=32,
+        description="Channel keys that replace all routing, telegram:private included.",
+    )
+
+
+class Notification(LazyModel):
+    """An entry of the log. `device` is where it was created."""
+
+    id: str
+    created_at: Annotated[AwareDatetime, Field(ge=moment(0), le=moment(1e11))]
+    severity: Severity
+    title: str
+    body: str | None = None
+    topic: str | None = None
+    source: str | None = None
+    metadata: Any = None
+    device: str | None = None
+    position: SkipJsonSchema[int] = Field(0, exclude=True)

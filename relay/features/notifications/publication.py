@@ -1,0 +1,118 @@
+"""Creating a notification: commit it with all that it owes its channels, then push."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import Field
+
+from relay.errors import RelayError
+from relay.features.notifications import log, pushes
+from relay.features.notifications.channels import Channels, Chat
+from relay.features.notifications.model import Draft, Notification
+from relay.features.notifications.pushes import PUSHED, Outcome
+from relay.features.notifications.routing import FanOut, Logged
+from relay.protocol.ids import new_ids
+from relay.protocol.lazy import LazyModel
+from relay.protocol.times import moment
+from relay.runtime import Runtime
+
+
+class Receipt(LazyModel):
+    """What became of a notification, by channel."""
+
+    ok: bool = True
+    id: str
+    pushed: list[str] = Field(
+        description="Channels that have it. Another device gets it when it wakes."
+    )
+    failed: list[str] = Field(description="Channels that failed. The warning says why.")
+    queued: list[str] = Field(description="Channels that get it once flood limits allow.")
+    warning: str | None = Field(None, exclude_if=lambda warning: warning is None)
+
+
+def create(rt: Runtime, draft: Draft) -> Receipt:
+    """Log a notification and push it."""
+    with rt.db.transaction():
+        [logged] = record(rt, [draft])
+    return push(rt, logged)
+
+
+def record(rt: Runtime, drafts: Sequence[Draft]) -> list[Logged]:
+    """The first half of `create`, in the caller's transaction. Drafts share their statements."""
+    now, here, fan_out = moment(round(rt.now(), 3)), rt.settings.here, FanOut(rt)
+    notifications = [
+        _notification(draft, new_id, now, here)
+        for draft, new_id in zip(drafts, new_ids(len(drafts)), strict=True)
+    ]
+    positions = log.append(rt.db, notifications)
+    entries = [
+        fan_out.created_here(new, position, draft.push_channels)
+        for draft, new, position in zip(drafts, notifications, positions, strict=True)
+    ]
+    fan_out.finish()
+    return entries
+
+
+def record_keyed(rt: Runtime, asked: list[tuple[Draft, str | None]]) -> list[Logged]:
+    """Record drafts, of which some have a key that makes a repeat harmless."""
+    plain = iter(record(rt, [draft for draft, key in asked if key is None]))
+    return [next(plain) if key is None else record_once(rt, draft, key) for draft, key in asked]
+
+
+def record_once(rt: Runtime, draft: Draft, key: str) -> Logged:
+    """Like `record`, but a repeated `key` adds nothing."""
+    digest = hashlib.sha256(draft.model_dump_json().encode()).hexdigest()
+    if earlier := log.earlier_answer(rt.db, f"create:{key}"):
+        if earlier["digest"] != digest:
+            raise RelayError(
+                "Idempotency-Key: it was used for a different notification. Send a new key.",
+                field="Idempotency-Key",
+            )
+        outcomes = dict.fromkeys(earlier["channels"])
+        return Logged(earlier["id"], earlier["position"], outcomes, earlier["warnings"])
+    [logged] = record(rt, [draft])
+    answer = {"id": logged.id, "position": logged.position, "warnings": logged.warnings}
+    answer |= {"channels": list(logged.outcomes), "digest": digest}
+    log.keep_answer(rt.db, f"create:{key}", answer)
+    return logged
+
+
+def push(rt: Runtime, logged: Logged) -> Receipt:
+    """The second half of `create`, after the commit. It blocks only if `needs_pushing`."""
+    by_state: dict[str, list[str]] = {"pushed": [], "failed": [], "queued": []}
+    warnings, waits = list(logged.warnings), False
+    for key, known in logged.outcomes.items():
+        outcome = known or _deliver(rt, key, logged.position)
+        by_state[outcome.state].append(key)
+        waits = waits or outcome.will_retry
+        if outcome.problem:
+            warnings.append(f"{key} failed: {outcome.problem}")
+    if waits and not rt.daemon_is_running():
+        warnings.append(
+            "No daemon is running, so the push waits for the next notification or for "
+            "`relay service start`."
+        )
+    return Receipt(id=logged.id, warning=" ".join(warnings) or None, **by_state)
+
+
+def _deliver(rt: Runtime, key: str, position: int) -> Outcome:
+    try:
+        channel = Channels.of(rt.settings).find(key)
+        return pushes.deliver(rt, channel, position) if isinstance(channel, Chat) else PUSHED
+    except RelayError as error:  # It is in the log, so the caller must not hear that it failed.
+        return Outcome("failed", str(error), will_retry=True)
+
+
+def _notification(draft: Draft, new_id: str, now: datetime, device: str | None) -> Notification:
+    return Notification(
+        id=new_id,
+        created_at=now,
+        severity=draft.severity,
+        title=draft.title,
+        body=draft.body or None,
+        topic=draft.topic or None,
+        source=draft.source or None,
+        metadata=draft.metadata,
+        device=device,
+    )

@@ -1,0 +1,16 @@
+"""Setting a machine up, and checking it."""
+
+from relay.feature import Feature
+
+FEATURE = Feature(
+    __name__,
+    commands={
+        "Running relay": (
+            "commands.init:init",
+            "commands.service:service",
+            "commands.doctor:doctor",
+            "commands.config:config",
+        )
+    },
+    operations=("operations.settings", "operations.service"),
+)

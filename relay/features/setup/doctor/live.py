@@ -1,0 +1,56 @@
+"""`relay doctor --live`: the checks that post."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from relay.errors import RelayError
+from relay.features.setup.doctor.check import Check, ok, skip, warn
+from relay.features.setup.doctor.lanes import try_lanes
+from relay.features.setup.doctor.trial import Trial
+from relay.runtime import Runtime
+from relay.store.locks import FileLock
+
+BUZZ_QUESTION = "Did your phone buzz or ring during the test? [y/n, or Enter if you did not look] "
+
+
+def prove(
+    rt: Runtime,
+    devices: list[str],
+    seconds: float,
+    report: Callable[[Iterable[Check]], None],
+    ask: Callable[[str], str | None],
+) -> None:
+    """Try the bots of `devices`, whose tokens are known to work. Report each check when made."""
+    here, lock = rt.settings.require_device(), FileLock(rt.paths.locks / "doctor")
+    if not lock.acquire(timeout=0):
+        raise RelayError("another `relay doctor --live` is running here. Wait for it to end.")
+    trial, peers = Trial(rt, seconds), [device for device in devices if device != here]
+    pool = ThreadPoolExecutor(8)
+    try:
+        try:
+            report(map(trial.post_line, devices))
+            report(trial.try_mailbox(peers))
+        finally:
+            tidied = trial.tidy()
+        report([tidied])
+        for checks in pool.map(lambda peer: try_lanes(rt, peer, seconds), peers):
+            report(checks)
+    finally:
+        pool.shutdown(wait=False)  # Ctrl-C must not wait for a silent peer.
+        lock.release()
+    if trial.has_edited:
+        report([_judge_buzz(ask(BUZZ_QUESTION))])
+
+
+def _judge_buzz(answer: str | None) -> Check:
+    match (answer or "").strip().lower()[:1]:
+        case "n":
+            return ok("quiet edits", "your phone stayed quiet")
+        case "y":
+            return warn(
+                "quiet edits",
+                "your phone may buzz at each write of a mailbox. Everything still works.",
+                "Mute the bots' private chats, and have lines go to a group: put its id in "
+                "TELEGRAM_CHAT_ID, and yours in RELAY_OWNER_ID.",
+            )
+    return skip("quiet edits", "only you can tell: run this in a terminal, and watch your phone")

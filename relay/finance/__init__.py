@@ -1,1 +1,0 @@
-"""The monthly balance, the ledgers and the settlement."""

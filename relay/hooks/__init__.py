@@ -1,1 +1,0 @@
-"""Waking an agent when a message arrives: by a program, or by a paste into tmux."""

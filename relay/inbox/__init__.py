@@ -1,1 +1,0 @@
-"""Agents' file inboxes."""

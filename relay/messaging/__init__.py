@@ -1,1 +1,0 @@
-"""Messages: sending, receiving and tracking them to their results."""

@@ -1,1 +1,0 @@
-"""The notification log, its topics and its channels."""

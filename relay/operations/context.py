@@ -1,0 +1,61 @@
+"""The caller of an operation."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from relay.protocol.ids import new_id
+from relay.runtime import Runtime
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+class Face(Enum):
+    """The way by which a call came. `OWN` is the command line, Python, and relay itself."""
+
+    OWN = "this device"
+    PEER = "another device"
+    MCP = "MCP"
+    HTTP = "the HTTP API"
+    CHAT = "the chat"
+    PAGE = "the page"
+
+
+@dataclass(frozen=True)
+class Context:
+    """Who is asking, and how to reach them while the operation runs."""
+
+    rt: Runtime
+    # Something that the caller should know, though the operation goes on.
+    warn: Callable[[str], None] = _ignore
+    # Steps done and steps in all, for work that can take a while.
+    progress: Callable[[int, int], None] = _ignore
+    # Whether the caller has left, and would never see what is now taken for it.
+    gone: Callable[[], bool] = lambda: False
+    # A line for a person who is watching, ahead of the result.
+    tell: Callable[[str], None] = _ignore
+    # Puts a question, and whether to hide what is typed. None means that nobody answers.
+    ask: Callable[[str, bool], str | None] = lambda question, hidden: None
+    # Gives the caller a thing before it is recorded as theirs, and raises if it cannot.
+    hand_over: Callable[[Any], None] | None = None
+    face: Face = Face.OWN
+    # HTTP's Idempotency-Key.
+    key: str | None = None
+    # The caller's own environment, as far as it concerns relay. The daemon's is `rt.environ`.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    cwd: Path = Path("/")
+    # The device that asks, in a remote call.
+    remote: str | None = None
+    # Repeating a call under the same id does not repeat a send.
+    id: str = field(default_factory=new_id)
+    # When the caller began, by the machine's clock.
+    started: float = field(default_factory=lambda: time.time())
+
+    def locate(self, given: Path) -> Path:
+        """Read a path as the caller's shell would: from its folder, or from home after `~`."""
+        return self.rt.paths.resolve(given) if given.parts[:1] == ("~",) else self.cwd / given

@@ -1,0 +1,56 @@
+"""Remote calls. One made here is asked, then answered. A peer's is due, running, then done."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from relay.store.database import Database, Row
+
+DUE = "due calls"
+
+
+def key_of(call_id: str) -> str:
+    """Return what to wait on for a call's answer."""
+    return f"call {call_id}"
+
+
+def add_asked(db: "Database", call_id: str, peer: str, deadline: float) -> None:
+    db.insert("calls", {"id": call_id, "peer": peer, "stage": "asked", "deadline": deadline})
+
+
+def keep_answer(db: "Database", call_id: str, body: str) -> None:
+    sql = "UPDATE calls SET stage = 'answered', body = ? WHERE id = ? AND stage = 'asked'"
+    db.execute(sql, (body, call_id))
+    db.touch(key_of(call_id))
+
+
+def take_answer(db: "Database", call_id: str) -> str | None:
+    body: str | None = db.value("SELECT body FROM calls WHERE id = ?", (call_id,))
+    if body:
+        db.execute("DELETE FROM calls WHERE id = ?", (call_id,))
+    return body
+
+
+def add_due(db: "Database", call_id: str, peer: str, deadline: float, body: str) -> None:
+    row = {"id": call_id, "peer": peer, "stage": "due", "deadline": deadline, "body": body}
+    db.insert("calls", row, on_conflict="IGNORE")
+    db.touch(DUE)
+
+
+def start_due(db: "Database") -> list["Row"]:
+    """Mark the due calls as running, durably, so that no crash can run one twice."""
+    if not db.value("SELECT 1 FROM calls WHERE stage = 'due'"):
+        return []
+    with db.transaction():
+        return db.all("UPDATE calls SET stage = 'running' WHERE stage = 'due' RETURNING *")
+
+
+def running(db: "Database") -> list["Row"]:
+    return db.all("SELECT id, peer FROM calls WHERE stage = 'running'")
+
+
+def finish(db: "Database", call_id: str) -> None:
+    db.execute("UPDATE calls SET stage = 'done', body = NULL WHERE id = ?", (call_id,))
+
+
+def prune(db: "Database", before: float) -> None:
+    db.execute("DELETE FROM calls WHERE deadline < ?", (before,))

@@ -1,1 +1,0 @@
-"""Setting a machine up, and checking it."""

@@ -1,0 +1,30 @@
+"""Which commit this copy of relay was installed from, when that can be known."""
+
+import json
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+_ROOT = Path(__file__).resolve().parents[2]
+
+
+@cache
+def commit() -> str | None:
+    """Return the short hash of the checkout that runs, or of the git URL that was installed."""
+    found = ""
+    with suppress(OSError, ValueError, KeyError):
+        for record in _ROOT.glob("relay_telegram-*.dist-info/direct_url.json"):
+            found = json.loads(record.read_bytes())["vcs_info"]["commit_id"]
+        found = found or _checked_out(_ROOT / ".git")
+    return found[:10] if re.fullmatch("[0-9a-f]{40,64}", found) else None
+
+
+def _checked_out(git: Path) -> str:
+    head = (git / "HEAD").read_text().strip().removeprefix("ref: ")
+    if not head.startswith("refs/"):
+        return head
+    if (git / head).exists():
+        return (git / head).read_text().strip()
+    packed = (git / "packed-refs").read_text().splitlines()
+    return next((line.split()[0] for line in packed if line.endswith(f" {head}")), "")

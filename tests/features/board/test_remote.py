@@ -1,0 +1,32 @@
+"""One board for several devices."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.features.board.team import Team
+
+HOME = '[board]\nhome = "macmini"'
+
+
+def test_workers_share_the_board_of_its_home(macmini, wsl):
+    for machine in (macmini, wsl):
+        machine.configure(HOME)
+        machine.launch()
+    macmini.start()
+    wsl.start()
+    home, away = Team(macmini), Team(wsl)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(away.json, "next", "--by", "w", "--wait", 60)
+        item = home.post(title="원격")
+        assert waiting.result()["id"] == item
+    assert "claimed by w" in away.refused("claim", item, "--by", "x")
+    assert f"relay --on macmini board claim {item}" in away.ok("brief", item, "--by", "w")
+    wsl.ok("--on", "macmini", "board", "done", item, "--by", "w", "--outcome", "failed", stdin="x")
+    assert away.json() == home.json()
+    assert home.places(item) == ["done"]
+    assert not away.root.exists()
+
+
+def test_a_folder_is_always_on_this_device(wsl):
+    wsl.configure(HOME)
+    assert Team(wsl).ok("path", "--dir", "here") == str(wsl.home / "here")
+    assert "cannot set dir" in wsl.fails("--on", "macmini", "board", "--dir", "here")

@@ -1,0 +1,189 @@
+import pytest
+
+from tests.features.finance.samples import MINE, THEIRS, drop, names, payload, process, statuses
+from tests.features.finance.whooing_simulator import HANG_UP, KEY, SECTIONS, SHAPES, coded
+
+GAIN = (20250701, MINE, "주식평가수익", 1_050_000)
+LOSS = (20250701, "주식평가손실", THEIRS, 1_000_000)
+EMPTY = {"total": 0, "accounts": []}
+
+
+def retry(machine, name="july", code=0):
+    machine.ok("inbox", "retry", "budget", name)
+    return statuses(machine, code=code)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_gain_and_a_loss_are_booked_from_every_shape_of_sheet(macmini, whooing, shape):
+    whooing.shape = shape
+    whooing.add("liabilities", "대출", 5_000_000)
+    drop(macmini, "july")
+    assert statuses(macmini, "--dry-run") == ["journaled", "journaled"]
+    assert whooing.booked() == []
+    assert macmini.one("settle", "--as-of", "2025-07-01", "--json")["net_worth"] == 34_050_000
+    assert whooing.booked() == [GAIN, LOSS]
+    shown = macmini.one("ledger", "show", "--json")
+    assert shown == {MINE: 31_050_000, THEIRS: 8_000_000, "대출": -5_000_000}
+
+
+def test_an_asset_left_out_of_a_sheet_that_adds_up_is_zero(macmini, whooing):
+    whooing.shape = "without zeros"
+    whooing.opening[whooing.accounts["assets"][-1]["account_id"]] = 0
+    drop(macmini, "july", payload(partner=50_000))
+    assert process(macmini)[0]["owners"]["partner"]["difference"] == 50_000
+
+
+def test_entries_go_through_the_webhook_if_it_is_set(macmini, whooing):
+    macmini.set(WHOOING_WEBHOOK_URL=whooing.webhook(), RELAY_LEDGER__SECTION="우리집")
+    drop(macmini, "july")
+    process(macmini)
+    assert whooing.booked() == [GAIN, LOSS]
+    assert "POST /api/entries.json" not in whooing.calls
+
+
+@pytest.mark.parametrize(
+    ("path", "answer"),
+    [
+        ("bs.json", coded(204)),
+        ("bs.json", coded(200, {"assets": EMPTY, "liabilities": EMPTY})),
+        (
+            "bs.json",
+            coded(200, {"assets": {"total": 9, "accounts": {"x9": 1}}, "liabilities": EMPTY}),
+        ),
+        (
+            "bs.json",
+            coded(200, {"assets": {"total": 0, "accounts": {"x4": None}}, "liabilities": EMPTY}),
+        ),
+        (
+            "bs.json",
+            coded(200, {"assets": {"total": 0, "accounts": {"x4": ""}}, "liabilities": EMPTY}),
+        ),
+        (
+            "bs.json",
+            coded(200, {"assets": {"total": 0, "accounts": {"x4": False}}, "liabilities": EMPTY}),
+        ),
+        ("bs.json", coded(402)),
+        ("bs.json", (200, b"<html>sign in</html>")),
+        ("bs.json", HANG_UP),
+        ("accounts.json", coded(200, {"other": []})),
+        ("sections.json", (403, b"Forbidden")),
+        ("sections.json", coded(200, [{"webhook_token": SECTIONS[0]["webhook_token"]}])),
+    ],
+)
+def test_an_unreadable_ledger_books_nothing_and_keeps_the_order(macmini, whooing, path, answer):
+    drop(macmini, "july")
+    drop(macmini, "august", payload("2025-08-01"))
+    whooing.fail(path, answer)
+    results = process(macmini, code=1)
+    assert [result["outcome"] for result in results] == ["pending", "pending"]
+    assert SECTIONS[0]["webhook_token"] not in str(results)
+    assert whooing.booked() == []
+    assert statuses(macmini) == ["journaled", "journaled", "aligned", "aligned"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"WHOOING_API_KEY": ""}, "WHOOING_API_KEY is missing"),
+        ({"WHOOING_API_KEY": KEY.lstrip("_")}, "refused WHOOING_API_KEY (from"),
+        ({"RELAY_LEDGER__SECTION": ""}, "s1 (우리집), s2 (회사)"),
+        ({"WHOOING_WEBHOOK_URL": "1111-aaaa"}, "must look like"),
+    ],
+)
+def test_a_wrong_setting_is_named(macmini, whooing, variables, cause):
+    macmini.set(**variables)
+    drop(macmini, "july")
+    error = macmini.fails("settle", "--as-of", "2025-07-01")
+    assert cause in error
+    assert KEY.lstrip("_") not in error
+    assert names(macmini, "incoming") == ["july.json"]
+
+
+def test_a_ledger_that_cannot_be_reached_fails_no_envelope(macmini, whooing):
+    whooing.close()
+    drop(macmini, "july")
+    assert "cannot reach Whooing" in process(macmini, code=1)[0]["reason"]
+    assert names(macmini, "incoming") == ["july.json"]
+
+
+def test_the_webhook_of_another_section_is_never_used(macmini, whooing):
+    macmini.set(WHOOING_WEBHOOK_URL=whooing.webhook(1))
+    drop(macmini, "july")
+    assert "writes to the section s2" in process(macmini, code=1)[0]["reason"]
+    assert not [call for call in whooing.calls if call.startswith("POST")]
+
+
+@pytest.mark.parametrize(
+    "change", [{"type": "group"}, {"close_date": 20250630}, {"open_date": 20250702}]
+)
+def test_an_account_that_takes_no_entries_is_skipped(macmini, whooing, change):
+    whooing.accounts["assets"][-1] |= change
+    drop(macmini, "july")
+    assert statuses(macmini) == ["journaled", "skipped"]
+
+
+def test_two_assets_of_one_name_are_never_guessed_between(macmini, whooing):
+    whooing.add("assets", MINE)
+    drop(macmini, "july")
+    assert "2 accounts named" in process(macmini, code=1)[0]["reason"]
+
+
+def test_a_missing_loss_account_fails_only_that_entry(macmini, whooing):
+    whooing.accounts["expenses"].clear()
+    drop(macmini, "july")
+    assert statuses(macmini, code=1) == ["journaled", "journal_failed"]
+
+
+@pytest.mark.parametrize("allowance", range(5))
+def test_the_rate_limit_is_waited_out_at_any_call(macmini, whooing, allowance):
+    whooing.allowance = allowance
+    drop(macmini, "july")
+    process(macmini)
+    assert whooing.booked() == [GAIN, LOSS]
+
+
+@pytest.mark.parametrize(("code", "tries"), [(400, 1), (401, 1), (402, 1), (429, 5)])
+def test_a_refusal_inside_a_200_fails_the_entry_until_a_retry(macmini, whooing, code, tries):
+    whooing.fail("entries", coded(code), times=tries)
+    drop(macmini, "july")
+    assert statuses(macmini, code=1) == ["journal_failed", "journaled"]
+    assert whooing.calls.count("POST /api/entries.json") == tries + 1
+    assert retry(macmini) == ["journaled", "aligned"]
+    assert whooing.booked() == [LOSS, GAIN]
+
+
+@pytest.mark.parametrize("answer", [HANG_UP, (502, b"Bad Gateway"), coded(500), (200, b"{")])
+def test_an_entry_whose_answer_is_lost_is_found_in_the_books(macmini, whooing, answer):
+    whooing.fail("entries", answer, acted=True)
+    drop(macmini, "july")
+    assert statuses(macmini) == ["journaled", "journaled"]
+    assert whooing.booked() == [GAIN, LOSS]
+
+
+def test_an_entry_that_shows_late_is_never_posted_twice(macmini, whooing):
+    whooing.fail("entries", HANG_UP, acted=True)
+    whooing.visible = 0
+    drop(macmini, "july")
+    assert statuses(macmini, code=1) == ["journal_failed", "journaled"]
+    assert retry(macmini, code=1) == ["journal_failed", "journal_failed"]
+    whooing.visible = None
+    assert retry(macmini) == ["aligned", "aligned"]
+    assert whooing.booked() == [GAIN, LOSS]
+
+
+def test_an_entry_that_never_arrived_is_posted_again_only_by_a_retry(macmini, whooing):
+    macmini.set(WHOOING_WEBHOOK_URL=whooing.webhook(), RELAY_LEDGER__REPOST_AFTER=0)
+    whooing.fail("webhook", (200, f"no hook at {SECTIONS[0]['webhook_token']}".encode()))
+    drop(macmini, "july")
+    assert (
+        "did not say done (HTTP 200: no hook at <secret>)" in process(macmini, code=1)[0]["reason"]
+    )
+    drop(macmini, "again")
+    assert statuses(macmini, code=1) == ["journal_failed", "aligned"]
+    assert retry(macmini, "again") == ["journaled", "aligned"]
+    assert whooing.booked() == [LOSS, GAIN]
+
+
+def test_the_built_in_ledgers_commands_do_not_pretend_to_reach_whooing(macmini, whooing):
+    assert "yours is Whooing" in macmini.fails("ledger", "open", MINE, 1)
+    assert "yours is Whooing" in macmini.fails("ledger", "export")

@@ -1,0 +1,95 @@
+"""What the wall clock does to messages."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from relay.features.messages.arrivals import HANDLERS
+from relay.features.messages.expiry import prune
+from relay.sync.exchange import Exchange
+from tests.clock import frozen
+
+S = ("send", "macbook", "wsl", "명령")
+
+
+@pytest.fixture
+def later():
+    """Move the clock, the simulator's with it, by so much."""
+    with frozen(datetime.now(UTC), ignore=["threading"]) as clock:
+        yield lambda **by: clock.tick(timedelta(**by))
+
+
+def test_a_duplicate_is_skipped_for_three_seconds(macbook, later):
+    first = macbook.ok(*S, "배포")
+    later(seconds=2.9)
+    assert macbook.ok(*S, "배포") == first
+    later(seconds=0.2)
+    assert macbook.ok(*S, "배포") != first
+
+
+def test_a_clock_that_is_set_back_suppresses_nothing(macbook, later):
+    first = macbook.ok(*S, "배포")
+    later(hours=-6)
+    assert macbook.ok(*S, "배포") != first
+
+
+def test_a_key_lasts_and_again_overrides_it(macbook, later):
+    first = macbook.ok(*S, "배포", "--key", "release-1", "--deadline", "30d")
+    later(days=20)
+    assert macbook.ok(*S, "배포", "--key", "release-1") == first
+    assert macbook.ok("send", "--again", "--key", "release-1", *S[1:], "배포") != first
+
+
+def test_an_expired_command_is_not_sent_again_blindly_for_an_hour(macbook, later):
+    command = macbook.ok(*S, "배포", "--deadline", "10m")
+    later(minutes=9, seconds=59)
+    assert macbook.status_of(command) == "WAITING sent"
+    later(seconds=2)
+    assert macbook.status_of(command) == "FAILED expired"
+    assert list((macbook.paths.state / "pending").iterdir()) == []
+    assert command in macbook.fails(*S, "배포")
+    later(hours=1)
+    assert macbook.ok(*S, "배포") != command
+
+
+def test_a_late_result_still_completes_its_command(macbook, later):
+    command = macbook.ok(*S, "배포")
+    later(hours=25)
+    assert macbook.status_of(command) == "FAILED expired"
+    macbook.ok("reply", command, "늦었지만 끝")
+    assert macbook.status_of(command) == "COMPLETED answered"
+
+
+def test_a_command_past_its_deadline_is_never_handed_over(wsl, later):
+    wsl.ok(*S, "배포", "--deadline", "1m")
+    assert wsl.ok("recv", "--peek")
+    later(minutes=2)
+    assert wsl.ok("recv") == ""
+
+
+def test_a_notice_expires_after_thirty_undelivered_days(macbook, later):
+    notice = macbook.ok("send", "macbook", "wsl", "알림", "소식")
+    later(days=29)
+    assert macbook.status_of(notice) == "COMPLETED sent"
+    later(days=2)
+    assert macbook.status_of(notice) == "FAILED expired"
+
+
+def test_pruning_spares_open_commands_and_untaken_messages(wsl, later):
+    wsl.ok("send", "macbook", "wsl", "알림", "읽음")
+    wsl.ok("recv")
+    wsl.ok("send", "macbook", "wsl", "알림", "안 읽음")
+    wsl.ok("send", "wsl", "macbook", "명령", "열림", "--deadline", "200d")
+    later(days=91)
+    prune(wsl.rt)
+    assert [message["text"] for message in wsl.rows("history", "--json")] == ["열림", "안 읽음"]
+
+
+def test_a_command_that_arrives_while_the_time_is_wrong_is_not_lost(macbook, wsl):
+    command = macbook.ok(*S, "배포", "--deadline", "1h")
+    sender, receiver = (Exchange(machine.rt, HANDLERS, print) for machine in (macbook, wsl))
+    wsl.rt.clock.correct(6 * 3600)
+    receiver.accept(sender.pack("wsl").sealed, "direct")
+    assert wsl.ok("recv") == ""
+    wsl.rt.clock.correct(0)
+    assert wsl.one("recv", "--json")["id"] == command

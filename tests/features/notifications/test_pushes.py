@@ -1,0 +1,121 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from relay.features.notifications import pushes
+from relay.features.notifications.model import Draft
+from relay.features.notifications.pace import BURST, Pace
+from relay.features.notifications.publication import create
+from relay.sandbox.machine import eventually
+from relay.sandbox.telegram import Fault
+from tests.clock import frozen
+
+PRIVATE = ["telegram:private"]
+
+
+def stopped_clock():
+    """A wall clock that stands still. Locks keep their real timeouts."""
+    return frozen(ignore=["relay.store", "relay.sandbox", "_pytest.timing"])
+
+
+@pytest.fixture
+def clock():
+    with stopped_clock() as frozen:
+        yield frozen
+
+
+def test_a_storm_is_folded_into_a_digest_that_leads_with_the_gravest(macbook, telegram, clock):
+    receipts = [create(macbook.rt, Draft(title=f"n{number}")) for number in range(100)]
+    create(macbook.rt, Draft(title="fire", severity="critical"))
+    assert [each.pushed for each in receipts[:BURST]] == [PRIVATE] * BURST
+    assert [each.queued for each in receipts[BURST:]] == [PRIVATE] * (100 - BURST)
+    assert "No daemon is running" in receipts[-1].warning
+    assert pushes.send_due(macbook.rt) == 3
+
+    clock.tick(3)
+    pushes.send_due(macbook.rt)
+    assert pushes.send_due(macbook.rt) is None
+    [digest] = telegram.lines("macbook")[BURST:]
+    assert digest.startswith("[NOTIFICATION] 96 notifications\n\n• 🚨 fire\n• n5\n")
+    assert "and 81 more" in digest
+
+
+def test_in_the_daemon_a_producer_never_waits_for_a_digest(macbook, telegram, clock):
+    macbook.rt.in_daemon = True
+    for _ in range(BURST + 1):
+        create(macbook.rt, Draft(title="a"))
+    clock.tick(3)
+    assert create(macbook.rt, Draft(title="b")).queued == PRIVATE
+    assert telegram.count("sendMessage") == BURST
+    pushes.send_due(macbook.rt)
+    assert telegram.lines("macbook")[BURST:] == ["[NOTIFICATION] 2 notifications\n\n• a\n• b"]
+
+
+def test_the_longest_digest_fits_one_message(macbook, telegram, clock):
+    for _ in range(30):
+        create(macbook.rt, Draft(title="🚀" * 120, severity="alert"))
+    clock.tick(3)
+    assert create(macbook.rt, Draft(title="last")).pushed == PRIVATE
+    assert len(telegram.lines("macbook")[-1].encode("utf-16-le")) // 2 <= 4096
+
+
+def test_separate_commands_share_one_allowance_and_leave_room_for_lines(macbook, telegram):
+    telegram.flood_limits = True
+    macbook.ok("notify", "topics")  # What it imports must not see the frozen datetime.
+    with stopped_clock(), ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: macbook.ok("notify", "create", "--title", n), range(24)))
+    assert telegram.count("sendMessage") <= BURST
+    macbook.ok("send", "wsl", "macbook", "알림", "through")
+    assert {call.status for call in telegram.calls("sendMessage")} == {200}
+
+
+def test_a_flood_wait_is_queued_and_obeyed(macbook, telegram, clock):
+    telegram.fail(Fault.flood(40), times=1)
+    assert create(macbook.rt, Draft(title="a")).queued == PRIVATE
+    clock.tick(39)
+    assert create(macbook.rt, Draft(title="b")).queued == PRIVATE
+    assert telegram.count("sendMessage") == 1
+    clock.tick(1)
+    pushes.send_due(macbook.rt)
+    assert telegram.lines("macbook") == ["[NOTIFICATION] 2 notifications\n\n• a\n• b"]
+
+
+def test_a_refusal_is_reported_and_not_tried_again(macbook, telegram):
+    telegram.bots["macbook"].blocked = True
+    receipt = create(macbook.rt, Draft(title="a"))
+    assert (receipt.ok, receipt.failed) == (True, PRIVATE)
+    assert "unblock" in receipt.warning
+    assert pushes.send_due(macbook.rt) is None
+
+
+def test_a_clock_that_is_set_back_does_not_stop_pushes(macbook, clock):
+    for _ in range(BURST):
+        create(macbook.rt, Draft(title="a"))
+    clock.tick(-3600)
+    assert create(macbook.rt, Draft(title="b")).pushed == PRIVATE
+
+
+def test_the_daemon_sends_what_failed_for_a_passing_cause(macbook, telegram):
+    with telegram.offline():
+        assert macbook.one("notify", "create", "--title", "a", "--json")["failed"] == PRIVATE
+    macbook.start()
+    eventually(lambda: telegram.lines("macbook"))
+    telegram.fail(Fault.bad_gateway(), method="sendMessage", times=1)
+    macbook.ok("notify", "create", "--title", "b")
+    eventually(lambda: len(telegram.lines("macbook")) > 1)
+    assert telegram.lines("macbook") == ["[NOTIFICATION] a", "[NOTIFICATION] b"]
+
+
+@given(st.sampled_from([(1, 3), (-1, 9)]), st.lists(st.integers(0, 8), max_size=60))
+def test_no_span_of_time_holds_more_than_a_burst_and_its_share(chat_and_interval, gaps):
+    chat, interval = chat_and_interval
+    pace, now, sent = Pace(chat), 1000, []
+    for gap in gaps:
+        now += gap
+        assert bool(pace.allowed(now)) == (pace.next_try() <= now)
+        if pace.allowed(now):
+            pace = pace.spent(now)
+            sent.append(now)
+            assert all(len(sent) - n <= BURST + (now - at) / interval for n, at in enumerate(sent))

@@ -1,0 +1,75 @@
+import sys
+import threading
+
+import pytest
+
+from relay.errors import RelayError
+from relay.sandbox.machine import eventually
+from relay.store.locks import is_held
+from relay.system.programs import LARGEST_OUTPUT, Stopped, run_program
+
+
+@pytest.fixture
+def run(macbook):
+    def run(*command, environ=None, timeout=60, **options):
+        environ = macbook.env | (environ or {})
+        return run_program(macbook.rt.settings, environ, command, timeout=timeout, **options)
+
+    return run
+
+
+def test_a_program_gets_its_input_and_returns_its_output_and_code(run):
+    data = "안녕".encode() * 100_000
+    done = run("sh", "-c", "cat; echo broken >&2; exit 3", stdin=data)
+    assert (done.code, done.stdout, done.truncated) == (3, data, False)
+    assert done.problem() == "exited 3: broken"
+
+
+def test_a_program_need_not_read_its_input(run):
+    assert run("true", stdin=b"x" * 1_000_000).code == 0
+
+
+def test_output_is_bounded(run):
+    done = run("sh", "-c", "head -c 3000000 /dev/zero; head -c 3000000 /dev/zero >&2; echo z >&2")
+    assert done.truncated
+    assert len(done.stdout) == len(done.stderr) == LARGEST_OUTPUT
+    assert done.stderr.endswith(b"z\n")
+
+
+def test_secrets_stay_out_of_the_environment(run, macbook, telegram):
+    macbook.set(WHOOING_API_KEY="__whooing-key")
+    environ = {"ANY": telegram.bots["wsl"].token, "WHOOING_API_KEY": "__whooing-key", "A": "b"}
+    lines = run("env", environ=environ, extra_env={"C": "d"}).stdout.decode().split()
+    assert {"A=b", "C=d"} <= set(lines)
+    assert not [line for line in lines if line.startswith(("ANY=", "WHOOING"))]
+
+
+def test_stopping_kills_the_children_too(run, macbook):
+    lock, stop = macbook.home / "held", threading.Event()
+    holder = "import fcntl,time; f=open('held','w'); fcntl.flock(f,fcntl.LOCK_EX); time.sleep(99)"
+    threading.Thread(target=lambda: (eventually(lambda: is_held(lock)), stop.set())).start()
+    with pytest.raises(Stopped):
+        run("sh", "-c", '"$0" -c "$1" & wait', sys.executable, holder, stop=stop)
+    eventually(lambda: not is_held(lock))
+
+
+def test_a_slow_program_is_killed(run):
+    with pytest.raises(RelayError, match=r"killed after 0\.1 s"):
+        run("sleep", "99", timeout=0.1)
+
+
+def test_a_child_that_keeps_the_pipes_open_does_not_hold_up_the_result(run, macbook):
+    done = run("sh", "-c", "(until [ -e over ]; do sleep 0.05; done) & echo started")
+    (macbook.home / "over").touch()
+    assert done.stdout == b"started\n"
+
+
+def test_a_missing_program_is_named(run):
+    with pytest.raises(RelayError, match=r"no-such-program could not start .*No such file"):
+        run("no-such-program")
+
+
+def test_a_secret_is_masked_before_a_long_complaint_is_cut(run, macbook):
+    macbook.set(WHOOING_API_KEY="__whooing-key-0123456789")
+    done = run("sh", "-c", "cat >&2; exit 1", stdin=b"x" * 580 + b" __whooing-key-0123456789")
+    assert done.problem().endswith("x <secret>")
