@@ -6,7 +6,7 @@ FEATURE = Feature(
     __name__,
     commands={"Money": ("commands:balance", "commands:ledger", "commands:settle")},
     operations="operations",
-    jobs="monthly:jobs",
+    jobs="jobs:jobs",
     inbox_topics="topic:for_inbox",
     after_inbox_pass="settlement:settle_late_balance",
 )

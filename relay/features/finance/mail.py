@@ -17,7 +17,8 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 def mail_report(settings: Settings, smtp: SmtpSettings, subject: str, markdown: str) -> None:
     """Send a report as text and as HTML, or raise RelayError."""
-    security = smtp.security or _usual_security(smtp)
+    usual = "none" if smtp.host in _THIS_MACHINE else "starttls"
+    security = smtp.security or ("tls" if smtp.port == _IMPLICIT_TLS_PORT else usual)
     if smtp.user and security == "none" and smtp.host not in _THIS_MACHINE:
         raise RelayError("the SMTP password would travel unencrypted. Change smtp.security.")
     try:
@@ -42,12 +43,6 @@ def mail_report(settings: Settings, smtp: SmtpSettings, subject: str, markdown: 
         raise RelayError(
             f"{smtp.host} would not take mail for {', '.join(refused)}. Check smtp.to."
         )
-
-
-def _usual_security(smtp: SmtpSettings) -> str:
-    if smtp.port == _IMPLICIT_TLS_PORT:
-        return "tls"
-    return "none" if smtp.host in _THIS_MACHINE else "starttls"
 
 
 def _connect(settings: Settings, smtp: SmtpSettings, security: str) -> smtplib.SMTP:

@@ -10,7 +10,7 @@ from pydantic import Field
 from relay.errors import RelayError
 from relay.features.finance import settlement
 from relay.features.finance.balance import LARGEST_AMOUNT, today
-from relay.features.finance.local import LocalLedger
+from relay.features.finance.local_ledger import LocalLedger
 from relay.features.finance.reconciliation import open_ledger
 from relay.features.finance.sender import build_balance, last_balance_day, send_balance
 from relay.features.finance.topic import BUDGET
@@ -86,10 +86,8 @@ def ledger_show(context: Context, request: ShowRequest) -> Balances:
     if rt.settings.ledger.kind == "local":
         return Balances(accounts=_local(context).balances(request.day or date.max))
     sheet = open_ledger(rt, threading.Event()).sheet(request.day or today(rt))
-    accounts = dict(sheet.assets)
-    for name, owed in sheet.liabilities.items():
-        accounts[name] = accounts.get(name, 0) - owed
-    return Balances(accounts=accounts)
+    owed = {name: sheet.assets.get(name, 0) - debt for name, debt in sheet.liabilities.items()}
+    return Balances(accounts=sheet.assets | owed)
 
 
 class Exported(Result):

@@ -5,16 +5,22 @@ read shows the entry in the books. While one is open, nothing else is posted to 
 """
 
 import threading
+from collections import Counter
 from contextlib import suppress
 from datetime import date
 from functools import cached_property
-from typing import Literal
 
-from pydantic import BaseModel
-
+from relay.features.finance import store
 from relay.features.finance.balance import Balance
-from relay.features.finance.books import Entry, Ledger, LedgerError, OutcomeUnknown
-from relay.features.finance.local import LocalLedger
+from relay.features.finance.local_ledger import LocalLedger
+from relay.features.finance.model import (
+    Entry,
+    Ledger,
+    LedgerError,
+    OutcomeUnknown,
+    Reconciled,
+    Status,
+)
 from relay.features.finance.money import signed, won
 from relay.protocol.times import span
 from relay.runtime import Runtime
@@ -22,26 +28,12 @@ from relay.settings.sections.finance import LedgerSettings
 from relay.store.database import Row
 from relay.system.logs import log
 
-Status = Literal["skipped", "aligned", "rejected", "journaled", "journal_failed", "superseded"]
-FAILURES = ("rejected", "journal_failed")
-
-
-class Reconciled(BaseModel):
-    """What a balance came to for one owner. `difference` is `total` less `book`."""
-
-    status: Status
-    difference: int | None = None
-    account: str
-    total: int
-    book: int | None = None
-    detail: str | None = None
-
 
 def open_ledger(rt: Runtime, stop: threading.Event) -> Ledger:
     """Return the ledger that the settings name."""
     if rt.settings.ledger.kind == "local":
         return LocalLedger(rt.db)
-    from relay.features.finance.whooing import WhooingLedger
+    from relay.features.finance.whooing_ledger import WhooingLedger
 
     return WhooingLedger(rt.settings, stop)
 
@@ -58,10 +50,10 @@ class Reconciler:
 
     def __init__(self, rt: Runtime, *, dry_run: bool, stop: threading.Event) -> None:
         self._rt, self._db, self._rules = rt, rt.db, rt.settings.ledger
-        self._dry_run, self._stop = dry_run, stop
+        self._dry_run, self._stop, self._kind = dry_run, stop, self._rules.kind
         self.results: dict[tuple[date, str], Reconciled] = {}
         # The entries that a dry run would have made, summed by day and asset.
-        self._rehearsed: dict[tuple[date, str], int] = {}
+        self.rehearsed: Counter[tuple[date, str]] = Counter()
         # The open postings over which the last balance failed.
         self._doubted: list[int] = []
 
@@ -72,34 +64,30 @@ class Reconciler:
     def apply(self, message_id: str, balance: Balance) -> dict[str, Reconciled]:
         """Reconcile every owner, or raise LedgerError if the books cannot be read."""
         as_of, results = balance.as_of, {}
-        last, self._doubted = self._last_applied(), []
+        last, self._doubted = store.last_applied(self._db, self._kind), []
         for owner, total in balance.owners.items():
             result = Reconciled(status="superseded", account=self._rules.owners[owner], total=total)
             if last > as_of.isoformat():
                 result.detail = f"the balance of {last} has been applied already."
             else:
                 self._reconcile(result, as_of, message_id)
-            self._record(as_of, owner, result)
-            results[owner] = result
+            if not self._dry_run:
+                store.record_reconciled(self._db, self._kind, as_of, owner, result)
+            results[owner] = self.results[as_of, owner] = result
         return results
 
     def note_failure(self, message_id: str) -> None:
         """Record that the last balance is in failed/, from where only a person brings it back."""
         while self._doubted:
-            sql = "UPDATE postings SET failed_envelope = ? WHERE id = ?"
-            self._db.execute(sql, (message_id, self._doubted.pop()))
+            store.note_failed_envelope(self._db, self._doubted.pop(), message_id)
 
-    def rehearsed(self, asset: str, day: date) -> int:
+    def rehearsed_by(self, asset: str, day: date) -> int:
         """Return what a dry run's entries would have added to an asset by a day."""
-        return sum(
-            difference
-            for (when, account), difference in self._rehearsed.items()
-            if account == asset and when <= day
-        )
+        entries = self.rehearsed.items()
+        return sum(amount for (when, name), amount in entries if name == asset and when <= day)
 
     def _reconcile(self, result: Reconciled, as_of: date, message_id: str) -> None:
-        # First the open posting, then the balance: an entry that lands between the two reads
-        # must be in the one that the difference comes from.
+        # In the other order, an entry that arrived between these two reads would be booked again.
         doubt = self._open_posting(result.account)
         book = self.ledger.balance(result.account, as_of)
         if book is None:
@@ -108,7 +96,7 @@ class Reconciler:
             if self._rules.kind == "local":
                 result.detail += " Open it with a --date no later than that, and send again."
             return
-        result.book = book + self.rehearsed(result.account, as_of)
+        result.book = book + self.rehearsed_by(result.account, as_of)
         result.difference = difference = result.total - result.book
         result.status = judge(difference, self._rules)
         if result.status == "rejected":
@@ -127,11 +115,7 @@ class Reconciler:
 
     def _open_posting(self, account: str) -> Row | None:
         """Return the posting whose entry the books still do not show, if there is one."""
-        posting = self._db.one(
-            "SELECT * FROM postings"
-            " WHERE ledger = ? AND account = ? AND state IN ('sent', 'accepted')",
-            (self._rules.kind, account),
-        )
+        posting = store.open_posting(self._db, self._kind, account)
         if posting is None:
             return None
         book = self.ledger.balance(account, date.fromisoformat(posting["as_of"]))
@@ -141,27 +125,24 @@ class Reconciler:
         return None
 
     def _blocked(self, posting: Row | None, message_id: str) -> str | None:
-        """Say why nothing may be posted yet. Giving up on an entry takes a person, and time."""
+        """Say why nothing may be posted. Only a retry, after a wait, gives up on a posting."""
         if posting is None:
             return None
         retried = posting["failed_envelope"] == message_id
         if retried and self._rt.now() - posting["at"] >= self._rules.repost_after:
             self._mark(posting["id"], state="void")
             return None
-        self._doubted.append(posting["id"])
-        return (
-            f"an entry of {signed(posting['difference'])} for {posting['as_of']} was sent before, "
-            f"and the books do not show it. {self._advice()}"
-        )
+        sent = f"an entry of {signed(posting['difference'])} for {posting['as_of']} was sent before"
+        return self._doubt(posting["id"], f"{sent}, and the books do not show it.")
 
     def _post(self, entry: Entry, target: int, message_id: str) -> str | None:
         """Make an entry, and return what went wrong, if anything did."""
         if self._dry_run:
-            key = (entry.day, entry.asset)
-            self._rehearsed[key] = self._rehearsed.get(key, 0) + entry.difference
+            self.rehearsed[entry.day, entry.asset] += entry.difference
             return None
         with self.ledger.atomic():
-            posting_id, unknown = self._begin_posting(entry, target), None
+            posting_id = store.begin_posting(self._db, self._kind, entry, target, self._rt.now())
+            unknown = None
             try:
                 self.ledger.post(entry)
                 self._mark(posting_id, state="accepted")
@@ -176,51 +157,15 @@ class Reconciler:
                     return None
         if unknown is None:
             return None
-        self._doubted.append(posting_id)
-        return f"{unknown} The entry may or may not be in the books. {self._advice()}"
+        return self._doubt(posting_id, f"{unknown} The entry may or may not be in the books.")
 
-    def _advice(self) -> str:
+    def _doubt(self, posting_id: int, finding: str) -> str:
+        self._doubted.append(posting_id)
         return (
-            f"Look in the ledger, wait {span(self._rules.repost_after)}, and use "
+            f"{finding} Look in the ledger, wait {span(self._rules.repost_after)}, and use "
             "`relay inbox retry`: it posts only what is still missing."
         )
 
-    def _begin_posting(self, entry: Entry, target: int) -> int:
-        with self._db.transaction():
-            posting_id: int = self._db.value(
-                "INSERT INTO postings (ledger, account, as_of, difference, target, at, state)"
-                " VALUES (?, ?, ?, ?, ?, ?, 'sent') RETURNING id",
-                (
-                    self._rules.kind,
-                    entry.asset,
-                    str(entry.day),
-                    entry.difference,
-                    target,
-                    self._rt.now(),
-                ),
-            )
-        return posting_id
-
     def _mark(self, posting_id: int, state: str) -> None:
         if not self._dry_run:
-            self._db.execute("UPDATE postings SET state = ? WHERE id = ?", (state, posting_id))
-
-    def _last_applied(self) -> str:
-        queries = (
-            "SELECT max(as_of) FROM reconciliations WHERE ledger = ? AND applied",
-            "SELECT max(as_of) FROM postings WHERE ledger = ? AND state != 'void'",
-        )
-        return max(self._db.value(sql, (self._rules.kind,)) or "" for sql in queries)
-
-    def _record(self, as_of: date, owner: str, result: Reconciled) -> None:
-        self.results[as_of, owner] = result
-        if not self._dry_run:
-            # A straggler that is superseded must not wipe out what was applied for its day.
-            applied = result.status in ("aligned", "journaled")
-            self._db.execute(
-                "INSERT INTO reconciliations VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT DO UPDATE"
-                " SET result = excluded.result, applied = applied OR excluded.applied,"
-                " settlement = NULL"
-                " WHERE NOT (applied AND excluded.result ->> 'status' = 'superseded')",
-                (self._rules.kind, str(as_of), owner, result.model_dump_json(), applied),
-            )
+            store.mark_posting(self._db, posting_id, state)

@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from relay.features.finance.books import Sheet
+from relay.features.finance.model import BalanceSheet, Reconciled
 from relay.features.finance.money import signed, won
-from relay.features.finance.reconciliation import Reconciled
 from relay.protocol.text import excerpt
 
 MANY_FAILED = 5
@@ -14,7 +13,7 @@ _MOVERS = 3
 
 
 @dataclass(frozen=True)
-class Line:
+class Finding:
     """One owner's balance of one day. `booked` is the sum of all the entries made for it."""
 
     as_of: date
@@ -36,9 +35,9 @@ class Statement:
     """All that a settlement has to say."""
 
     as_of: date
-    sheet: Sheet
-    previous: tuple[date, Sheet] | None
-    lines: list[Line]
+    sheet: BalanceSheet
+    previous: tuple[date, BalanceSheet] | None
+    findings: list[Finding]
     failed: int
     # Whether a balance of this month has come, and whether one would be taken on arrival.
     arrived: bool
@@ -52,7 +51,7 @@ class Statement:
         """Return the report."""
         worth = [f"- 자산: {won(sum(self.sheet.assets.values()))}"]
         worth += [f"- 부채: {won(sum(self.sheet.liabilities.values()))}"]
-        reconciled = [*map(_described, self.lines), *self._absence()]
+        reconciled = [*map(_described, self.findings), *self._absence()]
         if self.failed:
             reconciled.append(f"실패한 envelope: {self.failed:,}건")
         parts = [
@@ -69,8 +68,8 @@ class Statement:
 
     def summary(self) -> str:
         """Return a few lines, of which exactly one is about reconciling."""
-        newest = {line.owner: line for line in self.lines}
-        owners = [f"{excerpt(owner, 20)} {line.outcome}" for owner, line in newest.items()]
+        newest = {finding.owner: finding for finding in self.findings}
+        owners = [f"{excerpt(owner, 20)} {finding.outcome}" for owner, finding in newest.items()]
         movers = [
             f"{excerpt(name, 20)} {signed(change)}"
             for name, _, change in self._changes()[:_MOVERS]
@@ -127,11 +126,11 @@ class Statement:
         return [f"{self.as_of.month}월 잔고 미도착 (no balance arrived). {then}."]
 
 
-def _described(line: Line) -> str:
-    result = line.result
-    text = f"{line.as_of} {_escaped(line.owner)} → {_escaped(result.account)}: {line.outcome}"
+def _described(finding: Finding) -> str:
+    result = finding.result
+    names = f"{finding.as_of} {_escaped(finding.owner)} → {_escaped(result.account)}"
     detail = f" {_escaped(result.detail, 600)}" if result.detail else ""
-    return f"{text} (잔고 {won(result.total)}){detail}"
+    return f"{names}: {finding.outcome} (잔고 {won(result.total)}){detail}"
 
 
 def _escaped(text: str, width: int = 200) -> str:

@@ -95,7 +95,7 @@ def _check_width(cells: list[str], columns: list[str | None], where: str) -> Non
 def _check_unsplit(cells: list[str], columns: list[str | None], source: Source) -> None:
     """An unquoted 50,500 reads as 50 and 500, and the spare columns hide that the row grew."""
     if all(source.text(name) for name in AMOUNTS):
-        return  # They must add up, which the pieces of a number would not.
+        return  # The pieces of a number would fail the check against the total.
     for name, pair in zip(columns, pairwise(cells), strict=False):
         if name in AMOUNTS and _SPLIT_AMOUNT.fullmatch(joined := ",".join(pair).strip()):
             raise RelayError(

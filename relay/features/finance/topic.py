@@ -5,9 +5,9 @@ from typing import Any
 
 from relay.errors import SettingsError
 from relay.features.finance.balance import SELF_ONLY, Balance, check_balance, today
-from relay.features.finance.books import LedgerError
+from relay.features.finance.model import FAILURES, LedgerError
 from relay.features.finance.money import signed, won
-from relay.features.finance.reconciliation import FAILURES, Reconciler
+from relay.features.finance.reconciliation import Reconciler
 from relay.features.inbox.envelopes import Envelope
 from relay.features.inbox.folders import device_of
 from relay.features.inbox.topics import Mode, Postponed, Topic, Verdict

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from relay.errors import SettingsError
-from relay.features.finance.books import LedgerError, OutcomeUnknown
+from relay.features.finance.model import LedgerError, OutcomeUnknown
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.system.connections import Connections
@@ -53,10 +53,7 @@ class WhooingApi:
 
     def get(self, resource: str, **query: object) -> Any:
         """Return a reply's `results`, or None if it is empty."""
-        return self._call(f"{resource}?{urlencode(query)}".removesuffix("?"), None)
-
-    def post(self, resource: str, form: Fields) -> None:
-        self._call(resource, form)
+        return self.call(f"{resource}?{urlencode(query)}".removesuffix("?"), None)
 
     def post_to_webhook(self, form: Fields) -> None:
         """Only `done` is success, and no other answer proves that nothing happened."""
@@ -65,7 +62,7 @@ class WhooingApi:
             said = self._quote(body.decode(errors="replace"))
             raise OutcomeUnknown(f"Whooing's webhook did not say done (HTTP {status}: {said}).")
 
-    def _call(self, resource: str, form: Fields | None) -> Any:
+    def call(self, resource: str, form: Fields | None) -> Any:
         url, ledger = f"{self._settings.ledger.url}/{resource}", self._settings.ledger
         for tries_left in reversed(range(_TRIES)):
             code, reply = _read(*self._request(url, form, {"X-API-KEY": self._key.value}))

@@ -4,10 +4,9 @@ import os
 import sys
 from datetime import date
 
-import relay.finance.whooing  # noqa: F401 (loaded once, not in every child)
-
+import relay.features.finance.whooing_ledger  # noqa: F401 (loaded once, not in every child)
 from relay.app import FEATURES
-from relay.features.finance.monthly import scheduled_settlement
+from relay.features.finance.jobs import scheduled_settlement
 from relay.runtime import Runtime
 from tests.crashing import countdown, exit_code
 

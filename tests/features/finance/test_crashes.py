@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from relay.app import FEATURES
-from relay.features.finance.monthly import scheduled_settlement
+from relay.features.finance.jobs import scheduled_settlement
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
 from tests.features.finance import killing

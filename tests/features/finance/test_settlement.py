@@ -10,7 +10,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from relay.errors import RelayError
-from relay.features.finance.monthly import scheduled_settlement, settles_here
+from relay.features.finance.jobs import scheduled_settlement, settles_here
 from relay.features.finance.settlement import settle_late_balance
 from relay.features.inbox.topics import Mode
 from relay.protocol.times import DAY

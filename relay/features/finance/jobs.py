@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
 from zoneinfo import ZoneInfo
@@ -28,9 +28,8 @@ _LAST_SCHEDULED = "balance.last_scheduled"
 
 def sends_balance_here(settings: Settings) -> bool:
     """Whether stock lives on this device, and has a source to read."""
-    return bool(settings.balance.command or settings.balance.file) and not device_of(
-        STOCK, settings
-    )
+    source = settings.balance.command or settings.balance.file
+    return bool(source) and not device_of(STOCK, settings)
 
 
 def settles_here(settings: Settings) -> bool:
@@ -68,27 +67,21 @@ def scheduled_balance(rt: Runtime, as_of: date, stop: threading.Event | None = N
 def scheduled_settlement(rt: Runtime, as_of: date, stop: threading.Event | None = None) -> str:
     """Settle a slot, and return the outcome. Running it again books and sends nothing twice."""
     statement = settle(rt, as_of, Mode(stop=stop or threading.Event()), once=True).statement
-    owners = [f"{line.owner} {line.outcome}" for line in statement.lines]
+    owners = [f"{finding.owner} {finding.outcome}" for finding in statement.findings]
     absence = [] if statement.arrived else ["no balance arrived"]
     return "; ".join([f"net worth {won(statement.sheet.net_worth)}", *owners, *absence])
 
 
 def jobs(settings: Settings) -> Iterator[Job]:
-    zone = ZoneInfo(settings.timezone)
     if sends_balance_here(settings):
-        yield Job(BALANCE_SEND, "30 4 1 * *", zone, _send_balance, retries=True, queue=_BOOKS)
+        yield _monthly(BALANCE_SEND, "30 4 1 * *", scheduled_balance, settings)
     if settles_here(settings):
-        yield Job(SETTLEMENT, "0 5 1 * *", zone, _settle, retries=True, queue=_BOOKS)
+        yield _monthly(SETTLEMENT, "0 5 1 * *", scheduled_settlement, settings)
 
 
-def _send_balance(turn: Turn) -> str:
-    return scheduled_balance(turn.rt, _first_of_month(turn), turn.stop)
+def _monthly(name: str, cron: str, work: Callable[..., str], settings: Settings) -> Job:
+    def run(turn: Turn) -> str:
+        # A run by hand, on any day, stands in for that month's slot.
+        return work(turn.rt, turn.slot.date().replace(day=1), turn.stop)
 
-
-def _settle(turn: Turn) -> str:
-    return scheduled_settlement(turn.rt, _first_of_month(turn), turn.stop)
-
-
-def _first_of_month(turn: Turn) -> date:
-    """The slot's own date. A run by hand, on any day, stands in for that month's slot."""
-    return turn.slot.date().replace(day=1)
+    return Job(name, cron, ZoneInfo(settings.timezone), run, retries=True, queue=_BOOKS)

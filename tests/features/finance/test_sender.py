@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relay.errors import RelayError
+from relay.features.finance.jobs import scheduled_balance, sends_balance_here
 from relay.features.finance.money import parse_won, signed
-from relay.features.finance.monthly import scheduled_balance, sends_balance_here
 from relay.protocol.times import DAY
 from tests.clock import frozen
 from tests.features.finance.samples import OWNERS, assets, names, process

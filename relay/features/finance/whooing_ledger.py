@@ -16,7 +16,7 @@ from pydantic import (
     ValidationError,
 )
 
-from relay.features.finance.books import Entry, LedgerError, Sheet
+from relay.features.finance.model import BalanceSheet, Entry, LedgerError
 from relay.features.finance.whooing_api import WhooingApi
 from relay.protocol.text import composed, excerpt
 from relay.settings.model import Settings
@@ -62,7 +62,7 @@ class _Account(_Reply):
     close_date: int = 29991231
 
     def takes_entries(self, day: date) -> bool:
-        return self.type != "group" and self.open_date <= _number(day) <= self.close_date
+        return self.type != "group" and self.open_date <= int(f"{day:%Y%m%d}") <= self.close_date
 
 
 class _Row(_Reply):
@@ -95,14 +95,14 @@ class WhooingLedger:
         amounts = self._amounts(side, "assets")
         if found[1].account_id in amounts:
             return amounts[found[1].account_id]
-        # It may be left out for being zero, but only the others adding up can show that.
+        # Whooing may leave out an account that is at zero. Then the others add up to the total.
         if not amounts or sum(amounts.values()) != side.total:
             raise LedgerError(f"Whooing's balance sheet has no amount for {asset}.")
         return 0
 
-    def sheet(self, day: date) -> Sheet:
+    def sheet(self, day: date) -> BalanceSheet:
         balances = self._balances(day)
-        return Sheet(
+        return BalanceSheet(
             assets=self._by_title(balances.assets, "assets"),
             liabilities=self._by_title(balances.liabilities, "liabilities"),
         )
@@ -112,7 +112,7 @@ class WhooingLedger:
             self._require(title, entry.day, title == entry.asset) for title in entry.sides
         )
         form = {
-            "entry_date": _number(entry.day),
+            "entry_date": f"{entry.day:%Y%m%d}",
             "item": entry.item,
             "money": abs(entry.difference),
             "memo": entry.memo,
@@ -124,7 +124,7 @@ class WhooingLedger:
         else:
             form |= {"l_account": left_kind, "l_account_id": left.account_id}
             form |= {"r_account": right_kind, "r_account_id": right.account_id}
-            self._api.post("entries.json", form | {"section_id": self._section})
+            self._api.call("entries.json", form | {"section_id": self._section})
 
     def atomic(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -152,7 +152,7 @@ class WhooingLedger:
         return _understand(dict[str, list[_Account]], lists, "accounts.json")
 
     def _balances(self, day: date) -> _Balances:
-        return self._get(_Balances, "bs.json", section_id=self._section, end_date=_number(day))
+        return self._get(_Balances, "bs.json", section_id=self._section, end_date=f"{day:%Y%m%d}")
 
     def _amounts(self, side: _Side, kind: str) -> dict[str, int]:
         groups = {account.account_id for account in self._accounts[kind] if account.type == "group"}
@@ -200,7 +200,3 @@ def _understand(shape: type[T], results: object, resource: str) -> T:
         raise LedgerError(
             f"Whooing's {resource} could not be understood (at {where}). Its API may have changed."
         ) from None
-
-
-def _number(day: date) -> int:
-    return day.year * 10_000 + day.month * 100 + day.day

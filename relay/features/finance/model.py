@@ -3,11 +3,14 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date
-from typing import Protocol
+from typing import Literal, Protocol
 
 from pydantic import BaseModel
 
 from relay.errors import RelayError
+
+Status = Literal["skipped", "aligned", "rejected", "journaled", "journal_failed", "superseded"]
+FAILURES = ("rejected", "journal_failed")
 
 
 class LedgerError(RelayError):
@@ -39,7 +42,7 @@ class Entry:
         return "주식 평가 이익" if self.difference > 0 else "주식 평가 손실"
 
 
-class Sheet(BaseModel):
+class BalanceSheet(BaseModel):
     """The balances of one day, by account name."""
 
     assets: dict[str, int]
@@ -50,13 +53,24 @@ class Sheet(BaseModel):
         return sum(self.assets.values()) - sum(self.liabilities.values())
 
 
+class Reconciled(BaseModel):
+    """What a balance came to for one owner. `difference` is `total` less `book`."""
+
+    status: Status
+    difference: int | None = None
+    account: str
+    total: int
+    book: int | None = None
+    detail: str | None = None
+
+
 class Ledger(Protocol):
     """Every read is fresh, and raises LedgerError rather than guess."""
 
     def balance(self, asset: str, day: date) -> int | None:
         """Return an asset's balance at the end of a day, or None if it was not in the books."""
 
-    def sheet(self, day: date) -> Sheet:
+    def sheet(self, day: date) -> BalanceSheet:
         """Return every asset and liability at the end of a day."""
 
     def post(self, entry: Entry) -> None:
