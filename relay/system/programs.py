@@ -1,8 +1,9 @@
 """Running the programs that users name: handlers, hooks, jobs and the balance command."""
 
+import json
+import math
 import os
 import selectors
-import signal
 import subprocess
 import threading
 import time
@@ -14,14 +15,11 @@ from pathlib import Path
 from relay.errors import RelayError
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
+from relay.system.processes import Process, end_group
 
 LARGEST_OUTPUT = 1 << 20
 _LOOK_SECONDS = 0.05
 _CHUNK = 1 << 16
-
-
-class Stopped(RelayError):
-    """The program was killed because its caller is stopping, so it neither worked nor failed."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +32,44 @@ class Finished:
     truncated: bool  # whether stdout was cut
     redact: Callable[[str], str] = field(repr=False)
 
+    @property
+    def text(self) -> str:
+        """Its standard output, with no secret."""
+        return self._decode(self.stdout)
+
+    @property
+    def output(self) -> str:
+        """Its standard output and then its standard error, with no secret."""
+        return "\n".join(filter(None, (self.text, self._decode(self.stderr))))
+
+    @property
+    def ending(self) -> str:
+        return f"exited {self.code}" if self.code >= 0 else f"was ended by signal {-self.code}"
+
     def problem(self) -> str:
         """Describe a failure on one line: how it ended, and its last words, with no secret."""
-        ended = f"exited {self.code}" if self.code >= 0 else f"was ended by signal {-self.code}"
-        words = (self.stderr.strip() or self.stdout.strip()).decode(errors="replace")
-        # Masked first: a secret that the cut had shortened would not be recognised.
-        last = excerpt(" ".join(self.redact(words).splitlines()[-3:]), 600)
-        return f"{ended}: {last}" if last else ended
+        words = self._decode(self.stderr).strip() or self.text.strip()
+        last = excerpt(" ".join(words.splitlines()[-3:]), 600)
+        return f"{self.ending}: {last}" if last else self.ending
+
+    def _decode(self, data: bytes) -> str:
+        return self.redact(data.decode(errors="replace")).replace("\r\n", "\n").strip("\n")
+
+
+class CutShort(RelayError):
+    """relay ended the program. `output` is what it had printed by then."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
+
+
+class Overran(CutShort):
+    """The program outlasted its time limit."""
+
+
+class Stopped(CutShort):
+    """The program's caller is stopping, so it neither worked nor failed."""
 
 
 def run_program(
@@ -49,15 +78,17 @@ def run_program(
     command: Sequence[str],
     *,
     stdin: bytes = b"",
-    timeout: float,
+    timeout: float = math.inf,
     cwd: Path | None = None,
     extra_env: Mapping[str, str] | None = None,
     stop: threading.Event | None = None,
+    pid_file: Path | None = None,
 ) -> Finished:
     """Run an argument list with no shell and none of relay's secrets, by default in the home.
 
-    Raise RelayError if it cannot start or outlasts `timeout`, and Stopped once `stop` is set. Both
-    kill its whole process group. What it leaves running when it ends by itself is left alone.
+    Raise RelayError if it cannot start, Overran if it outlasts `timeout`, and Stopped once `stop`
+    is set. Both end its whole process group. What it leaves running when it ends by itself is left
+    alone. `pid_file` names it while it runs, for `end_orphan`.
     """
     name = excerpt(command[0], 200)
     program = str(settings.paths.home / command[0][2:]) if name.startswith("~/") else command[0]
@@ -79,22 +110,33 @@ def run_program(
             "as separate items of the list, and check that it is executable."
         ) from None
     with process, _Pipes(process, stdin) as pipes:
-        deadline = time.monotonic() + timeout
         try:
-            while process.poll() is None:
-                if stop is not None and stop.is_set():
-                    raise Stopped(f"{name} was killed, because relay is stopping.")
-                if time.monotonic() > deadline:
-                    raise RelayError(
-                        f"{name} was killed after {timeout:g} s. Make it quicker, or raise its "
-                        "timeout."
-                    )
-                pipes.pump(_LOOK_SECONDS)
-        except BaseException:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            raise
-        return pipes.finish(settings.redact)
+            if pid_file:
+                pid_file.write_text(json.dumps(Process.find(process.pid)))
+            deadline = time.monotonic() + timeout
+            while pipes.pump(_LOOK_SECONDS):
+                if (stop and stop.is_set()) or time.monotonic() > deadline:
+                    break
+        finally:
+            if cut_short := process.poll() is None:
+                end_group(process.pid, pipes.pump)
+            if pid_file:
+                pid_file.unlink(missing_ok=True)
+        done = pipes.finish(settings.redact)
+    if not cut_short:
+        return done
+    if stop and stop.is_set():
+        raise Stopped(f"{name} was killed, because relay is stopping.", done.output)
+    advice = "Make it quicker, or raise its timeout."
+    raise Overran(f"{name} was killed after {timeout:g} s. {advice}", done.output)
+
+
+def end_orphan(pid_file: Path) -> None:
+    """End the program that a killed relay left running under this `pid_file`, if there is one."""
+    with suppress(OSError, TypeError, ValueError):
+        if (orphan := Process(*json.loads(pid_file.read_text()))).is_alive():
+            end_group(orphan.pid)
+        pid_file.unlink()
 
 
 def _without_secrets(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
@@ -121,11 +163,29 @@ class _Pipes:
         self._selector.close()
 
     def pump(self, seconds: float) -> bool:
-        """Move what is ready within `seconds`, and return whether anything was."""
-        if not self._selector.get_map():
+        """Move what is ready within `seconds`, and return whether the process still runs."""
+        if self._selector.get_map():
+            self._move(seconds)
+        elif self._process.returncode is None:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(seconds)
-            return False
+        else:
+            time.sleep(seconds)
+        return self._process.poll() is None
+
+    def finish(self, redact: Callable[[str], str]) -> Finished:
+        """Take what the process left in its pipes. A child of its may keep them open."""
+        code = self._process.wait()
+        for _ in range(LARGEST_OUTPUT // _CHUNK):
+            if not self._move(0):
+                break
+        for key in self._selector.get_map().values():
+            if key.data is not self._process.stdin:
+                _discard_the_rest(key.fd)
+        out, cut = bytes(self._out[:LARGEST_OUTPUT]), len(self._out) > LARGEST_OUTPUT
+        return Finished(code, out, bytes(self._err), cut, redact)
+
+    def _move(self, seconds: float) -> bool:
         ready = self._selector.select(seconds)
         for key, _ in ready:
             is_input = key.data is self._process.stdin
@@ -134,14 +194,6 @@ class _Pipes:
                     self._selector.unregister(key.data)
                     key.data.close()
         return bool(ready)
-
-    def finish(self, redact: Callable[[str], str]) -> Finished:
-        """Take what the ended process left in its pipes. A child of its may keep them open."""
-        for _ in range(LARGEST_OUTPUT // _CHUNK):
-            if not self.pump(0):
-                break
-        out, cut = bytes(self._out[:LARGEST_OUTPUT]), len(self._out) > LARGEST_OUTPUT
-        return Finished(self._process.returncode, out, bytes(self._err), cut, redact)
 
     def _feed(self, descriptor: int) -> bool:
         try:
@@ -158,3 +210,18 @@ class _Pipes:
         elif len(self._out) <= LARGEST_OUTPUT:
             self._out += data
         return bool(data)
+
+
+def _discard_the_rest(pipe: int) -> None:
+    """Give a pipe a reader that outlives relay. With none, whoever prints to it gets SIGPIPE."""
+    os.set_blocking(pipe, True)
+    with suppress(OSError):
+        subprocess.run(
+            ["/bin/sh", "-c", "exec 3<&0; /bin/cat <&3 &"],
+            stdin=pipe,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={},
+            start_new_session=True,
+        )

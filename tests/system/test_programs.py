@@ -6,7 +6,7 @@ import pytest
 from relay.errors import RelayError
 from relay.sandbox.machine import eventually
 from relay.store.locks import is_held
-from relay.system.programs import LARGEST_OUTPUT, Stopped, run_program
+from relay.system.programs import LARGEST_OUTPUT, Overran, Stopped, run_program
 
 
 @pytest.fixture
@@ -53,15 +53,28 @@ def test_stopping_kills_the_children_too(run, macbook):
     eventually(lambda: not is_held(lock))
 
 
-def test_a_slow_program_is_killed(run):
-    with pytest.raises(RelayError, match=r"killed after 0\.1 s"):
-        run("sleep", "99", timeout=0.1)
+def test_a_slow_program_may_clean_up_and_its_output_is_kept(run):
+    script = "trap 'sleep 0.2; echo tidied >&2; exit' TERM; echo waiting; sleep 99 & wait"
+    with pytest.raises(Overran, match="killed after 1 s") as raised:
+        run("sh", "-c", script, timeout=1)
+    assert raised.value.output == "waiting\ntidied"
 
 
-def test_a_child_that_keeps_the_pipes_open_does_not_hold_up_the_result(run, macbook):
-    done = run("sh", "-c", "(until [ -e over ]; do sleep 0.05; done) & echo started")
+def test_a_program_that_ignores_sigterm_is_killed_after_the_grace(run):
+    with pytest.raises(Overran):
+        run("sh", "-c", "trap '' TERM; exec sleep 999", timeout=0.5)
+
+
+def test_a_child_that_is_left_behind_holds_nothing_up_and_may_go_on_printing(run, macbook):
+    child = "until [ -e over ]; do sleep 0.05; done; seq 99999 && echo x >&2 && touch done"
+    done = run("sh", "-c", f"({child}) & echo started")
     (macbook.home / "over").touch()
     assert done.stdout == b"started\n"
+    eventually((macbook.home / "done").exists)
+
+
+def test_output_is_utf8_whatever_else_it_resembles(run):
+    assert run("printf", r"a.log\0b.log\0 25\260C\r\n").text == "a.log\0b.log\0 25\ufffdC"
 
 
 def test_a_missing_program_is_named(run):

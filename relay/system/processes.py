@@ -1,0 +1,48 @@
+"""Processes that relay must find again later, and how any of them is ended."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+# Less than the daemon gives its work to end in, when it is itself stopped.
+GRACE_SECONDS = 4.0
+_LOOK_SECONDS = 0.05
+
+
+class Process(NamedTuple):
+    """A pid is used again, so a process is known by its start as well."""
+
+    pid: int
+    started: float
+
+    @classmethod
+    def find(cls, pid: int) -> Self | None:
+        """Return the process that runs under this pid now."""
+        import psutil
+
+        with suppress(psutil.Error, ValueError):
+            process = psutil.Process(pid)
+            if process.status() != psutil.STATUS_ZOMBIE:
+                # On Linux the date of a start moves when the clock is set, as in WSL after sleep.
+                boot = psutil.boot_time() if sys.platform == "linux" else 0
+                return cls(pid, round(process.create_time() - boot, 2))
+        return None
+
+    def is_alive(self) -> bool:
+        found = self.find(self.pid)
+        return found is not None and abs(found.started - self.started) < 2
+
+
+def end_group(leader: int, pause: Callable[[float], object] = time.sleep) -> None:
+    """Send a process group SIGTERM, and SIGKILL to whatever is left of it after the grace."""
+    give_up = time.monotonic() + GRACE_SECONDS
+    with suppress(ProcessLookupError, PermissionError):  # Nothing of it is left.
+        os.killpg(leader, signal.SIGTERM)
+        while time.monotonic() < give_up:
+            pause(_LOOK_SECONDS)
+            os.killpg(leader, 0)
+        os.killpg(leader, signal.SIGKILL)
