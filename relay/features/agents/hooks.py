@@ -5,9 +5,11 @@ import threading
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from relay.errors import RelayError
-from relay.features.agents.tmux import Tmux, text_of
+from relay.features.agents import wording
+from relay.features.agents.tmux import NotReady
 from relay.features.messages import readers
 from relay.features.messages.readers import Untaken
 from relay.features.messages.views import MessageView, view
@@ -21,7 +23,7 @@ from relay.settings.sections.agents import HookSettings
 from relay.store.locks import FileLock
 from relay.system import runner
 from relay.system.logs import log
-from relay.system.programs import Stopped, run_program
+from relay.system.programs import Stopped, end_orphan, run_program
 from relay.tasks import Task
 
 # A reader that dies changes no table, so its claim has to be looked at again.
@@ -37,6 +39,11 @@ class _Hook:
     name: str
     settings: HookSettings
     senders: frozenset[str]
+
+    @property
+    def key(self) -> str:
+        """What names the hook across changes of the settings."""
+        return f"hook-{fingerprint(self.settings.command, self.settings.tmux)}"
 
     def matches(self, kind: str, sender: str) -> bool:
         types = self.settings.types
@@ -89,12 +96,13 @@ class _Hooks:
 
     def _turn(self, hook: _Hook, stop: threading.Event) -> float | None:
         """Make one try, and return the pause after it. None means that no message was free."""
-        rt, given = self._rt, hook.settings
+        rt = self._rt
         # A run that began before the settings were reloaded may still be going on.
-        lock = FileLock(rt.paths.locks / f"hook-{fingerprint(given.command, given.tmux)}")
+        lock = FileLock(rt.paths.locks / hook.key)
         try:
             if not lock.acquire(timeout=0):
                 return None
+            end_orphan(_pid_file(rt, hook))
             with readers.Reader(rt, new_id()) as reader:
                 for position in self._positions(hook):
                     if (found := readers.untaken_at(rt, position)) and reader.claim(found):
@@ -108,7 +116,11 @@ class _Hooks:
     ) -> float:
         rt, message = self._rt, waiting.message
         try:
-            _hand_over(rt, hook.settings, view(rt, message), stop)
+            _hand_over(rt, hook, view(rt, message), stop)
+        except NotReady as reason:
+            rt.health.of(hook.name).problem = f"{message.id} waits, because {reason}"
+            reader.give_back(message.id)
+            return CLAIMED_SECONDS
         except Stopped:
             reader.give_back(message.id)
             return CLAIMED_SECONDS
@@ -144,15 +156,25 @@ class _Hooks:
         )
 
 
-def _hand_over(
-    rt: Runtime, hook: HookSettings, message: MessageView, stop: threading.Event
-) -> None:
-    if hook.command is None:
-        Tmux(rt, hook, stop).submit(text_of(message))
+def _pid_file(rt: Runtime, hook: _Hook) -> Path:
+    return rt.paths.state / f"{hook.key}.pid"
+
+
+def _hand_over(rt: Runtime, hook: _Hook, message: MessageView, stop: threading.Event) -> None:
+    given = hook.settings
+    if given.command is None:
+        from relay.features.agents.paste import Pane
+
+        Pane(rt, given, stop).submit(wording.pasted(message))
         return
-    line = f"{message.model_dump_json()}\n".encode()
     done = run_program(
-        rt.settings, rt.environ, hook.command, stdin=line, timeout=hook.timeout, stop=stop
+        rt.settings,
+        rt.environ,
+        given.command,
+        stdin=f"{message.model_dump_json()}\n".encode(),
+        timeout=given.timeout,
+        stop=stop,
+        pid_file=_pid_file(rt, hook),
     )
     if done.code != 0:
         raise RelayError(f"it {done.problem()}")

@@ -37,6 +37,7 @@ class HookSettings(Section):
     command: Arguments | None = None
     tmux: Annotated[str, AfterValidator(_check_pane)] | None = None
     program: Programs = Field(default_factory=list)
+    prompt: str | None = None
     socket: SettingsPath | None = None
     types: Types = Field(default_factory=list)
     senders: Names = Field(default_factory=list, alias="from")
@@ -49,8 +50,8 @@ class HookSettings(Section):
             raise ValueError("it must have either a command or a tmux pane")
         if self.tmux and not self.program:
             raise ValueError('a tmux hook must name its program, such as program = "claude"')
-        if self.command and (self.program or self.socket):
-            raise ValueError("program and socket belong to a tmux hook")
+        if self.command and (self.program or self.socket or self.prompt):
+            raise ValueError("program, prompt and socket belong to a tmux hook")
         return self
 
 

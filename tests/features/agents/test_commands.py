@@ -126,6 +126,20 @@ def test_a_run_survives_new_settings_but_not_the_daemon_and_is_then_repeated(wsl
     assert texts(wsl, "got") == ["long"]
 
 
+def test_a_run_that_a_killed_daemon_left_is_ended_before_the_next_begins(wsl):
+    trap = "trap 'sleep 0.3; echo ended >> runs; exit 1' TERM"
+    wsl.configure(script(f"exec 2>&-; {trap}; cat >> got; echo begun >> runs; {GATE}"))
+    wsl.start()
+    message = send(wsl, "long")
+    eventually(lambda: lines(wsl, "runs"))
+    wsl.kill()
+    wsl.start()
+    eventually(lambda: lines(wsl, "runs").count("begun") == 2)
+    (wsl.home / "gate").touch()
+    wait_until_taken(wsl, message)
+    assert lines(wsl, "runs") == ["begun", "ended", "begun"]
+
+
 @pytest.mark.parametrize(
     ("keys", "words"),
     [

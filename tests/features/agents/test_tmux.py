@@ -1,12 +1,15 @@
+import os
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
+from relay.features.agents.paste import ENTER_SECONDS
 from relay.sandbox.machine import eventually
 from tests.features.agents.hooking import alerts, hook, send, wait_until_taken
 
@@ -20,7 +23,8 @@ class Terminal:
 
     def __init__(self, machine, socket):
         self.machine, self.socket = machine, socket
-        self.tmux("-f", "/dev/null", "new-session", "-d", "-s", "work", "-c", machine.home, "sh -i")
+        place = ("-s", "work", "-n", "main", "-c", machine.home)
+        self.tmux("-f", "/dev/null", "new-session", "-d", *place, "sh -i")
 
     def tmux(self, *arguments):
         command = ["tmux", "-S", self.socket, *arguments]
@@ -33,8 +37,8 @@ class Terminal:
     def screen(self, pane="work"):
         return self.tmux("capture-pane", "-p", "-t", pane)
 
-    def start_agent(self):
-        self.type(shlex.join([sys.executable, str(Path(__file__).with_name("agent.py"))]))
+    def start_agent(self, python=sys.executable):
+        self.type(shlex.join([str(python), str(Path(__file__).with_name("agent.py"))]))
         eventually(lambda: "agent is ready" in self.screen())
         return self.tmux("display-message", "-p", "-t", "work", "#{pane_current_command}")
 
@@ -108,7 +112,35 @@ def test_an_agent_that_exits_after_the_paste_leaves_no_enter_for_the_shell(teleg
     assert not (wsl.home / "pwned").exists()
 
 
-@pytest.mark.parametrize("target", ["elsewhere", "work:7", "work:0.3"])
+def test_a_draft_and_a_question_get_no_key_and_the_message_waits(terminal, wsl):
+    program = terminal.start_agent()
+    terminal.tmux("send-keys", "-t", "work", "draft")
+    eventually(lambda: "> draft" in terminal.screen())
+    terminal.hook_up(program, tries=1)
+    message = send(wsl, "hello")
+    eventually(lambda: f"{message} waits" in wsl.ok("status"))
+
+    (wsl.home / "ask-after-paste").touch()
+    terminal.type("")
+    eventually(lambda: "1. Yes" in terminal.screen())
+    time.sleep(3 * ENTER_SECONDS)
+    pasted = f"draft\r{BEGIN}[🍎→🪟] [알림] hello (id: {message}){END}"
+    assert terminal.typed(1) == pasted
+    (wsl.home / "ask-after-paste").unlink()
+    wait_until_taken(wsl, message)
+    assert terminal.typed(2) == f"{pasted}\r"
+
+
+def test_a_program_that_tmux_names_by_its_version_is_recognised(terminal, wsl):
+    installed = wsl.home / "claude/versions/2.1.123"
+    installed.parent.mkdir(parents=True)
+    installed.symlink_to(os.path.realpath(sys.executable))
+    assert terminal.start_agent(installed) == "2.1.123"
+    terminal.hook_up("claude")
+    wait_until_taken(wsl, send(wsl, "hello"))
+
+
+@pytest.mark.parametrize("target", ["wor", "wor:0.0", "work:mai", "work:7", "work:0.3"])
 def test_a_missing_pane_is_not_replaced_by_another(telegram, terminal, wsl, target):
     terminal.hook_up(terminal.start_agent(), target, tries=1)
     send(wsl, "lost")
@@ -120,9 +152,9 @@ def test_it_waits_while_someone_scrolls_and_reaches_no_synchronised_pane(termina
     program = terminal.start_agent()
     terminal.tmux("split-window", "-d", "-t", "work", "-c", wsl.home, "cat > other")
     terminal.tmux("copy-mode", "-t", "work")
-    terminal.hook_up(program)
+    terminal.hook_up(program, "work:0.0")
     message = send(wsl, "hello")
-    eventually(lambda: wsl.rt.db.value("SELECT claimed_by FROM untaken"))
+    eventually(lambda: f"{message} waits" in wsl.ok("status"))
     terminal.tmux("copy-mode", "-q", "-t", "work", ";", "set", "-w", "synchronize-panes", "on")
     wait_until_taken(wsl, message)
     assert terminal.typed(1) == f"{BEGIN}[🍎→🪟] [알림] hello (id: {message}){END}\r"
