@@ -15,13 +15,17 @@ CREATE := $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --upgrade 'pip>=
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 endif
 
-.PHONY: demo test lint faults fuzz bench constraints
+.PHONY: demo test test-agents lint faults fuzz bench constraints
 
 demo: .venv/base.installed
 	@$(BIN)/relay demo
 
 test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -q -rs $(ARGS)
+
+# The real Claude Code and Codex, against a scripted model. Needs Linux, npm, tmux and iproute2.
+test-agents: .venv/dev.installed .venv/agents/package.json
+	tests/real_agents/isolated.sh .venv/agents $(BIN)/pytest tests/real_agents --numprocesses 3 -q $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
@@ -46,6 +50,10 @@ constraints:
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "relay needs Python 3.11 to 3.14. Name one: make PYTHON=/path/to/python" >&2; exit 1; }
 	$(CREATE) || { rm -rf .venv; exit 1; }
+
+.venv/agents/package.json: tests/real_agents/package.json | $(BIN)/python
+	mkdir -p $(@D) && cp $< $@
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix $(@D) || { rm $@; exit 1; }
 
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.$(if $(filter base,$*),,[$*])'

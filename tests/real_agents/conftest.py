@@ -1,0 +1,14 @@
+import os
+
+import pytest
+
+from tests.real_agents.programs import Desk
+
+
+@pytest.fixture
+def desk(wsl):
+    if "REAL_AGENTS" not in os.environ:
+        pytest.skip("`make test-agents` runs the real Claude Code and Codex")
+    desk = Desk(wsl)
+    yield desk
+    desk.close()
