@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import apsw
 
+from relay.errors import StoreError
 from relay.protocol.ids import new_id
 
 # A short-lived command polls. The daemon is rung awake, and polls only in case a ring is lost.
@@ -73,8 +74,10 @@ class Signal:
 class Changes:
     """Tells signals about commits."""
 
-    def __init__(self, doorbell: Path, connect: Callable[[], apsw.Connection]) -> None:
-        self._doorbell, self._connect = doorbell, connect
+    def __init__(
+        self, doorbell: Path, connect: Callable[[], apsw.Connection], check: Callable[[], None]
+    ) -> None:
+        self._doorbell, self._connect, self._check = doorbell, connect, check
         self._writer = new_id()
         self._signals: dict[str, set[Signal]] = {}
         self._lock = threading.Lock()
@@ -126,7 +129,7 @@ class Changes:
     def close(self) -> None:
         self._closed = True
         if self._listening is not None:
-            self._ring()
+            os.write(self._listening, b".")
         if self._watcher is not None:
             self._watcher.join()
         if self._listening is not None:
@@ -147,8 +150,11 @@ class Changes:
                     select.select([], [], [], POLL_SECONDS)
                 elif select.select([self._listening], [], [], DOORBELL_POLL_SECONDS)[0]:
                     os.read(self._listening, 1 << 16)
-                with suppress(apsw.Error):
+                try:
+                    self._check()
                     self.wake(log.read())
+                except (StoreError, apsw.Error):
+                    self.wake(None)  # Each will meet the failure itself, if it lasts.
 
 
 class _CommitLog:

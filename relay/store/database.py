@@ -14,6 +14,8 @@ import apsw
 from relay.errors import StoreError
 from relay.store import schema
 from relay.store.changes import Changes, Signal
+from relay.store.custody import Custody, find_damage, wait_for_handover
+from relay.store.failures import FAILURES, explain, explained, way_back
 from relay.store.files import disk_error, is_on_windows_drive, make_private_folder
 from relay.store.locks import FileLock
 
@@ -24,20 +26,6 @@ BUSY_SECONDS = 30
 _IDLE_READERS = 4
 # Each size is a statement of its own, and the connection caches a hundred.
 _ROWS_AT_ONCE = 16
-_DAMAGED = (apsw.CorruptError, apsw.NotADBError)
-_UNAVAILABLE = (
-    apsw.BusyError,
-    apsw.CantOpenError,
-    apsw.ConnectionClosedError,
-    apsw.FullError,
-    apsw.IOError,
-    apsw.ProtocolError,
-    apsw.ReadOnlyError,
-)
-
-
-class Busy(StoreError):
-    """Another thread or process is writing."""
 
 
 class Database:
@@ -51,46 +39,51 @@ class Database:
         self._readers: list[apsw.Connection] = []
         self._touched: set[str] = set()
         self._afterwards: dict[Hashable, Callable[[], None]] = {}
+        self._closed = False
+        wait_for_handover(path)
         self._create()
-        with self._explained():
+        with explained(path):
             self._writer = self._connect()
-            if self._writer.pragma("user_version") != schema.VERSION:
+            if not schema.is_current(self._writer):
                 # Switching to WAL does not wait for a busy database, so first runs take turns.
                 with FileLock(path.with_suffix(".lock")):
                     schema.migrate(self._writer)
         self._writer.set_update_hook(lambda _, __, table, ___: self._touched.add(table))
-        self.changes = Changes(path.with_name("doorbell"), self._connect)
+        self.custody = Custody(path)
+        self.changes = Changes(path.with_name("doorbell"), self._connect_reader, self.custody.check)
+
+    def claim(self) -> None:
+        """Become the daemon's: others wake it when they commit, and it watches over the files."""
+        # By checkpointing sooner than others would, it is as a rule the file's only writer.
+        if pages := self._writer.pragma("wal_autocheckpoint"):
+            self._writer.wal_autocheckpoint(pages // 2)
+        self.custody.claim()
+        self.changes.answer_doorbell()
 
     @contextmanager
-    def transaction(self, *, synced: bool = True, wait: bool = True) -> Iterator[None]:
+    def transaction(self, *, synced: bool = True) -> Iterator[None]:
         """Commit all or nothing, durably. Inside another transaction it is a savepoint.
 
         One that is not `synced` survives a crash, but a power cut only once a synced one follows.
-        One that may not `wait` for another writer raises Busy instead.
         """
         if self.in_transaction:
-            with self._explained(), self._writer:
+            with explained(self.path), self._writer:
                 yield
             return
-        if not self._lock.acquire(blocking=wait):
-            raise Busy(f"another thread is writing to {self.path}.")
-        try:
-            self._begin(synced, wait)
+        with self._lock, explained(self.path):
             try:
+                self._begin(synced)
                 yield
                 if self._touched:
                     self.changes.record(self._writer, self._touched)
                 self._writer.execute("COMMIT")
+                self.custody.note_own_write()
             finally:
                 self._owner = None
                 touched, self._touched = self._touched, set()
                 afterwards, self._afterwards = self._afterwards, {}
                 if self._writer.in_transaction:
                     self._writer.execute("ROLLBACK")
-        except (*_DAMAGED, *_UNAVAILABLE) as error:
-            raise self._explain(error) from None
-        finally:
-            self._lock.release()
         for action in afterwards.values():
             action()
         if touched:
@@ -133,12 +126,12 @@ class Database:
         """Return every row. `RETURNING` works too, inside a transaction."""
         if self.in_transaction:
             return self._rows(self._writer, sql, parameters)
+        if self.custody.loss:
+            self.custody.check()
         try:
             reader = self._readers.pop()
         except IndexError:
-            with self._explained():
-                reader = self._connect()
-                reader.pragma("query_only", True)
+            reader = self._connect_reader()
         try:
             return self._rows(reader, sql, parameters)
         finally:
@@ -181,22 +174,31 @@ class Database:
         """Return a context that wakes for these keys: touched ones, or tables (with rowids)."""
         return Signal(self.changes, keys)
 
+    def verify(self) -> None:
+        """Read every page, and raise StoreError if one is damaged."""
+        with explained(self.path):
+            if damage := find_damage(self.path):
+                raise StoreError(f"{self.path} is damaged: {damage}. {way_back(self.path)}")
+
     def close(self) -> None:
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
         self.changes.close()
         with self._lock:
             while self._readers:
                 self._readers.pop().close()
-            self._writer.close()
+            self.custody.close(self._writer)
 
-    def _begin(self, synced: bool, wait: bool) -> None:
+    def _begin(self, synced: bool) -> None:
         if synced != self._synced:
             self._writer.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             self._synced = synced
-        self._writer.set_busy_timeout(BUSY_SECONDS * 1000 if wait else 0)
-        try:
-            self._writer.execute("BEGIN IMMEDIATE")
-        finally:
-            self._writer.set_busy_timeout(BUSY_SECONDS * 1000)
+        self._writer.execute("BEGIN IMMEDIATE")
+        self.custody.check()
+        if self.custody.check_content():
+            self._writer.release_memory()  # The pages that it has cached may be the old file's.
         self._owner = threading.get_ident()
 
     def _create(self) -> None:
@@ -218,13 +220,23 @@ class Database:
             raise disk_error(self.path, error) from None
 
     def _connect(self) -> apsw.Connection:
-        with self._explained():
-            connection = apsw.Connection(str(self.path))
-            connection.set_busy_timeout(BUSY_SECONDS * 1000)
-            connection.execute(
-                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
-            )
+        connection = apsw.Connection(str(self.path), apsw.SQLITE_OPEN_READWRITE)
+        connection.set_busy_timeout(BUSY_SECONDS * 1000)
+        connection.execute(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
+        )
         return connection
+
+    def _connect_reader(self) -> apsw.Connection:
+        self.custody.check()
+        if self._closed:
+            raise StoreError("relay is stopping. Try again.")
+        with explained(self.path):
+            reader = self._connect()
+            reader.pragma("query_only", True)
+            # Only the writer knows whether the WAL still belongs to the file.
+            reader.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        return reader
 
     def _rows(self, connection: apsw.Connection, sql: str, parameters: Parameters) -> list[Row]:
         try:
@@ -234,20 +246,5 @@ class Database:
                 return []
             names = [column[0] for column in cursor.get_description()]
             return [dict(zip(names, row, strict=True)) for row in (first, *cursor)]
-        except (*_DAMAGED, *_UNAVAILABLE) as error:
-            raise self._explain(error) from None
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (*_DAMAGED, *_UNAVAILABLE) as error:
-            raise self._explain(error) from None
-
-    def _explain(self, error: apsw.Error) -> StoreError:
-        cause = f"cannot use {self.path}: {error}."
-        if isinstance(error, _DAMAGED):
-            return StoreError(f"{cause} Restore it from a backup, or move it away to start afresh.")
-        if isinstance(error, apsw.BusyError):
-            return Busy(f"{cause} Another process has held it for long; stop it and try again.")
-        return StoreError(f"{cause} Check the disk's free space and the folder's permissions.")
+        except FAILURES as error:
+            raise explain(self.path, error) from None

@@ -1,5 +1,6 @@
 """Files that are whole or absent, whenever the process dies."""
 
+import errno
 import fcntl
 import os
 import re
@@ -9,6 +10,19 @@ from pathlib import Path
 from relay.errors import StoreError
 from relay.protocol.ids import new_id
 
+DISK_ADVICE = "Check the disk's free space and the folder's permissions."
+_NO_DESCRIPTORS = "relay has no file descriptors left. Raise the limit (`ulimit -n`), or run less."
+_READ_ONLY = (
+    "The folder is read-only for this process. Check its owner and mode; if a sandbox runs this "
+    "command, let it write there."
+)
+_ADVICE = {
+    errno.EMFILE: _NO_DESCRIPTORS,
+    errno.ENFILE: _NO_DESCRIPTORS,
+    errno.EACCES: _READ_ONLY,
+    errno.EPERM: _READ_ONLY,
+    errno.EROFS: _READ_ONLY,
+}
 _WINDOWS_FILESYSTEMS = ("9p", "drvfs", "v9fs")
 _SYNCED_FOLDER = re.compile(
     r"(Dropbox|OneDrive|Google ?Drive|Mobile Documents|CloudStorage|iCloud ?Drive|Nextcloud)\b.*",
@@ -90,7 +104,5 @@ def synced_folder(path: Path) -> str | None:
 
 def disk_error(path: Path, error: OSError) -> StoreError:
     """Describe a failed write for the user."""
-    return StoreError(
-        f"cannot write {path}: {error.strerror or error}. "
-        "Check the disk's free space and the folder's permissions."
-    )
+    advice = _ADVICE.get(error.errno or 0, DISK_ADVICE)
+    return StoreError(f"cannot write {path}: {error.strerror or error}. {advice}")

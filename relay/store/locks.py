@@ -29,6 +29,13 @@ class FileLock:
                 pause = min(pause * 1.5, 0.02)
         return True
 
+    def write(self, text: str) -> None:
+        """Leave a note in the held file, if the disk has room for it."""
+        if self._descriptor is not None:
+            with suppress(OSError):
+                os.ftruncate(self._descriptor, 0)
+                os.pwrite(self._descriptor, text.encode(), 0)
+
     def release(self) -> None:
         if self._descriptor is not None:
             with suppress(OSError):
@@ -75,6 +82,8 @@ def is_held(path: Path) -> bool:
         descriptor = os.open(path, os.O_RDONLY)
     except (FileNotFoundError, NotADirectoryError):
         return False
+    except OSError as error:
+        raise disk_error(path, error) from None
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -13,9 +13,14 @@ MIGRATIONS = {
 VERSION = max(MIGRATIONS)
 
 
+def is_current(connection: apsw.Connection) -> bool:
+    """A copy made by `VACUUM INTO` has the right version, but is not in WAL mode."""
+    return _version(connection) == VERSION and connection.pragma("journal_mode") == "wal"
+
+
 def migrate(connection: apsw.Connection) -> None:
     """Bring the database up to date in one transaction, or refuse one from a newer relay."""
-    if _version(connection) == VERSION:
+    if is_current(connection):
         return
     connection.pragma("journal_mode", "wal")
     connection.execute("BEGIN IMMEDIATE")

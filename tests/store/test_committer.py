@@ -1,6 +1,5 @@
 import asyncio
 import threading
-import time
 from contextlib import closing, contextmanager
 
 import pytest
@@ -8,20 +7,17 @@ import pytest
 from relay.store.committer import Committer
 from relay.store.database import Database
 
-ALWAYS_QUICK = 3600
-
 
 class Divider:
     """Stores each number, and notes the groups and the threads that it was called with."""
 
-    def __init__(self, db, pause=0):
-        self.db, self.pause, self.groups, self.on_loop = db, pause, [], []
+    def __init__(self, db):
+        self.db, self.groups, self.on_loop = db, [], []
         self._loop_thread = threading.get_ident()
 
     def __call__(self, numbers):
         self.groups.append(numbers)
         self.on_loop.append(threading.get_ident() == self._loop_thread)
-        time.sleep(self.pause)
         for number in numbers:
             self.db.remember(f"n{number}", number)
         return [6 // number for number in numbers]
@@ -57,17 +53,9 @@ async def test_a_bad_item_is_undone_alone(db):
     assert [db.recall(f"n{number}") for number in (1, 0, 2)] == [1, None, 2]
 
 
-@pytest.mark.parametrize(("quick", "on_loop"), [(ALWAYS_QUICK, True), (0.005, False)])
-async def test_only_a_commit_that_follows_a_quick_one_runs_on_the_loop(db, quick, on_loop):
-    committer = Committer(db, write := Divider(db, pause=0.006), quick)
-    for number in (1, 2, 3):
-        await committer.commit(number)
-    assert write.on_loop == [False, on_loop, on_loop]
-
-
 @pytest.mark.parametrize("same_connection", [True, False])
-async def test_the_loop_never_waits_for_another_writer(db, same_connection):
-    committer = Committer(db, write := Divider(db), ALWAYS_QUICK)
+async def test_no_commit_runs_on_the_loop_or_holds_it_up(db, same_connection):
+    committer = Committer(db, write := Divider(db))
     await committer.commit(1)
     with closing(Database(db.path)) as other, writing_in_a_thread(db if same_connection else other):
         second = asyncio.create_task(committer.commit(2))

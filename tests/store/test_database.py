@@ -43,7 +43,7 @@ def test_a_newer_database_is_refused_and_left_as_it_is(tmp_path):
 
 def test_a_damaged_database_is_explained(tmp_path):
     (tmp_path / "bad.db").write_bytes(b"not SQLite" * 500)
-    with pytest.raises(StoreError, match="Restore it from a backup"):
+    with pytest.raises(StoreError, match="Stop the daemon first"):
         Database(tmp_path / "bad.db")
 
 

@@ -40,7 +40,7 @@ def check_modes(paths: Paths, settings: Settings | None) -> Check:
 def check_state(rt: Runtime) -> Check:
     state = rt.paths.state
     try:
-        rt.db  # noqa: B018 (opening it is the check)
+        rt.db.verify()
     except RelayError as error:
         return fail("state", error)
     if is_on_windows_drive(state):
