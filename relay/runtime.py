@@ -66,6 +66,10 @@ class Runtime:
     @property
     def db(self) -> "Database":
         with self._lock:
+            # A daemon stops when its database is replaced. Other processes go on with the new one.
+            if self._db is not None and self._db.custody.loss and not self.in_daemon:
+                self.close()
+                self._db = self._poster = None
             if self._db is None:
                 from relay.store.database import Database
 

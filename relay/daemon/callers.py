@@ -123,6 +123,7 @@ class Callers:
             path.unlink(missing_ok=True)
             self._listener.bind(frames.socket_address(str(path.parent)))
             path.chmod(0o600)
+            self._inode = path.stat().st_ino
         except OSError as error:
             raise disk_error(path, error) from None
         self._listener.listen(256)
@@ -132,7 +133,10 @@ class Callers:
     def close(self) -> None:
         """Take no new calls. A launcher whose call is cut short finishes it by itself."""
         self._closing = True
-        self._rt.paths.socket.unlink(missing_ok=True)
+        with suppress(OSError):
+            # After the state folder has been replaced, the socket there may be another daemon's.
+            if self._rt.paths.socket.stat().st_ino == self._inode:
+                self._rt.paths.socket.unlink()
 
     def _begin(self, work: Coroutine[None, None, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))

@@ -20,7 +20,7 @@ from relay.daemon.callers import Callers
 from relay.daemon.reloader import PART as SETTINGS
 from relay.daemon.reloader import Reloader
 from relay.daemon.supervisor import Supervisor
-from relay.errors import RelayError
+from relay.errors import RelayError, StoreError
 from relay.operations.answers import fail_interrupted_calls
 from relay.runtime import Runtime
 from relay.settings.model import mask_tokens
@@ -105,7 +105,7 @@ class _Daemon:
         rt, loop, stop = self._rt, asyncio.get_running_loop(), asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop.set)
-        rt.db.changes.answer_doorbell()
+        rt.db.claim()
         fail_interrupted_calls(rt)
         peers.note_run(rt)
         self._callers.open()
@@ -114,20 +114,27 @@ class _Daemon:
 
         async with asyncio.TaskGroup() as group:
             starting, watching = map(group.create_task, (self._start_tasks(), self._watch()))
+            watching.add_done_callback(lambda _: stop.set())
             await stop.wait()
             systemd.notify(rt.environ, "STOPPING=1")
             self._callers.close()
             watching.cancel()
-            with suppress(TimeoutError):
+            # Neither a state folder that cannot be used nor the time limit may prevent the stop.
+            with suppress(RelayError, OSError):
                 async with asyncio.timeout(DRAIN_SECONDS):
                     await asyncio.gather(*(finish(rt) for finish in rt.gather(BEFORE_STOP)))
-            if outbox.backlog(rt.db):  # It takes the mailbox to publish them.
-                await asyncio.wait([starting], timeout=DRAIN_SECONDS)
+            with suppress(StoreError):
+                if outbox.backlog(rt.db):  # It takes the mailbox to publish them.
+                    await asyncio.wait([starting], timeout=DRAIN_SECONDS)
             starting.cancel()
         await self._supervisor.stop()
         await runner.stop_all()
-        if self._mailbox is not None:
+        if self._mailbox is not None and not rt.db.custody.loss:
             await self._mailbox.flush(rt)
+        rt.db.close()
+        if loss := rt.db.custody.loss:
+            log.warning("daemon.database_lost", problem=str(loss))
+            raise loss
         log.info("daemon.stopped")
 
     async def _start_tasks(self) -> None:
@@ -151,8 +158,9 @@ class _Daemon:
         gc.freeze()
 
     async def _watch(self) -> None:
+        """Return only when the database is gone. The service manager then starts a new daemon."""
         rt, settings = self._rt, self._rt.settings
-        while True:
+        while self._has_its_database():
             wall, steady = time.time(), time.monotonic()
             await asyncio.sleep(TICK_SECONDS)
             gap = max(abs(time.time() - wall), time.monotonic() - steady) - TICK_SECONDS
@@ -168,3 +176,8 @@ class _Daemon:
                 log.info("daemon.reconnecting", gap_seconds=round(gap))
                 rt.poster.close()
                 self._supervisor.start(*await self._supervisor.stop(only_online=True))
+
+    def _has_its_database(self) -> bool:
+        with suppress(StoreError):
+            self._rt.db.custody.check()
+        return self._rt.db.custody.loss is None

@@ -57,7 +57,7 @@ class Intake:
 
     def reconsider(self) -> None:
         """Try the envelopes that were set aside again, since an upgrade may understand them."""
-        sql = "SELECT * FROM received WHERE set_aside IS NOT NULL ORDER BY at, rowid"
+        sql = "SELECT * FROM received WHERE set_aside IS NOT NULL ORDER BY rowid"
         for row in self._rt.db.all(sql):
             if self._handle(row["peer"], json.loads(row["set_aside"])) is None:
                 self._mark(row["peer"], Key(row["id"], row["attempt"]), None)

@@ -7,13 +7,15 @@ from relay.runtime import Runtime
 from relay.sync import outbox
 from relay.system import runner
 
-# Far longer than any message is offered, so that a repeat is still recognised.
+# After its sender last offered it, since a late parcel or a restored backup may bring it again.
 REMEMBERED_DAYS = 90
 
 
 def prune(rt: Runtime) -> None:
-    now = rt.now()
-    old = now - REMEMBERED_DAYS * DAY
+    """Forget the ids of envelopes that have not been offered for long."""
+    offered = "SELECT name, value ->> 0 FROM peers, json_each(acks)"
+    rt.db.execute(f"UPDATE received SET at = ? WHERE (peer, id) IN ({offered})", (rt.now(),))
+    old = rt.now() - REMEMBERED_DAYS * DAY
     rt.db.execute("DELETE FROM received WHERE at < ? AND set_aside IS NULL", (old,))
 
 

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from relay.errors import StoreError
-from relay.sync import outbox
+from relay.protocol.times import DAY
+from relay.sync import outbox, upkeep
 from relay.sync.envelopes import Envelope, Handler
 from relay.sync.exchange import Exchange
 from relay.sync.sealing import BadParcel
@@ -127,6 +128,22 @@ def test_what_could_not_be_stored_is_not_acknowledged(ends):
     receiver.boot({"note": Handler(receiver.store)})
     settle(sender, receiver)
     assert receiver.got == [1]
+
+
+def test_an_id_is_remembered_for_as_long_as_it_is_offered_and_no_longer(ends):
+    sender, receiver = ends
+
+    def a_year_passes():
+        receiver.rt.clock.offset += 365 * DAY
+        upkeep.prune(receiver.rt)
+
+    sender.send(1)
+    receiver.accept(sender.parcel())
+    a_year_passes()
+    settle(sender, receiver)
+    assert receiver.got == [1]
+    a_year_passes()
+    assert receiver.rt.db.all("SELECT * FROM received") == []
 
 
 def test_a_parcel_reflected_to_its_sender_is_refused(ends):

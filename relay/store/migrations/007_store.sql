@@ -4,6 +4,3 @@ CREATE TABLE commits (
     writer TEXT NOT NULL,  -- random, for each process
     keys TEXT NOT NULL     -- the tables that it changed and the keys that it touched, one a line
 ) STRICT;
-
--- Until when the peer may offer this envelope, if it said.
-ALTER TABLE received ADD COLUMN expires REAL;
