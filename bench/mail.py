@@ -15,7 +15,7 @@ from pathlib import Path
 from bench.harness import table
 from relay.features.notifications.mail.ingest import classify
 from relay.features.notifications.mail.model import Mail, Verdict
-from relay.features.notifications.topics import Topic
+from relay.features.notifications.model import Topic
 from relay.settings.loading import load
 
 MAILS = Path(__file__).parent.parent / "tests/features/notifications/mails"

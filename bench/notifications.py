@@ -24,7 +24,7 @@ from pathlib import Path
 
 from bench.harness import fleet, medians, table
 from relay.app import FEATURES
-from relay.features.notifications import search
+from relay.features.notifications import store
 from relay.features.notifications.operations import RecentRequest, notification_recent
 from relay.operations.context import Context
 from relay.runtime import Runtime
@@ -136,7 +136,7 @@ def creates(folder: Path) -> None:
 
 
 def index(rt: Runtime) -> None:
-    while search.index_some(rt.db):
+    while store.index_some(rt.db):
         pass
 
 

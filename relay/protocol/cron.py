@@ -1,7 +1,9 @@
 """Cron lines, read as cron itself reads them. APScheduler's own reader means other days."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
+from typing import Any
 
 from cronsim import CronSim, CronSimError
 
@@ -41,3 +43,13 @@ def slots_after(line: str, start: float, zone: tzinfo) -> Iterator[datetime]:
         if slot.timestamp() > start:
             start = slot.timestamp()
             yield slot
+
+
+def trigger_fields(line: str) -> dict[str, str]:
+    """Return a line as APScheduler's fields. Days that it would read otherwise become every day."""
+    read = CronSim(line, datetime.now(UTC))
+    fields: dict[str, set[Any]] = {"minute": read.minutes, "hour": read.hours, "month": read.months}
+    weekdays = {(day - 1) % 7 for day in read.weekdays if isinstance(day, int)}  # Monday is its 0.
+    if read.day_and and not re.search("[L#]", "".join(line.split()[2::2]).upper()):
+        fields |= {"day": read.days, "day_of_week": weekdays}
+    return {name: ",".join(map(str, sorted(values))) for name, values in fields.items()}

@@ -20,7 +20,7 @@ from relay.system.programs import Stopped
 FIRST_RETRY = 5 * MINUTE
 LONGEST_RETRY = 4 * HOUR
 _DETAIL_WIDTH = 300
-# Whoever only looks at a lock holds it for a moment too.
+# `is_running` holds the lock for a moment, which must not pass for a run.
 _LOCK_SECONDS = 1.0
 
 

@@ -42,6 +42,10 @@ class Job:
     # Jobs of one queue run one at a time, in slot order.
     queue: str | None = None
 
+    @property
+    def timetable(self) -> str:
+        return f"{self.cron} {self.zone}"
+
     def slots_after(self, start: float) -> Iterator[datetime]:
         """Yield this job's slots that are later than a timestamp."""
         return slots_after(self.cron, start, self.zone)

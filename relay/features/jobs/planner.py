@@ -18,35 +18,26 @@ _LATE_QUEUE = "(late)"
 
 def enter_slots(rt: Runtime, jobs: Mapping[str, Job], now: float) -> None:
     """Enter each slot that has come since the last call. A job that is new has missed nothing."""
-    cursors = {row["job"]: row for row in rt.db.all("SELECT * FROM job_cursors")}
+    cursors = store.cursors(rt)
     for name in cursors.keys() - jobs.keys():
-        _forget(rt, name)
+        store.forget(rt, name)
     for job in jobs.values():
-        cursor, timetable = cursors.get(job.name), f"{job.cron} {job.zone}"
-        reached = cursor["reached"] if cursor and cursor["timetable"] == timetable else now
-        # After a spell with the clock in the far past, the runs show better how far it had got.
-        start = max(reached, _last_slot(rt, job, now) or reached)
+        timetable, reached = cursors.get(job.name, (None, now))
+        if timetable != job.timetable:
+            reached = now
+        # A clock that was far behind has dragged the cursor back, but not the recorded runs.
+        start = max(reached, store.last_slot(rt, job.name, now) or reached)
         due = _slots(job, max(start, now - CATCH_UP_DAYS * DAY), now)
         skipped = None if job.latest_only and due else _report_missed(rt, job, start, now)
         with rt.db.transaction():
             if reached > now:
-                # The clock was ahead. What has run stays run; what has not, gets its turn.
-                for change in (
-                    "DELETE FROM job_runs WHERE attempts = 0",
-                    "UPDATE job_runs SET retry_at = slot WHERE retry_at IS NOT NULL",
-                ):
-                    rt.db.execute(f"{change} AND job = ? AND slot > ?", (job.name, now))
+                store.rewind(rt, job.name, now)
             if skipped is not None:
-                row = {"job": job.name, "slot": skipped, "state": "skipped", "changed_at": now}
-                rt.db.insert("job_runs", row, on_conflict="IGNORE")
+                store.add_skipped(rt, job.name, skipped, now)
             if job.latest_only and due:
                 due = due[-1:]
-                rt.db.execute("DELETE FROM job_runs WHERE job = ? AND state = 'due'", (job.name,))
-            for slot in due:
-                row = {"job": job.name, "slot": slot, "state": "due"}
-                rt.db.insert("job_runs", row, on_conflict="IGNORE")
-            row = {"job": job.name, "timetable": timetable, "reached": now}
-            rt.db.insert("job_cursors", row, on_conflict="REPLACE")
+                store.drop_due(rt, job.name)
+            store.add_due(rt, job, due, now)
 
 
 def drop_stale(rt: Runtime, job: Job, waiting: list[Run], now: float) -> None:
@@ -92,12 +83,6 @@ def _slots(job: Job, after: float, until: float, most: int | None = None) -> lis
     return list(islice(takewhile(lambda slot: slot <= until, times), most))
 
 
-def _last_slot(rt: Runtime, job: Job, now: float) -> float | None:
-    sql = "SELECT max(slot) FROM job_runs WHERE job = ? AND NOT manual AND slot <= ?"
-    slot: float | None = rt.db.value(sql, (job.name, now))
-    return slot
-
-
 def _report_missed(rt: Runtime, job: Job, start: float, now: float) -> float | None:
     """Alert the owner to the slots that are too old to run, and return the last of them."""
     missed = _slots(job, start, now - CATCH_UP_DAYS * DAY, _MOST_COUNTED)
@@ -118,10 +103,3 @@ def _alert_skipped(rt: Runtime, job: Job, slots: list[float]) -> None:
         source=source_of(job.name),
         once=f"job-skipped:{job.name}:{slots[0]:.0f}",
     )
-
-
-def _forget(rt: Runtime, name: str) -> None:
-    with rt.db.transaction():
-        rt.db.execute("DELETE FROM job_cursors WHERE job = ?", (name,))
-        rt.db.execute("DELETE FROM job_runs WHERE job = ? AND state = 'due'", (name,))
-        rt.db.execute("UPDATE job_runs SET retry_at = NULL WHERE job = ?", (name,))

@@ -4,16 +4,18 @@ import asyncio
 import threading
 from collections.abc import Collection, Mapping
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import partial
+from typing import Any
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
-from apscheduler.triggers.base import BaseTrigger
+from apscheduler.triggers.cron import CronTrigger
 
 from relay.features.jobs import execution, planner, store
 from relay.features.jobs.catalogue import jobs_here
 from relay.features.jobs.model import Job, wall_clock
 from relay.features.jobs.store import Run
+from relay.protocol.cron import trigger_fields
 from relay.runtime import Runtime
 from relay.store.changes import Signal
 from relay.system import runner
@@ -24,14 +26,14 @@ from relay.tasks import Task
 CHECK_SECONDS = 15.0
 
 
-class _Trigger(BaseTrigger):  # type: ignore[misc]
-    """Fires once however many slots have passed: `planning` works out which they were."""
+class SlotTrigger(CronTrigger):  # type: ignore[misc]
+    """Fires at each slot of a cron line, and once only for all that a sleep has passed over."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, cron: str, zone: tzinfo) -> None:
+        super().__init__(timezone=zone, **trigger_fields(cron))
 
-    def get_next_fire_time(self, _: datetime | None, now: datetime) -> datetime:
-        return next(self._job.slots_after(now.timestamp())).astimezone(UTC)
+    def get_next_fire_time(self, _: datetime | None, now: datetime) -> Any:
+        return super().get_next_fire_time(None, now + timedelta(microseconds=1))
 
 
 class _Alarm:
@@ -55,8 +57,11 @@ class _Alarm:
         self._scheduler.shutdown(wait=False)
 
     def _arm(self) -> None:
+        self._scheduler.remove_all_jobs()
         for job in self._jobs.values():
-            self._scheduler.add_job(self._ring, _Trigger(job), id=job.name, replace_existing=True)
+            self._scheduler.add_job(self._ring, SlotTrigger(job.cron, job.zone))
+        # cron runs a slot that summer time skips as that hour ends, and APScheduler does not.
+        self._scheduler.add_job(self._ring, SlotTrigger("0 * * * *", UTC))
         self._rang = True
 
     async def _ring(self) -> None:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from relay.features.jobs.model import wall_clock
+from relay.features.jobs.model import Job, wall_clock
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
 
 State = Literal["due", "running", "succeeded", "failed", "interrupted", "skipped"]
 
-# A record also stops a repeat after the clock is set back, so a short history must not shorten it.
+# However short `history_days` is: these records stop a repeat after the clock is set back.
 _KEPT_AT_LEAST_DAYS = 30
 _UNFINISHED = "(state IN ('due', 'running') OR retry_at IS NOT NULL)"
 
@@ -48,6 +48,50 @@ def latest(rt: Runtime, job: str) -> Run | None:
     """Return the run of a job that last began, ended or was skipped."""
     newest = "WHERE job = ? AND changed_at IS NOT NULL ORDER BY changed_at DESC, id DESC LIMIT 1"
     return next(iter(_select(rt, newest, job)), None)
+
+
+def cursors(rt: Runtime) -> dict[str, tuple[str, float]]:
+    """Return each job's timetable, and the time up to which its slots have been entered."""
+    rows = rt.db.all("SELECT * FROM job_cursors")
+    return {row["job"]: (row["timetable"], row["reached"]) for row in rows}
+
+
+def last_slot(rt: Runtime, job: str, now: float) -> float | None:
+    sql = "SELECT max(slot) FROM job_runs WHERE job = ? AND NOT manual AND slot <= ?"
+    slot: float | None = rt.db.value(sql, (job, now))
+    return slot
+
+
+def add_due(rt: Runtime, job: Job, slots: list[float], reached: float) -> None:
+    for slot in slots:
+        row = {"job": job.name, "slot": slot, "state": "due"}
+        rt.db.insert("job_runs", row, on_conflict="IGNORE")
+    cursor = {"job": job.name, "timetable": job.timetable, "reached": reached}
+    rt.db.insert("job_cursors", cursor, on_conflict="REPLACE")
+
+
+def add_skipped(rt: Runtime, job: str, slot: float, now: float) -> None:
+    row = {"job": job, "slot": slot, "state": "skipped", "changed_at": now}
+    rt.db.insert("job_runs", row, on_conflict="IGNORE")
+
+
+def drop_due(rt: Runtime, job: str) -> None:
+    rt.db.execute("DELETE FROM job_runs WHERE job = ? AND state = 'due'", (job,))
+
+
+def rewind(rt: Runtime, job: str, now: float) -> None:
+    """After a clock that was ahead, let each future slot that has not run come at its true time."""
+    ahead = "AND job = ? AND slot > ?"
+    rt.db.execute(f"DELETE FROM job_runs WHERE attempts = 0 {ahead}", (job, now))
+    rt.db.execute(f"UPDATE job_runs SET retry_at = slot WHERE retry_at NOTNULL {ahead}", (job, now))
+
+
+def forget(rt: Runtime, job: str) -> None:
+    """Drop all that waits for a job that has left the settings."""
+    with rt.db.transaction():
+        rt.db.execute("DELETE FROM job_cursors WHERE job = ?", (job,))
+        drop_due(rt, job)
+        rt.db.execute("UPDATE job_runs SET retry_at = NULL WHERE job = ?", (job,))
 
 
 def add_manual(rt: Runtime, job: str, slot: float) -> Run:

@@ -1,6 +1,6 @@
 """relay's own alerts, which are notifications like any other."""
 
-from relay.features.notifications import log, publication
+from relay.features.notifications import publication, store
 from relay.features.notifications.model import (
     LARGEST_BODY,
     LONGEST_NAME,
@@ -30,11 +30,11 @@ def raise_alert(
         severity=severity,
     )
     with rt.db.transaction():
-        if once is not None and log.earlier_answer(rt.db, f"alert:{once!a}"):
+        if once is not None and store.earlier_answer(rt.db, f"alert:{once!a}"):
             return
         [logged] = publication.record(rt, [draft])
         if once is not None:
-            log.keep_answer(rt.db, f"alert:{once!a}", logged.id)
+            store.keep_answer(rt.db, f"alert:{once!a}", logged.id)
     if not rt.db.in_transaction:
         publication.push(rt, logged)
 

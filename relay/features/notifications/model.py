@@ -94,3 +94,11 @@ class Notification(LazyModel):
     metadata: Any = None
     device: str | None = None
     position: SkipJsonSchema[int] = Field(0, exclude=True)
+
+
+class Topic(LazyModel):
+    """A category that consumers have asked for."""
+
+    name: str
+    description: str
+    subscriber_count: int = 0

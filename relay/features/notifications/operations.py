@@ -9,15 +9,14 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, StringConstraints
 
 from relay.errors import RelayError, did_you_mean
-from relay.features.notifications import publication, queries, topics
+from relay.features.notifications import publication, store
 from relay.features.notifications.channels import FORMS, Channels
 from relay.features.notifications.mail.ingest import Ingested, ingest
 from relay.features.notifications.mail.model import Mail
-from relay.features.notifications.model import Draft, Label, Name, Notification, Severity
-from relay.features.notifications.publication import Receipt
+from relay.features.notifications.model import Draft, Label, Name, Notification, Severity, Topic
+from relay.features.notifications.publication import Created
 from relay.features.notifications.routing import Logged
 from relay.features.notifications.search import fold
-from relay.features.notifications.topics import Topic
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.operations.models import Request, Result
@@ -53,7 +52,7 @@ class CreateRequest(Draft, Request):
     http=Endpoint("POST", "/api/notifications/create", for_producers=True),
     blocks=False,
 )
-def notification_create(context: Context, request: CreateRequest) -> Steps[Receipt]:
+def notification_create(context: Context, request: CreateRequest) -> Steps[Created]:
     """Tell the owner that something happened, and keep it in a permanent log.
 
     Use it for facts that need no answer; to ask something, send a message. Look at topic_list
@@ -62,7 +61,7 @@ def notification_create(context: Context, request: CreateRequest) -> Steps[Recei
     rt = context.rt
     logged: Logged = yield Commit(rt, publication.record_keyed, (request, context.key))
     push = partial(publication.push, rt, logged)
-    receipt: Receipt = (yield Blocking(push)) if logged.needs_pushing else push()
+    receipt: Created = (yield Blocking(push)) if logged.needs_pushing else push()
     return receipt
 
 
@@ -95,22 +94,22 @@ def notification_recent(context: Context, request: RecentRequest) -> Recent:
     Use it to see what has happened, or whether something was already reported.
     """
     rt, limit = context.rt, min(request.limit, 100)
-    found = queries.newest(rt.db, log_filter(rt, request), limit + 1)
+    found = store.newest(rt.db, log_filter(rt, request), limit + 1)
     more = len(found) > limit
     return Recent(notifications=found[:limit], next_before=found[limit - 1].id if more else None)
 
 
-def log_filter(rt: Runtime, request: RecentRequest) -> queries.Filter:
+def log_filter(rt: Runtime, request: RecentRequest) -> store.Filter:
     """Turn a request's words into times and positions."""
     if request.channel and not request.channel.startswith("web:"):
         raise RelayError("channel: only a web:NAME channel keeps a list.", field="channel")
-    return queries.Filter(
+    return store.Filter(
         topic=request.topic,
         severity=request.severity,
         channel=request.channel,
         search=request.search,
         since=_time_of(rt, request.since) if request.since else None,
-        before=queries.position_of(rt.db, request.before, "before") if request.before else None,
+        before=store.position_named(rt.db, request.before, "before") if request.before else None,
     )
 
 
@@ -157,8 +156,8 @@ def channel_subscribe(context: Context, request: SubscribeRequest) -> Subscribed
         if not all(key.partition(":")):
             raise RelayError(f"channel_key: {error}", field="channel_key") from None
         warnings.append(f"{key} will be skipped for now: {error}")
-    created = topics.subscribe(rt.db, request.topic, key, request.description, rt.now())
-    if similar := topics.lookalikes(rt.db, request.topic):
+    created = store.subscribe(rt.db, request.topic, key, request.description, rt.now())
+    if similar := store.lookalikes(rt.db, request.topic):
         warnings.append(
             f"{request.topic!r} differs from the topic {similar[0]!r} only by case, spacing or "
             "punctuation. If you meant that one, unsubscribe from this one."
@@ -176,9 +175,9 @@ class Unsubscribed(Result):
 def channel_unsubscribe(context: Context, request: UnsubscribeRequest) -> Unsubscribed:
     """Stop sending a topic to a channel. A topic goes with its last subscriber; its log stays."""
     rt, key = context.rt, request.channel_key
-    if key not in topics.subscribers(rt.db, request.topic):
+    if key not in store.subscribers(rt.db, request.topic):
         key = _canonical(rt, key)
-    removed, deleted = topics.unsubscribe(rt.db, request.topic, key)
+    removed, deleted = store.unsubscribe(rt.db, request.topic, key)
     warning = None if removed else f"{key} was not subscribed to {request.topic!r}."
     return Unsubscribed(deleted_orphan_topic=deleted, warning=warning)
 
@@ -215,7 +214,7 @@ def channel_subscriptions_list(context: Context, request: SubscriptionsRequest) 
     """List which channel gets which topic."""
     rt = context.rt
     channel = _canonical(rt, request.channel_key) if request.channel_key else None
-    found = topics.subscriptions(rt.db, request.topic or None, channel)
+    found = store.subscriptions(rt.db, request.topic or None, channel)
     return Subscriptions(
         subscriptions=[
             Subscription(topic=topic, channel_key=key, created_at=moment(round(at)))
@@ -242,7 +241,7 @@ def topic_list(context: Context, request: TopicsRequest) -> Topics:
     return Topics(
         topics=[
             topic
-            for topic in topics.every(context.rt.db)
+            for topic in store.topics(context.rt.db)
             if wanted in fold(f"{topic.name}\n{topic.description}")
         ]
     )
@@ -263,9 +262,9 @@ class TopicDetail(Result):
 def topic_get(context: Context, request: TopicRequest) -> TopicDetail:
     """Show one topic: its description, its subscribers, and how busy it has been."""
     rt, name = context.rt, request.name
-    known = {topic.name: topic for topic in topics.every(rt.db)}
+    known = {topic.name: topic for topic in store.topics(rt.db)}
     if name not in known:
-        similar = topics.lookalikes(rt.db, name)
+        similar = store.lookalikes(rt.db, name)
         hint = f" Did you mean {similar[0]}?" if similar else did_you_mean(name, known)
         raise RelayError(
             f"there is no topic {name!r}.{hint} `relay notify topics` lists them.", field="name"
@@ -273,8 +272,8 @@ def topic_get(context: Context, request: TopicRequest) -> TopicDetail:
     return TopicDetail(
         name=name,
         description=known[name].description,
-        subscribers=topics.subscribers(rt.db, name),
-        count_30d=queries.count_since(rt.db, name, rt.now() - COUNTED_DAYS * DAY),
+        subscribers=store.subscribers(rt.db, name),
+        count_30d=store.count_since(rt.db, name, rt.now() - COUNTED_DAYS * DAY),
     )
 
 
@@ -299,7 +298,7 @@ def topics_for_mail(context: Context) -> list[Topic]:
     rt = context.rt
     home = Channels.of(rt.settings).home
     if home is None:
-        return topics.every(rt.db)
+        return store.topics(rt.db)
     seen = rt.db.recall(_HOME_TOPICS, {"at": 0, "topics": []})
     if abs(rt.now() - seen["at"]) > HOME_TOPICS_LAST:
         try:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pydantic import Field
 
 from relay.errors import RelayError
-from relay.features.notifications import log, pushes
+from relay.features.notifications import pushes, store
 from relay.features.notifications.channels import Channels, Chat
 from relay.features.notifications.model import Draft, Notification
 from relay.features.notifications.pushes import PUSHED, Outcome
@@ -18,7 +18,7 @@ from relay.protocol.times import moment
 from relay.runtime import Runtime
 
 
-class Receipt(LazyModel):
+class Created(LazyModel):
     """What became of a notification, by channel."""
 
     ok: bool = True
@@ -31,7 +31,7 @@ class Receipt(LazyModel):
     warning: str | None = Field(None, exclude_if=lambda warning: warning is None)
 
 
-def create(rt: Runtime, draft: Draft) -> Receipt:
+def create(rt: Runtime, draft: Draft) -> Created:
     """Log a notification and push it."""
     with rt.db.transaction():
         [logged] = record(rt, [draft])
@@ -45,7 +45,7 @@ def record(rt: Runtime, drafts: Sequence[Draft]) -> list[Logged]:
         _notification(draft, new_id, now, here)
         for draft, new_id in zip(drafts, new_ids(len(drafts)), strict=True)
     ]
-    positions = log.append(rt.db, notifications)
+    positions = store.append(rt.db, notifications)
     entries = [
         fan_out.created_here(new, position, draft.push_channels)
         for draft, new, position in zip(drafts, notifications, positions, strict=True)
@@ -63,7 +63,7 @@ def record_keyed(rt: Runtime, asked: list[tuple[Draft, str | None]]) -> list[Log
 def record_once(rt: Runtime, draft: Draft, key: str) -> Logged:
     """Like `record`, but a repeated `key` adds nothing."""
     digest = hashlib.sha256(draft.model_dump_json().encode()).hexdigest()
-    if earlier := log.earlier_answer(rt.db, f"create:{key}"):
+    if earlier := store.earlier_answer(rt.db, f"create:{key}"):
         if earlier["digest"] != digest:
             raise RelayError(
                 "Idempotency-Key: it was used for a different notification. Send a new key.",
@@ -74,11 +74,11 @@ def record_once(rt: Runtime, draft: Draft, key: str) -> Logged:
     [logged] = record(rt, [draft])
     answer = {"id": logged.id, "position": logged.position, "warnings": logged.warnings}
     answer |= {"channels": list(logged.outcomes), "digest": digest}
-    log.keep_answer(rt.db, f"create:{key}", answer)
+    store.keep_answer(rt.db, f"create:{key}", answer)
     return logged
 
 
-def push(rt: Runtime, logged: Logged) -> Receipt:
+def push(rt: Runtime, logged: Logged) -> Created:
     """The second half of `create`, after the commit. It blocks only if `needs_pushing`."""
     by_state: dict[str, list[str]] = {"pushed": [], "failed": [], "queued": []}
     warnings, waits = list(logged.warnings), False
@@ -93,7 +93,7 @@ def push(rt: Runtime, logged: Logged) -> Receipt:
             "No daemon is running, so the push waits for the next notification or for "
             "`relay service start`."
         )
-    return Receipt(id=logged.id, warning=" ".join(warnings) or None, **by_state)
+    return Created(id=logged.id, warning=" ".join(warnings) or None, **by_state)
 
 
 def _deliver(rt: Runtime, key: str, position: int) -> Outcome:

@@ -11,8 +11,8 @@ from typing import Literal
 from relay.errors import RelayError
 from relay.features.notifications import wording
 from relay.features.notifications.channels import Channels, Chat
-from relay.features.notifications.log import from_row
 from relay.features.notifications.pace import Pace
+from relay.features.notifications.store import from_row
 from relay.runtime import Runtime
 from relay.store.database import Database
 from relay.store.locks import FileLock

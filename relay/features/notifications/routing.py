@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from relay.errors import RelayError
-from relay.features.notifications import log, pushes, topics
+from relay.features.notifications import pushes, store
 from relay.features.notifications.channels import PRIVATE, Channel, Channels, Chat, Page, Peer
 from relay.features.notifications.model import Notification
 from relay.features.notifications.pushes import PUSHED, Outcome
@@ -74,9 +74,9 @@ class FanOut:
 
     def _route(self, new: Notification, asked: list[str] | None, logged: Logged) -> list[Channel]:
         db, topic = self._rt.db, new.topic
-        subscribers = topics.subscribers(db, topic) if topic else []
+        subscribers = store.subscribers(db, topic) if topic else []
         if topic and not subscribers:
-            similar = topics.lookalikes(db, topic)
+            similar = store.lookalikes(db, topic)
             hint = f"Did you mean {similar[0]!r}?" if similar else "A subscription would create it."
             logged.warnings.append(f"There is no topic {topic!r}, so it has no subscribers. {hint}")
         return self._find([PRIVATE, *subscribers] if asked is None else asked, logged)
@@ -99,8 +99,7 @@ class FanOut:
                 case Chat():
                     self._chats.setdefault(channel.key, (channel, []))[1].append(logged)
                 case Page():
-                    sql = "INSERT INTO web_entries VALUES (?, ?)"
-                    self._rt.db.execute(sql, (channel.key, logged.position))
+                    store.add_to_page(self._rt.db, channel.key, logged.position)
                 case Peer() if channel.device not in (self._rt.settings.here, new.device):
                     self._send(channel.device, Carried(notification=new), logged)
 
@@ -116,14 +115,14 @@ class FanOut:
 def _receive(rt: Runtime, envelope: Envelope) -> None:
     carried = Carried.model_validate(envelope.body)
     new = carried.notification
-    if log.position_of(rt.db, new.id) is not None:
+    if store.position_of(rt.db, new.id) is not None:
         return
-    [position] = log.append(rt.db, [new])
+    [position] = store.append(rt.db, [new])
     if carried.fan_out:
         fan_out = FanOut(rt)
         logged = fan_out.created_elsewhere(new, position, carried.push_channels)
         fan_out.finish()
-        for warning in logged.warnings:  # The producer has long had its answer.
+        for warning in logged.warnings:  # The producer was answered long ago, so only log it.
             logs.log.warning("notification.misrouted", id=new.id, problem=warning)
 
 

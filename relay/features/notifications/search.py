@@ -1,8 +1,8 @@
 """Substring search that is blind to case, and works for a Korean word of one syllable.
 
 SQLite's own trigram index cannot find fewer than three characters, so this one lists every run
-of one to three. It only narrows the search: `matches` has the last word. It is filled after the
-commit, never on a producer's time.
+of one to three. The index only finds candidates, and `matches` checks each. It is filled after the
+commit, so that no producer waits for it.
 """
 
 import hashlib
@@ -10,12 +10,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from relay.store.database import Database, Row
+from relay.store.database import Row
 
-_BATCH = 500
-_BATCH_BYTES = 200_000
 _CACHED_LENGTH = 24
-_INDEXED = "notifications.indexed"
 _SEARCHED = ("title", "body", "topic", "source")
 # What FTS5's `ascii` tokenizer takes for one token.
 _WORD = re.compile(r"[^\x00-\x2f\x3a-\x60\x7b-\x7f\s]+")
@@ -24,6 +21,11 @@ _WORD = re.compile(r"[^\x00-\x2f\x3a-\x60\x7b-\x7f\s]+")
 def fold(text: str) -> str:
     """Make texts equal that differ only by case, width or how their Hangul is composed."""
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def skeleton(name: str) -> str:
+    """Return a name with no case, spacing or punctuation."""
+    return "".join(char for char in fold(name) if unicodedata.category(char)[0] not in "PZC")
 
 
 def terms_of(query: str) -> list[str]:
@@ -47,32 +49,8 @@ def index_query(terms: list[str], topic: str | None, severity: str | None) -> st
     return " ".join(f'"{token}"' for token in (*sorted(grams), *_labels(topic, severity)))
 
 
-def index_some(db: Database) -> bool:
-    """Index the next few notifications, and return whether there were any."""
-    done = db.recall(_INDEXED, 0)
-    sizes = db.all(
-        "SELECT position, coalesce(octet_length(body), 0) AS size FROM notifications"
-        " WHERE position > ? ORDER BY position LIMIT ?",
-        (done, _BATCH),
-    )
-    if not sizes:
-        return False
-    room = _BATCH_BYTES
-    for row in sizes:
-        last, room = row["position"], room - row["size"]
-        if room < 0:
-            break
-    rows = db.all("SELECT * FROM notifications WHERE position > ? AND position <= ?", (done, last))
-    documents = [(row["position"], _document(row)) for row in rows]
-    with db.transaction():
-        if db.recall(_INDEXED, 0) == done:  # Else another process has just done it.
-            for document in documents:
-                db.execute("INSERT INTO notification_grams (rowid, grams) VALUES (?, ?)", document)
-            db.remember(_INDEXED, last)
-    return True
-
-
-def _document(row: Row) -> str:
+def document(row: Row) -> str:
+    """Return what the index holds for a notification."""
     grams = [
         _short_grams(word) if len(word) <= _CACHED_LENGTH else _grams(word)
         for word in set(_WORD.findall(_text(row)))

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from relay.features.notifications import pushes, search
+from relay.features.notifications import pushes, store
 from relay.runtime import Runtime
 from relay.store.changes import Signal
 from relay.system import runner
@@ -33,7 +33,7 @@ async def _push(rt: Runtime) -> None:
 async def _index(rt: Runtime) -> None:
     with rt.db.signal("notifications") as changed:
         while True:
-            more = await runner.run(search.index_some, rt.db)
+            more = await runner.run(store.index_some, rt.db)
             if await changed.wait(0 if more else None):
                 await _lull(changed)
 

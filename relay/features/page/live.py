@@ -10,8 +10,8 @@ from aiohttp import web
 
 from relay.errors import RelayError
 from relay.faces.web.bodies import read_query
-from relay.features.notifications import log, queries
 from relay.features.notifications import operations as notify
+from relay.features.notifications import store
 from relay.features.notifications.model import Notification
 from relay.features.page import markdown
 from relay.operations.dispatch import parse
@@ -50,9 +50,9 @@ async def serve(rt: Runtime, request: web.Request) -> web.WebSocketResponse:
     return socket
 
 
-def listing(rt: Runtime, wanted: queries.Filter) -> dict[str, Any]:
+def listing(rt: Runtime, wanted: store.Filter) -> dict[str, Any]:
     """Return one page of a list. `more` says that it stops short of the oldest that is wanted."""
-    found = queries.newest(rt.db, wanted, PAGE_SIZE + 1)
+    found = store.newest(rt.db, wanted, PAGE_SIZE + 1)
     shown = [_brief(notification) for notification in found[:PAGE_SIZE]]
     return {"notifications": shown, "more": len(found) > PAGE_SIZE}
 
@@ -65,7 +65,7 @@ async def _drain(socket: web.WebSocketResponse) -> None:
 async def _feed(
     rt: Runtime,
     socket: web.WebSocketResponse,
-    wanted: queries.Filter,
+    wanted: store.Filter,
     cursor: int | None,
 ) -> None:
     with rt.db.signal("notifications") as changed:
@@ -81,9 +81,9 @@ async def _feed(
             await asyncio.sleep(GATHER_SECONDS)
 
 
-def _update(rt: Runtime, wanted: queries.Filter, cursor: int | None) -> dict[str, Any]:
+def _update(rt: Runtime, wanted: store.Filter, cursor: int | None) -> dict[str, Any]:
     """With `reset`, these do not join up with what the client has, and replace it."""
-    last = log.last_position(rt.db)
+    last = store.last_position(rt.db)
     joins = cursor is not None and cursor <= last  # Else the database is not the one it knew.
     page = listing(rt, replace(wanted, after=(cursor or 0) if joins else 0, before=last + 1))
     return page | {"cursor": last, "reset": page["more"] or not joins}

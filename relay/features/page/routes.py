@@ -12,7 +12,7 @@ from relay.faces.web.access import Access
 from relay.faces.web.bodies import read_fields, read_query, reply
 from relay.faces.web.routing import PRODUCERS, Gate, Handler, Route, needs_token
 from relay.features.notifications import operations as notify
-from relay.features.notifications import pushes, queries, topics
+from relay.features.notifications import store
 from relay.features.notifications.channels import Channels
 from relay.features.page import live, markdown
 from relay.features.page.overview import Overview
@@ -129,15 +129,15 @@ def _files() -> dict[tuple[str, str], Handler]:
 
 
 def _about(rt: Runtime, _: Fields) -> Fields:
-    subscribed = {key for _, key, _ in topics.subscriptions(rt.db, None, None)}
-    keys = subscribed | set(pushes.distinct_channels(rt.db, "web_entries"))
+    subscribed = {key for _, key, _ in store.subscriptions(rt.db, None, None)}
+    keys = subscribed | set(store.page_channels(rt.db))
     here = rt.settings.here
     return {
         "device": here,
         "emoji": here and rt.settings.table.find(here).emoji,
         "home": Channels.of(rt.settings).home,
         "channels": sorted(key for key in keys if key.startswith("web:")),
-        "topics": [topic.name for topic in topics.every(rt.db)],
+        "topics": [topic.name for topic in store.topics(rt.db)],
     }
 
 
@@ -148,8 +148,8 @@ def _older(rt: Runtime, fields: Fields) -> Fields:
 
 
 def _whole(rt: Runtime, fields: Fields) -> Fields:
-    position = queries.position_of(rt.db, fields.get("id", ""), "id")
-    [found] = queries.newest(rt.db, queries.Filter(before=position + 1), 1)
+    position = store.position_named(rt.db, fields.get("id", ""), "id")
+    [found] = store.newest(rt.db, store.Filter(before=position + 1), 1)
     # As text, because a browser would round a long number.
     metadata = json.dumps(found.metadata, ensure_ascii=False, indent=2)
     return {"html": markdown.render(found.body or ""), "metadata": metadata}

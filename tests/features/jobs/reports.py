@@ -2,7 +2,7 @@
 
 import json
 
-from relay.features.notifications.queries import Filter, newest
+from relay.features.notifications.store import Filter, newest
 
 
 def job(name, cron, script='echo "$RELAY_JOB $RELAY_SLOT" >> ran', more=""):

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import islice
 from zoneinfo import ZoneInfo
 
@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from relay.features.jobs.scheduler import SlotTrigger
 from relay.protocol.cron import parse_cron, slots_after
 
 
@@ -51,3 +52,18 @@ def test_a_line_is_refused_or_keeps_firing_later(fields, start):
         return
     first, second = islice(slots_after(line, start, ZoneInfo("Europe/London")), 2)
     assert start < first.timestamp() < second.timestamp()
+
+
+@pytest.mark.parametrize("start", ["2026-03-06", "2026-10-30"])
+@pytest.mark.parametrize(
+    "line", ["*/20 * * * *", "30 1 * * *", "0 9 * * 0", "0 9 * * 5-7", "0 9 10 * mon", "5 9 L * *"]
+)
+def test_apscheduler_fires_at_every_slot_across_a_change_of_summer_time(line, start):
+    zone = ZoneInfo("America/New_York")
+    now = datetime.fromisoformat(start).replace(tzinfo=UTC)
+    slots = [slot.timestamp() for slot in islice(slots_after(line, now.timestamp(), zone), 250)]
+    trigger, fired = SlotTrigger(line, zone), set()
+    while now.timestamp() < slots[-1] and len(fired) < 250:
+        now = trigger.get_next_fire_time(None, now).astimezone(UTC)
+        fired.add(now.timestamp())
+    assert fired >= {slot for slot in slots if slot <= now.timestamp()} > set()

@@ -1,10 +1,10 @@
 import apsw
 import pytest
 
-from relay.features.notifications import queries, topics
+from relay.features.notifications import store
 from relay.features.notifications.alerts import raise_alert
-from relay.features.notifications.log import last_position
 from relay.features.notifications.model import LARGEST_BODY
+from relay.features.notifications.store import last_position
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, OWNER
 from tests.clock import frozen
@@ -157,13 +157,13 @@ def test_the_home_keeps_the_topics_and_passes_a_notification_on_once(
         machine.start()
     subscribe(macbook, "ops", "device:wsl")
     assert notify(macmini, "topics")["name"] == "ops"
-    assert topics.every(macbook.rt.db) == []
+    assert store.topics(macbook.rt.db) == []
 
     body = "가" * (LARGEST_BODY // 3)
     made = create(macbook, "--topic", "ops", "--body", "-", stdin=body)
     assert "warning" not in made
     eventually(lambda: last_position(wsl.rt.db))
     for machine in machines:
-        [kept] = queries.newest(machine.rt.db, queries.Filter(), 10)
+        [kept] = store.newest(machine.rt.db, store.Filter(), 10)
         assert (kept.id, kept.device, kept.body) == (made["id"], "macbook", body)
     assert [len(telegram.lines(machine.name)) for machine in machines] == [1, 0, 0]

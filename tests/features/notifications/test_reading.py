@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relay.features.notifications import publication, queries
+from relay.features.notifications import publication, store
 from relay.features.notifications.model import Draft
 from tests.clock import frozen
 
@@ -79,8 +79,8 @@ def test_a_query_gives_what_a_plain_scan_would(macbook):
             and severity in (None, draft["severity"])
             and channel in (None, *draft["push_channels"])
         ]
-        wanted = queries.Filter(topic, severity, channel, search=text)
-        assert [each.title for each in queries.newest(macbook.rt.db, wanted, 20)] == expected[:20]
+        wanted = store.Filter(topic, severity, channel, search=text)
+        assert [each.title for each in store.newest(macbook.rt.db, wanted, 20)] == expected[:20]
 
     agrees()
 

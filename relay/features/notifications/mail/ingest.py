@@ -9,11 +9,10 @@ from pydantic import Field
 
 from relay.errors import RelayError
 from relay.features.notifications import publication
-from relay.features.notifications.log import earlier_answer, keep_answer
 from relay.features.notifications.mail import words
 from relay.features.notifications.mail.model import Mail, Verdict
-from relay.features.notifications.model import LONGEST_NAME, LONGEST_TITLE, Draft
-from relay.features.notifications.topics import Topic
+from relay.features.notifications.model import LONGEST_NAME, LONGEST_TITLE, Draft, Topic
+from relay.features.notifications.store import earlier_answer, keep_answer
 from relay.protocol.lazy import LazyModel
 from relay.protocol.text import excerpt, is_blank
 from relay.runtime import Runtime

@@ -11,7 +11,7 @@ from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, Prox
 
 from relay.errors import RelayError
 from relay.features.notifications.mail.model import Mail, Verdict
-from relay.features.notifications.topics import Topic
+from relay.features.notifications.model import Topic
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.settings.network import proxy_url, tls_context

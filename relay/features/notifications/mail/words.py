@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from relay.features.notifications.mail.model import Mail, Verdict
+from relay.features.notifications.model import Topic
 from relay.features.notifications.search import fold
-from relay.features.notifications.topics import Topic
 
 ENOUGH = 2.0
 IN_SUBJECT = 2.0
