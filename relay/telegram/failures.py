@@ -84,12 +84,12 @@ def _advice(code: int, description: str, bot: Bot, route: Route | None) -> str:
         return f"The token in {bot.source} is wrong or revoked. Get the right one from @BotFather."
     if "chat not found" in description and route is not None:
         chat = f"chat {route.chat_id}" + (f" in {route.source}" if route.source else "")
-        if str(route.chat_id).startswith("-100"):
-            return f"Check {chat}, and add {bot.device}'s bot to that group."
-        return (
-            f"Check {chat}, and press Start in the chat with {bot.device}'s bot. "
-            f"If it is a supergroup, its id starts with -100: -100{abs(route.chat_id)}."
-        )
+        step = f"press Start in the chat with {bot.device}'s bot"
+        if route.chat_id < 0:
+            step = f"add {bot.device}'s bot to that group"
+        # Only its length shows a supergroup's id: the digits after the -100 may start with 100 too.
+        hint = f" If it is a supergroup, its id starts with -100: -100{abs(route.chat_id)}."
+        return f"Check {chat}, and {step}.{hint if route.chat_id > -(10**12) else ''}"
     if code == 403:
         return f"Open the chat with {bot.device}'s bot, and unblock it, start it or add it again."
     return "`relay doctor` may say more."

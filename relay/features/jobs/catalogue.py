@@ -5,13 +5,12 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from relay.errors import RelayError
-from relay.features.jobs.model import JOBS, Job, Turn
+from relay.features.jobs.model import JOBS, Failed, Job, Turn
 from relay.features.messages import sender
-from relay.protocol.encoding import decode_saved
 from relay.runtime import Runtime
 from relay.settings.sections.jobs import GC, JobSettings, SendSettings
 from relay.store.locks import prune_locks
-from relay.system.programs import run_program
+from relay.system.programs import end_orphan, run_program
 from relay.tasks import PRUNE
 
 
@@ -51,6 +50,8 @@ def _clean_up(turn: Turn) -> str:
 
 def _run_command(job: JobSettings, turn: Turn) -> str:
     assert job.command is not None
+    pid_file = turn.rt.paths.state / f"job-{job.name}.pid"
+    end_orphan(pid_file)  # A run that outlived a crashed daemon must not overlap this one.
     done = run_program(
         turn.rt.settings,
         turn.rt.environ,
@@ -62,19 +63,11 @@ def _run_command(job: JobSettings, turn: Turn) -> str:
             "RELAY_AS_OF": turn.as_of,
         },
         stop=turn.stop,
+        pid_file=pid_file,
     )
     if done.code != 0:
-        raise RelayError(f"{job.command[0]} {done.problem()}")
-    parts = (_decoded(stream).strip("\r\n") for stream in (done.stdout, done.stderr))
-    return "\n".join(filter(None, parts))
-
-
-def _decoded(output: bytes) -> str:
-    """Windows programs, run from WSL, print CP949 or UTF-16. A cut can also split a character."""
-    try:
-        return decode_saved(output, "the output").replace("\r\n", "\n")
-    except RelayError:
-        return output.decode(errors="replace")
+        raise Failed(f"{job.command[0]} {done.problem()}", done.output)
+    return done.output
 
 
 def _send(send: SendSettings, turn: Turn) -> str:

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from relay.errors import RelayError
 from relay.features.jobs import store
-from relay.features.jobs.model import Job, Turn, source_of, wall_clock
+from relay.features.jobs.model import Failed, Job, Turn, source_of, wall_clock
 from relay.features.jobs.store import Run, State
+from relay.protocol.output import fenced, quoted_ends
 from relay.protocol.pacing import backoff
 from relay.protocol.text import excerpt, is_blank
 from relay.protocol.times import HOUR, MINUTE
 from relay.runtime import Runtime
 from relay.store.locks import FileLock, is_held
 from relay.system.logs import log
-from relay.system.programs import Stopped
+from relay.system.programs import Overran, Stopped
 
 FIRST_RETRY = 5 * MINUTE
 LONGEST_RETRY = 4 * HOUR
@@ -80,10 +81,13 @@ def _lock_path(rt: Runtime, job: Job) -> Path:
 def _perform(rt: Runtime, job: Job, run: Run, stop: threading.Event) -> tuple[State, str]:
     log.info("job.started", job=job.name, slot=job.local(run.slot).isoformat())
     state: State
+    output = ""
     try:
         state, said = "succeeded", job.action(Turn(rt, job.local(run.slot), run.key, stop))
-    except Stopped:
-        state, said = "interrupted", "relay was stopping, and killed it."
+    except Stopped as error:
+        state, said, output = "interrupted", "relay was stopping, and ended it.", error.output
+    except (Failed, Overran) as error:
+        state, said, output = "failed", str(error), error.output
     except (RelayError, OSError) as error:
         state, said = "failed", str(error)
     except Exception as error:
@@ -92,7 +96,7 @@ def _perform(rt: Runtime, job: Job, run: Run, stop: threading.Event) -> tuple[St
     said = rt.settings.redact(said)
     log.info("job.ended", job=job.name, outcome=state)
     if state != "succeeded":
-        _report(rt, job, run, state, said)
+        _report(rt, job, run, state, said, output)
         return state, said
     if job.pushes_output and not is_blank(said):
         rt.alert(job.name, said, source=source_of(job.name), severity="info")
@@ -100,13 +104,16 @@ def _perform(rt: Runtime, job: Job, run: Run, stop: threading.Event) -> tuple[St
     return state, said
 
 
-def _report(rt: Runtime, job: Job, run: Run, state: State, cause: str) -> None:
+def _report(rt: Runtime, job: Job, run: Run, state: State, cause: str, output: str = "") -> None:
     """Alert first: a crash between the two steps then repeats the alert, which does nothing."""
     again = job.retries and not run.manual
     outlook = "relay will try again." if again else "This run is not repeated."
+    body = f"The run of {job.local(run.slot):%Y-%m-%d %H:%M}:\n{fenced(cause)}\n{outlook}"
+    if output not in cause:
+        body += quoted_ends({"output": output}, after=body)
     rt.alert(
         f"Job {job.name} {'failed' if state == 'failed' else 'was cut short'}",
-        f"The run of {job.local(run.slot):%Y-%m-%d %H:%M}: {cause}\n\n{outlook}",
+        body,
         source=source_of(job.name),
         once=f"{run.key}:{state}",
     )

@@ -13,6 +13,8 @@ PRIVATE = "telegram:private"
 FORMS = "telegram:private, telegram:CHAT[:THREAD], web:NAME or device:NAME"
 
 _CHAT = re.compile(r"(-?[1-9][0-9]{0,17})(?::([1-9][0-9]{0,9}))?")
+# A forum's General topic has this id, but Telegram takes a post there only with none.
+_GENERAL = 1
 _REMEMBERED = 1000
 
 
@@ -93,6 +95,8 @@ class Channels:
                 return Chat(PRIVATE, routing.owner_route(settings))
             case "telegram" if chat := _CHAT.fullmatch(name):
                 chat_id, thread = int(chat[1]), int(chat[2]) if chat[2] else None
+                if thread == _GENERAL:
+                    return self.find(f"telegram:{chat_id}")
                 if chat_id > 0 and not thread and chat_id == routing.owner_id(settings):
                     return self.find(PRIVATE)
                 bot = routing.bot_of(settings.require_device(), settings)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 from relay.features.notifications.model import Notification
+from relay.protocol.output import PUSHED_CHARACTERS
 from relay.protocol.text import excerpt, strip_escapes
 from relay.protocol.times import moment
 from relay.settings.model import Settings
 
-PUSHED_CHARACTERS = 800
 # This many titles of 120 emoji each still fit in one message.
 DIGEST_TITLES = 15
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -100,11 +99,22 @@ def test_a_silent_job_pushes_nothing_and_may_itself_use_relay(macmini):
     assert notices(macmini, "quiet") == []
 
 
-def test_output_is_decoded_and_keeps_no_secret(macmini, telegram):
+def test_output_is_utf_8_with_bad_bytes_replaced_and_keeps_no_secret(macmini, telegram):
     token = telegram.bots["macmini"].token
-    (macmini.home / "out").write_bytes(f"안녕\r\n{token}\r\n".encode("cp949"))
+    (macmini.home / "out").write_bytes(b"25\xb0C a\0b\0\r\n" + f"안녕 {token}\r\n".encode())
     macmini.configure(job("a", "@daily", "cat out"))
-    assert macmini.one("jobs", "run", "a", "--json")["output"] == "안녕\n<token>"
+    assert macmini.one("jobs", "run", "a", "--json")["output"] == "25\ufffdC a\0b\0\n안녕 <token>"
+
+
+@pytest.mark.parametrize(("ending", "more"), [("exit 1", ""), ("sleep 600", "timeout = 2")])
+def test_a_job_that_fails_or_times_out_has_its_output_in_the_log(macmini, telegram, ending, more):
+    script = f"seq 3000; echo /b/__pycache__; echo why >&2; {ending}"
+    macmini.configure(job("a", "@daily", script, more=more))
+    macmini.fails("jobs", "run", "a")
+    [alert] = notices(macmini, "a")
+    whole = "".join(f"{number}\n" for number in range(1, 3001))
+    assert f"```\n{whole}/b/__pycache__\nwhy\n```" in alert.body
+    assert telegram.find("macmini", "3000\n/b/__pycache__\nwhy")
 
 
 @pytest.mark.parametrize(
@@ -158,12 +168,14 @@ def test_a_crash_during_a_user_s_job_is_reported_and_the_slot_is_not_repeated(ma
     assert listed(macmini)["hang"]["last_outcome"] == "running"
     assert "is running now" in macmini.fails("jobs", "run", "hang")
     macmini.kill()
-    os.kill(pid, signal.SIGKILL)
     assert listed(macmini)["hang"]["last_outcome"] == "interrupted"
     macmini.start()
     eventually(lambda: listed(macmini)["hang"]["last_detail"])
     assert titles(macmini, "hang") == ["Job hang was cut short"]
     assert [run for run in store.unfinished(macmini.rt) if run.job == "hang"] == []
+    macmini.stop()
+    macmini.configure(job("hang", far_from_now(), f"ps -o stat= -p {pid} | grep -v Z; true"))
+    assert macmini.ok("jobs", "run", "hang") == "hang succeeded"
 
 
 def test_stopping_the_daemon_ends_the_job_s_program(macmini):

@@ -40,6 +40,12 @@ def test_a_topic_reaches_its_subscribers_and_the_owner_each_once(macbook, telegr
     assert create(macbook)["pushed"] == [PRIVATE]
 
 
+def test_a_forum_s_first_topic_is_general_and_a_short_id_gets_a_hint(macbook, telegram):
+    assert create(macbook, "--push-channel", f"telegram:{GROUP}:1")["pushed"]
+    assert [message.thread for message in telegram.messages("macbook", GROUP)] == [None]
+    assert "-1001009876543" in create(macbook, "--push-channel", "telegram:-1009876543")["warning"]
+
+
 def test_push_channels_replace_all_routing_and_unusable_ones_are_skipped(macbook, telegram):
     subscribe(macbook, "ops", "web:desk")
     macbook.set(TELEGRAM_BOT_TOKEN_WSL="")
