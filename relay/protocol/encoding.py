@@ -1,15 +1,10 @@
 """Turning bytes into text: strictly for a message, and generously for a file that was saved."""
 
-import codecs
+import math
 
 from relay.errors import RelayError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_SAVED = ("utf_8", "utf_16", "utf_32", "cp949")
 
 
 def decode_strictly(data: bytes, what: str) -> str:
@@ -24,21 +19,23 @@ def decode_strictly(data: bytes, what: str) -> str:
         ) from None
 
 
-def decode_saved(data: bytes, what: str) -> str:
-    """Decode a file as editors and spreadsheets save it: UTF-8, UTF-16 or CP949, BOM or not."""
-    for encoding in _candidates(data):
-        try:
-            return data.decode(encoding).lstrip("\ufeff")
-        except UnicodeDecodeError:
-            continue
-    raise RelayError(f"{what} is not text in UTF-8, UTF-16 or CP949. Save it again as UTF-8.")
+def decode_saved(data: bytes, what: str, *others: str) -> str:
+    """Decode a file as editors and spreadsheets save it: UTF-8, UTF-16, CP949, or `others`."""
+    from charset_normalizer import from_bytes
 
-
-def _candidates(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
-    if max(even, odd) > len(data[:400]) // 8:
-        return ("utf-16-le",) if odd > even else ("utf-16-be",)
-    return ("utf-8", "cp949")
+    # With a sample of one byte, an encoding wins by being valid and not by how its text looks.
+    # Judged by looks, a short UTF-8 file such as `25°C` is taken for Korean.
+    found = from_bytes(
+        data,
+        cp_isolation=[*_SAVED, *others],
+        threshold=math.inf,
+        preemptive_behaviour=False,
+        steps=1,
+        chunk_size=1,
+    ).best()
+    if found is None or "\0" in str(found)[:100]:
+        raise RelayError(
+            f"{what} is not text in UTF-8, CP949, or UTF-16 with a byte order mark. "
+            "Save it again as UTF-8."
+        )
+    return str(found).lstrip("\ufeff")

@@ -131,10 +131,8 @@ def _read_text(path: Path) -> str:
     if len(data) > LARGEST_FILE:
         raise SettingsError(f"{path} is over 1 MiB, so it is not a settings file. Move it away.")
     try:
-        text = decode_saved(data, str(path))
+        # A Western comment is no reason to refuse the settings around it.
+        text = decode_saved(data, str(path), "cp1252")
     except RelayError as error:
-        # A comment in some other legacy encoding is no reason to refuse the settings around it.
-        text = data.decode(errors="replace")
-        if "\ufffd" in re.sub(r"(?m)(^|\s)#.*", "", text):
-            raise SettingsError(str(error)) from None
+        raise SettingsError(str(error)) from None
     return re.sub(r"\r+\n?", "\n", text)

@@ -33,7 +33,7 @@ def refusal(action):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp949", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp949", "utf-16"])
 def test_any_encoding_and_line_end_reads_the_same(settings, encoding, newline):
     loaded = settings(*(text.replace("\n", newline).encode(encoding) for text in (ENV, TOML)))
     way = route("wsl", loaded)

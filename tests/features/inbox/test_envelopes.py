@@ -15,7 +15,7 @@ VALUES = st.recursive(
 )
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp949"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp949"])
 def test_an_envelope_reads_the_same_in_every_encoding(encoding):
     text = json.dumps(envelope(), ensure_ascii=False, indent=1).replace("\n", "\r\n")
     assert parse_json(text.encode(encoding)) == envelope()
