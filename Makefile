@@ -43,8 +43,9 @@ bench: .venv/dev.installed .venv/bench.installed
 	$(BIN)/python -m bench $(ARGS)
 
 # Needs uv. With ARGS=--upgrade, it moves every pin to the newest release.
+# cryptography has no pin, since no one version suits Intel Macs and the other systems.
 constraints:
-	uv pip compile --quiet pyproject.toml --all-extras --python-version 3.11 \
+	uv pip compile --quiet pyproject.toml --all-extras --python-version 3.11 --no-emit-package cryptography \
 		--no-header --no-annotate --output-file constraints.txt $(ARGS)
 
 $(BIN)/python:

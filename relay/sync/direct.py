@@ -5,6 +5,8 @@ has something to say. So one reachable side serves both directions.
 """
 
 import asyncio
+import errno
+import sys
 
 import aiohttp
 
@@ -30,6 +32,17 @@ async def run(rt: Runtime) -> None:
         for peer in exchange.peers:
             if url := rt.settings.table.party(peer).url:
                 group.create_task(_Caller(exchange, http, peer, url).run())
+
+
+def advice_for(error: Exception, peer: str, platform: str = sys.platform) -> str:
+    """Return the next step after a failure to reach a peer."""
+    advice = f"If {peer} is awake, check its http.host."
+    # From macOS 15, a service without this permission is told that there is no route.
+    if platform == "darwin" and getattr(error, "errno", None) == errno.EHOSTUNREACH:
+        advice += (
+            " Also allow relay's Python under System Settings > Privacy & Security > Local Network."
+        )
+    return advice
 
 
 class _Caller:
@@ -82,10 +95,9 @@ class _Caller:
                 self._url + ROUTE, data=sealed, headers=headers, allow_redirects=False
             ) as reply:
                 body = await read_at_most(reply.content, LARGEST_SEALED) or b""
-        except (aiohttp.ClientError, TimeoutError, OSError):
-            raise RelayError(
-                f"{self._url} does not answer. If {self._peer} is awake, check its http.host."
-            ) from None
+        except (aiohttp.ClientError, TimeoutError, OSError) as error:
+            advice = advice_for(error, self._peer)
+            raise RelayError(f"{self._url} does not answer. {advice}") from None
         if reply.status == 204:
             # Only a newer request of ours should release one, but this must never spin.
             await asyncio.sleep(0.05)

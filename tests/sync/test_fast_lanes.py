@@ -1,15 +1,18 @@
 """The push lane and the direct lane, between real daemons."""
 
 import base64
+import errno
 import os
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
+import aiohttp
 import pytest
 
 from relay.sandbox.cable import Cable
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
+from relay.sync.direct import advice_for
 
 S = ("send", "macbook", "wsl", "명령")
 
@@ -115,3 +118,10 @@ def test_a_malformed_parcel_gets_an_error_and_changes_nothing(macbook, wsl, behi
         urlopen(f"{macbook.url}/parcel", b"RLY\x01\x03wsl\x07macbook" + bytes(80))
     assert (refusal.value.code, b"other tokens" in refusal.value.read()) == (400, True)
     assert peer(macbook)["last_seen"] is None
+
+
+def test_a_mac_that_has_no_route_is_told_of_the_local_network_permission():
+    denied = aiohttp.ClientConnectorError(None, OSError(errno.EHOSTUNREACH, "No route to host"))
+    assert "Local Network" in advice_for(denied, "wsl", "darwin")
+    assert "Local Network" not in advice_for(denied, "wsl", "linux")
+    assert "Local Network" not in advice_for(TimeoutError(), "wsl", "darwin")

@@ -10,6 +10,9 @@ import click
 from relay.faces.cli.session import Session, pass_session
 from relay.features.page import operations
 
+# explorer.exe would be simpler, but does not open an address that has a query.
+_ARGUMENTS = {"rundll32.exe": ("url.dll,FileProtocolHandler",)}
+
 
 @click.command()
 @click.option("--token", is_flag=True, help="Print the producers' token for the HTTP API instead.")
@@ -34,14 +37,14 @@ def _open(link: str, environ: Mapping[str, str]) -> bool:
     if sys.platform == "darwin":
         openers.append("open")
     if "WSL_DISTRO_NAME" in environ:
-        openers += ["wslview", "explorer.exe"]
+        openers += ["wslview", "rundll32.exe"]
     if "DISPLAY" in environ or "WAYLAND_DISPLAY" in environ:
         openers.append("xdg-open")
     for opener in filter(None, openers):
         if program := shutil.which(opener, path=environ.get("PATH")):
             silent = subprocess.DEVNULL
             subprocess.Popen(
-                [program, link],
+                [program, *_ARGUMENTS.get(opener, ()), link],
                 env=environ,
                 stdin=silent,
                 stdout=silent,

@@ -112,6 +112,13 @@ def test_relay_web_opens_a_link_that_signs_in_once_a_taken_port_is_free(macbook)
     assert macbook.ok("web", "--token") not in link
     assert ask(macbook, link.removeprefix(macbook.url), token=None).status == 303
 
+    for name in ("explorer.exe", "rundll32.exe"):
+        (macbook.home / name).write_text(f'#!/bin/sh\nprintf %s "{name} $*" > "{opened}"')
+        (macbook.home / name).chmod(0o700)
+    macbook.env |= {"BROWSER": "", "WSL_DISTRO_NAME": "Ubuntu", "PATH": str(macbook.home)}
+    link = macbook.ok("web")
+    eventually(lambda: opened.read_text() == f"rundll32.exe url.dll,FileProtocolHandler {link}")
+
 
 def test_parcels_pass_without_the_token_and_only_under_their_seal(macbook, wsl, telegram):
     macbook.configure(f'[devices.wsl]\nurl = "{wsl.url}"')

@@ -32,6 +32,7 @@ def test_the_agent_restarts_only_after_a_crash_and_gets_the_users_path(macbook):
     assert found["ProgramArguments"][-2:] == ["daemon", "--service"]
     assert found["EnvironmentVariables"]["PATH"] == f"{AWKWARD}:/usr/bin"
     assert (found["KeepAlive"], found["Umask"]) == ({"SuccessfulExit": False}, 0o077)
+    assert found["ProcessType"] == "Interactive"
 
 
 def test_the_link_on_path_is_used_and_not_the_folder_behind_it(macbook):
