@@ -100,6 +100,11 @@ def plain_name(name: str, what: str = "an agent") -> str:
     return name
 
 
+def same_agent(one: str, other: str) -> bool:
+    """Letter case does not count, since a Mac keeps `Finance` and `finance` in one folder."""
+    return composed(one).lower() == composed(other).lower()
+
+
 def parse_json(data: bytes, what: str = "it") -> Any:
     """Parse JSON in any encoding that editors save, within an envelope's limits."""
     if len(data) > LARGEST:

@@ -12,7 +12,14 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from relay.errors import RelayError, did_you_mean
-from relay.features.inbox.envelopes import LARGEST, Envelope, Invalid, parse_json, plain_name
+from relay.features.inbox.envelopes import (
+    LARGEST,
+    Envelope,
+    Invalid,
+    parse_json,
+    plain_name,
+    same_agent,
+)
 from relay.protocol.text import composed
 from relay.settings.model import Settings
 from relay.store.files import disk_error, make_private_folder, write_atomically
@@ -40,10 +47,18 @@ def is_watched(settings: Settings) -> bool:
 def device_of(agent: str, settings: Settings) -> str | None:
     """Return the other device where an agent lives, or None if it lives here."""
     for name, spelling in settings.agents.items():
-        if composed(name) == agent:
+        if same_agent(name, agent):
             device = settings.device_named(spelling, "agents", name)
             return None if device == settings.require_device() else device
     return None
+
+
+def known_spelling(agent: str, settings: Settings) -> str:
+    """Return an agent's name in the letter case of its folder, or else of the settings."""
+    folders = sorted(composed(path.name) for path in root_of(settings).glob("*/"))
+    known = (*folders, *map(composed, settings.agents), *BUILT_IN_AGENTS)
+    # On Linux, an earlier version may have made a folder for each spelling.
+    return agent if agent in folders else next((n for n in known if same_agent(n, agent)), agent)
 
 
 def agents_with_inboxes(settings: Settings) -> list[str]:
@@ -128,7 +143,7 @@ class Inbox:
     """One agent's three folders on this device. They are made when something is put in them."""
 
     def __init__(self, settings: Settings, agent: str) -> None:
-        self.settings, self.agent = settings, plain_name(agent)
+        self.settings, self.agent = settings, known_spelling(plain_name(agent), settings)
         self.path = root_of(settings) / self.agent / "inbox"
 
     @classmethod

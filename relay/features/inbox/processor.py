@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from relay.features.inbox.delivery import deliver
-from relay.features.inbox.envelopes import Envelope, Invalid, Unparsable
+from relay.features.inbox.envelopes import Envelope, Invalid, Unparsable, same_agent
 from relay.features.inbox.folders import File, Inbox, device_of, holding
 from relay.features.inbox.handled import Handled
 from relay.features.inbox.registry import Registry
@@ -100,7 +100,7 @@ class _Pass:
         return result
 
     def _without_topic(self, file: File, envelope: Envelope) -> Verdict | None:
-        if envelope.to != self._inbox.agent:
+        if not same_agent(envelope.to, self._inbox.agent):
             raise Invalid(
                 f"it is addressed to {envelope.to}, but lies in {self._inbox.agent}'s inbox. "
                 "Move it, or correct `to`."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from relay.errors import RelayError
-from relay.features.inbox.envelopes import Envelope, Invalid
+from relay.features.inbox.envelopes import Envelope, Invalid, same_agent
 
 ANYONE = "*"
 Outcome = Literal["processed", "failed", "duplicate", "pending"]
@@ -61,8 +61,7 @@ class Topic:
 
     def check(self, envelope: Envelope) -> None:
         """Raise Invalid unless the topic allows this direction, version and payload."""
-        ends = ((envelope.sender, self.senders), (envelope.to, self.receivers))
-        if any(agent not in allowed and ANYONE not in allowed for agent, allowed in ends):
+        if not (_allows(self.senders, envelope.sender) and _allows(self.receivers, envelope.to)):
             raise Invalid(
                 f"{self.name} goes {self.direction}, not {envelope.sender} → {envelope.to}."
             )
@@ -104,6 +103,10 @@ class Topic:
 
     def release(self, envelope: Envelope) -> None:
         """Take note that an envelope's verdict is on record, and its file has been moved."""
+
+
+def _allows(agents: tuple[str, ...], agent: str) -> bool:
+    return any(each == ANYONE or same_agent(each, agent) for each in agents)
 
 
 def priority_of(payload: dict[str, Any]) -> Priority:

@@ -7,7 +7,7 @@ import pytest
 
 from relay.sandbox.machine import eventually
 from relay.sync import outbox
-from tests.features.inbox.samples import REVIEW, drop, envelope, folder, names
+from tests.features.inbox.samples import REVIEW, add_topic, drop, envelope, folder, names, process
 
 SEND = ("inbox", "send", "main", "cody", "improvement_review", "-")
 
@@ -62,3 +62,15 @@ def test_devices_that_disagree_on_where_an_agent_lives_say_so(macbook, macmini, 
     macmini.configure('[agents]\ncody = "macmini"')
     macmini.start()
     eventually(lambda: arrived(macmini))
+
+
+def test_names_that_differ_only_in_case_are_one_agent(macmini):
+    topic = add_topic(macmini, "true")
+    topic.write_text(topic.read_text().replace("cody", "FINANCE"))
+    for to in ("Finance", "finance"):
+        macmini.ok("inbox", "send", "main", to, "note", "-", stdin="{}")
+    assert [path.name for path in (macmini.paths.state / "agents").iterdir()] == ["Finance"]
+    assert [each["outcome"] for each in process(macmini, agent="finance")] == ["processed"] * 2
+    macmini.configure('[agents]\nFINANCE = "wsl"')
+    sent = macmini.one("inbox", "send", "--json", "main", "finance", "note", "-", stdin="{}")
+    assert sent["device"] == "wsl"
