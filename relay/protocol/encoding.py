@@ -33,7 +33,8 @@ def decode_saved(data: bytes, what: str, *others: str) -> str:
         steps=1,
         chunk_size=1,
     ).best()
-    if found is None or "\0" in str(found)[:100]:
+    # UTF-16 with no mark is often valid UTF-8 too, with a NUL beside each letter.
+    if found is None or str(found).count("\0") > len(data) // 4:
         raise RelayError(
             f"{what} is not text in UTF-8, CP949, or UTF-16 with a byte order mark. "
             "Save it again as UTF-8."
