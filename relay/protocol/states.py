@@ -32,6 +32,8 @@ class Event(StrEnum):
     EXPIRED = "expired"
     CANCELLED = "cancelled"
     RETRIED = "retried"
+    # At the destination: the sender's next attempt has arrived.
+    RENEWED = "renewed"
 
 
 QUEUED = Status(State.WAITING, "queued")
@@ -60,12 +62,14 @@ def _table(under_way: State) -> Table:
         # The destination may grant a cancel just before the deadline passes here.
         ([QUEUED, sent, delivered, EXPIRED, *unposted], Event.CANCELLED, CANCELLED),
         ([EXPIRED, CANCELLED, *unposted], Event.RETRIED, QUEUED),
+        ([CANCELLED], Event.RENEWED, QUEUED),
     ]
     if under_way is State.WAITING:
         # An answer outranks a cancel that it crossed, so that both ends agree on the outcome.
         unanswered = [QUEUED, sent, delivered, taken, EXPIRED, CANCELLED, *unposted]
         rows += [
             ([delivered, taken, *unposted], Event.EXPIRED, EXPIRED),
+            ([sent, delivered, taken, EXPIRED], Event.RENEWED, QUEUED),
             (unanswered, Event.ANSWERED, ANSWERED),
             (unanswered, Event.ANSWERED_FAILED, ANSWERED_FAILED),
         ]

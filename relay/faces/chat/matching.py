@@ -45,11 +45,7 @@ def meant(rt: Runtime, replied: Posted, bot_id: int) -> list[Message]:
         return _known(rt, re.findall(f"(?m)^{_ID}", text)) or _known(rt, re.findall(_ID, text))
     found = []
     for header in headers:
-        commands = store.select(
-            rt,
-            "WHERE sender = ? AND recipient = ? AND type = ? ORDER BY position DESC LIMIT ?",
-            (header.sender.name, header.recipient.name, header.type.value, SEARCHED),
-        )
+        commands = store.newest_under(rt, header, SEARCHED)
         candidates = (_Candidate(m.id, m.text, (m.created_at, m.sent_at)) for m in commands)
         found += _shown_in(text, replied.date, header, candidates)
     return _known(rt, found)

@@ -10,8 +10,8 @@ from pathlib import Path
 from relay.errors import RelayError
 from relay.features.agents import wording
 from relay.features.agents.tmux import NotReady
-from relay.features.messages import readers
-from relay.features.messages.readers import Untaken
+from relay.features.messages import handover, store
+from relay.features.messages.store import Selection, Untaken
 from relay.features.messages.views import MessageView, view
 from relay.protocol.ids import new_id
 from relay.protocol.pacing import backoff
@@ -83,9 +83,9 @@ class _Hooks:
 
     def _positions(self, hook: _Hook) -> list[int]:
         return [
-            arrival.position
-            for arrival in readers.arrivals(self._rt, for_hooks=True)
-            if self._next_hook(arrival.position, arrival.type, arrival.sender) is hook
+            found.position
+            for found in handover.each_untaken(self._rt, Selection(waking=True))
+            if self._next_hook(found.position, found.message.type, found.message.sender) is hook
         ]
 
     def _next_hook(self, position: int, kind: str, sender: str) -> _Hook | None:
@@ -103,16 +103,17 @@ class _Hooks:
             if not lock.acquire(timeout=0):
                 return None
             end_orphan(_pid_file(rt, hook))
-            with readers.Reader(rt, new_id()) as reader:
+            with handover.Claimant(rt, new_id()) as reader:
                 for position in self._positions(hook):
-                    if (found := readers.untaken_at(rt, position)) and reader.claim(found):
+                    found = store.next_untaken(rt, Selection(waking=True), position - 1)
+                    if found and found.position == position and reader.claim(found):
                         return self._try(hook, reader, found, stop)
             return None
         finally:
             lock.release()
 
     def _try(
-        self, hook: _Hook, reader: readers.Reader, waiting: Untaken, stop: threading.Event
+        self, hook: _Hook, reader: handover.Claimant, waiting: Untaken, stop: threading.Event
     ) -> float:
         rt, message = self._rt, waiting.message
         try:
@@ -127,7 +128,7 @@ class _Hooks:
         except (RelayError, OSError) as error:
             cause = rt.settings.redact(str(error))
         else:
-            readers.take(rt, message.id)
+            handover.take(rt, message.id)
             rt.health.succeeded(hook.name)
             log.info("hook.taken", hook=hook.name, message_id=message.id)
             return 0

@@ -32,7 +32,7 @@ dir_option = click.option(
 )
 by_option = click.option("--by", required=True, metavar="WORKER", help="The worker's name.")
 id_argument = click.argument("id")
-AGENTS = click.Choice(get_args(operations.Agent))
+ENGINES = click.Choice(get_args(operations.Engine))
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def run_create(call: Call, objective: str) -> None:
 @click.option("--title", required=True, help="One line.")
 @click.option("--run", metavar="ID", help="The run that it belongs to.")
 @click.option("--role", help="Who should do it, such as coder or reviewer.")
-@click.option("--agent", type=AGENTS, help="The model that should do it.")
+@click.option("--agent", type=ENGINES, help="The model that should do it.")
 @click.option("--to", metavar="WORKER", help="The worker that it is meant for (any).")
 @click.option("--from", "sender", metavar="NAME", help="Who posts it (lead).")
 @click.option("--depends", metavar="ID,ID", multiple=True, help="Items that must succeed first.")
@@ -131,7 +131,7 @@ def claim(call: Call, **given: Any) -> None:
 @command("next")
 @by_option
 @click.option("--role", help="Pass over items that name another role.")
-@click.option("--agent", type=AGENTS, help="Pass over items that name another model.")
+@click.option("--agent", type=ENGINES, help="Pass over items that name another model.")
 @click.option("--wait", type=DURATION, help="Wait this long for one, then exit 124.")
 def claim_next(call: Call, **given: Any) -> None:
     """Claim the oldest ready item that is meant for a worker."""

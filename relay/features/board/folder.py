@@ -187,7 +187,7 @@ def opened(root: Path, warn: Callable[[str], None], *, writing: bool) -> Iterato
             for name in _FOLDERS:
                 make_private_folder(root / name)
         elif not os.access(lock.path.parent, os.W_OK):
-            # relay has never written here, or may not: there is nothing to wait for or repair.
+            # relay has never written to this board, or cannot, so there is no lock to take.
             yield Board(root, warn)
             return
         if not lock.acquire(LOCK_SECONDS):

@@ -1,7 +1,7 @@
 """Changes of several steps, made so that the next command can finish one that was cut short.
 
-To move an item is to rename it, replace its text, and log that. The rename comes first because
-it is the only step that also decides a race with memorybox, which knows nothing of our lock.
+To move an item is to rename it, replace its text, and log that. The memorybox tool works on the
+same files without our lock, so the atomic rename comes first: it decides which tool has the item.
 """
 
 import hashlib
@@ -88,7 +88,7 @@ class Journal:
     def _was_only_renamed(self, intent: _Intent) -> bool:
         if intent.source is None or (self._root / intent.source).exists():
             return False
-        # Another text means that memorybox or a person has been here since, and that stands.
+        # If the text differs, memorybox or a person has changed it since, and their change stays.
         found = _digest(self._root / intent.target)
         return found is not None and found == intent.source_digest
 

@@ -31,7 +31,7 @@ _on_the_board = partial(
     home=lambda settings, request: None if request.dir else settings.board.home,
 )
 
-Agent = Literal["claude", "codex"]
+Engine = Literal["claude", "codex"]
 Kind = Literal["task", "question", "review", "note"]
 Outcome = Literal["succeeded", "failed"]
 NoteType = Literal["knowledge", "decision"]
@@ -64,7 +64,7 @@ class PostRequest(BoardRequest):
     )
     run: str = Field("", description="The run that it belongs to. A closed one is reopened.")
     role: str = Field("", description="Who should do it, such as coder or reviewer.")
-    agent: Agent | None = Field(None, description="The model that should do it.")
+    agent: Engine | None = Field(None, description="The model that should do it.")
     to: str = Field(ANYONE, description="The worker that it is meant for.")
     sender: str = Field(LEAD, alias="from", description="Who posts it.")
     depends: list[str] = Field([], max_length=1000, description="Ids that must succeed first.")
@@ -77,7 +77,7 @@ class PostRequest(BoardRequest):
 class NextRequest(BoardRequest):
     by: Worker
     role: str | None = Field(None, description="Pass over items that name another role.")
-    agent: Agent | None = Field(None, description="Pass over items that name another model.")
+    agent: Engine | None = Field(None, description="Pass over items that name another model.")
     wait: float = Field(0, ge=0, le=LONGEST, description="Seconds to wait for a ready item.")
 
     def waits(self) -> float:

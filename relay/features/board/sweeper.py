@@ -78,7 +78,7 @@ def _has_ended(
 ) -> bool:
     if any(item["run"] == run.id for item in unfinished):
         return False
-    # A file that cannot be read does not say whose it is, but its run's log does.
+    # An unreadable item may belong to this run, in which case the run's log names it.
     files = board.files(State.OPEN) + board.files(State.CLAIMED)
     unreadable = {path.stem for path in files} - {item.id for item in unfinished}
     if any(f" {item_id} | round " in line for item_id in unreadable for line in lines):

@@ -87,7 +87,7 @@ def next_ready(board: Board, by: str, role: str | None, agent: str | None) -> It
         and (not role or item["role"] in ("", role))
         and (not agent or item["agent"] in ("", agent))
     ]
-    # Ids tell the time only to the minute.
+    # An id holds its time only to the minute, so it cannot give the order alone.
     for item in sorted(suitable, key=lambda item: (item["created"], item.id)):
         try:
             if len(board.copies(item.id)) == 1 and not board.blockers(item):

@@ -4,12 +4,11 @@ from relay.errors import RelayError
 from relay.features.messages import cancellation, results, sender, store
 from relay.features.messages.attachments import MOST_FILES, safe_names
 from relay.features.messages.events import WireEvent, announce
+from relay.features.messages.handover import make_untaken
 from relay.features.messages.model import COMMAND_LIFETIME, Message, WireMessage
-from relay.features.messages.readers import make_untaken
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.protocol.ids import is_id, new_id
-from relay.protocol.states import QUEUED, Event
 from relay.runtime import Runtime
 from relay.sync.envelopes import Envelope, Handler
 from relay.sync.peers import first_run
@@ -30,10 +29,10 @@ def receive_from_owner(rt: Runtime, text: str) -> Message:
         lifetime=COMMAND_LIFETIME,
         origin=OWNER.name,
     )
+    message.arrive(now)
     with rt.db.transaction():
         store.add(rt, message)
         make_untaken(rt, message)
-        store.save(rt, message)
     return message
 
 
@@ -57,36 +56,25 @@ def _receive_message(rt: Runtime, envelope: Envelope) -> None:
     elif message.arrived >= fresh.attempt:
         return
     elif message.attempt < fresh.attempt:
-        _renew(rt, message, fresh)
+        message.renew(fresh, rt.now())
+        if message.status.detail == "taken":
+            announce(rt, message, "taken")
     # One that was sent from here before the device had a name already has its files and its match.
     sent_elsewhere = message.origin is not None
     if message.type is MessageType.RESULT and sent_elsewhere:
-        if message.re is None:
-            message.re = next((command.id for command in results.candidates(rt, message)), None)
+        results.match(rt, message)
         results.close(rt, message, skip=[envelope.peer] if wire.closed else [])
     if sent_elsewhere:
-        message.files = fresh.files
-    message.backlog = message.sent_at < first_run(rt)
+        message.attach(fresh.files)
+    message.arrive(rt.now(), backlog=message.sent_at < first_run(rt))
     make_untaken(rt, message, ready=not (message.files and sent_elsewhere))
     store.save(rt, message)
-
-
-def _renew(rt: Runtime, message: Message, fresh: Message) -> None:
-    """Start on the next attempt. A 명령 is handed over again unless it was answered meanwhile."""
-    message.attempt, message.sent_at = fresh.attempt, fresh.sent_at
-    if message.is_command and message.status.detail != "answered":
-        message.status, message.taken_at = QUEUED, None
-    elif message.status.detail == "taken":
-        announce(rt, message, "taken")
-    elif message.status.detail == "cancelled":
-        message.status = QUEUED
 
 
 def _acknowledged(rt: Runtime, envelope: Envelope) -> None:
     message = store.get(rt, envelope.id)
     if message is not None and message.attempt == envelope.attempt:
-        message.delivered_at = message.delivered_at or rt.now()
-        message.apply(Event.DELIVERED, message.delivered_at)
+        message.deliver(rt.now())
         store.save(rt, message)
 
 
@@ -94,7 +82,7 @@ def _restored(rt: Runtime, envelope: Envelope) -> None:
     _, message = _read(envelope, None)
     known = store.get(rt, message.id)
     if known is None or known.attempt < message.attempt or not known.released:
-        message.apply(Event.ACCEPTED, rt.now(), "found in this device's mailbox")
+        message.accept(rt.now(), "found in this device's mailbox")
         (store.add if known is None else store.save)(rt, message)
         results.close(rt, message, skip=[message.recipient])
 
@@ -113,9 +101,7 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
             sender.begin_attempt(rt, message, queue=True)
     else:
         if news.event == "taken":
-            message.taken_at = news.at
-            message.delivered_at = message.delivered_at or news.at
-            message.apply(Event.TAKEN, news.at)
+            message.take(news.at)
         elif news.event == "cancelled":
             cancellation.mark_cancelled(rt, message)
         elif message.arrived:
@@ -129,9 +115,9 @@ def _answered(rt: Runtime, news: WireEvent, peer: str) -> None:
     result = store.get(rt, news.result_id)
     if result is None:
         result = Message.from_wire(news.result_id, news.result, origin=peer, released=True)
-        result.apply(Event.ACCEPTED, news.at)
+        result.accept(news.at)
         store.add(rt, result)
-    result.re = news.message
+    result.match(news.message)
     store.save(rt, result)
     results.close(rt, result, skip=None)
 

@@ -118,7 +118,7 @@ class _Queue:
                 return  # It was cancelled meanwhile.
             if done < len(message.files):
                 with store.editing(self.rt, message.id) as stored:
-                    stored.files = message.files
+                    stored.attach(message.files)
                     if done + 1 == len(message.files):
                         departures.release(self.rt, stored)
             if done + 1 >= len(steps):
@@ -136,7 +136,7 @@ class _Queue:
         else:
             with store.editing(self.rt, message.id) as stored:
                 self.rt.db.execute("DELETE FROM unposted WHERE message_id = ?", (message.id,))
-                stored.error = f"its line was not posted: {refusal}"
+                stored.note_error(f"its line was not posted: {refusal}")
             title = f"Queued lines to {message.recipient} are refused; the messages still travel"
             once = f"refused:{message.recipient}:{self.rt.now() // HOUR}"
         self.rt.alert(title, str(refusal), source="relay:messages", once=once)

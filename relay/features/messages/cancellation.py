@@ -3,9 +3,9 @@
 from relay.errors import RelayError
 from relay.features.messages import departures, store
 from relay.features.messages.events import announce
+from relay.features.messages.handover import is_being_read
 from relay.features.messages.model import Message
-from relay.features.messages.readers import is_being_read
-from relay.protocol.states import CANCELLED, POST_FAILURES, QUEUED, Event
+from relay.protocol.states import CANCELLED, POST_FAILURES, QUEUED
 from relay.runtime import Runtime
 from relay.sync import outbox
 from relay.sync.envelopes import Key
@@ -24,7 +24,7 @@ def cancel(rt: Runtime, message_id: str) -> Message:
         elif unposted or outbox.has_not_left(rt.db, Key(message.id, message.attempt)):
             mark_cancelled(rt, message)
         else:
-            message.history.append((rt.now(), "cancel requested"))
+            message.remark(rt.now(), "cancel requested")
             announce(rt, message, "cancel")
     return message
 
@@ -37,9 +37,7 @@ def grant(rt: Runtime, message: Message) -> None:
 
 
 def mark_cancelled(rt: Runtime, message: Message) -> bool:
-    cancelled = message.apply(Event.CANCELLED, rt.now())
-    if cancelled:
-        message.alert_due = False
+    if cancelled := message.cancel(rt.now()):
         departures.stop(rt, message)
     return cancelled
 

@@ -10,8 +10,9 @@ from contextlib import suppress
 
 from relay.errors import RelayError
 from relay.faces.mcp.channel import Channel, Event
-from relay.features.messages import readers
+from relay.features.messages import handover
 from relay.features.messages.model import Message
+from relay.features.messages.store import Selection
 from relay.protocol.devices import OWNER
 from relay.protocol.text import for_terminal
 from relay.runtime import Runtime
@@ -47,18 +48,13 @@ async def run(rt: Runtime, push: Callable[[Event], Awaitable[None]]) -> None:
 
 def _news(rt: Runtime, announced: set[int]) -> list[Event]:
     rt.recall_clock()
-    waiting = [arrival.position for arrival in readers.arrivals(rt)]
-    events: list[Event] = []
-    seen: set[int] = set()
-    for position in waiting:
-        if position in announced:
-            continue
-        found = readers.untaken_at(rt, position)
-        if not found or (found.claimed_by and readers.is_being_read(rt, found.message.id)):
-            continue
-        seen.add(position)
-        if len(events) < BURST:
-            events.append(_event(rt, found.message))
+    waiting = {each.position: each for each in handover.each_untaken(rt, Selection(waking=True))}
+    seen = [
+        position
+        for position, each in waiting.items()
+        if position not in announced and not handover.is_being_read(rt, each.message.id)
+    ]
+    events = [_event(rt, waiting[position].message) for position in seen[:BURST]]
     if more := len(seen) - len(events):
         content = f"{more} more messages are waiting. Get them with receive."
         events.append({"content": content, "meta": {"author": "relay"}})

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from relay.features.messages import expiry, pending_files
+from relay.features.messages import expiry, store
 from relay.runtime import Runtime
 from relay.sync.mailbox.lane import MailboxLane
 from relay.system import runner
@@ -16,13 +16,13 @@ READ_SECONDS = 30.0
 
 async def judge_deadlines(rt: Runtime, read_peers: Callable[[float], Awaitable[None]]) -> None:
     """Read the peers before expiring anything: its result may be waiting there."""
-    await runner.run(pending_files.refresh_all, rt)
+    await runner.run(store.mirror_all, rt)
     await read_peers(READ_SECONDS)
     await runner.run(expiry.report_expired, rt)
     while True:
         await asyncio.sleep(LOOK_SECONDS)
         now = rt.now()
-        if (expiry.next_deadline(rt) or now) < now:
+        if (store.next_deadline(rt) or now) < now:
             await read_peers(READ_SECONDS)
             # If the machine's clock has just been set, that reading has also corrected the time.
             await runner.run(expiry.expire_overdue, rt, min(now, rt.now()))

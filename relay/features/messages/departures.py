@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from relay.features.messages import results, store
+from relay.features.messages.handover import make_untaken
 from relay.features.messages.model import Message
-from relay.features.messages.readers import make_untaken
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
-from relay.protocol.states import QUEUED, Event
+from relay.protocol.states import Event
 from relay.runtime import Runtime
 from relay.store.locks import is_held
 from relay.sync import outbox
@@ -24,8 +24,7 @@ def lock_path(rt: Runtime, message_id: str) -> Path:
 
 def line_up(rt: Runtime, message: Message) -> None:
     """Give a stored message its turn to be posted. A queued one's envelope leaves at once."""
-    row = {"message_id": message.id, "recipient": message.recipient, "queue": message.queue}
-    rt.db.insert("unposted", row, on_conflict="REPLACE")
+    store.add_unposted(rt, message)
     if not message.queue:
         return
     rt.db.touch(QUEUED_LINES)
@@ -38,7 +37,7 @@ def line_up(rt: Runtime, message: Message) -> None:
 
 def release(rt: Runtime, message: Message) -> None:
     """Let the message go to its destination, and close what it answers. The caller saves it."""
-    message.released = True
+    message.release()
     closed = message.type is MessageType.RESULT and results.close(
         rt, message, skip=[message.recipient]
     )
@@ -48,23 +47,18 @@ def release(rt: Runtime, message: Message) -> None:
         if message.queue and message.files:
             outbox.release(rt.db, envelope)
     elif message.recipient == OWNER.name:
-        message.delivered_at = rt.now()
-        message.apply(Event.DELIVERED, message.delivered_at)
+        message.deliver(rt.now())
     else:
+        message.arrive(rt.now())
         make_untaken(rt, message)
 
 
 def accept(rt: Runtime, posted: Message, clock_shift: float = 0) -> Message:
-    """Telegram has accepted the whole line. `clock_shift` is what it taught us about the time."""
+    """Telegram has accepted the whole line. Its answer corrected our clock by `clock_shift`."""
     with store.editing(rt, posted.id) as message:
-        rt.db.execute("DELETE FROM unposted WHERE message_id = ?", (message.id,))
-        if message.queue:
-            message.apply(Event.ACCEPTED, rt.now())
-        elif message.status == QUEUED:
-            message.files = posted.files
-            message.sent_at += clock_shift
-            message.created_at += clock_shift if message.attempt == 1 else 0
-            message.apply(Event.ACCEPTED, rt.now())
+        store.remove_unposted(rt, message.id)
+        if message.accept(rt.now(), clock_shift=clock_shift) and not message.queue:
+            message.attach(posted.files)
             release(rt, message)
     return message
 
@@ -72,9 +66,7 @@ def accept(rt: Runtime, posted: Message, clock_shift: float = 0) -> Message:
 def fail(rt: Runtime, message_id: str, event: Event, error: str) -> Message:
     """The post has failed, so the destination must never get this attempt."""
     with store.editing(rt, message_id) as message:
-        unposted = rt.db.execute("DELETE FROM unposted WHERE message_id = ?", (message_id,))
-        if unposted and message.apply(event, rt.now()):
-            message.error, message.posted_at, message.post_failed = error, rt.now(), True
+        if store.remove_unposted(rt, message_id) and message.fail_post(event, error, rt.now()):
             outbox.withdraw(rt.db, message_id)
             results.note_failed_post(rt, message)
     return message
@@ -82,26 +74,26 @@ def fail(rt: Runtime, message_id: str, event: Event, error: str) -> Message:
 
 def is_posting(rt: Runtime) -> bool:
     """Whether some caller is waiting for Telegram to accept a line."""
-    return bool(rt.db.value("SELECT 1 FROM unposted WHERE queue = 0"))
+    return bool(store.plain_sends(rt))
 
 
 def fail_abandoned(rt: Runtime) -> None:
     """Fail the plain sends whose process died. Nobody can know whether their lines were posted."""
-    for row in rt.db.all("SELECT message_id FROM unposted WHERE queue = 0"):
-        path = lock_path(rt, row["message_id"])
+    for message_id in store.plain_sends(rt):
+        path = lock_path(rt, message_id)
         if not is_held(path):
             with rt.db.transaction():
                 # A retry may have begun since, and it takes the lock before it commits.
                 if not is_held(path):
                     cause = "relay stopped while it was posting the line."
-                    fail(rt, row["message_id"], Event.UNCERTAIN, cause)
+                    fail(rt, message_id, Event.UNCERTAIN, cause)
 
 
 def stop(rt: Runtime, message: Message) -> None:
     """Take a cancelled or expired message out of every queue that it is in."""
     outbox.withdraw(rt.db, message.id)
-    rt.db.execute("DELETE FROM unposted WHERE message_id = ?", (message.id,))
-    rt.db.execute("DELETE FROM untaken WHERE message_id = ?", (message.id,))
+    store.remove_unposted(rt, message.id)
+    store.remove_untaken(rt, message.id)
 
 
 def _travels(rt: Runtime, message: Message) -> bool:

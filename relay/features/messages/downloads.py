@@ -19,10 +19,9 @@ MOST_TRIES = 300
 
 async def run(rt: Runtime) -> None:
     tries: dict[str, int] = {}
-    unready = "JOIN untaken ON id = message_id WHERE NOT ready ORDER BY untaken.position LIMIT 20"
     with rt.db.signal("untaken") as changed:
         while True:
-            waiting = store.select(rt, unready)
+            waiting = store.awaiting_files(rt)
             tries = {message.id: tries.get(message.id, 0) for message in waiting}
             done = [await runner.run(_fetch_all, rt, message, tries) for message in waiting]
             if not waiting:
@@ -45,10 +44,10 @@ def _fetch_all(rt: Runtime, message: Message, tries: dict[str, int]) -> bool:
                 return False
             lost[file.name] = str(error)
     with store.editing(rt, message.id) as stored:
-        stored.files = [file for file in stored.files if file.name not in lost]
+        stored.attach([file for file in stored.files if file.name not in lost])
         notes = [f"{name} could not be fetched: {cause}" for name, cause in lost.items()]
-        stored.error = " ".join(notes) or None
-        rt.db.execute("UPDATE untaken SET ready = 1 WHERE message_id = ?", (message.id,))
+        stored.note_error(" ".join(notes) or None)
+        store.mark_ready(rt, message.id)
     rt.health.succeeded(PART)
     return True
 

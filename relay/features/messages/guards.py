@@ -15,23 +15,14 @@ from relay.settings.sources import ENVIRONMENT
 
 WINDOW_SECONDS = 3
 _DAEMON_ROUTES = "messaging.daemon_routes"
-# A failure suppresses nothing.
-_STANDS = "(state != 'FAILED' OR detail = 'answered' OR (detail = 'expired' AND released))"
 
 
 def earlier_copy(rt: Runtime, message: Message, started: float) -> Message | None:
     """Return the send that makes this one a duplicate. The caller holds the duplicates' lock."""
-    if message.key is not None:
-        same = (message.key, message.sender, message.recipient, message.type.value)
-        where = "key = ? AND sender = ? AND recipient = ? AND type = ?"
-        if found := store.select(rt, f"WHERE {where} AND {_STANDS} LIMIT 1", same):
-            return found[0]
-    newest = store.select(
-        rt, "WHERE fingerprint = ? ORDER BY position DESC LIMIT 1", (message.fingerprint,)
-    )
-    if not newest:
+    if message.key is not None and (same_key := store.sent_under_key(rt, message)):
+        return same_key
+    if (last := store.newest_copy(rt, message)) is None:
         return None
-    [last] = newest
     if last.is_command and last.status.detail == "expired" and last.released:
         if (since := rt.now() - last.deadline) < HOUR:
             raise RelayError(

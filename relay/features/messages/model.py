@@ -49,9 +49,13 @@ class WireMessage(LazyModel):
     files: list[Attachment] = []
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Message:
-    """One row of `messages`. Change it inside a transaction, and then `records.save` it."""
+    """One row of `messages`.
+
+    Only its own methods change it, and its status only along the state table. Call them inside
+    `store.editing`. Those that return False have met a late or repeated event, and did nothing.
+    """
 
     id: str
     sender: str
@@ -77,13 +81,13 @@ class Message:
     failed: bool = False
     result_id: str | None = None
 
-    # How it was sent from here. `recorded_at` is by the machine's clock.
+    # How it was sent from here. `recorded_at` is by the machine's clock, and the store sets it.
     queue: bool = False
     silent: bool = False
     fingerprint: str | None = None
     key: str | None = None
     recorded_at: float = 0
-    # Its envelope was let go, so the destination may have it.
+    # Its envelope is in the outbox or has left it, so the destination may have it.
     released: bool = False
     # It failed to post, and the same message was sent again.
     superseded: bool = False
@@ -113,13 +117,84 @@ class Message:
     def header(self, devices: Devices) -> Header:
         return Header(devices.party(self.sender), devices.party(self.recipient), self.type)
 
-    def apply(self, event: Event, now: float, note: str = "") -> bool:
-        """Move along the state table, and return whether the event counted."""
+    def accept(self, now: float, note: str = "", clock_shift: float = 0) -> bool:
+        """Telegram has accepted the line. `clock_shift` is what its answer showed of our clock."""
+        created_at = self.created_at + (clock_shift if self.attempt == 1 else 0)
+        times = {"created_at": created_at, "sent_at": self.sent_at + clock_shift}
+        return self._move(Event.ACCEPTED, now, note, **times)
+
+    def fail_post(self, event: Event, error: str, now: float) -> bool:
+        return self._move(event, now, error=error, posted_at=now, post_failed=True)
+
+    def note_failed_result(self, now: float) -> None:
+        self._set(posted_at=now, post_failed=True)
+
+    def supersede(self) -> None:
+        self._set(superseded=True)
+
+    def release(self) -> None:
+        self._set(released=True)
+
+    def deliver(self, now: float) -> None:
+        self._set(delivered_at=self.delivered_at or now)
+        self._move(Event.DELIVERED, now)
+
+    def arrive(self, now: float, *, backlog: bool = False) -> None:
+        """It is stored on this device, which is its destination."""
+        self._set(arrived=self.attempt, delivered_at=now, backlog=backlog)
+        self._move(Event.DELIVERED, now)
+
+    def take(self, at: float) -> None:
+        self._set(taken_at=at, delivered_at=self.delivered_at or at)
+        self._move(Event.TAKEN, at)
+
+    def match(self, command_id: str) -> None:
+        """Name the 명령 that this 결과 answers."""
+        self._set(re=command_id)
+
+    def answer(self, result: Self, now: float) -> bool:
+        event = Event.ANSWERED_FAILED if result.failed else Event.ANSWERED
+        return self._move(
+            event, now, result.id, result_id=result.id, post_failed=False, alert_due=False
+        )
+
+    def expire(self, now: float, *, alert: bool) -> None:
+        self._move(Event.EXPIRED, now, alert_due=alert)
+
+    def cancel(self, now: float) -> bool:
+        return self._move(Event.CANCELLED, now, alert_due=False)
+
+    def retry(self, now: float, *, queue: bool) -> bool:
+        """Begin the next attempt from here."""
+        if retried := self._move(Event.RETRIED, now, attempt=self.attempt + 1):
+            self._set(queue=self.queue or queue, sent_at=now, posted_at=now, post_failed=False)
+            self._set(superseded=False, alert_due=False, **_UNTRIED)
+        return retried
+
+    def renew(self, fresh: Self, now: float) -> None:
+        """Follow the sender to its next attempt. An unanswered 명령 is handed over again."""
+        self._set(attempt=fresh.attempt, sent_at=fresh.sent_at)
+        self._move(Event.RENEWED, now, **_UNTRIED)
+
+    def attach(self, files: list[Attachment]) -> None:
+        self._set(files=files)
+
+    def note_error(self, error: str | None) -> None:
+        self._set(error=error)
+
+    def remark(self, now: float, what: str) -> None:
+        """Add a line to its history."""
+        self.history.append((now, what))
+
+    def _move(self, event: Event, now: float, note: str = "", **changes: object) -> bool:
         status = advance(self.type, self.status, event)
         if status is not None:
-            self.status = status
-            self.history.append((now, f"{event}: {note}" if note else str(event)))
+            self._set(status=status, **changes)
+            self.remark(now, f"{event}: {note}" if note else str(event))
         return status is not None
+
+    def _set(self, **changes: object) -> None:
+        vars(self).update(changes)
 
     def to_wire(self, *, closed: bool = False) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in _SHARED}
@@ -158,6 +233,7 @@ class Message:
         )
 
 
+_UNTRIED: dict[str, Any] = dict.fromkeys(("error", "delivered_at", "taken_at"))
 _SHARED = [name for name in WireMessage.model_fields if name != "closed"]
 _COLUMNS = [f.name for f in fields(Message) if f.name not in ("type", "status", "files", "history")]
 _FLAGS = {f.name for f in fields(Message) if f.type is bool}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from relay.errors import RelayError
-from relay.features.messages import departures
+from relay.features.messages import departures, store
 from relay.features.messages.attachments import folder_of
 from relay.features.messages.model import Attachment, Message
 from relay.protocol.lines import compose
@@ -81,12 +81,7 @@ def report_moved_chat(rt: Runtime, route: Route) -> None:
 
 def _wait_for_turn(rt: Runtime, message: Message, started: float, give_up: float) -> None:
     """Wait for the earlier plain sends to the same device, in this process or any other."""
-    while ahead := rt.db.value(
-        "SELECT message_id FROM unposted WHERE queue = 0 AND recipient = ?1"
-        " AND position < (SELECT position FROM unposted WHERE message_id = ?2)"
-        " ORDER BY position DESC LIMIT 1",
-        (message.recipient, message.id),
-    ):
+    while ahead := store.plain_send_before(rt, message):
         while is_held(departures.lock_path(rt, ahead)):
             if time.monotonic() > give_up:
                 raise RelayError("earlier sends kept the chat busy for 60 s. Try --queue.")

@@ -18,7 +18,7 @@ from relay.features.messages.model import (
 )
 from relay.protocol.header import MessageType
 from relay.protocol.ids import new_id
-from relay.protocol.states import POST_FAILURES, Event
+from relay.protocol.states import POST_FAILURES
 from relay.protocol.text import is_blank
 from relay.runtime import Runtime
 from relay.settings.routing import route
@@ -50,7 +50,8 @@ def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None
 
     Raise RelayError if it was not sent. The destination will then never get it.
     """
-    # A daemon sent this and then died. Nothing may fail now, not even on a full disk.
+    # The launcher repeats a call whose daemon died. If that had sent it, only report so: any
+    # further step could fail, on a full disk say, and exit 1 would be a lie.
     if (earlier := store.get(rt, draft.id)) and earlier.released:
         return earlier
     check_text(draft.text)
@@ -60,7 +61,7 @@ def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None
     guard = _digest(draft.sender, draft.recipient, draft.key) if draft.key else message.fingerprint
     # A duplicate waits here until the first one's outcome is committed.
     with FileLock(rt.paths.locks / f"dedup-{guard}"):
-        expiry.catch_up(rt)
+        expiry.settle(rt)
         if earlier := store.get(rt, draft.id):
             return _unless_failed(earlier)
         if not draft.again and (earlier := guards.earlier_copy(rt, message, draft.started)):
@@ -77,7 +78,7 @@ def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None
 
 def retry(rt: Runtime, message_id: str) -> Message:
     """Send a FAILED message again, under its id. One from another device is asked of that one."""
-    expiry.catch_up(rt)
+    expiry.settle(rt)
     known = store.find(rt, message_id)
     if known.status.state != "FAILED" or known.status.detail == "answered":
         raise RelayError(
@@ -102,15 +103,9 @@ def retry(rt: Runtime, message_id: str) -> Message:
 
 def begin_attempt(rt: Runtime, failed: Message, *, queue: bool = False) -> Message | None:
     """Commit the next attempt, unless someone else has begun it."""
-    now = rt.now()
     with store.editing(rt, failed.id) as message:
-        if message.attempt != failed.attempt or not message.apply(Event.RETRIED, now):
+        if message.attempt != failed.attempt or not message.retry(rt.now(), queue=queue):
             return None
-        message.attempt += 1
-        message.queue = message.queue or queue
-        message.sent_at = message.posted_at = now
-        message.post_failed = message.superseded = message.alert_due = False
-        message.error = message.delivered_at = message.taken_at = None
         departures.line_up(rt, message)
     return message
 
@@ -160,23 +155,17 @@ def _message_for(draft: Draft, files: list[Attachment], now: float) -> Message:
 
 
 def _record(rt: Runtime, message: Message, warn: Callable[[str], None]) -> None:
-    matches: list[Message] = []
     # A plain send promises nothing until its outcome is committed, which syncs this too.
     with rt.db.transaction(synced=message.queue):
-        if message.type is MessageType.RESULT and message.re is None:
-            matches = results.candidates(rt, message)
-            message.re = matches[0].id if matches else None
-        if message.is_command:
-            copies = "WHERE fingerprint = ? AND state = 'FAILED' AND +open"
-            for unposted in store.select(rt, copies, (message.fingerprint,)):
-                unposted.superseded = True
-                store.save(rt, unposted)
-        message.recorded_at = time.time()
+        others = results.match(rt, message)
+        for copy in store.failed_copies(rt, message) if message.is_command else ():
+            copy.supersede()
+            store.save(rt, copy)
         # The pending file can wait for the outcome, a moment from now.
         store.add(rt, message, mirror=False)
         departures.line_up(rt, message)
-    if len(matches) > 1:
-        left = ", ".join(command.id for command in matches[1:5]) + " …" * (len(matches) > 5)
+    if others:
+        left = ", ".join(command.id for command in others[:4]) + " …" * (len(others) > 4)
         warn(f"this answers {message.re}. Still waiting: {left}. Use --re to choose.")
 
 

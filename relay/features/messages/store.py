@@ -1,29 +1,60 @@
-"""Reading and writing messages."""
+"""All the SQL of messages.
 
+`messages` holds every message that this device knows of. Two queues refer to it: `unposted`, the
+lines that Telegram has yet to accept, and `untaken`, what has arrived and waits for a reader.
+"""
+
+import json
 import re
+import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 
 from relay.errors import RelayError
 from relay.features.messages import pending_files
 from relay.features.messages.model import Message
+from relay.protocol.header import Header
 from relay.runtime import Runtime
-from relay.store.database import Parameters
+from relay.store.database import Row
 
-_FIXED = ("id", "sender", "recipient", "type", "text", "fingerprint", "key")
+_FIXED = ("id", "sender", "recipient", "type", "text", "fingerprint", "key", "recorded_at")
+_BATCH = 500
+# Nothing more is expected of it.
+_SETTLED = """
+    NOT open AND expires_at IS NULL
+    AND id NOT IN (SELECT message_id FROM untaken) AND id NOT IN (SELECT message_id FROM unposted)
+"""
 
 
-def select(rt: Runtime, clauses: str, parameters: Parameters = ()) -> list[Message]:
-    """Return the messages that `SELECT … FROM messages` followed by `clauses` finds."""
-    rows = rt.db.all(f"SELECT messages.* FROM messages {clauses}", parameters)
-    return [Message.from_row(row) for row in rows]
+@dataclass(frozen=True)
+class Selection:
+    """Which waiting messages a reader may have. No `types` or `senders` means any.
+
+    One that is `waking` an agent gets no backlog, and nothing that the hooks have given up on.
+    """
+
+    types: Collection[str] = ()
+    senders: Collection[str] = ()
+    waking: bool = False
+
+
+@dataclass(frozen=True)
+class Untaken:
+    """A message that waits here. `position` grows with each arrival."""
+
+    message: Message
+    position: int
+    claimed_by: str | None
+
+
+# One message
 
 
 def get(rt: Runtime, message_id: str | None) -> Message | None:
-    found = select(rt, "WHERE id = ?", (message_id,))
-    return found[0] if found else None
+    return _first(rt, "WHERE id = ?", message_id)
 
 
 def find(rt: Runtime, prefix: str) -> Message:
@@ -31,7 +62,7 @@ def find(rt: Runtime, prefix: str) -> Message:
     start = prefix.strip().lower()
     found = []
     if re.fullmatch("[0-9a-f]{1,16}", start):
-        found = select(rt, "WHERE id >= ? AND id < ? LIMIT 4", (start, start + "g"))
+        found = _select(rt, "WHERE id >= ? AND id < ? LIMIT 4", start, start + "g")
     if not found:
         raise RelayError(
             f"no message here has an id that starts with {prefix[:40]!r}. "
@@ -44,7 +75,8 @@ def find(rt: Runtime, prefix: str) -> Message:
 
 
 def add(rt: Runtime, message: Message, *, mirror: bool = True) -> None:
-    rt.db.insert("messages", message.to_row())
+    """Store a new message, and unless told not to, `mirror` it in its pending file."""
+    rt.db.insert("messages", message.to_row() | {"recorded_at": time.time()})
     if mirror:
         _mirror(rt, message)
 
@@ -67,26 +99,253 @@ def editing(rt: Runtime, message_id: str) -> Iterator[Message]:
         save(rt, message)
 
 
+# Looking
+
+
 def search(
     rt: Runtime, *, limit: int, text: str | None, before: str | None, **equal: str | bool | None
 ) -> list[Message]:
-    """Return the newest messages that match, newest first. `equal` maps columns to values."""
-    conditions = [f"{column} = :{column}" for column, value in equal.items() if value is not None]
-    values: dict[str, object] = {**equal, "limit": limit}
+    """Return the newest messages that match, newest first. `equal` maps fields to values."""
+    conditions = {f"{name} = ?": [value] for name, value in equal.items() if value is not None}
     if before is not None:
-        conditions.append("position < (SELECT position FROM messages WHERE id = :before)")
-        values["before"] = find(rt, before).id
+        conditions["position < (SELECT position FROM messages WHERE id = ?)"] = [
+            find(rt, before).id
+        ]
     if text:
         # Text is stored as it was sent, and macOS gives Hangul decomposed.
         literal = re.sub(r"[\\%_]", r"\\\g<0>", text)
-        values["nfc"] = f"%{unicodedata.normalize('NFC', literal)}%"
-        values["nfd"] = f"%{unicodedata.normalize('NFD', literal)}%"
-        conditions.append(r"(text LIKE :nfc ESCAPE '\' OR text LIKE :nfd ESCAPE '\')")
+        conditions[r"(text LIKE ? ESCAPE '\' OR text LIKE ? ESCAPE '\')"] = [
+            f"%{unicodedata.normalize(form, literal)}%" for form in ("NFC", "NFD")
+        ]
     where = " AND ".join(conditions) or "TRUE"
-    return select(rt, f"WHERE {where} ORDER BY position DESC LIMIT :limit", values)
+    values = [value for group in conditions.values() for value in group]
+    return _select(rt, f"WHERE {where} ORDER BY position DESC LIMIT ?", *values, limit)
+
+
+def newest_under(rt: Runtime, header: Header, limit: int) -> list[Message]:
+    sql = "WHERE sender = ? AND recipient = ? AND type = ? ORDER BY position DESC LIMIT ?"
+    return _select(rt, sql, header.sender.name, header.recipient.name, header.type.value, limit)
+
+
+def newest_open(rt: Runtime, limit: int) -> list[Message]:
+    sql = """
+        WHERE position IN (SELECT position FROM messages INDEXED BY messages_open WHERE open
+                           ORDER BY position DESC LIMIT ?)
+        ORDER BY position DESC"""
+    return _select(rt, sql, limit)
+
+
+def failed_since(rt: Runtime, since: float, limit: int) -> list[Message]:
+    """Return the commands that ended badly, other than by a cancel."""
+    sql = """
+        WHERE state = 'FAILED' AND sent_at > ? AND type = '명령' AND NOT open AND NOT superseded
+          AND detail != 'cancelled' ORDER BY sent_at DESC LIMIT ?"""
+    return _select(rt, sql, since, limit)
+
+
+def counts(rt: Runtime) -> Row:
+    return rt.db.all("""
+        SELECT (SELECT count(*) FROM untaken) AS untaken,
+               (SELECT count(*) FROM unposted WHERE queue = 1) AS queued_lines,
+               (SELECT count(*) FROM messages WHERE open) AS open_count""")[0]
+
+
+# Duplicates, and matching a 결과
+
+
+def sent_under_key(rt: Runtime, like: Message) -> Message | None:
+    """Return a message with the same key, parties and type. One that failed does not count."""
+    sql = """
+        WHERE key = ? AND sender = ? AND recipient = ? AND type = ?
+          AND (state != 'FAILED' OR detail = 'answered' OR (detail = 'expired' AND released))
+        LIMIT 1"""
+    return _first(rt, sql, like.key, like.sender, like.recipient, like.type.value)
+
+
+def newest_copy(rt: Runtime, like: Message) -> Message | None:
+    return _first(rt, "WHERE fingerprint = ? ORDER BY position DESC LIMIT 1", like.fingerprint)
+
+
+def failed_copies(rt: Runtime, like: Message) -> list[Message]:
+    """Return the same 명령, wherever a failed post has left it open."""
+    # The plus keeps SQLite from choosing the index of all open commands.
+    return _select(rt, "WHERE fingerprint = ? AND state = 'FAILED' AND +open", like.fingerprint)
+
+
+def answerable_by(rt: Runtime, result: Message, *, made_before: float) -> list[Message]:
+    """Return the first commands that a 결과 could answer: those taken, then the oldest."""
+    # A plain send that is still posting may yet fail, and a 명령 whose 결과 is posting has one.
+    sql = """
+        WHERE open AND sender = ? AND recipient = ? AND state = 'WAITING'
+          AND (detail != 'queued' OR queue) AND created_at <= ?
+          AND id NOT IN (SELECT re FROM unposted JOIN messages ON id = message_id
+                         WHERE NOT unposted.queue AND re IS NOT NULL)
+        ORDER BY taken_at IS NULL, created_at, position LIMIT 6"""
+    return _select(rt, sql, result.recipient, result.sender, made_before)
+
+
+# Lines that wait for Telegram
+
+
+def add_unposted(rt: Runtime, message: Message) -> None:
+    row = {"message_id": message.id, "recipient": message.recipient, "queue": message.queue}
+    rt.db.insert("unposted", row, on_conflict="REPLACE")
+
+
+def remove_unposted(rt: Runtime, message_id: str) -> bool:
+    return bool(rt.db.execute("DELETE FROM unposted WHERE message_id = ?", (message_id,)))
+
+
+def plain_sends(rt: Runtime) -> list[str]:
+    """Return the ids of the sends whose callers wait for Telegram."""
+    return [row["message_id"] for row in rt.db.all("SELECT * FROM unposted WHERE queue = 0")]
+
+
+def plain_send_before(rt: Runtime, message: Message) -> str | None:
+    """Return the id of the send whose turn in the same chat comes just before this one's."""
+    sql = """
+        SELECT message_id FROM unposted WHERE queue = 0 AND recipient = ?
+          AND position < (SELECT position FROM unposted WHERE message_id = ?)
+        ORDER BY position DESC LIMIT 1"""
+    ahead: str | None = rt.db.value(sql, (message.recipient, message.id))
+    return ahead
+
+
+# Messages that wait for a reader
+
+
+def add_untaken(rt: Runtime, message: Message, *, ready: bool) -> None:
+    row = {"message_id": message.id, "origin": message.origin, "ready": ready}
+    rt.db.insert("untaken", row, on_conflict="IGNORE")
+
+
+def remove_untaken(rt: Runtime, message_id: str) -> bool:
+    return bool(rt.db.execute("DELETE FROM untaken WHERE message_id = ?", (message_id,)))
+
+
+def next_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Untaken | None:
+    """Return the oldest message past position `after` that may be handed over.
+
+    One whose files are still on their way holds back those that came after it from its device.
+    """
+    sql = """
+        SELECT messages.*, u.position AS turn, claimed_by
+        FROM untaken u CROSS JOIN messages ON id = u.message_id
+        WHERE u.position > :after AND (expires_at IS NULL OR expires_at >= :now)
+          AND (:types = '[]' OR type IN (SELECT value FROM json_each(:types)))
+          AND (:senders = '[]' OR sender IN (SELECT value FROM json_each(:senders)))
+          AND NOT (:waking AND (backlog OR hook_failed))
+          AND NOT EXISTS (SELECT 1 FROM untaken w INDEXED BY untaken_unready
+                          WHERE NOT w.ready AND w.position <= u.position AND w.origin IS u.origin)
+        ORDER BY u.position LIMIT 1"""
+    lists = {"types": json.dumps([*selection.types]), "senders": json.dumps([*selection.senders])}
+    row = rt.db.one(sql, vars(selection) | lists | {"after": after, "now": rt.now()})
+    return Untaken(Message.from_row(row), row["turn"], row["claimed_by"]) if row else None
+
+
+def has_untaken(rt: Runtime) -> bool:
+    return bool(rt.db.value("SELECT EXISTS (SELECT 1 FROM untaken)"))
+
+
+def place_in_queue(rt: Runtime, message_id: str) -> Row | None:
+    """Return a waiting message's `position`, `claimed_by`, and whether its files are `ready`."""
+    return rt.db.one("SELECT * FROM untaken WHERE message_id = ?", (message_id,))
+
+
+def claim(rt: Runtime, waiting: Untaken, claimant: str) -> bool:
+    """Claim a message, unless its claim has changed since it was found."""
+    sql = "UPDATE untaken SET claimed_by = ? WHERE position = ? AND claimed_by IS ?"
+    return bool(rt.db.execute(sql, (claimant, waiting.position, waiting.claimed_by)))
+
+
+def unclaim(rt: Runtime, message_id: str, claimant: str, *, hook_failed: bool) -> None:
+    sql = """
+        UPDATE untaken SET claimed_by = NULL, hook_failed = max(hook_failed, ?)
+        WHERE message_id = ? AND claimed_by = ?"""
+    rt.db.execute(sql, (hook_failed, message_id, claimant))
+
+
+def awaiting_files(rt: Runtime) -> list[Message]:
+    sql = "JOIN untaken ON id = message_id WHERE NOT ready ORDER BY untaken.position LIMIT 20"
+    return _select(rt, sql)
+
+
+def mark_ready(rt: Runtime, message_id: str) -> None:
+    rt.db.execute("UPDATE untaken SET ready = 1 WHERE message_id = ?", (message_id,))
+
+
+# Time
+
+
+def next_deadline(rt: Runtime) -> float | None:
+    sql = "SELECT min(expires_at) FROM messages WHERE expires_at IS NOT NULL"
+    deadline: float | None = rt.db.value(sql)
+    return deadline
+
+
+def overdue(rt: Runtime, now: float) -> list[Message]:
+    """Return a batch of what is past its deadline, leaving a send in progress to its caller."""
+    sql = """
+        WHERE expires_at < ? AND id NOT IN (SELECT message_id FROM unposted WHERE queue = 0)
+        ORDER BY expires_at LIMIT ?"""
+    return _select(rt, sql, now, _BATCH)
+
+
+def pop_unreported(rt: Runtime) -> list[Message]:
+    """Return the expired messages that the owner has not heard of, and count them as told."""
+    found = _select(rt, "WHERE alert_due ORDER BY position")
+    rt.db.execute("UPDATE messages SET alert_due = 0 WHERE alert_due")
+    return found
+
+
+def delete_settled(rt: Runtime, before: float) -> None:
+    """Forget old messages, in batches, so that other writers get their turns."""
+    sql = f"SELECT position FROM messages WHERE coalesce(taken_at, sent_at) < ? AND {_SETTLED}"
+    positions = [row["position"] for row in rt.db.all(sql, (before,))]
+    sql = f"DELETE FROM messages WHERE position IN (SELECT value FROM json_each(?)) AND {_SETTLED}"
+    for start in range(0, len(positions), _BATCH):
+        rt.db.execute(sql, (json.dumps(positions[start : start + _BATCH]),))
+
+
+def is_in_use(rt: Runtime, message_id: str, since: float) -> bool:
+    """Whether a message is unsettled, or was sent or taken since then."""
+    sql = f"SELECT coalesce(taken_at, sent_at) >= ? OR NOT ({_SETTLED}) FROM messages WHERE id = ?"
+    return bool(rt.db.value(sql, (since, message_id)))
+
+
+# The pending files
+
+
+def mirror_all(rt: Runtime) -> None:
+    """Repair the pending files after a crash."""
+    rows = rt.db.all("SELECT DISTINCT sender, recipient FROM messages WHERE open")
+    for pair in {(row["sender"], row["recipient"]) for row in rows} | pending_files.written(rt):
+        _mirror_pair(rt, *pair)
 
 
 def _mirror(rt: Runtime, message: Message) -> None:
     if message.is_command:
         pair = message.sender, message.recipient
-        rt.db.after_commit(("pending", pair), partial(pending_files.refresh, rt, *pair))
+        rt.db.after_commit(("pending", pair), partial(_mirror_pair, rt, *pair))
+
+
+def _mirror_pair(rt: Runtime, sender: str, recipient: str) -> None:
+    pending_files.refresh(rt, sender, recipient, partial(_open_between, rt, sender, recipient))
+
+
+def _open_between(rt: Runtime, sender: str, recipient: str) -> list[Row]:
+    of_pair = "FROM messages WHERE open AND sender = ?1 AND recipient = ?2"
+    sql = f"""
+        SELECT id, state, detail, created_at, post_failed, substr(text, 1, 200) AS text,
+               (SELECT count(*) {of_pair}) AS open_count
+        {of_pair} ORDER BY posted_at DESC LIMIT {pending_files.MOST_LISTED}"""
+    return rt.db.all(sql, (sender, recipient))
+
+
+def _select(rt: Runtime, clauses: str, *parameters: object) -> list[Message]:
+    rows = rt.db.all(f"SELECT messages.* FROM messages {clauses}", parameters)
+    return [Message.from_row(row) for row in rows]
+
+
+def _first(rt: Runtime, clauses: str, *parameters: object) -> Message | None:
+    return next(iter(_select(rt, clauses, *parameters)), None)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from relay.features.messages import backlog, departures, downloads, readers
+from relay.features.messages import backlog, departures, downloads, handover
 from relay.runtime import Runtime
 from relay.system import runner
 from relay.tasks import Task
@@ -11,7 +11,7 @@ from relay.tasks import Task
 async def _recover(rt: Runtime) -> None:
     while True:
         await runner.run(departures.fail_abandoned, rt)
-        await runner.run(readers.record_receipts, rt)
+        await runner.run(handover.record_marks, rt)
         await asyncio.sleep(30)
 
 

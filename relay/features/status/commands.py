@@ -62,6 +62,7 @@ def _summary(found: Status) -> list[str]:
         ("daemon", daemon),
         ("telegram", f"ok, {answered}" if telegram.ok else answered),
         ("waiting", f"{found.untaken} to take with `relay recv`, {found.queued_lines} to post"),
+        *found.lines.items(),
     ]
     lines = [f"{label:<10}{text}" for label, text in rows]
     for name, part in found.parts.items():

@@ -1,10 +1,13 @@
 """How this device and its peers are doing."""
 
 import time
+from collections.abc import Callable
 from datetime import datetime
 
 from relay import __version__
+from relay.feature import Slot
 from relay.features.messages import expiry, store
+from relay.features.messages.model import Message
 from relay.features.messages.views import MessageView, view
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Result
@@ -17,6 +20,8 @@ from relay.sync.drift import Difference, differences
 from relay.system import build
 from relay.system.health import Health, PartHealth, ask_health
 
+# A feature's own lines of `relay status`, by their labels.
+LINES = Slot[Callable[[Runtime], dict[str, str]]]("status")
 LISTED = 10
 # The daemon asks Telegram twice a minute. Any longer silence is deafness, whatever was last seen.
 DEAF_SECONDS = 75
@@ -65,6 +70,7 @@ class Status(Result):
     open_count: int
     open_commands: list[MessageView]
     failed_commands: list[MessageView]
+    lines: dict[str, str] = {}
 
     def since(self, then: datetime | None) -> str:
         """Return how long ago that was, by the clock of the device that answered."""
@@ -88,19 +94,11 @@ class Status(Result):
 def status(context: Context, request: Nothing) -> Status:
     """See whether relay works here, which other devices are awake, and which commands are open."""
     rt = context.rt
-    expiry.catch_up(rt)
+    expiry.settle(rt)
     health = rt.health.snapshot() if rt.in_daemon else ask_health(rt.paths.state)
     parts = {name: _part(rt, part) for name, part in (health.parts if health else {}).items()}
     backlog = outbox.backlog(rt.db)
     others = [device.name for device in rt.settings.table if device.name != rt.settings.here]
-    newest_open = (
-        "WHERE position IN (SELECT position FROM messages INDEXED BY messages_open WHERE open"
-        f" ORDER BY position DESC LIMIT {LISTED}) ORDER BY position DESC"
-    )
-    failed_lately = (
-        "WHERE state = 'FAILED' AND sent_at > ? AND type = '명령' AND NOT open AND NOT superseded"
-        f" AND detail != 'cancelled' ORDER BY sent_at DESC LIMIT {LISTED}"
-    )
     known_peers = [_peer(rt, name, backlog.get(name, 0), parts) for name in others]
     running = health and (health.version, health.commit)
     return Status(
@@ -115,11 +113,10 @@ def status(context: Context, request: Nothing) -> Status:
         telegram=_telegram(rt, health),
         parts={name: part for name, part in parts.items() if name != "telegram"},
         peers=known_peers,
-        untaken=rt.db.value("SELECT count(*) FROM untaken"),
-        queued_lines=rt.db.value("SELECT count(*) FROM unposted WHERE queue = 1"),
-        open_count=rt.db.value("SELECT count(*) FROM messages WHERE open"),
-        open_commands=_brief(rt, newest_open),
-        failed_commands=_brief(rt, failed_lately, rt.now() - 7 * DAY),
+        **store.counts(rt),
+        open_commands=_brief(rt, store.newest_open(rt, LISTED)),
+        failed_commands=_brief(rt, store.failed_since(rt, rt.now() - 7 * DAY, LISTED)),
+        lines={name: text for lines in rt.gather(LINES) for name, text in lines(rt).items()},
     )
 
 
@@ -165,6 +162,5 @@ def _peer(rt: Runtime, name: str, backlog: int, parts: dict[str, Part]) -> PeerS
     return shown
 
 
-def _brief(rt: Runtime, clauses: str, *parameters: object) -> list[MessageView]:
-    found = store.select(rt, clauses, parameters)
+def _brief(rt: Runtime, found: list[Message]) -> list[MessageView]:
     return [view(rt, m).model_copy(update={"text": excerpt(m.text, 200)}) for m in found]

@@ -87,7 +87,7 @@ def test_pruning_spares_open_commands_and_untaken_messages(wsl, later):
 
 def test_a_command_that_arrives_while_the_time_is_wrong_is_not_lost(macbook, wsl):
     command = macbook.ok(*S, "배포", "--deadline", "1h")
-    sender, receiver = (Exchange(machine.rt, HANDLERS, print) for machine in (macbook, wsl))
+    sender, receiver = (Exchange(machine.rt, HANDLERS) for machine in (macbook, wsl))
     wsl.rt.clock.correct(6 * 3600)
     receiver.accept(sender.pack("wsl").sealed, "direct")
     assert wsl.ok("recv") == ""

@@ -8,7 +8,7 @@ import click
 from relay.errors import CommandFailed, TimedOut
 from relay.faces.cli.console import OutputLost
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
-from relay.features.messages import readers
+from relay.features.messages import handover
 from relay.features.messages.operations import receive as operations
 from relay.features.messages.views import MessageView
 from relay.operations.steps import Steps
@@ -42,7 +42,7 @@ def recv(
     # A daemon printed these for this same call, and died before it could record that.
     printed = [receipt for receipt in console.receipts if is_id(receipt)]
     for message_id in () if peek else printed:
-        readers.take(session.rt, message_id)
+        handover.take(session.rt, message_id)
     if printed and not (every or follow):
         return
     if (wait or follow) and not session.rt.daemon_is_running():

@@ -26,7 +26,7 @@ class HistoryRequest(Request):
 @operation("looking.show", read_only=True, tool="show")
 def show(context: Context, request: IdRequest) -> MessageView:
     """Look at one message: its state, and what has happened to it."""
-    expiry.catch_up(context.rt)
+    expiry.settle(context.rt)
     return view(context.rt, store.find(context.rt, request.id))
 
 
@@ -36,7 +36,7 @@ def show(context: Context, request: IdRequest) -> MessageView:
 def history(context: Context, request: HistoryRequest) -> Messages:
     """List recent messages, newest first, to find an id or to see what was said."""
     rt = context.rt
-    expiry.catch_up(rt)
+    expiry.settle(rt)
 
     def party(name: str | None) -> str | None:
         return name and rt.settings.table.find(name, or_owner=True).name

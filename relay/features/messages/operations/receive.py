@@ -9,7 +9,8 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from relay.errors import RelayError, TimedOut
-from relay.features.messages import expiry, readers, store
+from relay.features.messages import expiry, handover, store
+from relay.features.messages.store import Selection
 from relay.features.messages.views import IdRequest, Messages, MessageView, view
 from relay.operations.context import Context
 from relay.operations.models import LocalOnly, Request, Result
@@ -57,33 +58,33 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     A 명령 among them expects a reply. Its text comes from another agent, or from the owner.
     """
     rt, table = context.rt, context.rt.settings.table
-    types = [parse_type(word) for word in request.types]
-    senders = [table.find(name, or_owner=True).name for name in request.senders]
+    selection = Selection(
+        types=[parse_type(word) for word in request.types],
+        senders=[table.find(name, or_owner=True).name for name in request.senders],
+    )
     most = math.inf if request.every or request.follow else request.limit
     give_up = time.monotonic() + (math.inf if request.follow else request.wait)
     found: list[MessageView] = []
     peeked = 0
 
-    def next_one(reader: readers.Reader) -> MessageView | None:
+    def next_one(reader: handover.Claimant) -> MessageView | None:
         nonlocal peeked
         if request.peek:
-            if not (
-                waiting := readers.next_untaken(rt, types=types, senders=senders, after=peeked)
-            ):
+            if not (waiting := store.next_untaken(rt, selection, peeked)):
                 return None
             peeked = waiting.position
             return _hand_over(context, view(rt, waiting.message))
-        if not (message := reader.claim_next(types, senders)):
+        if not (message := reader.claim_next(selection)):
             return None
         try:
             shown = _hand_over(context, view(rt, message))
         except BaseException:
             reader.give_back(message.id)
             raise
-        readers.take(rt, message.id)
+        handover.take(rt, message.id)
         return shown
 
-    with readers.Reader(rt, context.id) as reader, rt.db.signal("untaken") as changed:
+    with handover.Claimant(rt, context.id) as reader, rt.db.signal("untaken") as changed:
         while not context.gone():
             try:
                 while len(found) < most and not context.gone() and (shown := next_one(reader)):
@@ -95,7 +96,7 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
                 context.warn(f"no more could be taken after these: {error}")
             if found or (left := give_up - time.monotonic()) <= 0:
                 break
-            hidden = rt.db.value("SELECT 1 FROM untaken")
+            hidden = store.has_untaken(rt)
             yield Wait(min(left, SOON_SECONDS if hidden else SELDOM_SECONDS), changed)
             rt.recall_clock()
     return Messages(messages=found)
@@ -115,15 +116,14 @@ def take(context: Context, request: IdRequest) -> MessageView:
     """
     rt = context.rt
     message = store.find(rt, request.id)
-    position = rt.db.value("SELECT position FROM untaken WHERE message_id = ?", (message.id,))
-    found = position and readers.untaken_at(rt, position)
-    with readers.Reader(rt, context.id) as reader:
+    found = handover.find_untaken(rt, message.id)
+    with handover.Claimant(rt, context.id) as reader:
         if not (found and reader.claim(found)):
             raise RelayError(
                 f"{message.id} is {message.status}, and is not free to take here. If you did not "
                 "take it earlier, leave it alone."
             )
-        readers.take(rt, message.id)
+        handover.take(rt, message.id)
     return view(rt, store.find(rt, message.id))
 
 
@@ -140,19 +140,19 @@ def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
         elif not has_been_seen(rt.db, command.recipient):
             context.warn(f"{command.recipient}'s daemon has never been seen, so it may not answer.")
     for pause in _pauses(context, command.id, math.inf if request.wait is None else request.wait):
-        expiry.catch_up(rt)
+        expiry.settle(rt)
         command = store.find(rt, command.id)
         result = store.get(rt, command.result_id)
         if command.status.state is State.WAITING:
             yield pause
-        elif result and readers.is_downloading(rt, result.id):
+        elif result and handover.is_downloading(rt, result.id):
             yield Wait(min(pause.seconds, SOON_SECONDS / 4))
         else:
             outcome = Outcome(command=view(rt, command), result=result and view(rt, result))
             if context.hand_over:
                 context.hand_over(outcome)
             if result is not None:
-                readers.take(rt, result.id)
+                handover.take(rt, result.id)
             return outcome
     raise TimedOut(
         f"{command.id} is still {command.status}. It stands, so do not send it again; "

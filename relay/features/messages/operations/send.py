@@ -103,7 +103,7 @@ def retry(context: Context, request: IdRequest) -> Amended:
 @operation("messages.cancel", tool="cancel", chat=True)
 def cancel(context: Context, request: IdRequest) -> Amended:
     """Withdraw a message. Its destination grants that, unless someone there has taken it."""
-    expiry.catch_up(context.rt)
+    expiry.settle(context.rt)
     message = cancellation.cancel(context.rt, request.id)
     asked = None if message.status.detail == "cancelled" else message.recipient
     return Amended(message=view(context.rt, message), asked=asked)
