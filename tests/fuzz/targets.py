@@ -17,7 +17,7 @@ from relay.features.board.rules import unix_lines
 from relay.features.finance.accounts import account_of
 from relay.features.finance.spreadsheet import sources_in_csv
 from relay.features.finance.sums import without_sums
-from relay.features.inbox.envelopes import Envelope, parse_json
+from relay.features.inbox.letters import Letter, parse_json
 from relay.features.notifications.mail.raw import read_mail
 from relay.protocol.cron import parse_cron, slots_after
 from relay.protocol.devices import Devices
@@ -124,8 +124,8 @@ def csv(data, scratch):
 
 @target(json.dumps(parcels.INBOX))
 def envelope(data, scratch):
-    read = Envelope.of(parse_json(data))
-    assert Envelope.of(parse_json(read.encode())) == read
+    read = Letter.of(parse_json(data))
+    assert Letter.of(parse_json(read.encode())) == read
 
 
 @target(

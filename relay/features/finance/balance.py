@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field
 
-from relay.features.inbox.envelopes import Invalid, Payload, read_payload, whole
+from relay.features.inbox.letters import Invalid, Payload, read_payload, whole
 from relay.protocol.text import composed, excerpt
 from relay.runtime import Runtime
 from relay.settings.sections.finance import SELF

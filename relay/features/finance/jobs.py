@@ -12,8 +12,8 @@ from relay.features.finance.money import won
 from relay.features.finance.sender import build_balance, send_balance
 from relay.features.finance.settlement import settle
 from relay.features.finance.topic import BUDGET, STOCK
+from relay.features.inbox.contracts import Mode
 from relay.features.inbox.folders import device_of
-from relay.features.inbox.topics import Mode
 from relay.features.jobs.model import Job, Turn
 from relay.protocol.times import DAY, span
 from relay.runtime import Runtime

@@ -14,9 +14,9 @@ from relay.features.finance.local_ledger import LocalLedger
 from relay.features.finance.reconciliation import open_ledger
 from relay.features.finance.sender import build_balance, last_balance_day, send_balance
 from relay.features.finance.topic import BUDGET
+from relay.features.inbox.contracts import Mode
 from relay.features.inbox.folders import device_of
 from relay.features.inbox.operations import FileOutcome, outcomes_of, report_sent
-from relay.features.inbox.topics import Mode
 from relay.operations.context import Context
 from relay.operations.models import LocalOnly, Nothing, Request, Result
 from relay.operations.registry import operation

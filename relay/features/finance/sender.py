@@ -11,9 +11,9 @@ from relay.features.finance.balance import DAYS, SELF_ONLY
 from relay.features.finance.spreadsheet import sources_in_csv
 from relay.features.finance.sums import without_sums
 from relay.features.finance.topic import BUDGET, STOCK, BalanceTopic
+from relay.features.inbox.catalogue import all_topics
 from relay.features.inbox.delivery import deliver, wrap
-from relay.features.inbox.envelopes import LARGEST, Envelope, parse_json
-from relay.features.inbox.registry import all_topics
+from relay.features.inbox.letters import LARGEST, Letter, parse_json
 from relay.protocol.encoding import decode_saved
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
@@ -40,7 +40,7 @@ def build_balance(
     force: bool = False,
     message_id: str | None = None,
     stop: threading.Event | None = None,
-) -> Envelope:
+) -> Letter:
     """Read the accounts, and return a checked version 2 envelope."""
     prefixes = rt.settings.balance.label_prefixes
     known = {*rt.settings.ledger.owners, *prefixes.values()}
@@ -74,7 +74,7 @@ def build_balance(
     return wrap(rt, all_topics(rt), STOCK, BUDGET, topic, payload, message_id=message_id)
 
 
-def send_balance(rt: Runtime, envelope: Envelope) -> str | None:
+def send_balance(rt: Runtime, envelope: Letter) -> str | None:
     """Deliver a balance, and return the other device that it is queued for, if any."""
     keys = ("owner", "label", "account_no")
     accounts = [{key: account[key] for key in keys} for account in envelope.payload["accounts"]]

@@ -12,11 +12,11 @@ from relay.features.finance.model import FAILURES
 from relay.features.finance.reconciliation import Reconciler
 from relay.features.finance.report import Finding, Statement
 from relay.features.finance.topic import BUDGET, KEPT_DAYS, BalanceTopic
+from relay.features.inbox.catalogue import Catalogue
+from relay.features.inbox.contracts import Mode
 from relay.features.inbox.folders import Inbox, device_of, holding, is_watched
 from relay.features.inbox.processor import Processed, Progress, process
-from relay.features.inbox.registry import Registry
 from relay.features.inbox.retention import expired
-from relay.features.inbox.topics import Mode
 from relay.runtime import Runtime
 from relay.store.files import disk_error, make_private_folder, write_atomically
 from relay.system.logs import log
@@ -89,11 +89,11 @@ class _Run:
 
     def clear_processed(self) -> None:
         with holding(self._rt.settings, self._inbox.lock_name, self._mode.stop):
-            for path in expired(Registry(self._rt), self._inbox, KEPT_DAYS):
+            for path in expired(Catalogue(self._rt), self._inbox, KEPT_DAYS):
                 path.unlink(missing_ok=True)
 
     def process_inbox(self, due: date, progress: Progress | None) -> list[Processed]:
-        registry = Registry(self._rt, BalanceTopic(self._rt, due, self._reconciler))
+        registry = Catalogue(self._rt, BalanceTopic(self._rt, due, self._reconciler))
         processed = process(self._rt, registry, self._inbox, self._mode, progress)
         for result in processed:
             if result.stuck and result.topic == BalanceTopic.name:

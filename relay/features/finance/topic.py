@@ -8,16 +8,16 @@ from relay.features.finance.balance import SELF_ONLY, Balance, check_balance, to
 from relay.features.finance.model import FAILURES, LedgerError
 from relay.features.finance.money import signed, won
 from relay.features.finance.reconciliation import Reconciler
-from relay.features.inbox.envelopes import Envelope
+from relay.features.inbox.contracts import Contract, Mode, Postponed, Verdict
 from relay.features.inbox.folders import device_of
-from relay.features.inbox.topics import Mode, Postponed, Topic, Verdict
+from relay.features.inbox.letters import Letter
 from relay.runtime import Runtime
 
 STOCK, BUDGET = "stock", "budget"
 KEPT_DAYS = 30
 
 
-class BalanceTopic(Topic):
+class BalanceTopic(Contract):
     """Books the balances up to the day `due`, and lets later ones wait. Use it for one pass."""
 
     name = "securities_balance"
@@ -53,7 +53,7 @@ class BalanceTopic(Topic):
     def order(self, payload: dict[str, Any]) -> str | None:
         return str(payload.get("as_of"))[:10]
 
-    def handle(self, envelope: Envelope, mode: Mode) -> Verdict:
+    def handle(self, envelope: Letter, mode: Mode) -> Verdict:
         balance = Balance.model_validate(envelope.payload)
         if balance.as_of > self._due:
             return Verdict("pending", "it waits for the settlement.")
@@ -75,7 +75,7 @@ class BalanceTopic(Topic):
         ]
         return Verdict("failed" if faults else "processed", "\n".join(faults) or None, details)
 
-    def release(self, envelope: Envelope) -> None:
+    def release(self, envelope: Letter) -> None:
         if self._reconciler is not None:
             self._reconciler.note_failure(envelope.id)
 

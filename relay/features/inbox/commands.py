@@ -11,7 +11,7 @@ import click
 from relay.errors import RelayError
 from relay.faces.cli.session import Session, json_option, pass_session
 from relay.features.inbox import operations
-from relay.features.inbox.envelopes import LARGEST, parse_json
+from relay.features.inbox.letters import LARGEST, parse_json
 from relay.protocol.encoding import decode_saved
 from relay.protocol.text import excerpt, for_terminal
 from relay.protocol.times import span

@@ -7,12 +7,12 @@ from typing import get_args
 from pydantic import BaseModel
 
 from relay.errors import RelayError
-from relay.features.inbox.envelopes import Invalid
+from relay.features.inbox.catalogue import Catalogue
+from relay.features.inbox.contracts import Postponed, Priority, priority_of
 from relay.features.inbox.folders import File, Folder, Inbox, holding
-from relay.features.inbox.handled import Handled
-from relay.features.inbox.registry import Registry
+from relay.features.inbox.handled_ids import HandledIds
+from relay.features.inbox.letters import Invalid
 from relay.features.inbox.retention import expired, trash
-from relay.features.inbox.topics import Postponed, Priority, priority_of
 from relay.protocol.text import composed, excerpt
 from relay.runtime import Runtime
 
@@ -33,15 +33,15 @@ class Summary(BaseModel):
     problem: str | None = None
 
 
-def summarise(registry: Registry, folder: Folder, file: File) -> Summary:
+def summarise(catalogue: Catalogue, folder: Folder, file: File) -> Summary:
     """Describe a file, however wrong it is."""
     entry = Summary(folder=folder, file=file.name, created_at=file.changed)
     try:
-        envelope = file.read()
-        entry.message_id, entry.sender, entry.topic = envelope.id, envelope.sender, envelope.topic
-        entry.priority = priority_of(envelope.payload)
-        entry.created_at = envelope.created or file.changed
-        entry.summary = excerpt(registry.check(envelope).summary(envelope.payload), 100)
+        letter = file.read()
+        entry.message_id, entry.sender, entry.topic = letter.id, letter.sender, letter.topic
+        entry.priority = priority_of(letter.payload)
+        entry.created_at = letter.created or file.changed
+        entry.summary = excerpt(catalogue.check(letter).summary(letter.payload), 100)
     except (Invalid, Postponed) as error:
         entry.problem = excerpt(str(error), 300)
     if folder == "failed":
@@ -79,7 +79,7 @@ def find(inbox: Inbox, wanted: str, folders: Sequence[Folder]) -> tuple[Folder, 
 
 def finish(
     rt: Runtime,
-    registry: Registry,
+    catalogue: Catalogue,
     inbox: Inbox,
     wanted: str,
     report: str,
@@ -87,20 +87,20 @@ def finish(
 ) -> Path:
     """Move an envelope to processed/ with its report, and return its new path."""
     with holding(rt.settings, inbox.lock_name):
-        handled = Handled(rt.settings)
+        handled = HandledIds(rt.settings)
         _, file = find(inbox, wanted, ["incoming"])
-        envelope = file.read()
-        topic = registry.check(envelope)
+        letter = file.read()
+        topic = catalogue.check(letter)
         if topic.handler is not None:
             raise RelayError(
                 f"{topic.name} is handled by {topic.handler}, not by hand. "
                 f"Run `relay inbox process {inbox.agent}`."
             )
         path = inbox.move(file, "processed", report)
-        handled.add(envelope.id)
+        handled.add(letter.id)
         if topic.done_clears_days is not None:
             try:
-                trash(rt, expired(registry, inbox, topic.done_clears_days))
+                trash(rt, expired(catalogue, inbox, topic.done_clears_days))
             except (RelayError, OSError) as error:
                 warn(str(error))
     return path

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from relay.errors import RelayError, did_you_mean
-from relay.features.inbox.envelopes import (
+from relay.features.inbox.letters import (
     LARGEST,
-    Envelope,
     Invalid,
+    Letter,
     parse_json,
     plain_name,
     same_agent,
@@ -120,9 +120,9 @@ class File:
         except FileNotFoundError:
             return False
 
-    def read(self) -> Envelope:
-        """Return its envelope, or raise Invalid."""
-        return Envelope.of(parse_json(_read_ordinary(self.path)))
+    def read(self) -> Letter:
+        """Return its letter, or raise Invalid."""
+        return Letter.of(parse_json(_read_ordinary(self.path)))
 
     def read_note(self) -> str | None:
         """Return the reason or the report that lies beside it."""
@@ -131,8 +131,8 @@ class File:
                 return _read_ordinary(self.note)[:LARGEST].decode(errors="replace").rstrip()
         return None
 
-    def peek(self) -> Envelope | None:
-        """Return its envelope, if it holds one."""
+    def peek(self) -> Letter | None:
+        """Return its letter, if it holds one."""
         try:
             return self.read()
         except Invalid:
@@ -148,7 +148,7 @@ class Inbox:
 
     @classmethod
     def known(cls, settings: Settings, agent: str) -> "Inbox":
-        """Return an inbox for a command, to which a misspelt agent must not look idle."""
+        """Refuse an unknown agent, so that a misspelt name does not look like an empty inbox."""
         inbox = cls(settings, agent)
         known = {*BUILT_IN_AGENTS, *map(composed, settings.agents), *agents_with_inboxes(settings)}
         if inbox.agent not in known:
@@ -240,7 +240,7 @@ def _holds(path: Path, data: bytes) -> bool:
 def _write_note(path: Path, note: str) -> bool:
     data = note.encode(errors="backslashreplace")
     try:
-        # A reason can be had again by a retry. A report is somebody's work.
+        # Only a report is synced to disk: a retry would produce a lost reason again.
         write_atomically(path, data, overwrite=False, durable=path.parent.name != "failed")
     except FileExistsError:
         return _holds(path, data)  # A move that was cut short left it.

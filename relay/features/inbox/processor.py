@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from relay.features.inbox.catalogue import Catalogue
+from relay.features.inbox.contracts import Contract, Mode, Postponed, Verdict
 from relay.features.inbox.delivery import deliver
-from relay.features.inbox.envelopes import Envelope, Invalid, Unparsable, same_agent
 from relay.features.inbox.folders import File, Inbox, device_of, holding
-from relay.features.inbox.handled import Handled
-from relay.features.inbox.registry import Registry
-from relay.features.inbox.topics import Mode, Postponed, Topic, Verdict
+from relay.features.inbox.handled_ids import HandledIds
+from relay.features.inbox.letters import Invalid, Letter, Unparsable, same_agent
 from relay.protocol.ids import new_id
 from relay.protocol.text import excerpt, for_terminal
 from relay.runtime import Runtime
@@ -36,20 +36,20 @@ class Processed:
 
 
 def process(
-    rt: Runtime, registry: Registry, inbox: Inbox, mode: Mode, progress: Progress | None = None
+    rt: Runtime, catalogue: Catalogue, inbox: Inbox, mode: Mode, progress: Progress | None = None
 ) -> list[Processed]:
     """Deal with every incoming file, and raise one alert for all that failed."""
     with holding(rt.settings, inbox.lock_name, mode.stop):
-        return _Pass(rt, registry, inbox, mode).run(progress)
+        return _Pass(rt, catalogue, inbox, mode).run(progress)
 
 
 class _Pass:
-    def __init__(self, rt: Runtime, registry: Registry, inbox: Inbox, mode: Mode) -> None:
-        self._rt, self._registry, self._inbox, self._mode = rt, registry, inbox, mode
-        self._handled = Handled(rt.settings)
+    def __init__(self, rt: Runtime, catalogue: Catalogue, inbox: Inbox, mode: Mode) -> None:
+        self._rt, self._registry, self._inbox, self._mode = rt, catalogue, inbox, mode
+        self._handled = HandledIds(rt.settings)
         self._elsewhere = device_of(inbox.agent, rt.settings)
         self._failed: list[Processed] = []
-        # The alert's key is stored under this name until the alert is out, to outlive a crash.
+        # Set from the first failure until its alert is raised, so that a crash cannot lose it.
         self._owed = f"inbox.alert_owed.{inbox.agent}"
 
     def run(self, progress: Progress | None) -> list[Processed]:
@@ -68,23 +68,23 @@ class _Pass:
         return results
 
     def _rank(self, file: File) -> tuple[str, float]:
-        """Only the key is kept, since all the envelopes together might not fit in memory."""
-        envelope = file.peek()
-        if envelope is None or (topic := self._registry.topics.get(envelope.topic)) is None:
+        """Return a sort key. The file is read again later, since all might not fit in memory."""
+        letter = file.peek()
+        if letter is None or (topic := self._registry.topics.get(letter.topic)) is None:
             return "", file.changed
-        return topic.order(envelope.payload) or "", envelope.created or file.changed
+        return topic.order(letter.payload) or "", letter.created or file.changed
 
     def _step(self, file: File) -> Processed:
-        envelope, topic, stuck = None, None, False
+        letter, topic, stuck = None, None, False
         try:
-            envelope = file.read()
+            letter = file.read()
             if not file.is_unchanged():  # Its place in the order may no longer be right.
                 verdict = STILL_WRITTEN
-            elif early := self._without_topic(file, envelope):
+            elif early := self._without_topic(file, letter):
                 verdict = early
             else:
-                topic = self._registry.check(envelope)
-                verdict = topic.handle(envelope, self._mode)
+                topic = self._registry.check(letter)
+                verdict = topic.handle(letter, self._mode)
         except Invalid as error:
             fresh = abs(time.time() - file.changed) < SETTLE_SECONDS
             unsettled = (isinstance(error, Unparsable) and fresh) or not file.is_unchanged()
@@ -93,34 +93,34 @@ class _Pass:
             verdict, stuck = Verdict("pending", str(error)), True
         if verdict.reason and verdict is not STILL_WRITTEN:
             verdict = replace(verdict, reason=self._rt.settings.redact(verdict.reason))
-        message_id, topic_name = (envelope.id, envelope.topic) if envelope else (None, None)
+        message_id, topic_name = (letter.id, letter.topic) if letter else (None, None)
         result = Processed(file.name, message_id, topic_name, verdict, stuck)
         if verdict.outcome != "pending":
-            self._conclude(file, result, envelope, topic)
+            self._conclude(file, result, letter, topic)
         return result
 
-    def _without_topic(self, file: File, envelope: Envelope) -> Verdict | None:
-        if not same_agent(envelope.to, self._inbox.agent):
+    def _without_topic(self, file: File, letter: Letter) -> Verdict | None:
+        if not same_agent(letter.to, self._inbox.agent):
             raise Invalid(
-                f"it is addressed to {envelope.to}, but lies in {self._inbox.agent}'s inbox. "
+                f"it is addressed to {letter.to}, but lies in {self._inbox.agent}'s inbox. "
                 "Move it, or correct `to`."
             )
-        if envelope.id in self._handled:
+        if letter.id in self._handled:
             return Verdict("duplicate", "its message_id has been handled before.")
         if self._elsewhere is None:
             return None
         if not self._mode.dry_run:
-            carrier_id = hashlib.sha256(repr((envelope.id, file.signature)).encode()).hexdigest()
-            deliver(self._rt, envelope, carrier_id[:16])
+            carrier_id = hashlib.sha256(repr((letter.id, file.signature)).encode()).hexdigest()
+            deliver(self._rt, letter, carrier_id[:16])
         return Verdict("processed", f"passed on to {self._elsewhere}.")
 
     def _conclude(
-        self, file: File, result: Processed, envelope: Envelope | None, topic: Topic | None
+        self, file: File, result: Processed, letter: Letter | None, topic: Contract | None
     ) -> None:
         """Record first and move second: after a crash in between, the file is just a repeat."""
         outcome, live = result.verdict.outcome, not self._mode.dry_run
-        if envelope and topic and outcome == "processed":
-            self._handled.add(envelope.id, save=live)
+        if letter and topic and outcome == "processed":
+            self._handled.add(letter.id, save=live)
         if not live:
             return
         # A file that was replaced meanwhile is a new one, which the next pass takes.
@@ -132,8 +132,8 @@ class _Pass:
                 self._inbox.move(file, "failed", f"{for_terminal(result.verdict.reason or '')}\n")
             else:
                 self._inbox.move(file, "processed")
-        if envelope and topic:
-            topic.release(envelope)
+        if letter and topic:
+            topic.release(letter)
         log.info("inbox.concluded", agent=self._inbox.agent, file=file.name, outcome=outcome)
 
     def _alert(self) -> None:

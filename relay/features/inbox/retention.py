@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from relay.errors import RelayError
+from relay.features.inbox.catalogue import Catalogue
 from relay.features.inbox.folders import File, Inbox, agents_with_inboxes, holding, is_watched
-from relay.features.inbox.registry import Registry
 from relay.protocol.ids import new_id
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
@@ -18,9 +18,9 @@ from relay.system.programs import run_program
 _AT_ONCE = 200
 
 
-def expired(registry: Registry, inbox: Inbox, days: int | None) -> list[Path]:
+def expired(catalogue: Catalogue, inbox: Inbox, days: int | None) -> list[Path]:
     """Return what has been in processed/ for over `days`, or for over its own topic's days."""
-    own = {name: topic.retention_days for name, topic in registry.topics.items()}
+    own = {name: topic.retention_days for name, topic in catalogue.topics.items()}
     limits = [limit for limit in (days, *own.values()) if limit]
     now, paths = time.time(), []
     for file in inbox.files("processed") if limits else ():
@@ -28,7 +28,7 @@ def expired(registry: Registry, inbox: Inbox, days: int | None) -> list[Path]:
         if age > min(limits):
             name = _topic_of(file)
             limit = own.get(name) or days
-            if limit and age > limit and name not in registry.broken:
+            if limit and age > limit and name not in catalogue.broken:
                 paths += [path for path in (file.note, file.path) if os.path.lexists(path)]
     return list(dict.fromkeys(paths))
 
@@ -53,13 +53,13 @@ def trash(rt: Runtime, paths: list[Path]) -> None:
 def prune(rt: Runtime) -> None:
     """The daily clean-up: apply the retention of the users' topics."""
     if is_watched(rt.settings):
-        registry = Registry(rt)
+        catalogue = Catalogue(rt)
         for agent in agents_with_inboxes(rt.settings):
             inbox = Inbox(rt.settings, agent)
             with holding(rt.settings, inbox.lock_name):
-                trash(rt, expired(registry, inbox, None))
+                trash(rt, expired(catalogue, inbox, None))
 
 
 def _topic_of(file: File) -> str:
-    envelope = file.peek()
-    return envelope.topic if envelope else ""
+    letter = file.peek()
+    return letter.topic if letter else ""

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
-from relay.features.inbox.envelopes import Invalid, Payload, read_payload
+from relay.features.inbox.contracts import Contract, Priority
 from relay.features.inbox.folders import root_of
-from relay.features.inbox.topics import Priority, Topic
+from relay.features.inbox.letters import Invalid, Payload, read_payload
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.store.files import real_path
@@ -39,7 +39,7 @@ class Review(Payload):
     priority: Priority | None = None
 
 
-class ReviewTopic(Topic):
+class ReviewContract(Contract):
     name = "improvement_review"
     senders = ("main", "stock", "budget")
     receivers = ("cody",)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from relay.errors import RelayError
 from relay.feature import Slot
+from relay.features.inbox.catalogue import all_topics, topics_folder
+from relay.features.inbox.contracts import Mode
 from relay.features.inbox.folders import Inbox, agents_with_inboxes, is_watched, root_of
 from relay.features.inbox.processor import SETTLE_SECONDS, STILL_WRITTEN, Processed, process
-from relay.features.inbox.registry import all_topics, topics_folder
-from relay.features.inbox.topics import Mode
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.store.files import is_on_windows_drive, make_private_folder
@@ -21,7 +21,7 @@ from relay.system.programs import Stopped
 from relay.tasks import Task
 
 PART = "inbox"
-# For whatever no change announces: a ledger that is back, or an event that was lost.
+# A pass runs this often even if no file changes, since a ledger may have come back online.
 LOOK_AGAIN_SECONDS = 600.0
 
 # Called after each pass of the watch over all inboxes.
@@ -97,8 +97,8 @@ def _sweep(rt: Runtime, stop: threading.Event) -> float:
     settings = rt.settings
     # Under new settings the file in hand is finished, and the rest is left to the next watch.
     mode = Mode(stop=stop, is_outdated=lambda: rt.settings is not settings)
-    registry = all_topics(rt, watching=True)
-    problems = list(registry.broken.values())
+    catalogue = all_topics(rt, watching=True)
+    problems = list(catalogue.broken.values())
     results: list[Processed] = []
     for agent in [*agents_with_inboxes(settings), None]:
         if mode.is_outdated() or not is_watched(settings):
@@ -108,7 +108,7 @@ def _sweep(rt: Runtime, stop: threading.Event) -> float:
                 for afterwards in rt.gather(AFTER_PASS):
                     afterwards(rt, mode)
             else:
-                results += process(rt, registry, Inbox(settings, agent), mode)
+                results += process(rt, catalogue, Inbox(settings, agent), mode)
         except Stopped:
             return LOOK_AGAIN_SECONDS
         except (RelayError, OSError) as error:

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from relay.features.finance.balance import check_balance
-from relay.features.inbox.envelopes import Invalid
+from relay.features.inbox.letters import Invalid
 from tests.features.finance.samples import payload, sums
 
 VERSION_1 = {

@@ -12,7 +12,7 @@ from aiosmtpd.smtp import AuthResult
 from relay.errors import RelayError
 from relay.features.finance.jobs import scheduled_settlement, settles_here
 from relay.features.finance.settlement import settle_late_balance
-from relay.features.inbox.topics import Mode
+from relay.features.inbox.contracts import Mode
 from relay.protocol.times import DAY
 from relay.sandbox.machine import free_port
 from tests.features.finance.samples import MINE, THEIRS, assets, drop, names, payload, process

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from relay.errors import RelayError
 from relay.features.setup import wsl
-from relay.features.setup.doctor.check import Check, fail, ok, skip, warn
+from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.features.setup.queries import query
 from relay.protocol.times import span
 from relay.runtime import Runtime
@@ -18,7 +18,7 @@ from relay.telegram.failures import Moved
 CLOCK_SECONDS = 30
 
 
-def check_token(rt: Runtime, device: str) -> Check:
+def check_token(rt: Runtime, device: str) -> Finding:
     name, settings = f"token {device}", rt.settings
     variable = token_variable(device)
     # Not everyone has all three of the built-in devices.
@@ -31,7 +31,7 @@ def check_token(rt: Runtime, device: str) -> Check:
         return fail(name, error)
 
 
-def check_sharing(rt: Runtime) -> Iterator[Check]:
+def check_sharing(rt: Runtime) -> Iterator[Finding]:
     bots = usable_bots(rt.settings).values()
     pairs = [pair for pair in itertools.combinations(bots, 2) if pair[0].id == pair[1].id]
     for one, other in pairs:
@@ -41,7 +41,7 @@ def check_sharing(rt: Runtime) -> Iterator[Check]:
         yield ok("own bots", "no two devices share a bot")
 
 
-def check_chat(rt: Runtime, device: str) -> Check:
+def check_chat(rt: Runtime, device: str) -> Finding:
     name = f"chat {device}"
     try:
         way = route(device, rt.settings)
@@ -53,7 +53,7 @@ def check_chat(rt: Runtime, device: str) -> Check:
     return ok(name, f"{chat.get('type')} chat {way.chat_id}, by {way.source}")
 
 
-def check_listening(rt: Runtime, device: str, health: Health | None) -> Check:
+def check_listening(rt: Runtime, device: str, health: Health | None) -> Finding:
     name, settings = "listening", rt.settings
     bot = bot_of(device, settings)
     try:
@@ -80,7 +80,7 @@ def check_listening(rt: Runtime, device: str, health: Health | None) -> Check:
     return ok(name, "no webhook and no plugin is in the way")
 
 
-def check_clock(rt: Runtime) -> Check:
+def check_clock(rt: Runtime) -> Finding:
     offset = rt.clock.offset
     if abs(offset) < CLOCK_SECONDS:
         return ok("clock", f"within {CLOCK_SECONDS} s of Telegram's")

@@ -1,20 +1,20 @@
-"""Every check that sends nothing, in an order in which a fault is reported once, at its cause."""
+"""Every check that sends nothing, ordered so that a fault is reported once, at its cause."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from relay.errors import RelayError
 from relay.features.setup.doctor import bots, machine
-from relay.features.setup.doctor.check import Check, fail, ok, skip
+from relay.features.setup.doctor.finding import Finding, fail, ok, skip
 from relay.features.setup.doctor.mailboxes import check_mailbox
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.settings.routing import token_variable, usable_bots
+from relay.system import runner
 from relay.system.health import Health, ask_health
 
 
-def examine(rt: Runtime) -> Iterator[Check]:
+def examine(rt: Runtime) -> Iterator[Finding]:
     health, settings = ask_health(rt.paths.state), None
     try:
         settings = rt.settings
@@ -37,25 +37,25 @@ def examine(rt: Runtime) -> Iterator[Check]:
         yield from machine.check_parts(health)
 
 
-def _ask_telegram(rt: Runtime, health: Health | None) -> Iterator[Check]:
+def _ask_telegram(rt: Runtime, health: Health | None) -> Iterator[Finding]:
     here, names = rt.settings.here, [device.name for device in rt.settings.table]
-    with ThreadPoolExecutor(8) as pool:
-        tokens = dict(zip(names, pool.map(partial(bots.check_token, rt), names), strict=True))
-        asked = usable_bots(rt.settings)
-        working = [name for name in asked if tokens[name].status == "ok"]
-        # One cause for every token is not a fault of the tokens.
-        if len(asked) > 1 and not working and len({tokens[name].text for name in asked}) == 1:
-            yield fail("Telegram", tokens[next(iter(asked))].text)
-            tokens = {name: check for name, check in tokens.items() if name not in asked}
-        yield from tokens.values()
-        yield from bots.check_sharing(rt)
-        yield from pool.map(partial(bots.check_chat, rt), working)
-        if working:
-            yield bots.check_clock(rt)
-        if here is not None and here in working:
-            yield bots.check_listening(rt, here, health)
-            for checks in pool.map(partial(check_mailbox, rt), working):
-                yield from checks
+    pool = runner.TASKS.pool
+    tokens = dict(zip(names, pool.map(partial(bots.check_token, rt), names), strict=True))
+    asked = usable_bots(rt.settings)
+    working = [name for name in asked if tokens[name].status == "ok"]
+    # When every token fails in the same way, the network is at fault: say that once.
+    if len(asked) > 1 and not working and len({tokens[name].text for name in asked}) == 1:
+        yield fail("Telegram", tokens[next(iter(asked))].text)
+        tokens = {name: check for name, check in tokens.items() if name not in asked}
+    yield from tokens.values()
+    yield from bots.check_sharing(rt)
+    yield from pool.map(partial(bots.check_chat, rt), working)
+    if working:
+        yield bots.check_clock(rt)
+    if here is not None and here in working:
+        yield bots.check_listening(rt, here, health)
+        for checks in pool.map(partial(check_mailbox, rt), working):
+            yield from checks
 
 
 def _token_variables(settings: Settings) -> list[str]:

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 from relay.errors import RelayError
 from relay.features.setup.doctor import mailboxes
-from relay.features.setup.doctor.check import Check, fail, ok, skip, warn
+from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.runtime import Runtime
 from relay.sync import peers, probe
 from relay.sync.parcel import Presence
 from relay.sync.probe import Ping
 
 
-def try_lanes(rt: Runtime, peer: str, seconds: float) -> list[Check]:
+def try_lanes(rt: Runtime, peer: str, seconds: float) -> list[Finding]:
     if not rt.daemon_is_running():
         return [skip(f"lanes {peer}", "a round trip needs this device's daemon")]
     known = peers.load(rt.db, peer)
@@ -37,7 +37,7 @@ def try_lanes(rt: Runtime, peer: str, seconds: float) -> list[Check]:
 
 
 def _presence_if_awake(rt: Runtime, peer: peers.Peer) -> Presence | None:
-    # If the mailbox is what fails, the daemon may have heard more lately by another lane.
+    # A broken mailbox makes a peer look asleep, so also go by what the other lanes brought.
     newest = peer.presence
     with suppress(RelayError):
         if (pinned := mailboxes.look(rt, peer.name)).is_mailbox:
@@ -66,7 +66,7 @@ def _time(
 
 def _judge(
     rt: Runtime, peer: str, lane: str, times: dict[str, tuple[float, str]], seconds: float
-) -> Check:
+) -> Finding:
     name = f"{lane} lane {peer}"
     if lane in times:
         took, back = times[lane]

@@ -1,14 +1,14 @@
 """`relay doctor --live`: the checks that post."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 
 from relay.errors import RelayError
-from relay.features.setup.doctor.check import Check, ok, skip, warn
+from relay.features.setup.doctor.finding import Finding, ok, skip, warn
 from relay.features.setup.doctor.lanes import try_lanes
 from relay.features.setup.doctor.trial import Trial
 from relay.runtime import Runtime
 from relay.store.locks import FileLock
+from relay.system import runner
 
 BUZZ_QUESTION = "Did your phone buzz or ring during the test? [y/n, or Enter if you did not look] "
 
@@ -17,7 +17,7 @@ def prove(
     rt: Runtime,
     devices: list[str],
     seconds: float,
-    report: Callable[[Iterable[Check]], None],
+    report: Callable[[Iterable[Finding]], None],
     ask: Callable[[str], str | None],
 ) -> None:
     """Try the bots of `devices`, whose tokens are known to work. Report each check when made."""
@@ -25,7 +25,6 @@ def prove(
     if not lock.acquire(timeout=0):
         raise RelayError("another `relay doctor --live` is running here. Wait for it to end.")
     trial, peers = Trial(rt, seconds), [device for device in devices if device != here]
-    pool = ThreadPoolExecutor(8)
     try:
         try:
             report(map(trial.post_line, devices))
@@ -33,16 +32,15 @@ def prove(
         finally:
             tidied = trial.tidy()
         report([tidied])
-        for checks in pool.map(lambda peer: try_lanes(rt, peer, seconds), peers):
+        for checks in runner.TASKS.pool.map(lambda peer: try_lanes(rt, peer, seconds), peers):
             report(checks)
     finally:
-        pool.shutdown(wait=False)  # Ctrl-C must not wait for a silent peer.
         lock.release()
     if trial.has_edited:
         report([_judge_buzz(ask(BUZZ_QUESTION))])
 
 
-def _judge_buzz(answer: str | None) -> Check:
+def _judge_buzz(answer: str | None) -> Finding:
     match (answer or "").strip().lower()[:1]:
         case "n":
             return ok("quiet edits", "your phone stayed quiet")

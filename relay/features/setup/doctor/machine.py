@@ -10,7 +10,7 @@ from pathlib import Path
 from relay import __version__, frames
 from relay.errors import RelayError
 from relay.features.setup import wsl
-from relay.features.setup.doctor.check import Check, fail, ok, skip, warn
+from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.features.setup.service import files, logs
 from relay.features.setup.service.control import find_manager
 from relay.features.setup.service.manager import Manager
@@ -28,7 +28,7 @@ _MOVE_STATE = "Stop the daemon, move the folder, and point RELAY_HOME or XDG_STA
 _ASKED_DIRECTLY = ("telegram", "mailbox of ")
 
 
-def check_modes(paths: Paths, settings: Settings | None) -> Check:
+def check_modes(paths: Paths, settings: Settings | None) -> Finding:
     private = [*(_files_with_secrets(settings) if settings else ()), paths.state]
     exposed = [str(path) for path in private if path.exists() and path.stat().st_mode & 0o077]
     if exposed:
@@ -37,7 +37,7 @@ def check_modes(paths: Paths, settings: Settings | None) -> Check:
     return ok("file modes", "secrets and state are private to you")
 
 
-def check_state(rt: Runtime) -> Check:
+def check_state(rt: Runtime) -> Finding:
     state = rt.paths.state
     try:
         rt.db.verify()
@@ -51,7 +51,7 @@ def check_state(rt: Runtime) -> Check:
     return ok("state", str(state))
 
 
-def check_socket(paths: Paths) -> Check:
+def check_socket(paths: Paths) -> Finding:
     length = len(os.fsencode(paths.socket))
     try:
         address = frames.socket_address(str(paths.state))
@@ -62,7 +62,7 @@ def check_socket(paths: Paths) -> Check:
     return ok("socket", f"its path has {length} of {frames.LONGEST_SOCKET_PATH} bytes{through}")
 
 
-def check_service(rt: Runtime, health: Health | None) -> Iterator[Check]:
+def check_service(rt: Runtime, health: Health | None) -> Iterator[Finding]:
     manager = find_manager(rt.environ)
     if manager is None:
         yield skip("service", "this system has neither launchd nor systemd")
@@ -74,7 +74,7 @@ def check_service(rt: Runtime, health: Health | None) -> Iterator[Check]:
     yield _check_daemon(rt, health)
 
 
-def check_staying_up(rt: Runtime, manager: Manager) -> Iterator[Check]:
+def check_staying_up(rt: Runtime, manager: Manager) -> Iterator[Finding]:
     """Check what would stop an installed service later, or keep it from its files."""
     if manager.name == "launchd":
         used = (rt.paths.config, rt.paths.state, Path(files.__file__))
@@ -94,13 +94,13 @@ def check_staying_up(rt: Runtime, manager: Manager) -> Iterator[Check]:
         yield _check_wsl(rt)
 
 
-def check_parts(health: Health) -> Iterator[Check]:
+def check_parts(health: Health) -> Iterator[Finding]:
     """Pass on what only the daemon can know, such as a rival poller or a port that is taken."""
     for name, part in health.parts.items():
         if part.problem and not name.startswith(_ASKED_DIRECTLY):
             # A peer that sleeps cannot be reached directly, and the mailbox carries its messages.
             status = "warn" if " lane to " in name else "fail"
-            yield Check(name=f"daemon: {name}", status=status, text=part.problem)
+            yield Finding(name=f"daemon: {name}", status=status, text=part.problem)
 
 
 def _files_with_secrets(settings: Settings) -> Iterator[Path]:
@@ -110,7 +110,7 @@ def _files_with_secrets(settings: Settings) -> Iterator[Path]:
             yield path
 
 
-def _check_wsl(rt: Runtime) -> Check:
+def _check_wsl(rt: Runtime) -> Finding:
     config = wsl.config_file(rt.environ)
     if not (missing := wsl.missing_lines(config)):
         return ok("WSL", f"{config} switches the idle shutdown off")
@@ -121,7 +121,7 @@ def _check_wsl(rt: Runtime) -> Check:
     return warn("WSL", text, f"Put {' and '.join(missing)} in {where}; run `wsl.exe --shutdown`.")
 
 
-def _check_installed(rt: Runtime, manager: Manager, health: Health | None) -> Check:
+def _check_installed(rt: Runtime, manager: Manager, health: Health | None) -> Finding:
     try:
         state = manager.state()
     except RelayError as error:
@@ -147,7 +147,7 @@ def _waiting_for(paths: Paths) -> str | None:
     return None
 
 
-def _check_daemon(rt: Runtime, health: Health | None) -> Check:
+def _check_daemon(rt: Runtime, health: Health | None) -> Finding:
     if health is None:
         text = "none answers, so lines are posted but no message leaves or arrives."
         if rt.daemon_is_running():

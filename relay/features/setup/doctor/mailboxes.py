@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from relay.errors import RelayError
-from relay.features.setup.doctor.check import Check, fail, ok, skip, warn
+from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.features.setup.queries import query
 from relay.protocol.times import span
 from relay.runtime import Runtime
@@ -63,7 +63,7 @@ def is_awake(rt: Runtime, pinned: Pinned, presence: Presence) -> bool:
     return not pinned.says_stopped and rt.now() - presence.at < STALE_SECONDS
 
 
-def check_mailbox(rt: Runtime, device: str) -> list[Check]:
+def check_mailbox(rt: Runtime, device: str) -> list[Finding]:
     name = f"mailbox {device}"
     try:
         pinned = look(rt, device)

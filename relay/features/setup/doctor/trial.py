@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from relay.errors import RelayError
-from relay.features.setup.doctor.check import Check, fail, ok, skip, warn
+from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.features.setup.doctor.mailboxes import Pinned, look, read
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime
@@ -40,7 +40,7 @@ class Trial:
         self._unsure = False
         self.has_edited = False
 
-    def post_line(self, device: str) -> Check:
+    def post_line(self, device: str) -> Finding:
         name = f"post {device}"
         try:
             way = route(device, self._rt.settings)
@@ -51,7 +51,7 @@ class Trial:
         self._posted.append((self._rt.poster.current(way), number))
         return ok(name, f"{device}'s bot posted a line", seconds)
 
-    def try_mailbox(self, peers: list[str]) -> Iterator[Check]:
+    def try_mailbox(self, peers: list[str]) -> Iterator[Finding]:
         step = "document"
         try:
             way = owner_route(self._rt.settings)
@@ -82,7 +82,7 @@ class Trial:
             passing = isinstance(error, RequestFailed) and not isinstance(error, Refused)
             yield fail(step, error, "That may pass; run this again." if passing else NO_MAILBOX)
 
-    def tidy(self) -> Check:
+    def tidy(self) -> Finding:
         """Remove what was posted. Only ids that Telegram gave for these very posts are used."""
         steps = [("unpinChatMessage", *self._pinned)] if self._pinned else []
         steps += [("deleteMessage", way, number) for way, number in self._posted]
@@ -97,21 +97,21 @@ class Trial:
         notice = ". Telegram's own line about the pin stays" if self._pinned else ""
         return ok("tidy up", f"{len(self._posted)} test posts were deleted{notice}")
 
-    def _pin(self, way: Route, number: int) -> Check:
+    def _pin(self, way: Route, number: int) -> Finding:
         self._pinned = way, number
         self._call(way, "pinChatMessage", message_id=number, disable_notification=True)
         seconds = self._until(lambda seen: seen.id == number, "the pinned message")
         return ok("pin", "the file was pinned, and getChat shows it", seconds)
 
-    def _see_edit(self, edited: Pinned) -> Check:
+    def _see_edit(self, edited: Pinned) -> Finding:
         seconds = self._until(lambda seen: _version(seen) == _version(edited), "the edit")
         return ok("read back", "getChat shows the edited file", seconds)
 
-    def _see_mailbox(self) -> Check:
+    def _see_mailbox(self) -> Finding:
         self._until(lambda seen: seen.is_mailbox, "the daemon's mailbox")
         return ok("pin", "getChat shows this device's mailbox, so no test pin was put over it")
 
-    def _see_rewrite(self, peers: list[str]) -> Check:
+    def _see_rewrite(self, peers: list[str]) -> Finding:
         rt = self._rt
         if not rt.daemon_is_running() or not peers:
             need = "a running daemon" if peers else "a second device's token"

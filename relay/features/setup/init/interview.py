@@ -7,7 +7,7 @@ from typing import Literal
 
 from relay.errors import RelayError, SettingsError
 from relay.features.setup.doctor.machine import check_modes
-from relay.features.setup.init import saving
+from relay.features.setup.init import settings_files
 from relay.features.setup.init.chats import OwnerFinder
 from relay.features.setup.init.dialogue import Dialogue
 from relay.features.setup.init.tokens import KnownBot, gather_bots
@@ -21,7 +21,7 @@ from relay.telegram.failures import Refused
 
 Listen = Literal["auto"] | bool
 CHAT = "TELEGRAM_CHAT_ID"
-# What the checks went by. A service gets none of the shell's variables, so they are written down.
+# A service gets none of the shell's variables, so those that init relied on are written down.
 _FROM_THE_SHELL = ("API_URL", "CA_FILE", "IP_VERSION", "OWNER_ID", "PROXY", "SECRET")
 
 
@@ -41,7 +41,7 @@ class Choices:
 class Draft:
     """What is to be written: keys of relay.toml, and variables for relay's own env file."""
 
-    keys: dict[str, saving.Value] = field(default_factory=dict)
+    keys: dict[str, settings_files.Value] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
 
 
@@ -114,7 +114,7 @@ class _Interview:
         if chosen is None:
             question = f"Does Claude Code's Telegram plugin use @{own.username}?"
             used = self._dialogue.yes(question, default=plugin or self._settings.listen is False)
-            # `auto` would stand aside for files that the plugin has merely left behind.
+            # A no with the plugin's files still on disk must be `true`: `auto` would not listen.
             chosen = {None: self._settings.listen, True: False, False: plugin or "auto"}[used]
         webhook = query(rt, own.bot, "getWebhookInfo").get("url")
         taken = chosen is False or (plugin and chosen == "auto") or bool(webhook)
@@ -190,23 +190,23 @@ def _from_home(path: Path, home: Path) -> str:
 
 def _save(rt: Runtime, draft: Draft, choices: Choices, dialogue: Dialogue) -> list[Path]:
     toml, env_file, written = rt.paths.toml, rt.paths.env_file, []
-    if draft.variables and not saving.may_add_to(env_file):
+    if draft.variables and not settings_files.may_add_to(env_file):
         lines = [f"{n}={v if n.startswith(CHAT) else '…'}" for n, v in draft.variables.items()]
         raise SettingsError(
             f"relay never edits an env file that it did not write. Add {', '.join(lines)} to "
             f"{env_file}, and run this again."
         )
-    content = saving.with_keys(toml, draft.keys)
-    replaced = saving.replaced_keys(toml, draft.keys)
+    content = settings_files.with_keys(toml, draft.keys)
+    replaced = settings_files.replaced_keys(toml, draft.keys)
     change = f"replace {', and '.join(replaced)} in {toml}"
     if replaced and not (choices.force or dialogue.yes(f"May relay {change}?", default=False)):
         raise SettingsError(f"nothing was written: it would {change}. --force allows that.")
     if draft.variables:
-        saving.add_variables(env_file, draft.variables)
+        settings_files.add_variables(env_file, draft.variables)
         dialogue.tell(f"Wrote {', '.join(draft.variables)} to {env_file}.")
         written.append(env_file)
     if content is not None:
-        copy = saving.save_toml(toml, content, keep_copy=bool(replaced))
+        copy = settings_files.save_toml(toml, content, keep_copy=bool(replaced))
         kept = f" The old file is {copy}." if copy else ""
         dialogue.tell(f"Wrote {', '.join(draft.keys)} to {toml}.{kept}")
         written.append(toml)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from relay.errors import RelayError
 from relay.features.setup.doctor import machine
-from relay.features.setup.doctor.check import Check, warn
+from relay.features.setup.doctor.finding import Finding, warn
 from relay.features.setup.operations.settings import Diagnosis
 from relay.features.setup.service import control, logs
 from relay.features.setup.service.manager import Manager
@@ -39,7 +39,7 @@ class Started(Result):
     file: Path
     device: str | None
     pid: int
-    warnings: list[Check]
+    warnings: list[Finding]
 
 
 @operation("service.install_service")
@@ -68,29 +68,29 @@ def restart_service(context: Context, request: Start) -> Started:
     return _started(manager, control.start(context.rt, manager, request.wait, afresh=True), [])
 
 
-class Stopped(Result):
+class Service(Result):
     """`file` is None if the service was not installed."""
 
     file: Path | None
 
 
 @operation("service.stop_service")
-def stop_service(context: Context, request: Nothing) -> Stopped:
+def stop_service(context: Context, request: Nothing) -> Service:
     """Stop the service until it is started again, or the next login."""
     manager = control.require_manager(context.rt.environ, installed=True)
     manager.state()
     manager.stop()
-    return Stopped(file=manager.file)
+    return Service(file=manager.file)
 
 
 @operation("service.uninstall_service")
-def uninstall_service(context: Context, request: Nothing) -> Stopped:
+def uninstall_service(context: Context, request: Nothing) -> Service:
     """Stop the service and remove its file. Settings and state stay."""
     manager = control.find_manager(context.rt.environ)
     if manager is None or not manager.file.exists():
-        return Stopped(file=None)
+        return Service(file=None)
     manager.remove()
-    return Stopped(file=manager.file)
+    return Service(file=manager.file)
 
 
 @operation("service.service_status", read_only=True)
@@ -124,5 +124,5 @@ def service_logs(context: Context, request: Tail) -> LogLines:
     return LogLines(lines=logs.last_lines(log, request.lines))
 
 
-def _started(manager: Manager, health: Health, warnings: list[Check]) -> Started:
+def _started(manager: Manager, health: Health, warnings: list[Finding]) -> Started:
     return Started(file=manager.file, device=health.device, pid=health.pid, warnings=warnings)

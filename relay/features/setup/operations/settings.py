@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import Field
 
 from relay.features.setup.doctor import live
-from relay.features.setup.doctor.check import Check, skip
 from relay.features.setup.doctor.examination import examine
+from relay.features.setup.doctor.finding import Finding, skip
 from relay.features.setup.init.dialogue import Dialogue
 from relay.features.setup.init.interview import Choices, set_up
 from relay.features.setup.listing import Setting, list_settings
@@ -51,16 +51,16 @@ class Diagnosis(Result):
     """`ok` means that no check failed."""
 
     ok: bool
-    checks: list[Check]
+    checks: list[Finding]
 
 
 @operation("setup.doctor")
 def doctor(context: Context, request: Doctor) -> Diagnosis:
     """Check this device, its bots and its peers. Only `live` posts anything."""
     rt = context.rt
-    checks: list[Check] = []
+    checks: list[Finding] = []
 
-    def report(found: Iterable[Check]) -> None:
+    def report(found: Iterable[Finding]) -> None:
         for check in found:
             checks.append(check)
             context.tell(check.line())

@@ -1,4 +1,4 @@
-"""Installing, starting and stopping the service. The daemon itself has the last word."""
+"""Installing, starting and stopping the service. Only the daemon's answer counts as success."""
 
 import shutil
 import time
@@ -42,7 +42,7 @@ def require_manager(environ: Mapping[str, str], *, installed: bool = False) -> M
 
 
 def install(rt: Runtime, manager: Manager, seconds: float) -> Health:
-    owner_route(rt.settings)  # What is set nowhere comes before what is set in the wrong place.
+    owner_route(rt.settings)  # Report a missing setting before a misplaced one.
     if unseen := only_in_this_shell(rt.settings, rt.environ):
         raise SettingsError(
             f"the service would not see what this shell sets: {', '.join(unseen)}. "

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from relay.errors import RelayError
 from relay.features.setup.service import files
-from relay.features.setup.service.manager import BY_HAND, Manager, State
+from relay.features.setup.service.manager import BY_HAND, Manager, ServiceState
 from relay.features.setup.tools import Ran, run_tool
 from relay.store.files import make_private_folder
 
@@ -32,18 +32,18 @@ class Launchd(Manager):
     def render(self) -> str:
         return files.launchd_agent(self.environ)
 
-    def state(self) -> State:
+    def state(self) -> ServiceState:
         shown = self._launchctl("print", self._target)
         if shown.code == 0:
             word = re.search(r"^\s*state = (.+)$", shown.text, re.MULTILINE)
             pid = re.search(r"^\s*pid = (\d+)$", shown.text, re.MULTILINE)
-            return State(word[1] if word else "loaded", int(pid[1]) if pid else None)
+            return ServiceState(word[1] if word else "loaded", int(pid[1]) if pid else None)
         if (domain := self._launchctl("print", self._domain)).code != 0:
             raise RelayError(
                 f"launchd has no desktop session for this user ({domain.complaint}). Log in on "
                 f"the Mac's screen or by Screen Sharing, and run this again. {BY_HAND}"
             )
-        return State(NOT_LOADED)
+        return ServiceState(NOT_LOADED)
 
     def activate(self) -> None:
         self.stop()

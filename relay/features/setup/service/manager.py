@@ -13,7 +13,7 @@ BY_HAND = "Meanwhile `relay daemon` runs it in a terminal."
 
 
 @dataclass(frozen=True)
-class State:
+class ServiceState:
     """`word` is the manager's own, and `pid` is set while a process runs."""
 
     word: str
@@ -38,7 +38,7 @@ class Manager(ABC):
         """Return what that file should hold."""
 
     @abstractmethod
-    def state(self) -> State:
+    def state(self) -> ServiceState:
         """Ask about the service, or raise an error that says why the manager cannot be used."""
 
     @abstractmethod

@@ -5,7 +5,7 @@ from pathlib import Path
 from relay.errors import RelayError
 from relay.features.setup import wsl
 from relay.features.setup.service import files
-from relay.features.setup.service.manager import BY_HAND, Manager, State
+from relay.features.setup.service.manager import BY_HAND, Manager, ServiceState
 from relay.features.setup.tools import Ran, run_tool
 
 
@@ -14,7 +14,7 @@ class Systemd(Manager):
 
     @property
     def file(self) -> Path:
-        # Not by XDG_CONFIG_HOME: what a shell sets, the user's systemd has seldom heard of.
+        # XDG_CONFIG_HOME is ignored, since the user's systemd rarely has the shell's variables.
         return self.paths.home / ".config/systemd/user" / files.UNIT
 
     @property
@@ -24,7 +24,7 @@ class Systemd(Manager):
     def render(self) -> str:
         return files.systemd_unit(self.environ)
 
-    def state(self) -> State:
+    def state(self) -> ServiceState:
         shown = self._systemctl("show", files.UNIT, "--property=ActiveState,MainPID")
         if shown.code != 0:
             step = (
@@ -37,7 +37,9 @@ class Systemd(Manager):
             )
         facts = dict(line.partition("=")[::2] for line in shown.text.splitlines())
         pid = facts.get("MainPID", "")
-        return State(facts.get("ActiveState", "unknown"), (pid.isdigit() and int(pid)) or None)
+        return ServiceState(
+            facts.get("ActiveState", "unknown"), (pid.isdigit() and int(pid)) or None
+        )
 
     def activate(self) -> None:
         self._do("load", "daemon-reload")

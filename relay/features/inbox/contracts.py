@@ -1,4 +1,4 @@
-"""What a topic is: who may send it, the rules of its payload, and what is done with it."""
+"""A topic's contract: who may send it, the rules of its payload, and what is done with it."""
 
 import threading
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from relay.errors import RelayError
-from relay.features.inbox.envelopes import Envelope, Invalid, same_agent
+from relay.features.inbox.letters import Invalid, Letter, same_agent
 
 ANYONE = "*"
 Outcome = Literal["processed", "failed", "duplicate", "pending"]
@@ -24,7 +24,7 @@ class Mode:
     dry_run: bool = False
     # A remote call may not start a program.
     run_programs: bool = True
-    # This kills a handler that is running, whereas `is_outdated` is asked between files.
+    # Both end a pass: `stop` at once, even during a handler, and `is_outdated` between two files.
     stop: threading.Event = field(default_factory=threading.Event)
     is_outdated: Callable[[], bool] = lambda: False
 
@@ -38,7 +38,7 @@ class Verdict:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-class Topic:
+class Contract:
     """By default, a valid envelope waits in incoming/ for a person or an agent."""
 
     name: str
@@ -59,16 +59,14 @@ class Topic:
     def direction(self) -> str:
         return f"{', '.join(self.senders)} → {', '.join(self.receivers)}"
 
-    def check(self, envelope: Envelope) -> None:
+    def check(self, letter: Letter) -> None:
         """Raise Invalid unless the topic allows this direction, version and payload."""
-        if not (_allows(self.senders, envelope.sender) and _allows(self.receivers, envelope.to)):
-            raise Invalid(
-                f"{self.name} goes {self.direction}, not {envelope.sender} → {envelope.to}."
-            )
-        if envelope.version not in self.versions:
+        if not (_allows(self.senders, letter.sender) and _allows(self.receivers, letter.to)):
+            raise Invalid(f"{self.name} goes {self.direction}, not {letter.sender} → {letter.to}.")
+        if letter.version not in self.versions:
             known = " or ".join(map(str, self.versions))
             raise Invalid(f"{self.name} has no such schema_version. Use {known}.")
-        self.check_payload(envelope.payload, envelope.version)
+        self.check_payload(letter.payload, letter.version)
 
     def check_payload(self, payload: dict[str, Any], version: int) -> None:
         """Raise Invalid unless the payload keeps this version's rules."""
@@ -97,11 +95,11 @@ class Topic:
         """Return a sort key, if valid envelopes must be handled in an order other than by age."""
         return None
 
-    def handle(self, envelope: Envelope, mode: Mode) -> Verdict:
+    def handle(self, letter: Letter, mode: Mode) -> Verdict:
         """Act on a valid envelope, or raise Postponed. After a crash it is called again."""
         return Verdict("pending", "it waits for `relay inbox done`.")
 
-    def release(self, envelope: Envelope) -> None:
+    def release(self, letter: Letter) -> None:
         """Take note that an envelope's verdict is on record, and its file has been moved."""
 
 

@@ -12,8 +12,8 @@ from relay.store.files import disk_error, make_private_folder, real_path, write_
 KEPT = 1000
 
 
-class Handled:
-    """The file's ids, and all that were added since, even those that it no longer has room for."""
+class HandledIds:
+    """The file keeps the newest ids. During one pass, this also remembers those that it drops."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

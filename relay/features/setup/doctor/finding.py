@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 
-class Check(BaseModel):
+class Finding(BaseModel):
     """`warn` is worth mending though relay works. `skip` could not be checked, and says why."""
 
     name: str
@@ -21,18 +21,18 @@ class Check(BaseModel):
         return f"{status:<5} {self.name:<21} {said}"
 
 
-def ok(name: str, text: str, seconds: float | None = None) -> Check:
-    return Check(name=name, status="ok", text=text, seconds=seconds and round(seconds, 3))
+def ok(name: str, text: str, seconds: float | None = None) -> Finding:
+    return Finding(name=name, status="ok", text=text, seconds=seconds and round(seconds, 3))
 
 
-def warn(name: str, text: str, fix: str) -> Check:
-    return Check(name=name, status="warn", text=text, fix=fix)
+def warn(name: str, text: str, fix: str) -> Finding:
+    return Finding(name=name, status="warn", text=text, fix=fix)
 
 
-def fail(name: str, problem: object, fix: str | None = None) -> Check:
+def fail(name: str, problem: object, fix: str | None = None) -> Finding:
     """relay's errors end with their next step, so one needs no `fix` of its own."""
-    return Check(name=name, status="fail", text=str(problem), fix=fix)
+    return Finding(name=name, status="fail", text=str(problem), fix=fix)
 
 
-def skip(name: str, text: str) -> Check:
-    return Check(name=name, status="skip", text=text)
+def skip(name: str, text: str) -> Finding:
+    return Finding(name=name, status="skip", text=text)

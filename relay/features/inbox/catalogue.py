@@ -5,22 +5,22 @@ from pathlib import Path
 
 from relay.errors import RelayError, did_you_mean
 from relay.feature import Slot
-from relay.features.inbox.custom import TEMPLATE, CustomTopic
-from relay.features.inbox.envelopes import Envelope, Invalid, plain_name
-from relay.features.inbox.review import ReviewTopic
-from relay.features.inbox.topics import Postponed, Topic
+from relay.features.inbox.contracts import Contract, Postponed
+from relay.features.inbox.custom_topics import TEMPLATE, CustomContract
+from relay.features.inbox.letters import Invalid, Letter, plain_name
+from relay.features.inbox.review import ReviewContract
 from relay.protocol.text import composed, excerpt
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.store.files import make_private_folder, write_atomically
 
 # Makes a feature's topic for one pass. The flag says that the daemon's watch is making that pass.
-INBOX_TOPICS = Slot[Callable[[Runtime, bool], Topic]]("inbox_topics")
+INBOX_TOPICS = Slot[Callable[[Runtime, bool], Contract]]("inbox_topics")
 
 
-def all_topics(rt: Runtime, *, watching: bool = False) -> "Registry":
+def all_topics(rt: Runtime, *, watching: bool = False) -> "Catalogue":
     """Return every topic of this device."""
-    return Registry(rt, *(make(rt, watching) for make in rt.gather(INBOX_TOPICS)))
+    return Catalogue(rt, *(make(rt, watching) for make in rt.gather(INBOX_TOPICS)))
 
 
 def topics_folder(settings: Settings) -> Path:
@@ -28,12 +28,12 @@ def topics_folder(settings: Settings) -> Path:
     return settings.paths.config / "topics"
 
 
-class Registry:
+class Catalogue:
     """The topics as their files stand now. `built_in` are those of other features."""
 
-    def __init__(self, rt: Runtime, *built_in: Topic) -> None:
+    def __init__(self, rt: Runtime, *built_in: Contract) -> None:
         self._folder = topics_folder(rt.settings)
-        self.topics = {topic.name: topic for topic in (ReviewTopic(rt.settings), *built_in)}
+        self.topics = {topic.name: topic for topic in (ReviewContract(rt.settings), *built_in)}
         # Why each file that could not be used was not, by its topic's name.
         self.broken: dict[str, str] = {}
         for path in sorted(self._folder.glob("[!.]*.toml")):
@@ -41,11 +41,11 @@ class Registry:
             try:
                 if name in self.topics:
                     raise RelayError(f"{path} is ignored, since that topic is built in. Rename it.")
-                self.topics[name] = CustomTopic(rt, plain_name(name, "a topic"), path)
+                self.topics[name] = CustomContract(rt, plain_name(name, "a topic"), path)
             except RelayError as error:
                 self.broken[name] = str(error)
 
-    def find(self, name: str) -> Topic:
+    def find(self, name: str) -> Contract:
         """Return a topic. Raise Invalid if there is none, and Postponed if its file is wrong."""
         if name in self.topics:
             return self.topics[name]
@@ -56,11 +56,11 @@ class Registry:
             "`relay inbox topics` lists them, and `relay inbox new-topic` adds one."
         )
 
-    def check(self, envelope: Envelope) -> Topic:
+    def check(self, letter: Letter) -> Contract:
         """Return an envelope's topic, once the envelope has kept all its rules."""
-        topic = self.find(envelope.topic)
+        topic = self.find(letter.topic)
         try:
-            topic.check(envelope)
+            topic.check(letter)
         except (ArithmeticError, ValueError) as error:
             # An absurd number can break a check, and one file must not hold up the rest.
             raise Invalid(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relay.features.inbox.envelopes import LARGEST, Envelope, Invalid, parse_json
+from relay.features.inbox.letters import LARGEST, Invalid, Letter, parse_json
 from tests.features.inbox.samples import envelope
 
 VALUES = st.recursive(
@@ -22,7 +22,7 @@ def test_an_envelope_reads_the_same_in_every_encoding(encoding):
 
 
 def test_a_version_may_be_written_with_a_point():
-    assert Envelope.of(envelope(schema_version=1.0)).version == 1
+    assert Letter.of(envelope(schema_version=1.0)).version == 1
 
 
 def test_the_limits_are_one_mebibyte_and_32_levels():
@@ -58,7 +58,7 @@ def test_bad_json_is_refused_with_its_cause(text, cause):
 def test_any_value_under_any_key_is_kept_or_refused(key, value):
     document = envelope() | {key: value}
     with suppress(Invalid):
-        read = Envelope.of(document)
+        read = Letter.of(document)
         assert json.loads(read.encode()) == document
         assert read.created is None
 
@@ -66,4 +66,4 @@ def test_any_value_under_any_key_is_kept_or_refused(key, value):
 @given(st.binary(max_size=40))
 def test_any_bytes_that_are_no_envelope_are_refused(data):
     with pytest.raises(Invalid):
-        Envelope.of(parse_json(data))
+        Letter.of(parse_json(data))

@@ -1,4 +1,7 @@
-"""Reading and writing the JSON files that agents exchange."""
+"""Letters: the JSON files that agents exchange.
+
+Users know a letter as an inbox's envelope. In the code that word is kept for what a parcel carries.
+"""
 
 import json
 import math
@@ -36,8 +39,8 @@ class Payload(LazyModel):
 
 
 @dataclass(frozen=True)
-class Envelope:
-    """A well-formed envelope. `document` is all of it, with any keys that relay does not know."""
+class Letter:
+    """A well-formed letter. `document` is all of it, with any keys that relay does not know."""
 
     id: str
     sender: str
@@ -48,7 +51,7 @@ class Envelope:
     document: dict[str, Any]
 
     @classmethod
-    def of(cls, document: Any) -> "Envelope":
+    def of(cls, document: Any) -> "Letter":
         """Check the shape of a parsed envelope, or raise Invalid."""
         if not isinstance(document, dict):
             raise Invalid(f"it must be a JSON object with the keys {', '.join(KEYS)}.")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationError
 
 from relay.errors import RelayError, SettingsError, did_you_mean
-from relay.features.inbox.envelopes import Envelope, Invalid, parse_json
-from relay.features.inbox.topics import Mode, Postponed, Topic, Verdict
+from relay.features.inbox.contracts import Contract, Mode, Postponed, Verdict
+from relay.features.inbox.letters import Invalid, Letter, parse_json
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.fields import Arguments, Names, Section, Timeout
@@ -66,7 +66,7 @@ class _Definition(Section):
     versions: dict[Annotated[int, Field(ge=1)], _Version] = Field(min_length=1)
 
 
-class CustomTopic(Topic):
+class CustomContract(Contract):
     """A topic read from its file. Building one raises SettingsError if the file is wrong."""
 
     def __init__(self, rt: Runtime, name: str, path: Path) -> None:
@@ -100,13 +100,13 @@ class CustomTopic(Topic):
     def schema(self, version: int) -> dict[str, Any]:
         return self._definition.versions[version].rules
 
-    def handle(self, envelope: Envelope, mode: Mode) -> Verdict:
+    def handle(self, letter: Letter, mode: Mode) -> Verdict:
         command, rt = self._definition.handler, self._rt
         if command is None:
-            return super().handle(envelope, mode)
+            return super().handle(letter, mode)
         if not mode.run_programs:
             return Verdict("pending", "a remote call runs no handler. Process it on that device.")
-        if rt.db.recall(_started(envelope)):
+        if rt.db.recall(_started(letter)):
             return Verdict(
                 "failed",
                 "its handler was cut short, so the outcome is unknown. "
@@ -114,13 +114,13 @@ class CustomTopic(Topic):
             )
         if mode.dry_run:
             return Verdict("processed", "its handler would run.")
-        rt.db.remember(_started(envelope), True)
+        rt.db.remember(_started(letter), True)
         try:
             done = run_program(
                 rt.settings,
                 rt.environ,
                 command,
-                stdin=envelope.encode(),
+                stdin=letter.encode(),
                 timeout=self._definition.timeout,
                 cwd=self._path.parent,
                 stop=mode.stop,
@@ -133,13 +133,13 @@ class CustomTopic(Topic):
             return Verdict("failed", f"its handler {done.problem()}")
         return Verdict("processed")
 
-    def release(self, envelope: Envelope) -> None:
+    def release(self, letter: Letter) -> None:
         if self.handler is not None:
-            self._rt.db.remember(_started(envelope), None)
+            self._rt.db.remember(_started(letter), None)
 
 
-def _started(envelope: Envelope) -> str:
-    return f"inbox.started.{envelope.to}.{envelope.id}"
+def _started(letter: Letter) -> str:
+    return f"inbox.started.{letter.to}.{letter.id}"
 
 
 def _read(path: Path) -> _Definition:
