@@ -25,7 +25,13 @@ from relay.system import runner
 
 COMMANDS = ("send", "reply", "recv")
 _HANDSHAKE_SECONDS, _GO_SECONDS = 5.0, 30.0
-_ROUTING = ("TELEGRAM_BOT_TOKEN_", "TELEGRAM_CHAT_ID", "RELAY_API_URL", "RELAY_DEVICE")
+_ROUTING = (
+    "TELEGRAM_BOT_TOKEN_",
+    "TELEGRAM_CHAT_ID",
+    "RELAY_API_URL",
+    "RELAY_DEVICE",
+    "RELAY_ENV_FILE",
+)
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,15 @@ class Event(StrEnum):
     UNREACHABLE = "unreachable"
     UNCERTAIN = "uncertain"
     DELIVERED = "delivered"
+    # The destination acknowledged the envelope, but could not read it.
+    SET_ASIDE = "set aside"
     TAKEN = "taken"
     ANSWERED = "answered"
     ANSWERED_FAILED = "answered as failed"
     EXPIRED = "expired"
     CANCELLED = "cancelled"
+    # The work on it has ended, or its device is gone for good.
+    STOPPED = "stopped"
     RETRIED = "retried"
     # At the destination: the sender's next attempt has arrived.
     RENEWED = "renewed"
@@ -57,6 +61,7 @@ def _table(under_way: State) -> Table:
         ([QUEUED], Event.ACCEPTED, sent),
         *(([QUEUED], event, failed) for event, failed in POST_FAILURES.items()),
         ([QUEUED, sent], Event.DELIVERED, delivered),
+        ([delivered], Event.SET_ASIDE, sent),
         ([QUEUED, sent, delivered], Event.TAKEN, taken),
         ([QUEUED, sent], Event.EXPIRED, EXPIRED),
         # The destination may grant a cancel just before the deadline passes here.
@@ -70,6 +75,7 @@ def _table(under_way: State) -> Table:
         rows += [
             ([delivered, taken, *unposted], Event.EXPIRED, EXPIRED),
             ([sent, delivered, taken, EXPIRED], Event.RENEWED, QUEUED),
+            ([taken], Event.STOPPED, CANCELLED),
             (unanswered, Event.ANSWERED, ANSWERED),
             (unanswered, Event.ANSWERED_FAILED, ANSWERED_FAILED),
         ]

@@ -58,6 +58,16 @@ def has_not_left(db: Database, key: Key) -> bool:
     return bool(db.value("SELECT NOT offered FROM outbox WHERE id = ? AND attempt = ?", key))
 
 
+def held_before(db: Database, peer: str, envelope_id: str) -> str | None:
+    """Return the id of a held envelope that keeps this one from leaving."""
+    held: str | None = db.value(
+        "SELECT id FROM outbox INDEXED BY outbox_held WHERE held AND peer = ?"
+        " AND position < (SELECT max(position) FROM outbox WHERE id = ?) LIMIT 1",
+        (peer, envelope_id),
+    )
+    return held
+
+
 def window(db: Database, peer: str, withheld: Collection[str] = ()) -> list[Row]:
     """Return what the peer's next parcel offers: the oldest 256 KiB, or one larger envelope.
 

@@ -119,7 +119,7 @@ class Poster:
             headers = {"Content-Type": body[0]} if body else {}
             connection.request(verb, self._prefix + path, body[1] if body else None, headers)
             response = connection.getresponse()
-            data = response.read(LARGEST_DOWNLOAD + 1)
+            data = _read(response, give_up=time.monotonic() + 5 * timeout)
             if not response.isclosed() or response.length:
                 raise http.client.IncompleteRead(b"")
         except (OSError, ValueError, http.client.HTTPException) as error:
@@ -133,6 +133,16 @@ class Poster:
             if offset is not None:
                 self._clock.correct(offset)
         return response.status, data
+
+
+def _read(response: http.client.HTTPResponse, give_up: float) -> bytes:
+    """The socket's timeout is for each read, and alone would let a trickle last for ever."""
+    data = bytearray()
+    while len(data) <= LARGEST_DOWNLOAD and (chunk := response.read(2048)):
+        data += chunk
+        if time.monotonic() > give_up:
+            raise TimeoutError
+    return bytes(data)
 
 
 def _multipart(fields: Mapping[str, Any]) -> tuple[str, bytes]:

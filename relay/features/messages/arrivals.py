@@ -1,7 +1,7 @@
 """What the `message` and `event` envelopes of other devices do here."""
 
 from relay.errors import RelayError
-from relay.features.messages import cancellation, results, sender, store
+from relay.features.messages import cancellation, progress, results, sender, store
 from relay.features.messages.attachments import MOST_FILES, safe_names
 from relay.features.messages.events import WireEvent, announce
 from relay.features.messages.handover import make_untaken
@@ -78,6 +78,13 @@ def _acknowledged(rt: Runtime, envelope: Envelope) -> None:
         store.save(rt, message)
 
 
+def _rejected(rt: Runtime, envelope: Envelope) -> None:
+    if message := store.get(rt, envelope.id):
+        why = f"{envelope.peer} could not read it: {envelope.body['reason']} Upgrade relay there."
+        message.set_aside(rt.now(), why)
+        store.save(rt, message)
+
+
 def _restored(rt: Runtime, envelope: Envelope) -> None:
     _, message = _read(envelope, None)
     known = store.get(rt, message.id)
@@ -104,7 +111,7 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
             message.take(news.at)
         elif news.event == "cancelled":
             cancellation.mark_cancelled(rt, message)
-        elif message.arrived:
+        elif message.is_here(rt.settings.here):
             cancellation.grant(rt, message)
         store.save(rt, message)
 
@@ -123,6 +130,7 @@ def _answered(rt: Runtime, news: WireEvent, peer: str) -> None:
 
 
 HANDLERS = {
-    "message": Handler(_receive_message, _acknowledged, _restored),
+    "message": Handler(_receive_message, _acknowledged, _restored, _rejected),
     "event": Handler(_receive_event),
+    progress.KIND: Handler(progress.receive),
 }

@@ -1,10 +1,10 @@
 """Withdrawing a message. Once it has left, only its destination can decide."""
 
 from relay.errors import RelayError
-from relay.features.messages import departures, store
+from relay.features.messages import departures, progress, store
 from relay.features.messages.events import announce
 from relay.features.messages.handover import is_being_read
-from relay.features.messages.model import Message
+from relay.features.messages.model import Message, News
 from relay.protocol.states import CANCELLED, POST_FAILURES, QUEUED
 from relay.runtime import Runtime
 from relay.sync import outbox
@@ -17,22 +17,24 @@ def cancel(rt: Runtime, message_id: str) -> Message:
         if message.status == CANCELLED:
             return message
         if obstacle := _obstacle(rt, message):
-            raise RelayError(f"{message.id} cannot be cancelled: {obstacle}")
-        unposted = message.status in POST_FAILURES.values()
-        if message.arrived == message.attempt:
+            message.observe(News.CANCEL_REFUSED, obstacle, rt.now())
+        elif message.is_here(rt.settings.here):
             grant(rt, message)
-        elif unposted or outbox.has_not_left(rt.db, Key(message.id, message.attempt)):
+        elif _is_out_of_reach(rt, message):
             mark_cancelled(rt, message)
         else:
             message.remark(rt.now(), "cancel requested")
             announce(rt, message, "cancel")
+    if obstacle:
+        raise RelayError(f"{message.id} cannot be cancelled: {obstacle}")
     return message
 
 
 def grant(rt: Runtime, message: Message) -> None:
     """Cancel a message that is for this device, unless someone has it. The caller saves it."""
-    untouched = message.taken_at is None and not is_being_read(rt, message.id)
-    if untouched and mark_cancelled(rt, message):
+    if refusal := _in_hand(rt, message):
+        progress.report(rt, message, News.CANCEL_REFUSED, refusal)
+    elif mark_cancelled(rt, message):
         announce(rt, message, "cancelled")
 
 
@@ -42,11 +44,26 @@ def mark_cancelled(rt: Runtime, message: Message) -> bool:
     return cancelled
 
 
+def _is_out_of_reach(rt: Runtime, message: Message) -> bool:
+    """Whether there is no destination to ask: it cannot have the message, or has been removed."""
+    return (
+        message.status in POST_FAILURES.values()
+        or outbox.has_not_left(rt.db, Key(message.id, message.attempt))
+        or message.recipient not in rt.settings.table
+    )
+
+
+def _in_hand(rt: Runtime, message: Message) -> str | None:
+    if message.taken_at is None and not is_being_read(rt, message.id):
+        return None
+    return f"someone on {message.recipient} has taken it. Send them a message instead."
+
+
 def _obstacle(rt: Runtime, message: Message) -> str | None:
     if message.status.detail in ("answered", "expired"):
         return f"it has already ended, as {message.status}."
-    if message.taken_at is not None or is_being_read(rt, message.id):
-        return f"someone on {message.recipient} has taken it. Send them a message instead."
+    if message.recipient in rt.settings.table and (refusal := _in_hand(rt, message)):
+        return refusal
     if message.re is not None and message.released:
         return f"it has already answered {message.re}. Send a correction instead."
     if message.status == QUEUED and not message.queue:

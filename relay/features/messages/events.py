@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from relay.features.messages.model import UNDELIVERED_LIFETIME, Message, MessageId, WireMessage
-from relay.protocol.devices import OWNER
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
 from relay.runtime import Runtime
@@ -31,10 +30,17 @@ def announce(
     rt: Runtime, message: Message, event: EventName, *, skip: Iterable[str] = (), **extra: Any
 ) -> None:
     """Queue an event for the message's origin and destination, unless that is this device."""
-    now = rt.now()
-    body = {"event": event, "message": message.id, "attempt": message.attempt, "at": now, **extra}
     knows = {message.origin, message.recipient if message.released else None}
-    for peer in knows - {rt.settings.here, OWNER.name, *skip}:
-        if peer is not None:
-            envelope = Envelope(peer, "event", new_id(), body, expires=now + UNDELIVERED_LIFETIME)
+    tell(rt, knows - {*skip}, "event", message, event=event, **extra)
+
+
+def tell(
+    rt: Runtime, peers: Iterable[str | None], kind: str, about: Message, **fields: Any
+) -> None:
+    """Queue an envelope about a message, for those of `peers` that are other devices."""
+    now = rt.now()
+    body = {"message": about.id, "attempt": about.attempt, "at": now, **fields}
+    for peer in peers:
+        if peer is not None and peer in rt.settings.table and peer != rt.settings.here:
+            envelope = Envelope(peer, kind, new_id(), body, expires=now + UNDELIVERED_LIFETIME)
             outbox.enqueue(rt.db, envelope)

@@ -11,7 +11,7 @@ from relay.protocol.times import HOUR, span
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.settings.routing import Route, fingerprint, route
-from relay.settings.sources import ENVIRONMENT
+from relay.settings.sources import ENVIRONMENT, Variable
 
 WINDOW_SECONDS = 3
 _DAEMON_ROUTES = "messaging.daemon_routes"
@@ -63,11 +63,18 @@ def check_route(rt: Runtime, destination: str) -> None:
         "device": settings.variable("RELAY_DEVICE"),
     }
     for part, mark in _marks(ours, settings).items():
-        if (source := sources[part]) and source.origin == ENVIRONMENT and theirs.get(part) != mark:
+        if theirs.get(part) != mark and (source := _set_in_shell(sources[part], settings)):
             raise SettingsError(
                 f"{source} would route to {destination} differently from the running daemon, so "
                 "nothing was sent. Unset it in this shell, or put it in the settings file."
             )
+
+
+def _set_in_shell(source: Variable | None, settings: Settings) -> Variable | None:
+    """Return the variable of the environment that gave `source`, or that named its file."""
+    if source is not None and source.origin == str(settings.sources.files[-1]):
+        source = settings.variable("RELAY_ENV_FILE")
+    return source if source is not None and source.origin == ENVIRONMENT else None
 
 
 def _marks(way: Route, settings: Settings) -> dict[str, str]:

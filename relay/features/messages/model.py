@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, fields
+from enum import StrEnum
 from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field
@@ -20,6 +21,15 @@ UNDELIVERED_LIFETIME = 30 * DAY
 
 MessageId = Annotated[str, Field(pattern=ID_PATTERN)]
 PartyName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
+
+
+class News(StrEnum):
+    """What a destination tells a message's origin, short of a change of state."""
+
+    # With no text, the trouble is over.
+    TROUBLE = "trouble"
+    FILE_LOST = "file lost"
+    CANCEL_REFUSED = "cancel refused"
 
 
 class Attachment(LazyModel):
@@ -75,6 +85,8 @@ class Message:
     files: list[Attachment] = field(default_factory=list)
     history: list[tuple[float, str]] = field(default_factory=list)
     error: str | None = None
+    # What keeps it from its reader, as its destination reports.
+    trouble: str | None = None
 
     # A 결과 names its 명령 and says whether it failed. A 명령 names the 결과 that answered it.
     re: str | None = None
@@ -114,6 +126,10 @@ class Message:
     def is_open(self) -> bool:
         return is_open(self.type, self.status) and not self.superseded
 
+    def is_here(self, device: str | None) -> bool:
+        """Whether its present attempt has arrived, and this device is the one that it is for."""
+        return self.arrived == self.attempt and device in (self.recipient, None)
+
     def header(self, devices: Devices) -> Header:
         return Header(devices.party(self.sender), devices.party(self.recipient), self.type)
 
@@ -144,8 +160,20 @@ class Message:
         self._set(arrived=self.attempt, delivered_at=now, backlog=backlog)
         self._move(Event.DELIVERED, now)
 
+    def set_aside(self, now: float, why: str) -> None:
+        self._move(Event.SET_ASIDE, now, why, delivered_at=None, trouble=why)
+
+    def observe(self, news: News, text: str, at: float) -> None:
+        """Take in what the destination has to say, short of a change of state."""
+        if news is News.TROUBLE:
+            self._set(trouble=text or None)
+        elif news is News.FILE_LOST:
+            self._set(error=text)
+        if text:
+            self.remark(at, f"{news}: {text}")
+
     def take(self, at: float) -> None:
-        self._set(taken_at=at, delivered_at=self.delivered_at or at)
+        self._set(taken_at=at, delivered_at=self.delivered_at or at, trouble=None)
         self._move(Event.TAKEN, at)
 
     def match(self, command_id: str) -> None:
@@ -162,7 +190,9 @@ class Message:
         self._move(Event.EXPIRED, now, alert_due=alert)
 
     def cancel(self, now: float) -> bool:
-        return self._move(Event.CANCELLED, now, alert_due=False)
+        """Withdraw it. For a 명령 that is taken, the caller knows that the work has ended."""
+        event = Event.STOPPED if self.status.detail == "taken" else Event.CANCELLED
+        return self._move(event, now, alert_due=False)
 
     def retry(self, now: float, *, queue: bool) -> bool:
         """Begin the next attempt from here."""
@@ -233,7 +263,7 @@ class Message:
         )
 
 
-_UNTRIED: dict[str, Any] = dict.fromkeys(("error", "delivered_at", "taken_at"))
+_UNTRIED: dict[str, Any] = dict.fromkeys(("error", "trouble", "delivered_at", "taken_at"))
 _SHARED = [name for name in WireMessage.model_fields if name != "closed"]
 _COLUMNS = [f.name for f in fields(Message) if f.name not in ("type", "status", "files", "history")]
 _FLAGS = {f.name for f in fields(Message) if f.type is bool}

@@ -86,7 +86,8 @@ def save(rt: Runtime, message: Message) -> None:
     row = {name: value for name, value in message.to_row().items() if name not in _FIXED}
     assignments = ", ".join(f"{name} = ?" for name in row)
     rt.db.execute(f"UPDATE messages SET {assignments} WHERE id = ?", (*row.values(), message.id))
-    rt.db.touch(f"message {message.id}")
+    # Whoever waits for a 명령 also follows the messages that belong to it.
+    rt.db.touch(*(f"message {each}" for each in (message.id, message.re) if each))
     _mirror(rt, message)
 
 
@@ -144,10 +145,12 @@ def failed_since(rt: Runtime, since: float, limit: int) -> list[Message]:
 
 
 def counts(rt: Runtime) -> Row:
-    return rt.db.all("""
-        SELECT (SELECT count(*) FROM untaken) AS untaken,
+    sql = """
+        SELECT (SELECT count(*) FROM untaken CROSS JOIN messages ON id = message_id
+                WHERE recipient = coalesce(?, recipient)) AS untaken,
                (SELECT count(*) FROM unposted WHERE queue = 1) AS queued_lines,
-               (SELECT count(*) FROM messages WHERE open) AS open_count""")[0]
+               (SELECT count(*) FROM messages WHERE open) AS open_count"""
+    return rt.db.all(sql, (rt.settings.here,))[0]
 
 
 # Duplicates, and matching a 결과
@@ -227,19 +230,23 @@ def next_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Untaken |
     """Return the oldest message past position `after` that may be handed over.
 
     One whose files are still on their way holds back those that came after it from its device.
+    A state folder that was copied from another device offers none of that device's messages.
     """
     sql = """
         SELECT messages.*, u.position AS turn, claimed_by
         FROM untaken u CROSS JOIN messages ON id = u.message_id
-        WHERE u.position > :after AND (expires_at IS NULL OR expires_at >= :now)
+        WHERE u.position > :after AND u.ready AND (expires_at IS NULL OR expires_at >= :now)
+          AND recipient = coalesce(:here, recipient)
           AND (:types = '[]' OR type IN (SELECT value FROM json_each(:types)))
           AND (:senders = '[]' OR sender IN (SELECT value FROM json_each(:senders)))
           AND NOT (:waking AND (backlog OR hook_failed))
           AND NOT EXISTS (SELECT 1 FROM untaken w INDEXED BY untaken_unready
-                          WHERE NOT w.ready AND w.position <= u.position AND w.origin IS u.origin)
+                          WHERE NOT w.ready AND NOT w.gave_way AND w.position < u.position
+                            AND w.origin IS u.origin)
         ORDER BY u.position LIMIT 1"""
     lists = {"types": json.dumps([*selection.types]), "senders": json.dumps([*selection.senders])}
-    row = rt.db.one(sql, vars(selection) | lists | {"after": after, "now": rt.now()})
+    present = {"after": after, "now": rt.now(), "here": rt.settings.here}
+    row = rt.db.one(sql, vars(selection) | lists | present)
     return Untaken(Message.from_row(row), row["turn"], row["claimed_by"]) if row else None
 
 
@@ -265,9 +272,24 @@ def unclaim(rt: Runtime, message_id: str, claimant: str, *, hook_failed: bool) -
     rt.db.execute(sql, (hook_failed, message_id, claimant))
 
 
-def awaiting_files(rt: Runtime) -> list[Message]:
-    sql = "JOIN untaken ON id = message_id WHERE NOT ready ORDER BY untaken.position LIMIT 20"
-    return _select(rt, sql)
+def awaiting_files(rt: Runtime) -> list[Row]:
+    """Return the `message_id`, `origin` and `gave_way` of each, oldest first."""
+    return rt.db.all("SELECT * FROM untaken WHERE NOT ready ORDER BY position")
+
+
+def give_way(rt: Runtime, message_id: str) -> bool:
+    sql = "UPDATE untaken SET gave_way = 1 WHERE message_id = ? AND NOT ready"
+    return bool(rt.db.execute(sql, (message_id,)))
+
+
+def download_before(rt: Runtime, message: Message) -> str | None:
+    """Return the id of an earlier message from the same device, whose files this one waits for."""
+    sql = """
+        SELECT message_id FROM untaken WHERE NOT ready AND NOT gave_way AND origin IS ?
+          AND position < (SELECT position FROM untaken WHERE message_id = ?)
+        ORDER BY position LIMIT 1"""
+    ahead: str | None = rt.db.value(sql, (message.origin, message.id))
+    return ahead
 
 
 def mark_ready(rt: Runtime, message_id: str) -> None:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from relay.features.messages.attachments import paths_of
 from relay.features.messages.model import Message
+from relay.features.messages.obstacles import why_stuck
 from relay.operations.models import Request, Result
 from relay.protocol.times import moment
 from relay.runtime import Runtime
@@ -21,7 +22,7 @@ class HistoryEntry(Result):
 
 
 class MessageView(Result):
-    """The object of `relay show --json`."""
+    """A message as JSON."""
 
     id: str
     sender: str = Field(alias="from")
@@ -43,6 +44,12 @@ class MessageView(Result):
     result_id: str | None
     error: str | None
     history: list[HistoryEntry]
+
+
+class MessageDetails(MessageView):
+    """The object of `relay show --json`. `stuck` says why it has not reached its reader."""
+
+    stuck: str | None = None
 
 
 class Messages(Result):
@@ -68,3 +75,7 @@ def view(rt: Runtime, message: Message) -> MessageView:
             ],
         }
     )
+
+
+def details(rt: Runtime, message: Message) -> MessageDetails:
+    return MessageDetails(**dict(view(rt, message)), stuck=why_stuck(rt, message))

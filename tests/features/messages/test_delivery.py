@@ -13,15 +13,6 @@ from relay.sandbox.telegram import Fault
 S = ("send", "macbook", "wsl", "명령")
 
 
-@pytest.fixture
-def linked(macbook, wsl):
-    """Both daemons run, and each has seen the other."""
-    macbook.start()
-    wsl.start()
-    for machine in (macbook, wsl):
-        eventually(lambda m=machine: m.one("status", "--json")["peers"][0]["last_seen"])
-
-
 def settles(status, message_id, *machines):
     for machine in machines:
         eventually(lambda m=machine: m.run("show", message_id).returncode == 0)

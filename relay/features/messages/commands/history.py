@@ -24,6 +24,8 @@ def show(session: Session, message_id: str, as_json: bool) -> None:
         session.console.json(message)
         return
     lines = [describe(message), f"  state: {message.state} {message.detail}"]
+    if message.stuck:
+        lines.append(f"  not taken: {message.stuck}")
     if message.deadline and message.state == State.WAITING:
         lines.append(f"  deadline: {_local(message.deadline)}")
     lines += ["", *(f"  {_local(entry.at)}  {entry.event}" for entry in message.history)]

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from relay.features.messages import expiry, store
-from relay.features.messages.views import IdRequest, Messages, MessageView, view
+from relay.features.messages.views import IdRequest, MessageDetails, Messages, details, view
 from relay.operations.context import Context
 from relay.operations.models import Request
 from relay.operations.registry import operation
@@ -23,11 +23,13 @@ class HistoryRequest(Request):
     before: str | None = Field(None, description="Only messages older than the one with this id.")
 
 
-@operation("looking.show", read_only=True, tool="show")
-def show(context: Context, request: IdRequest) -> MessageView:
-    """Look at one message: its state, and what has happened to it."""
+@operation(
+    "looking.show", read_only=True, tool="show", remote=True, command="show", chat=True, page=True
+)
+def show(context: Context, request: IdRequest) -> MessageDetails:
+    """Look at one message: its state, what has happened to it, and why it is stuck if it is."""
     expiry.settle(context.rt)
-    return view(context.rt, store.find(context.rt, request.id))
+    return details(context.rt, store.find(context.rt, request.id))
 
 
 @operation(

@@ -10,6 +10,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from relay.errors import RelayError, TimedOut
 from relay.features.messages import expiry, handover, store
+from relay.features.messages.model import Message
+from relay.features.messages.obstacles import why_stuck
 from relay.features.messages.store import Selection
 from relay.features.messages.views import IdRequest, Messages, MessageView, view
 from relay.operations.context import Context
@@ -143,10 +145,10 @@ def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
         expiry.settle(rt)
         command = store.find(rt, command.id)
         result = store.get(rt, command.result_id)
-        if command.status.state is State.WAITING:
+        if command.status.state is State.WAITING or (
+            result and handover.is_downloading(rt, result.id)
+        ):
             yield pause
-        elif result and handover.is_downloading(rt, result.id):
-            yield Wait(min(pause.seconds, SOON_SECONDS / 4))
         else:
             outcome = Outcome(command=view(rt, command), result=result and view(rt, result))
             if context.hand_over:
@@ -155,8 +157,8 @@ def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
                 handover.take(rt, result.id)
             return outcome
     raise TimedOut(
-        f"{command.id} is still {command.status}. It stands, so do not send it again; "
-        f"go on with: relay wait {command.id}"
+        f"{command.id} is still {command.status}. {_obstacle(context, result or command)}"
+        f"It stands, so do not send it again; go on with: relay wait {command.id}"
     )
 
 
@@ -169,11 +171,18 @@ def confirm(context: Context, request: WaitRequest) -> Steps[MessageView]:
             return view(context.rt, message)
         if message.status.state is State.FAILED:
             raise TimedOut(f"{message.id} ended {message.status} with its delivery unconfirmed.")
+        if message.trouble:
+            raise TimedOut(f"{message.id} stands, but is not delivered: {message.trouble}")
         yield pause
     raise TimedOut(
         f"{request.id} was sent, but its delivery was not confirmed within {request.wait:g} s. "
-        f"It stands; look with: relay show {request.id}"
+        f"{_obstacle(context, message)}It stands; look with: relay show {request.id}"
     )
+
+
+def _obstacle(context: Context, message: Message) -> str:
+    why = why_stuck(context.rt, message)
+    return f"So far, {why} " if why else ""
 
 
 def _pauses(context: Context, message_id: str, seconds: float) -> Iterator[Wait]:

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from relay.errors import RelayError, UsageError
-from relay.features.messages import cancellation, expiry, guards, store
+from relay.features.messages import cancellation, expiry, guards, obstacles, store
 from relay.features.messages import sender as message_sender
 from relay.features.messages.model import Message
 from relay.features.messages.sender import Draft
@@ -180,6 +180,8 @@ def _command(context: Context, message: Message) -> Message:
 
 def _warn_if_stranded(context: Context, message: Message) -> None:
     rt = context.rt
+    if behind := obstacles.behind_an_upload(rt, message):
+        context.warn(f"{message.recipient} does not get this yet: {behind}")
     if rt.daemon_is_running():
         return
     if message.queue:
