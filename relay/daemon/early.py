@@ -2,12 +2,12 @@
 
 from relay.daemon import connection
 from relay.faces.web import server
-from relay.sync import direct, upkeep
+from relay.sync import direct, retention
 from relay.tasks import Task
 
 TASKS = (
     Task("connection", connection.keep_warm, online=True),
-    Task("outbox", upkeep.run),
+    Task("outbox", retention.run),
     Task("direct lane", direct.run, online=True),
     Task("http", server.run),
 )

@@ -13,7 +13,8 @@ import aiohttp
 from relay.errors import RelayError
 from relay.protocol.pacing import backoff
 from relay.runtime import Runtime
-from relay.sync.exchange import Exchange, News
+from relay.sync.exchange import Exchange
+from relay.sync.news import News
 from relay.sync.sealing import LARGEST_SEALED
 from relay.system import runner
 from relay.system.streams import read_at_most
@@ -51,19 +52,18 @@ class _Caller:
     ) -> None:
         self._exchange, self._http, self._peer, self._url = exchange, http, peer, url
         self._part = f"direct lane to {peer}"
+        self._failures = 0
 
     async def run(self) -> None:
-        failures = 0
         while True:
             try:
                 await self._converse()
             except RelayError as error:
-                health = self._exchange.rt.health
-                failures = 1 if health.of(self._part).problem is None else failures + 1
-                health.failed(self._part, error)
+                self._failures += 1
+                self._exchange.rt.health.failed(self._part, error)
                 self._exchange.heard_at.pop((self._peer, "direct"), None)
                 self._exchange.stir()
-                await asyncio.sleep(backoff(failures, first=0.2))
+                await asyncio.sleep(backoff(self._failures, first=0.2))
 
     async def _converse(self) -> None:
         """Keep one request open, and add another whenever there is news. Ends only by failing."""
@@ -77,7 +77,7 @@ class _Caller:
                         finished.result()
                     if not requests or await runner.run(exchange.news, self._peer) - told:
                         packed = await runner.run(exchange.pack, self._peer)
-                        told = packed.news
+                        told = packed.content.news
                         requests.append(asyncio.create_task(self._post(packed.sealed)))
                         requests[-1].add_done_callback(lambda _: changed.set())
                     if len(requests) >= _MOST_OPEN:
@@ -99,10 +99,11 @@ class _Caller:
             advice = advice_for(error, self._peer)
             raise RelayError(f"{self._url} does not answer. {advice}") from None
         if reply.status == 204:
-            # Only a newer request of ours should release one, but this must never spin.
+            # 204 means that a newer request has replaced this one. If none has, do not spin.
             await asyncio.sleep(0.05)
         elif reply.status == 200:
             await runner.run(self._exchange.accept, body, "direct")
+            self._failures = 0
             self._exchange.rt.health.succeeded(self._part)
         else:
             raise RelayError(

@@ -7,9 +7,6 @@ from typing import Any, NamedTuple
 from relay.feature import Slot
 from relay.runtime import Runtime
 
-# Every version reads these. An envelope of a later kind waits until its peer's presence lists it.
-FIRST_KINDS = frozenset({"message", "event", "inbox", "notification", "call", "answer", "rejected"})
-
 
 class Key(NamedTuple):
     """What an acknowledgement names."""
@@ -53,6 +50,10 @@ class Handler:
     restored: Step | None = None
     # The peer has set an envelope from here aside. The step gets its id, and the body {"reason"}.
     rejected: Step | None = None
+    # It must not overtake a held envelope.
+    ordered: bool = False
+    # It is worth a mailbox write of its own only now and then.
+    unhurried: bool = False
 
 
 # The kinds that a feature carries, by name.

@@ -1,69 +1,57 @@
 """Making parcels and taking them in. A lane moves them, and knows nothing of what they hold."""
 
+import asyncio
 import itertools
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from relay import __version__
 from relay.protocol.ids import new_id
+from relay.protocol.kinds import FIRST_KINDS
 from relay.protocol.pacing import NEVER
 from relay.protocol.times import HOUR
 from relay.runtime import Runtime
 from relay.settings.routing import usable_bots
 from relay.store.changes import Signal
-from relay.sync import drift, outbox, peers
-from relay.sync.envelopes import FIRST_KINDS, Handler, Key
-from relay.sync.intake import Intake
+from relay.store.database import Row
+from relay.sync import drift, peers, store
+from relay.sync.envelopes import Handler, Key
+from relay.sync.intake import Intake, alert
+from relay.sync.news import Content, News
 from relay.sync.parcel import Parcel, Presence, WireEnvelope, to_wire
+from relay.sync.peers import Peer
 from relay.sync.probe import PINGS, Ping, Probes
-from relay.sync.sealing import Address, BadParcel, address_of, pair_key, seal, unseal
+from relay.sync.sealing import BadParcel, Direction, direction_of, pair_key, seal, unseal
 from relay.system import build
 
-# Not a table: lanes also listen for this, which stands for a change in the state kept here.
+# The key that wakes the lanes when the exchange's state in memory changes.
 _STIRRED = "exchange"
 
 
-@dataclass(frozen=True)
-class News:
-    """What a parcel holds, or would hold if it were made now."""
-
-    envelopes: frozenset[Key] = frozenset()
-    acks: frozenset[Key] = frozenset()
-
-    @classmethod
-    def of(
-        cls, envelopes: Iterable[Key], acks: Iterable[Key], pings: list[Ping], echoes: list[Ping]
-    ) -> "News":
-        # Each lane tells an acknowledgement once. Only an envelope ends a held direct request.
-        urgent = [ping.key for ping in pings if ping.lane == "direct"]
-        once = [ping.key for ping in (*pings, *echoes)]
-        return cls(frozenset((*envelopes, *urgent)), frozenset((*acks, *once)))
-
-    def __sub__(self, told: "News") -> "News":
-        return News(self.envelopes - told.envelopes, self.acks - told.acks)
-
-    def __bool__(self) -> bool:
-        return bool(self.envelopes or self.acks)
-
-
-@dataclass(frozen=True)
-class Packed:
+class Packed(NamedTuple):
     sealed: bytes
-    news: News
-    presence: Presence
+    content: Content
+    sequence: int
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Acceptance(NamedTuple):
     """`answerable` means that the peer would learn something from a parcel in return."""
 
     peer: str
     answerable: bool
+
+
+class Look(NamedTuple):
+    """The last look at a peer's mailbox that came to a conclusion, and when it began."""
+
+    began: float = NEVER
+    succeeded: bool = False
 
 
 class Exchange:
@@ -77,10 +65,14 @@ class Exchange:
         self.traffic_at: dict[str, float] = defaultdict(lambda: NEVER)
         self.heard_at: dict[tuple[str, str], float] = defaultdict(lambda: NEVER)
         self.offered_at: dict[tuple[str, str], float] = defaultdict(lambda: NEVER)
+        self.looks: dict[str, Look] = defaultdict(Look)
+        self.looks_wanted_at = NEVER
         self.probes = Probes(rt)
         self._listening = False
-        self._intake = Intake(rt, handlers, self.alert)
+        self._intake = Intake(rt, handlers)
         self._later_kinds = frozenset(handlers) - FIRST_KINDS
+        self._ordered = {kind for kind, handler in handlers.items() if handler.ordered}
+        self._unhurried = {kind for kind, handler in handlers.items() if handler.unhurried}
         self._sequence = itertools.count(1)
         self._packing = threading.Lock()
 
@@ -116,40 +108,59 @@ class Exchange:
     def stir(self) -> None:
         self.rt.db.changes.wake([_STIRRED])
 
+    async def read_peers(self, timeout: float) -> set[str]:
+        """Have every peer's mailbox read afresh, and return the peers for which that worked."""
+        asked = self.looks_wanted_at = time.monotonic()
+        self.stir()
+        while any(self.looks[peer].began < asked for peer in self.peers):
+            if time.monotonic() - asked > timeout:
+                break
+            await asyncio.sleep(0.2)
+        return {peer for peer, look in self.looks.items() if look.succeeded and look.began >= asked}
+
     def news(self, peer: str) -> News:
+        """Return what the peer's parcel would hold if it were made now."""
         known = peers.load(self.rt.db, peer)
-        window = outbox.window(self.rt.db, peer, self._later_kinds - known.kinds)
-        offered = (Key(row["id"], row["attempt"]) for row in window)
-        return News.of(offered, known.acks, self.probes.pings(peer), self.probes.echoes(peer))
+        kinds = {Key(row["id"], row["attempt"]): row["kind"] for row in self._window(known)}
+        return self._news(kinds, known, self.probes.pings(peer), self.probes.echoes(peer))
+
+    def contents(self) -> dict[str, Content]:
+        device = self._description(), self.rt.settings.secret
+        return {peer: Content(self.news(peer), device) for peer in self.peers}
 
     def pack(self, peer: str) -> Packed:
         """Seal the present state for a peer."""
-        rt, address = self.rt, Address(self.here, peer)
+        rt, direction = self.rt, Direction(self.here, peer)
         # A higher sequence number must never describe an older state.
         with self._packing:
             known = peers.load(rt.db, peer)
-            envelopes, acks = outbox.offer(rt.db, peer, self._later_kinds - known.kinds), known.acks
-            presence = self._presence()
+            envelopes = store.offer(rt.db, partial(self._window, known))
+            sequence, description = next(self._sequence), self._description()
         pings, echoes = self.probes.pings(peer), self.probes.echoes(peer)
+        times: dict[str, Any] = {
+            "at": round(rt.now(), 3),
+            "first_run": round(peers.first_run(rt), 3),
+        }
         parcel = Parcel.model_construct(
-            presence=presence,
+            presence=Presence(boot=self.boot, sequence=sequence, **times, **description),
             envelopes=[*map(to_wire, envelopes)],
-            acks=[(key.id, key.attempt) for key in acks],
+            acks=[(key.id, key.attempt) for key in known.acks],
             pings=[*pings],
             echoes=[*echoes],
         )
-        news = News.of((envelope.key for envelope in envelopes), acks, pings, echoes)
-        return Packed(seal(parcel, address, pair_key(address, rt.settings)), news, presence)
+        news = self._news({each.key: each.kind for each in envelopes}, known, pings, echoes)
+        content = Content(news, (description, rt.settings.secret))
+        return Packed(seal(parcel, direction, pair_key(direction, rt.settings)), content, sequence)
 
     def open(self, sealed: bytes, *, own: bool = False) -> tuple[str, Parcel]:
         """Return the peer and the content of a parcel for this device, or of its `own`."""
-        address = address_of(sealed)
-        us, peer = address if own else address[::-1]
+        direction = direction_of(sealed)
+        us, peer = direction if own else direction[::-1]
         if us != self.here or peer not in self.peers:
-            raise BadParcel(f"it is from {address.sender} to {address.recipient}.")
-        return peer, unseal(sealed, pair_key(address, self.rt.settings))
+            raise BadParcel(f"it is from {direction.sender} to {direction.recipient}.")
+        return peer, unseal(sealed, pair_key(direction, self.rt.settings))
 
-    def accept(self, sealed: bytes, lane: str) -> Receipt:
+    def accept(self, sealed: bytes, lane: str) -> Acceptance:
         """Commit all that a peer's parcel holds. Only then will a parcel acknowledge any of it."""
         db = self.rt.db
         name, parcel = self.open(sealed)
@@ -162,11 +173,11 @@ class Exchange:
             peer, theirs = peers.load(db, name), parcel.presence
             same_boot = peer.presence is not None and peer.presence.boot == theirs.boot
             if same_boot and peer.presence and theirs.sequence <= peer.presence.sequence:
-                return Receipt(name, answerable=pinged)
-            settled = outbox.settle(db, name, (Key(*ack) for ack in parcel.acks))
+                return Acceptance(name, answerable=pinged)
+            settled = store.settle(db, name, (Key(*ack) for ack in parcel.acks))
             for envelope in settled:
                 self._intake.acknowledged(envelope)
-            stored = {key for raw in parcel.envelopes if (key := self._intake.store(name, raw))}
+            stored = {key for raw in parcel.envelopes if (key := self._intake.take(name, raw))}
             if is_news := bool(settled or stored - peer.acks):
                 self.traffic_at[name] = time.monotonic()
             # Parcels of two boots have no order, so the older may be the one that came second.
@@ -178,7 +189,7 @@ class Exchange:
             peers.save(db, peer)
         if not same_boot or lane == "mailbox":
             self._report_drift(name, theirs)
-        return Receipt(name, answerable=bool(stored or settled or pinged or not same_boot))
+        return Acceptance(name, answerable=bool(stored or settled or pinged or not same_boot))
 
     def is_direct(self, peer: str) -> bool:
         """Whether the direct lane is up. It carries a parcel every 20 s, even when idle."""
@@ -205,12 +216,11 @@ class Exchange:
             except ValidationError:
                 continue
         with db.transaction():
-            for envelope in outbox.restore(db, envelopes):
+            for envelope in store.restore(db, envelopes):
                 self._intake.restored(envelope)
             peer = peers.load(db, name)
             for key in map(Key._make, own.acks):
-                row = {"peer": name, **key._asdict(), "at": self.rt.now()}
-                if db.insert("received", row, on_conflict="IGNORE"):
+                if store.note_received(db, name, key, self.rt.now()):
                     peer.acks.add(key)
             peers.save(db, peer)
             peers.date_first_run(self.rt, own.presence.first_run)
@@ -222,34 +232,41 @@ class Exchange:
 
     def deliver_own(self) -> None:
         """Deliver what was addressed to this device by a command that did not know its name."""
-        db = self.rt.db
-        while outbox.window(db, self.here):
+        db, look = self.rt.db, partial(store.window, self.rt.db, self.here, (), self._ordered)
+        while look():
             with db.transaction():
-                envelopes = outbox.offer(db, self.here)
+                envelopes = store.offer(db, look)
                 for envelope in envelopes:
-                    self._intake.store(self.here, to_wire(envelope))
-                outbox.settle(db, self.here, [envelope.key for envelope in envelopes])
+                    self._intake.take(self.here, to_wire(envelope))
+                store.settle(db, self.here, [envelope.key for envelope in envelopes])
 
-    def _presence(self) -> Presence:
-        return Presence(
-            boot=self.boot,
-            sequence=next(self._sequence),
-            at=round(self.rt.now(), 3),
-            first_run=round(peers.first_run(self.rt), 3),
-            version=__version__,
-            commit=build.commit(),
-            listens=self._listening,
-            devices=drift.device_mark(self.rt.settings),
-            tokens=drift.token_marks(self.rt.settings),
-            kinds=sorted(self._later_kinds),
-        )
+    def _window(self, peer: Peer) -> list[Row]:
+        return store.window(self.rt.db, peer.name, self._later_kinds - peer.kinds, self._ordered)
 
-    def alert(self, title: str, body: str, once: str) -> None:
-        self.rt.alert(title, body, source="relay:sync", once=once)
+    def _news(
+        self, kinds: Mapping[Key, str], peer: Peer, pings: list[Ping], echoes: list[Ping]
+    ) -> News:
+        # A ping or an echo is sent like an acknowledgement: once, with no repeats. But a held
+        # direct request is answered early only for an envelope, so its ping counts as one.
+        direct = [ping.key for ping in pings if ping.lane == "direct"]
+        acks = frozenset((*peer.acks, *(ping.key for ping in (*pings, *echoes))))
+        unhurried = frozenset(key for key, kind in kinds.items() if kind in self._unhurried)
+        return News(frozenset((*kinds, *direct)), acks, unhurried)
+
+    def _description(self) -> dict[str, Any]:
+        """Return the fields of the presence whose change the peers must hear of at once."""
+        return {
+            "version": __version__,
+            "commit": build.commit(),
+            "listens": self._listening,
+            "devices": drift.device_mark(self.rt.settings),
+            "tokens": drift.token_marks(self.rt.settings),
+            "kinds": sorted(self._later_kinds),
+        }
 
     def _report_drift(self, name: str, theirs: Presence) -> None:
         # Both ends see a difference, and the owner should hear of it from one.
         if self.here < name:
             for difference in drift.differences(name, theirs, self.rt.settings):
                 if difference.kind != "commit":
-                    self.alert(difference.text, difference.fix, f"drift:{difference.key}")
+                    alert(self.rt, difference.text, difference.fix, f"drift:{difference.key}")

@@ -10,13 +10,16 @@ from relay.errors import RelayError, StoreError
 from relay.protocol.ids import new_id
 from relay.protocol.times import DAY, HOUR
 from relay.runtime import Runtime
-from relay.sync import outbox
+from relay.sync import store
 from relay.sync.envelopes import Envelope, Handler, Key
 from relay.sync.parcel import Label, WireEnvelope
 from relay.system.logs import log
 
-# Takes a title, a body, and a key under which it is raised only once.
-Alert = Callable[[str, str, str], None]
+
+def alert(rt: Runtime, title: str, body: str, once: str) -> None:
+    """Inside a transaction the push is left to the daemon's task, so no lane waits for it."""
+    with rt.db.transaction():
+        rt.alert(title, body, source="relay:sync", once=once)
 
 
 class Rejection(BaseModel):
@@ -30,21 +33,20 @@ class Rejection(BaseModel):
 class Intake:
     """Passes envelopes to the handlers of their kinds. Call it inside a transaction."""
 
-    def __init__(self, rt: Runtime, handlers: Mapping[str, Handler], alert: Alert) -> None:
-        self._rt, self._alert = rt, alert
+    def __init__(self, rt: Runtime, handlers: Mapping[str, Handler]) -> None:
+        self._rt = rt
         self._handlers = {**handlers, "rejected": Handler(self._rejected)}
 
-    def store(self, peer: str, raw: Any) -> Key | None:
+    def take(self, peer: str, raw: Any) -> Key | None:
         """Store one envelope as it came, and return the key to acknowledge it by."""
         try:
             key = Label.model_validate(raw).key
         except ValidationError:
             log.warning("envelope.nameless", peer=peer)
             return None
-        row = {"peer": peer, "id": key.id, "attempt": key.attempt, "at": self._rt.now()}
-        is_new = self._rt.db.insert("received", row, on_conflict="IGNORE")
+        is_new = store.note_received(self._rt.db, peer, key, self._rt.now())
         if is_new and (reason := self._handle(peer, raw)):
-            self._mark(peer, key, json.dumps(raw))
+            store.set_aside(self._rt.db, peer, key, raw)
             kind = ascii(raw.get("kind"))[:40].strip("'")
             log.warning("envelope.set_aside", peer=peer, envelope_id=key.id, kind=kind)
             if kind != "rejected":
@@ -52,15 +54,14 @@ class Intake:
                 expiry = self._rt.now() + 30 * DAY
                 # It must arrive with the acknowledgement, which alone would mean "delivered".
                 rejection = Envelope(peer, "rejected", new_id(), body, expires=expiry)
-                outbox.enqueue_first(self._rt.db, rejection)
+                store.enqueue_first(self._rt.db, rejection)
         return key
 
     def reconsider(self) -> None:
         """Try the envelopes that were set aside again, since an upgrade may understand them."""
-        sql = "SELECT * FROM received WHERE set_aside IS NOT NULL ORDER BY rowid"
-        for row in self._rt.db.all(sql):
+        for row in store.all_set_aside(self._rt.db):
             if self._handle(row["peer"], json.loads(row["set_aside"])) is None:
-                self._mark(row["peer"], Key(row["id"], row["attempt"]), None)
+                store.set_aside(self._rt.db, row["peer"], Key(row["id"], row["attempt"]), None)
 
     def acknowledged(self, envelope: Envelope) -> None:
         handler = self._handlers.get(envelope.kind)
@@ -99,17 +100,14 @@ class Intake:
             return f"handling it failed ({type(error).__name__})."
         return None
 
-    def _mark(self, peer: str, key: Key, set_aside: str | None) -> None:
-        sql = "UPDATE received SET set_aside = ? WHERE peer = ? AND id = ? AND attempt = ?"
-        self._rt.db.execute(sql, (set_aside, peer, *key))
-
     def _rejected(self, rt: Runtime, envelope: Envelope) -> None:
         rejection, peer = Rejection.model_validate(envelope.body), envelope.peer
         handler = self._handlers.get(rejection.kind)
         if handler and handler.rejected:
             body = {"reason": rejection.reason}
             handler.rejected(rt, Envelope(peer, rejection.kind, rejection.id, body))
-        self._alert(
+        alert(
+            rt,
             f"{peer} could not read an envelope of kind {rejection.kind}",
             f"{rejection.id}: {rejection.reason}\n{peer} has kept it, and any like it, and will "
             "read it again when its daemon restarts. Upgrade relay there.",

@@ -5,10 +5,12 @@ import math
 import time
 from dataclasses import dataclass, field
 
+from relay.protocol.kinds import FIRST_KINDS
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.store.database import Database
-from relay.sync.envelopes import FIRST_KINDS, Key
+from relay.sync import store
+from relay.sync.envelopes import Key
 from relay.sync.parcel import Presence
 
 SWITCH_ON_PUSHES = (
@@ -16,7 +18,7 @@ SWITCH_ON_PUSHES = (
 )
 # An idle daemon refreshes its presence every 15 minutes, so after this it is asleep or gone.
 STALE_SECONDS = 20 * MINUTE
-# By the machine's clock, since Telegram's is not yet known then, and later by Telegram's.
+# The first is by the machine's clock. The second replaces it once Telegram's time is known.
 _FIRST_RUN, _DATED_FIRST_RUN = "sync.first_run", "sync.first_run_dated"
 
 
@@ -37,7 +39,7 @@ class Peer:
 
 
 def load(db: Database, name: str) -> Peer:
-    row = db.one("SELECT * FROM peers WHERE name = ?", (name,))
+    row = store.peer_row(db, name)
     if row is None:
         return Peer(name)
     presence = Presence.model_validate_json(row["presence"]) if row["presence"] else None
@@ -47,12 +49,12 @@ def load(db: Database, name: str) -> Peer:
 
 def save(db: Database, peer: Peer) -> None:
     presence = peer.presence and peer.presence.model_dump_json()
-    row = vars(peer) | {"presence": presence, "acks": json.dumps(sorted(peer.acks))}
-    db.insert("peers", row, on_conflict="REPLACE")
+    acks = json.dumps(sorted(peer.acks))
+    store.save_peer_row(db, vars(peer) | {"presence": presence, "acks": acks})
 
 
 def has_been_seen(db: Database, name: str) -> bool:
-    return bool(db.value("SELECT presence IS NOT NULL FROM peers WHERE name = ?", (name,)))
+    return bool((row := store.peer_row(db, name)) and row["presence"])
 
 
 def understands(db: Database, name: str, kind: str) -> bool:

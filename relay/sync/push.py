@@ -15,7 +15,8 @@ from relay.protocol.times import HOUR, MINUTE
 from relay.runtime import Runtime
 from relay.settings.routing import bot_of, usable_bots
 from relay.sync import peers
-from relay.sync.exchange import Exchange, News
+from relay.sync.exchange import Exchange
+from relay.sync.news import News
 from relay.sync.sealing import LARGEST_SEALED, BadParcel
 from relay.system import runner
 from relay.system.failures import RequestFailed
@@ -96,9 +97,9 @@ class _Pusher:
         is_pinged = self._exchange.probes.need(self._peer, "push")
         if self._exchange.is_direct(self._peer) and not is_pinged:
             return False
-        # Without the mailbox, an old presence is all that there can be.
-        mailbox = rt.health.parts.get(f"mailbox of {self._peer}")
-        asleep = rt.now() - presence.at > peers.STALE_SECONDS and not (mailbox and mailbox.problem)
+        # While its mailbox cannot be read, an old presence does not show that the peer sleeps.
+        is_old = rt.now() - presence.at > peers.STALE_SECONDS
+        asleep = is_old and self._exchange.looks[self._peer].succeeded
         return not asleep and not peers.pushes_disabled(rt, self._peer)
 
     async def _wait_for_company(self) -> None:
@@ -139,4 +140,4 @@ class _Pusher:
             file = BufferedInputFile(packed.sealed, _FILE_NAME)
             method = methods.SendDocument(chat_id=self._username, document=file)
             await client.upload(ours, method, len(packed.sealed))
-        return packed.news
+        return packed.content.news

@@ -45,7 +45,7 @@ class PairKey:
     id: bytes
 
 
-class Address(NamedTuple):
+class Direction(NamedTuple):
     sender: str
     recipient: str
 
@@ -58,36 +58,36 @@ def derive_key(tokens: tuple[str, str], secret: str = "") -> PairKey:
     return PairKey(key, key_id[:_KEY_ID])
 
 
-def pair_key(address: Address, settings: Settings) -> PairKey:
-    tokens = bot_of(address.sender, settings).token, bot_of(address.recipient, settings).token
+def pair_key(direction: Direction, settings: Settings) -> PairKey:
+    tokens = bot_of(direction.sender, settings).token, bot_of(direction.recipient, settings).token
     return derive_key(tokens, settings.secret.get_secret_value() if settings.secret else "")
 
 
-def seal(parcel: Parcel, address: Address, key: PairKey) -> bytes:
-    header, nonce = _header(address) + key.id, os.urandom(_NONCE)
+def seal(parcel: Parcel, direction: Direction, key: PairKey) -> bytes:
+    header, nonce = _header(direction) + key.id, os.urandom(_NONCE)
     plain = zlib.compress(parcel.model_dump_json(exclude_defaults=True).encode(), 3)
     sealed = bindings.crypto_aead_xchacha20poly1305_ietf_encrypt(plain, header, nonce, key.secret)
     return header + nonce + sealed
 
 
-def address_of(sealed: bytes) -> Address:
+def direction_of(sealed: bytes) -> Direction:
     """Read who a parcel claims to be from and for. Nothing has vouched for it yet."""
     if not sealed.startswith(MAGIC) or not len(MAGIC) < len(sealed) <= LARGEST_SEALED:
         raise BadParcel("it is not a parcel.")
     if sealed[len(MAGIC)] != WIRE_VERSION:
         raise NewerWire(f"it is in wire format {sealed[len(MAGIC)]}, which this relay cannot read.")
     names, start = [], len(MAGIC) + 1
-    for _ in Address._fields:
+    for _ in Direction._fields:
         end = start + 1 + int.from_bytes(sealed[start : start + 1])
         names.append(sealed[start + 1 : end].decode("ascii", "replace"))
         start = end
     if len(sealed) < start + _KEY_ID + _NONCE or not all(map(_is_name, names)):
         raise BadParcel("its header is damaged.")
-    return Address(*names)
+    return Direction(*names)
 
 
 def unseal(sealed: bytes, key: PairKey) -> Parcel:
-    start = len(_header(address_of(sealed))) + _KEY_ID
+    start = len(_header(direction_of(sealed))) + _KEY_ID
     header, nonce, body = sealed[:start], sealed[start : start + _NONCE], sealed[start + _NONCE :]
     if not header.endswith(key.id):
         raise ForeignKey("it was sealed with other tokens, or another RELAY_SECRET.")
@@ -104,8 +104,8 @@ def unseal(sealed: bytes, key: PairKey) -> Parcel:
         raise BadParcel("it is damaged.") from None
 
 
-def _header(address: Address) -> bytes:
-    names = b"".join(bytes([len(name)]) + name.encode("ascii") for name in address)
+def _header(direction: Direction) -> bytes:
+    names = b"".join(bytes([len(name)]) + name.encode("ascii") for name in direction)
     return MAGIC + bytes([WIRE_VERSION]) + names
 
 

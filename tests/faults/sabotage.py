@@ -17,7 +17,7 @@ def acknowledge_before_committing():
 
     Nothing goes wrong unless the daemon dies within that moment.
     """
-    store, waiting = Intake.store, deque()
+    store, waiting = Intake.take, deque()
 
     def acknowledge(intake, peer, raw):
         waiting.append((time.monotonic() + LAG_SECONDS, intake, peer, raw))
@@ -35,5 +35,5 @@ def acknowledge_before_committing():
                     for _ in due:
                         waiting.popleft()
 
-    Intake.store = acknowledge
+    Intake.take = acknowledge
     threading.Thread(target=store_what_is_due, daemon=True).start()

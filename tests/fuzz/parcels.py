@@ -18,7 +18,7 @@ from relay.features.status import operations as status
 from relay.operations.context import Context
 from relay.runtime import Runtime
 from relay.sync.exchange import Exchange
-from relay.sync.sealing import Address, pair_key
+from relay.sync.sealing import Direction, pair_key
 
 COMMAND, RESULT, SOON = "a" * 16, "b" * 16, 4e9
 MESSAGE = {"from": "macbook", "to": "wsl", "type": "명령", "text": "x", "lifetime": 60}
@@ -76,7 +76,7 @@ def _wsl(scratch):
     tokens = {f"TELEGRAM_BOT_TOKEN_{n}": f"12345:{n * 12}"[:50] for n in ("MACBOOK", "WSL")}
     home = {"HOME": str(scratch), "RELAY_HOME": str(scratch), "RELAY_API_URL": "http://127.0.0.1:9"}
     rt = Runtime(FEATURES, tokens | home | {"RELAY_DEVICE": "wsl", "TELEGRAM_CHAT_ID": "1"})
-    key = pair_key(Address("macbook", "wsl"), rt.settings)
+    key = pair_key(Direction("macbook", "wsl"), rt.settings)
     return SimpleNamespace(rt=rt, key=key, exchange=Exchange(rt, HANDLERS, lambda *_: None))
 
 

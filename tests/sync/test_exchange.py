@@ -6,7 +6,7 @@ import pytest
 
 from relay.errors import StoreError
 from relay.protocol.times import DAY
-from relay.sync import outbox, upkeep
+from relay.sync import outbox, retention
 from relay.sync.envelopes import Envelope, Handler
 from relay.sync.exchange import Exchange
 from relay.sync.sealing import BadParcel
@@ -135,7 +135,7 @@ def test_an_id_is_remembered_for_as_long_as_it_is_offered_and_no_longer(ends):
 
     def a_year_passes():
         receiver.rt.clock.offset += 365 * DAY
-        upkeep.prune(receiver.rt)
+        retention.prune(receiver.rt)
 
     sender.send(1)
     receiver.accept(sender.parcel())

@@ -181,13 +181,17 @@ def test_after_a_wipe_what_was_acknowledged_is_not_delivered_again(macbook, wsl,
     assert wsl.ok("recv") == ""
 
 
-def test_two_daemons_under_one_name_are_reported(macbook, macmini, telegram):
+def test_two_daemons_under_one_name_are_reported_until_one_stops(macbook, macmini, telegram):
     macmini.set(RELAY_DEVICE="macbook")
     for machine in (macbook, macmini):
         machine.set(RELAY_MAILBOX__CHECK_SECONDS=0.3, RELAY_LISTEN="false")
         machine.start()
         eventually(lambda: telegram.pinned("macbook"))
     eventually(lambda: any("Two daemons" in line for line in telegram.lines("macbook")))
+
+    eventually(lambda: "twin" in macbook.one("status", "--json")["parts"])
+    macmini.stop()
+    eventually(lambda: "twin" not in macbook.one("status", "--json")["parts"])
 
 
 def test_a_different_secret_is_shown_with_its_fix_and_mending_it_delivers(macbook, wsl, telegram):

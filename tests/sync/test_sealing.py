@@ -8,17 +8,17 @@ from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_encrypt as encrypt
 from relay.sync.mailbox.format import join_parcels, split_parcels
 from relay.sync.parcel import Parcel, Presence
 from relay.sync.sealing import (
-    Address,
     BadParcel,
+    Direction,
     ForeignKey,
     NewerWire,
-    address_of,
     derive_key,
+    direction_of,
     seal,
     unseal,
 )
 
-KEY, ADDRESS = derive_key(("1:one", "2:two"), "salt"), Address("macbook", "wsl")
+KEY, ADDRESS = derive_key(("1:one", "2:two"), "salt"), Direction("macbook", "wsl")
 PARCEL = Parcel(
     presence=Presence(boot="b", sequence=1, at=2, version="1.0.0"),
     envelopes=[{"id": "e", "kind": "message", "body": {"text": "비밀"}}],
@@ -39,7 +39,7 @@ def test_the_key_is_the_same_from_both_ends_and_in_every_release():
 
 
 def test_a_parcel_opens_as_it_was_sealed_and_never_looks_the_same():
-    assert (address_of(SEALED), unseal(SEALED, KEY)) == (ADDRESS, PARCEL)
+    assert (direction_of(SEALED), unseal(SEALED, KEY)) == (ADDRESS, PARCEL)
     assert seal(PARCEL, ADDRESS, KEY) != SEALED
 
 

@@ -25,12 +25,12 @@ def routes(rt: Runtime) -> list[Route]:
             return failure(413, "a parcel is at most 8 MiB.")
         try:
             with exchange.signal() as changed:
-                receipt = await runner.run(exchange.accept, sealed, "direct")
-                peer, until = receipt.peer, time.monotonic() + HOLD_SECONDS
+                accepted = await runner.run(exchange.accept, sealed, "direct")
+                peer, until = accepted.peer, time.monotonic() + HOLD_SECONDS
                 requests[peer] += 1
                 number = requests[peer]
                 exchange.stir()
-                while not receipt.answerable and time.monotonic() < until:
+                while not accepted.answerable and time.monotonic() < until:
                     if number != requests[peer]:
                         return web.Response(status=204)
                     if (await runner.run(exchange.news, peer)).envelopes:

@@ -130,7 +130,7 @@ def _answered(rt: Runtime, news: WireEvent, peer: str) -> None:
 
 
 HANDLERS = {
-    "message": Handler(_receive_message, _acknowledged, _restored, _rejected),
-    "event": Handler(_receive_event),
-    progress.KIND: Handler(progress.receive),
+    "message": Handler(_receive_message, _acknowledged, _restored, _rejected, ordered=True),
+    "event": Handler(_receive_event, ordered=True),
+    progress.KIND: Handler(progress.receive, unhurried=True),
 }

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from relay.features.messages import expiry, store
 from relay.runtime import Runtime
-from relay.sync.mailbox.lane import MailboxLane
+from relay.sync.exchange import Exchange
 from relay.system import runner
 from relay.tasks import Task
 
@@ -14,7 +14,7 @@ LOOK_SECONDS = 1.0
 READ_SECONDS = 30.0
 
 
-async def judge_deadlines(rt: Runtime, read_peers: Callable[[float], Awaitable[None]]) -> None:
+async def judge_deadlines(rt: Runtime, read_peers: Callable[[float], Awaitable[object]]) -> None:
     """Read the peers before expiring anything: its result may be waiting there."""
     await runner.run(store.mirror_all, rt)
     await read_peers(READ_SECONDS)
@@ -29,4 +29,4 @@ async def judge_deadlines(rt: Runtime, read_peers: Callable[[float], Awaitable[N
             await runner.run(expiry.report_expired, rt)
 
 
-TASKS = (Task("deadlines", lambda rt: judge_deadlines(rt, rt.need(MailboxLane).catch_up)),)
+TASKS = (Task("deadlines", lambda rt: judge_deadlines(rt, rt.need(Exchange).read_peers)),)

@@ -1,6 +1,12 @@
 """The mailbox as a file: a first line, then each sealed parcel after four bytes of length."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from relay import __version__
+from relay.settings.model import Settings
+from relay.sync.news import Content
 
 FILE_NAME = "relay-mailbox.bin"
 # In the caption that a daemon leaves as it stops.
@@ -18,6 +24,20 @@ def is_mailbox(message: object, bot_id: int) -> bool:
             is_line = str(rest.get("caption")).startswith("[")
             return author == bot_id and name == FILE_NAME and not is_line
     return False
+
+
+def caption(settings: Settings, told: Mapping[str, Content], now: float, *, stopping: bool) -> str:
+    """Return the status card that the owner sees under the file."""
+    device = settings.table.party(settings.require_device())
+    when = datetime.fromtimestamp(now, ZoneInfo(settings.timezone))
+    waiting = [
+        f"{len(c.news.envelopes)} for {peer}" for peer, c in told.items() if c.news.envelopes
+    ]
+    state = f"{STOPPED if stopping else 'up'} {when:%m-%d %H:%M}"
+    return (
+        f"📬 {device.emoji} {device.name} · {state} · {', '.join(waiting) or 'nothing waiting'}"
+        f"\nrelay {__version__} carries messages in this file. Please keep it pinned."
+    )
 
 
 def join_parcels(parcels: Iterable[bytes]) -> bytes:

@@ -2,30 +2,22 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
 from aiogram import methods
 from aiogram.types import BufferedInputFile, InputMediaDocument, Message
 
 from relay.settings.routing import Route
 from relay.sync.mailbox.format import FILE_NAME, is_mailbox, join_parcels, split_parcels
+from relay.sync.mailbox.state import Version
 from relay.telegram.client import Client, parse
 from relay.telegram.failures import Refused, Uncertain
 
 
-@dataclass(frozen=True)
-class Version:
-    """A mailbox's message, and the file that it held at one moment."""
-
-    message_id: int
-    file_id: str
-    unique_id: str
-
-    @classmethod
-    def of(cls, message: Message) -> Self:
-        if message.document is None:
-            raise Uncertain("Telegram's answer did not name the mailbox's file.")
-        return cls(message.message_id, message.document.file_id, message.document.file_unique_id)
+def _version(message: Message) -> Version:
+    if message.document is None:
+        raise Uncertain("Telegram's answer did not name the mailbox's file.")
+    return Version(message.message_id, message.document.file_id, message.document.file_unique_id)
 
 
 @dataclass(frozen=True)
@@ -40,28 +32,23 @@ class Pin:
         chat = await self.client.call(self.route, methods.GetChat(chat_id=self.route.chat_id))
         pinned = chat.get("pinned_message") if isinstance(chat, dict) else None
         message = parse(Message, pinned) if is_mailbox(pinned, self.route.bot.id) else None
-        return Version.of(message) if message else None
+        return _version(message) if message else None
 
-    async def read(self, version: Version) -> list[bytes]:
-        return split_parcels(await self.client.download(self.route.bot, version.file_id))
+    async def read(self, file_id: str) -> list[bytes]:
+        return split_parcels(await self.client.download(self.route.bot, file_id))
 
-    async def post(self, parcels: list[bytes], caption: str) -> Version:
-        data = join_parcels(parcels)
-        method = methods.SendDocument(
-            chat_id=self.route.chat_id,
-            document=BufferedInputFile(data, FILE_NAME),
-            caption=caption,
-            disable_notification=True,
-        )
-        return Version.of(await self.client.upload(self.route, method, len(data)))
-
-    async def edit(self, message_id: int, parcels: list[bytes], caption: str) -> Version:
-        data = join_parcels(parcels)
-        media = InputMediaDocument(media=BufferedInputFile(data, FILE_NAME), caption=caption)
-        method = methods.EditMessageMedia(
-            chat_id=self.route.chat_id, message_id=message_id, media=media
-        )
-        return Version.of(await self.client.upload(self.route, method, len(data)))
+    async def write(self, message_id: int | None, parcels: list[bytes], caption: str) -> Version:
+        """Replace a mailbox's file, or with no `message_id` post a new mailbox."""
+        file, chat = BufferedInputFile(join_parcels(parcels), FILE_NAME), self.route.chat_id
+        method: methods.TelegramMethod[Any]
+        if message_id is None:
+            method = methods.SendDocument(
+                chat_id=chat, document=file, caption=caption, disable_notification=True
+            )
+        else:
+            media = InputMediaDocument(media=file, caption=caption)
+            method = methods.EditMessageMedia(chat_id=chat, message_id=message_id, media=media)
+        return _version(await self.client.upload(self.route, method, len(file.data)))
 
     async def pin(self, message_id: int) -> None:
         method = methods.PinChatMessage(
@@ -81,4 +68,4 @@ class Pin:
         except Refused as refusal:
             if "not found" not in refusal.description:
                 with suppress(Refused):
-                    await self.edit(message_id, [], "An old relay mailbox. You may delete it.")
+                    await self.write(message_id, [], "An old relay mailbox. You may delete it.")

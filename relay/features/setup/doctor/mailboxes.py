@@ -13,7 +13,7 @@ from relay.sync import drift
 from relay.sync.mailbox.format import STOPPED, is_mailbox, split_parcels
 from relay.sync.parcel import Presence
 from relay.sync.peers import STALE_SECONDS
-from relay.sync.sealing import Address, BadParcel, address_of, pair_key, unseal
+from relay.sync.sealing import BadParcel, Direction, direction_of, pair_key, unseal
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,15 @@ def read(rt: Runtime, device: str, pinned: Pinned) -> bytes:
 
 def presence_in(rt: Runtime, peer: str, pinned: Pinned) -> Presence:
     """Return what a peer's mailbox tells this device about it."""
-    address = Address(peer, rt.settings.require_device())
+    direction = Direction(peer, rt.settings.require_device())
     failure = None
     for sealed in split_parcels(read(rt, peer, pinned)):
         try:
-            if address_of(sealed) == address:
-                return unseal(sealed, pair_key(address, rt.settings)).presence
+            if direction_of(sealed) == direction:
+                return unseal(sealed, pair_key(direction, rt.settings)).presence
         except BadParcel as error:
             failure = error
-    raise RelayError(drift.unreadable(*address, failure))
+    raise RelayError(drift.unreadable(*direction, failure))
 
 
 def is_awake(rt: Runtime, pinned: Pinned, presence: Presence) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 
 from relay.protocol.times import DAY, MINUTE
 from relay.runtime import Runtime
-from relay.sync import outbox
+from relay.sync import store
 from relay.system import runner
 
 # After its sender last offered it, since a late parcel or a restored backup may bring it again.
@@ -12,11 +12,7 @@ REMEMBERED_DAYS = 90
 
 
 def prune(rt: Runtime) -> None:
-    """Forget the ids of envelopes that have not been offered for long."""
-    offered = "SELECT name, value ->> 0 FROM peers, json_each(acks)"
-    rt.db.execute(f"UPDATE received SET at = ? WHERE (peer, id) IN ({offered})", (rt.now(),))
-    old = rt.now() - REMEMBERED_DAYS * DAY
-    rt.db.execute("DELETE FROM received WHERE at < ? AND set_aside IS NULL", (old,))
+    store.forget_received(rt.db, rt.now(), REMEMBERED_DAYS * DAY)
 
 
 async def run(rt: Runtime) -> None:
@@ -27,5 +23,5 @@ async def run(rt: Runtime) -> None:
     await runner.run(exchange.reconsider)
     while True:
         await runner.run(exchange.deliver_own)
-        await runner.run(outbox.drop_expired, rt.db, rt.now())
+        await runner.run(store.drop_expired, rt.db, rt.now())
         await asyncio.sleep(MINUTE / 4)

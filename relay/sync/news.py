@@ -1,0 +1,35 @@
+"""What a parcel says, as far as a lane needs it to decide whether another is worth sending."""
+
+from dataclasses import dataclass
+
+from relay.sync.envelopes import Key
+
+
+@dataclass(frozen=True)
+class News:
+    """`unhurried` are those of the envelopes that may wait for company."""
+
+    envelopes: frozenset[Key] = frozenset()
+    acks: frozenset[Key] = frozenset()
+    unhurried: frozenset[Key] = frozenset()
+
+    @property
+    def is_urgent(self) -> bool:
+        return bool(self.acks or self.envelopes - self.unhurried)
+
+    def __sub__(self, told: "News") -> "News":
+        return News(self.envelopes - told.envelopes, self.acks - told.acks, self.unhurried)
+
+    def __and__(self, other: "News") -> "News":
+        return self - (self - other)
+
+    def __bool__(self) -> bool:
+        return bool(self.envelopes or self.acks)
+
+
+@dataclass(frozen=True)
+class Content:
+    """`device` stands for what the parcel says of its sender, and for the key that seals it."""
+
+    news: News
+    device: object
