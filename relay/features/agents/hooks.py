@@ -10,7 +10,7 @@ from pathlib import Path
 from relay.errors import RelayError
 from relay.features.agents import wording
 from relay.features.agents.tmux import NotReady
-from relay.features.messages import handover, store
+from relay.features.messages import handover, progress, store
 from relay.features.messages.store import Selection, Untaken
 from relay.features.messages.views import MessageView, view
 from relay.protocol.ids import new_id
@@ -142,6 +142,8 @@ class _Hooks:
         if successor is hook:
             return backoff(failures, first=1, longest=MINUTE)
         if successor is None:
+            why = f"{hook.name} gave up after {failures} tries. The last: {cause}"
+            progress.report_trouble(rt, message.id, why)
             self._report(hook, message.id, cause)
         else:
             rt.db.changes.committed({_PASSED_ON})

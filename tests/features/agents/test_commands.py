@@ -95,6 +95,16 @@ def test_a_hook_that_hangs_or_cannot_start_passes_the_message_to_the_next(telegr
     assert alerts(telegram, wsl) == []
 
 
+def test_the_sender_sees_that_a_hook_gave_up(macbook, wsl):
+    wsl.configure(hook(command=["sleep", "600"], timeout=0.1, tries=2))
+    wsl.start()
+    macbook.start()
+    eventually(lambda: wsl.one("status", "--json")["peers"][0]["last_seen"])
+    command = macbook.ok("send", "macbook", "wsl", "명령", "slow")
+    eventually(lambda: "gave up after 2 tries" in macbook.ok("show", command))
+    assert "killed after 0.1 s" in macbook.ok("show", command)
+
+
 def test_messages_from_before_the_first_run_are_left_alone(macbook, wsl):
     macbook.start()
     old = macbook.ok("send", "macbook", "wsl", "명령", "old")
