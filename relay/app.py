@@ -26,7 +26,7 @@ _CORE = Feature(
         ),
     },
     envelopes="operations.answers:HANDLERS",
-    tasks=("daemon.early:TASKS", "operations.answers:TASKS"),
+    tasks=("daemon.early:TASKS", "faces.chat.tasks:TASKS", "operations.answers:TASKS"),
     late_tasks="daemon.late:TASKS",
     prune=("sync.retention:prune", "operations.answers:prune"),
 )

@@ -1,6 +1,5 @@
 """The daemon's own tasks that need aiogram."""
 
-from relay.faces.chat import answering
 from relay.faces.chat.listener import Listener
 from relay.sync import push
 from relay.sync.mailbox.lane import MailboxLane
@@ -10,5 +9,4 @@ TASKS = (
     Task("mailbox", lambda rt: rt.need(MailboxLane).run(rt), online=True),
     Task("push lane", push.run, online=True),
     Task("chat", Listener().run, online=True),
-    Task("chat commands", answering.run),
 )

@@ -35,6 +35,7 @@ class Route:
     bot: Bot
     chat_id: int
     source: Variable | None = None
+    thread: int | None = None
 
 
 def token_variable(device: str) -> str:

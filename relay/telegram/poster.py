@@ -4,7 +4,7 @@ import http.client
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,19 +15,12 @@ from relay.store.database import Database
 from relay.system.connections import Connections
 from relay.telegram.clock import Clock
 from relay.telegram.failures import Moved, Uncertain, read_reply
+from relay.telegram.post import Post, Sent, Upload
 
 ANSWER_SECONDS = 20.0
 UPLOAD_SECONDS = 120.0
 LARGEST_DOWNLOAD = 20 << 20
 MOVED_CHATS = "telegram.moved_chats"
-
-
-@dataclass(frozen=True)
-class Upload:
-    """A file for a multipart call, as the value of a parameter."""
-
-    name: str
-    data: bytes
 
 
 class Poster:
@@ -38,21 +31,20 @@ class Poster:
         self._connections = Connections(settings, settings.api_url)
         self._clock, self._db = clock, db
 
-    def send_text(self, route: Route, text: str, *, silent: bool = False, **extra: Any) -> int:
-        """Post plain text with no link preview, and return Telegram's id for it."""
-        options = {"link_preview_options": {"is_disabled": True}, **extra}
-        message = self._send(route, "sendMessage", {"text": text, **options}, silent=silent)
-        return int(message["message_id"])
-
-    def send_document(self, route: Route, file: Upload, caption: str, *, silent: bool) -> str:
-        """Post a file, and return the `file_id` by which that bot can fetch it."""
-        parameters = {"document": file, "caption": caption, "disable_content_type_detection": True}
-        message = self._send(route, "sendDocument", parameters, silent=silent)
-        # Telegram files some uploads under another kind, whatever it is asked.
-        for kind in ("document", "sticker", "animation", "video", "audio", "voice"):
-            if isinstance(message.get(kind), dict) and "file_id" in message[kind]:
-                return str(message[kind]["file_id"])
-        raise Uncertain("Telegram's answer did not name the file.")
+    def post(self, route: Route, post: Post) -> Sent:
+        """Post one message, following a group that has become a supergroup."""
+        method, fields = post.request()
+        fields |= {"message_thread_id": route.thread} if route.thread else {}
+        try:
+            message = self.call(self.current(route), method, fields)
+        except Moved as move:
+            moved = self._db.recall(MOVED_CHATS, {})
+            self._db.remember(MOVED_CHATS, moved | {str(route.chat_id): move.chat_id})
+            message = self.call(self.current(route), method, fields)
+        if not isinstance(message, dict) or not isinstance(message.get("message_id"), int):
+            raise Uncertain("Telegram's answer did not name the message.")
+        file_id = _file_id(message) if method == "sendDocument" else None
+        return Sent(route.bot.id, self.current(route).chat_id, message["message_id"], file_id)
 
     def download(self, bot: Bot, file_id: str) -> bytes:
         """Fetch a file of at most 20 MiB."""
@@ -95,21 +87,6 @@ class Poster:
         """Drop the warm connections. The next call opens a new one."""
         self._connections.close()
 
-    def _send(
-        self, route: Route, method: str, parameters: dict[str, Any], *, silent: bool
-    ) -> dict[str, Any]:
-        if silent:
-            parameters["disable_notification"] = True
-        try:
-            message = self.call(self.current(route), method, parameters)
-        except Moved as move:
-            moved = self._db.recall(MOVED_CHATS, {})
-            self._db.remember(MOVED_CHATS, moved | {str(route.chat_id): move.chat_id})
-            message = self.call(replace(route, chat_id=move.chat_id), method, parameters)
-        if not isinstance(message, dict) or not isinstance(message.get("message_id"), int):
-            raise Uncertain("Telegram's answer did not name the message.")
-        return message
-
     def _request(
         self, verb: str, path: str, timeout: float, body: tuple[str, bytes] | None = None
     ) -> tuple[int, bytes]:
@@ -143,6 +120,14 @@ def _read(response: http.client.HTTPResponse, give_up: float) -> bytes:
         if time.monotonic() > give_up:
             raise TimeoutError
     return bytes(data)
+
+
+def _file_id(message: Mapping[str, Any]) -> str:
+    # Telegram files some uploads under another kind, whatever it is asked.
+    for kind in ("document", "sticker", "animation", "video", "audio", "voice"):
+        if isinstance(message.get(kind), dict) and "file_id" in message[kind]:
+            return str(message[kind]["file_id"])
+    raise Uncertain("Telegram's answer did not name the file.")
 
 
 def _multipart(fields: Mapping[str, Any]) -> tuple[str, bytes]:

@@ -28,7 +28,7 @@ _EXPIRED = """
 """
 _UNFINISHED = """
     SELECT (SELECT count(*) FROM outbox) + (SELECT count(*) FROM untaken)
-         + (SELECT count(*) FROM unposted WHERE queue = 0)
+         + (SELECT count(*) FROM unposted)
          + (SELECT count(*) FROM messages WHERE expires_at < ?)
 """
 

@@ -9,8 +9,7 @@ from aiogram import methods
 from aiogram.types import BotCommand, BotCommandScopeChat, Message
 
 from relay.errors import RelayError
-from relay.faces.chat import typed
-from relay.faces.chat.menu import MENU
+from relay.faces.chat import menu, updates
 from relay.protocol.pacing import NEVER, backoff
 from relay.protocol.times import MINUTE, span
 from relay.runtime import Runtime
@@ -115,7 +114,7 @@ class _Poller:
         self._name: str | None = None
         self._allowed: list[str] | None = None
         # It goes with one poll only, and is never saved: after a quiet week update ids can restart
-        # lower, and an old offset would then delete updates unread. `typed` knows a repeat.
+        # lower, and an old offset would then delete updates unread. `updates` knows a repeat.
         self._offset: int | None = None
         self._menu_due = NEVER
 
@@ -142,21 +141,20 @@ class _Poller:
         batch = await self._client.call(self.bot, ask, seconds + ANSWER_SECONDS)
         if not isinstance(batch, list):
             raise Uncertain("Telegram's answer was not a list of updates.")
-        updates = [each for each in map(_object, batch) if type(each.get("update_id")) is int]
-        if batch and not updates:
+        arrived = [each for each in map(_object, batch) if type(each.get("update_id")) is int]
+        if batch and not arrived:
             raise Uncertain("Telegram's updates had no ids.")
-        messages = [_object(update.get("message")) for update in updates]
-        if messages:
-            await runner.run(typed.store, rt, self.bot, self._name or "", messages)
-        for message in messages:
-            if _object(message.get("from")).get("is_bot") and (pushed := parse(Message, message)):
+        if kept := [update for update in arrived if not _is_from_a_bot(update)]:
+            await runner.run(updates.store, rt, self.bot.id, self._name or "", kept)
+        for update in filter(_is_from_a_bot, arrived):
+            if pushed := parse(Message, update["message"]):
                 await self._hand_over(pushed)
-        self._offset = updates[-1]["update_id"] + 1 if updates else None
+        self._offset = arrived[-1]["update_id"] + 1 if arrived else None
         rt.need(Exchange).listening = True
         rt.health.succeeded(PART, note=f"listening as @{self._name}")
         if time.monotonic() > self._menu_due:
             self._menu_due = time.monotonic() + 10 * MINUTE
-            await _set_menu(rt, self._client, MENU)
+            await _set_menu(rt, self._client, await runner.run(menu.entries, rt))
 
     async def _hand_over(self, pushed: Message) -> None:
         try:
@@ -183,16 +181,21 @@ async def _stand_aside(rt: Runtime, client: Client, reason: str) -> None:
     await _set_menu(rt, client, {})
 
 
-async def _set_menu(rt: Runtime, client: Client, menu: dict[str, str]) -> None:
+async def _set_menu(rt: Runtime, client: Client, items: dict[str, str]) -> None:
     """Give the owner alone a menu. An empty one lets that of the bot's other program show again."""
     with suppress(RelayError):  # The commands work without it, and a later call tries again.
         bot, owner = bot_of(rt.settings.require_device(), rt.settings), owner_id(rt.settings)
-        fact, wanted = f"chat.menu.{bot.id}", fingerprint(owner, menu) if menu else None
+        fact, wanted = f"chat.menu.{bot.id}", fingerprint(owner, items) if items else None
         if rt.db.recall(fact) != wanted:
-            commands = [BotCommand(command=name, description=text) for name, text in menu.items()]
+            commands = [BotCommand(command=name, description=text) for name, text in items.items()]
             scope = BotCommandScopeChat(chat_id=owner)
             await client.call(bot, methods.SetMyCommands(commands=commands, scope=scope))
             await runner.run(rt.db.remember, fact, wanted)
+
+
+def _is_from_a_bot(update: dict[str, Any]) -> bool:
+    """Such a message is for the push lane, which commits the parcel in it."""
+    return bool(_object(_object(update.get("message")).get("from")).get("is_bot"))
 
 
 def _object(value: object) -> dict[str, Any]:

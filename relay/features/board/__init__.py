@@ -2,4 +2,6 @@
 
 from relay.feature import Feature
 
-FEATURE = Feature(__name__, commands={"Agents": ("commands:board",)}, operations="operations")
+FEATURE = Feature(
+    __name__, commands={"Agents": ("commands:board",)}, operations="operations", chat="chat:CHAT"
+)

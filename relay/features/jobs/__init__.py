@@ -6,6 +6,7 @@ FEATURE = Feature(
     __name__,
     commands={"Agents": ("commands:jobs",)},
     operations="operations",
+    chat="chat:CHAT",
     tasks="scheduler:TASKS",
     prune="store:prune",
 )

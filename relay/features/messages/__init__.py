@@ -23,5 +23,6 @@ FEATURE = Feature(
     on_settings="guards:publish_routes",
     before_stop="tasks:finish_sends",
     prune="expiry:prune",
+    chat="chat.commands:CHAT",
     channel="channel:CHANNEL",
 )

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from relay.features.messages import results, store
+from relay.features.messages import lines, results, store
 from relay.features.messages.handover import make_untaken
 from relay.features.messages.model import Message
 from relay.protocol.devices import OWNER
@@ -12,9 +12,7 @@ from relay.runtime import Runtime
 from relay.store.locks import is_held
 from relay.sync import outbox
 from relay.sync.envelopes import Envelope
-
-# Not a table: `unposted` changes on every plain send too, which would wake the backlog in vain.
-QUEUED_LINES = "queued lines"
+from relay.telegram import outbox as chat_outbox
 
 
 def lock_path(rt: Runtime, message_id: str) -> Path:
@@ -24,10 +22,11 @@ def lock_path(rt: Runtime, message_id: str) -> Path:
 
 def line_up(rt: Runtime, message: Message) -> None:
     """Give a stored message its turn to be posted. A queued one's envelope leaves at once."""
-    store.add_unposted(rt, message)
     if not message.queue:
+        store.add_unposted(rt, message)
         return
-    rt.db.touch(QUEUED_LINES)
+    chat_outbox.withdraw(rt, lines.LINE, message.id)
+    chat_outbox.add(rt, lines.LINE, message.id, lines.place_of(rt, message))
     if not message.files:
         release(rt, message)
     elif _travels(rt, message):
@@ -57,19 +56,25 @@ def accept(rt: Runtime, posted: Message, clock_shift: float = 0) -> Message:
     """Telegram has accepted the whole line. Its answer corrected our clock by `clock_shift`."""
     with store.editing(rt, posted.id) as message:
         store.remove_unposted(rt, message.id)
-        if message.accept(rt.now(), clock_shift=clock_shift) and not message.queue:
+        if message.accept(rt.now(), clock_shift=clock_shift):
             message.attach(posted.files)
             release(rt, message)
     return message
 
 
 def fail(rt: Runtime, message_id: str, event: Event, error: str) -> Message:
-    """The post has failed, so the destination must never get this attempt."""
+    """End a plain send whose post has failed, unless another process has done so."""
     with store.editing(rt, message_id) as message:
-        if store.remove_unposted(rt, message_id) and message.fail_post(event, error, rt.now()):
-            outbox.withdraw(rt.db, message_id)
-            results.note_failed_post(rt, message)
+        if store.remove_unposted(rt, message_id):
+            mark_failed(rt, message, event, error)
     return message
+
+
+def mark_failed(rt: Runtime, message: Message, event: Event, error: str) -> None:
+    """The post has failed, so the destination must never get this attempt. The caller saves it."""
+    if message.fail_post(event, error, rt.now()):
+        outbox.withdraw(rt.db, message.id)
+        results.note_failed_post(rt, message)
 
 
 def is_posting(rt: Runtime) -> bool:
@@ -92,6 +97,7 @@ def fail_abandoned(rt: Runtime) -> None:
 def stop(rt: Runtime, message: Message) -> None:
     """Take a cancelled or expired message out of every queue that it is in."""
     outbox.withdraw(rt.db, message.id)
+    chat_outbox.withdraw(rt, lines.LINE, message.id)
     store.remove_unposted(rt, message.id)
     store.remove_untaken(rt, message.id)
 

@@ -1,14 +1,10 @@
-"""Showing a message in the chat."""
+"""Posting a plain send's line at once, past the chat's outbox."""
 
 import time
-from collections.abc import Callable
-from functools import partial
 
 from relay.errors import RelayError
-from relay.features.messages import departures, store
-from relay.features.messages.attachments import folder_of
-from relay.features.messages.model import Attachment, Message
-from relay.protocol.lines import compose
+from relay.features.messages import departures, lines, store
+from relay.features.messages.model import Message
 from relay.protocol.states import Event
 from relay.runtime import Runtime
 from relay.settings.routing import Route
@@ -16,36 +12,13 @@ from relay.store.locks import is_held
 from relay.system.connections import CONNECT_SECONDS
 from relay.system.failures import Unreachable
 from relay.system.logs import log
+from relay.telegram import outbox
 from relay.telegram.failures import Flooded, Uncertain
-from relay.telegram.poster import MOVED_CHATS, Upload
+from relay.telegram.post import Post, Sent
+from relay.telegram.poster import MOVED_CHATS
 
 PATIENCE_SECONDS = 60.0
 _LAST_UNREACHABLE = "messaging.last_unreachable"
-
-Step = Callable[[], object]
-
-
-def steps(rt: Runtime, message: Message, route: Route) -> list[Step]:
-    """Return the requests that show a message, in order.
-
-    Files go first, so that nobody is given an order whose file then fails to upload.
-    """
-    header, silent = message.header(rt.settings.table), message.silent
-    line = compose(header, message.text)
-
-    def upload(file: Attachment) -> None:
-        path = folder_of(rt, message.id) / file.name
-        if not path.exists():
-            raise RelayError(f"{path} is gone. Send the message again, with its file.")
-        document = Upload(file.name, path.read_bytes())
-        file.file_id = rt.poster.send_document(route, document, f"{header} 📎", silent=True)
-
-    found: list[Step] = [partial(upload, file) for file in message.files]
-    found += [partial(rt.poster.send_text, route, part, silent=silent) for part in line.parts]
-    if line.document is not None:
-        whole = Upload("message.txt", line.document.encode())
-        found.append(partial(rt.poster.send_document, route, whole, str(header), silent=True))
-    return found
 
 
 def post_now(rt: Runtime, message: Message, route: Route, started: float) -> Message:
@@ -53,8 +26,7 @@ def post_now(rt: Runtime, message: Message, route: Route, started: float) -> Mes
     give_up, offset = time.monotonic() + PATIENCE_SECONDS, rt.clock.offset
     try:
         _wait_for_turn(rt, message, started, give_up)
-        for step in steps(rt, message, route):
-            _patiently(step, message, give_up)
+        sent = [_patiently(rt, route, step(), give_up) for step in lines.steps(rt, message)]
     except RelayError as error:
         event = _event_for(error)
         log.info("line.failed", message_id=message.id, detail=str(event))
@@ -65,7 +37,12 @@ def post_now(rt: Runtime, message: Message, route: Route, started: float) -> Mes
     except KeyboardInterrupt:
         departures.fail(rt, message.id, Event.UNCERTAIN, "the send was interrupted.")
         raise
-    return departures.accept(rt, message, rt.clock.offset - offset)
+    for file, upload in zip(message.files, sent, strict=False):
+        file.file_id = upload.file_id
+    with rt.db.transaction():
+        for each in sent:
+            outbox.remember(rt, lines.LINE, [message.id], lines.place_of(rt, message), each)
+        return departures.accept(rt, message, rt.clock.offset - offset)
 
 
 def report_moved_chat(rt: Runtime, route: Route) -> None:
@@ -94,15 +71,14 @@ def _wait_for_turn(rt: Runtime, message: Message, started: float, give_up: float
             raise Unreachable(error)
 
 
-def _patiently(step: Step, message: Message, give_up: float) -> None:
+def _patiently(rt: Runtime, route: Route, post: Post, give_up: float) -> Sent:
     while True:
         try:
-            step()
-            return
+            return rt.poster.post(route, post)
         except Flooded as flood:
             if time.monotonic() + flood.seconds > give_up:
                 raise RelayError(f"{flood} That is too long; try later, or use --queue.") from None
-            log.info("line.postponed", message_id=message.id, wait_seconds=flood.seconds)
+            log.info("line.postponed", device=route.bot.device, wait_seconds=flood.seconds)
             time.sleep(flood.seconds)
 
 

@@ -1,7 +1,7 @@
 """All the SQL of messages.
 
 `messages` holds every message that this device knows of. Two queues refer to it: `unposted`, the
-lines that Telegram has yet to accept, and `untaken`, what has arrived and waits for a reader.
+plain sends that wait for Telegram, and `untaken`, what has arrived and waits for a reader.
 """
 
 import json
@@ -26,6 +26,7 @@ _BATCH = 500
 _SETTLED = """
     NOT open AND expires_at IS NULL
     AND id NOT IN (SELECT message_id FROM untaken) AND id NOT IN (SELECT message_id FROM unposted)
+    AND id NOT IN (SELECT subject FROM posts WHERE kind = 'line')
 """
 
 
@@ -148,7 +149,7 @@ def counts(rt: Runtime) -> Row:
     sql = """
         SELECT (SELECT count(*) FROM untaken CROSS JOIN messages ON id = message_id
                 WHERE recipient = coalesce(?, recipient)) AS untaken,
-               (SELECT count(*) FROM unposted WHERE queue = 1) AS queued_lines,
+               (SELECT count(*) FROM posts WHERE kind = 'line' AND action = 'send') AS queued_lines,
                (SELECT count(*) FROM messages WHERE open) AS open_count"""
     return rt.db.all(sql, (rt.settings.here,))[0]
 
@@ -182,7 +183,7 @@ def answerable_by(rt: Runtime, result: Message, *, made_before: float) -> list[M
         WHERE open AND sender = ? AND recipient = ? AND state = 'WAITING'
           AND (detail != 'queued' OR queue) AND created_at <= ?
           AND id NOT IN (SELECT re FROM unposted JOIN messages ON id = message_id
-                         WHERE NOT unposted.queue AND re IS NOT NULL)
+                         WHERE re IS NOT NULL)
         ORDER BY taken_at IS NULL, created_at, position LIMIT 6"""
     return _select(rt, sql, result.recipient, result.sender, made_before)
 
@@ -191,7 +192,7 @@ def answerable_by(rt: Runtime, result: Message, *, made_before: float) -> list[M
 
 
 def add_unposted(rt: Runtime, message: Message) -> None:
-    row = {"message_id": message.id, "recipient": message.recipient, "queue": message.queue}
+    row = {"message_id": message.id, "recipient": message.recipient}
     rt.db.insert("unposted", row, on_conflict="REPLACE")
 
 
@@ -201,13 +202,13 @@ def remove_unposted(rt: Runtime, message_id: str) -> bool:
 
 def plain_sends(rt: Runtime) -> list[str]:
     """Return the ids of the sends whose callers wait for Telegram."""
-    return [row["message_id"] for row in rt.db.all("SELECT * FROM unposted WHERE queue = 0")]
+    return [row["message_id"] for row in rt.db.all("SELECT * FROM unposted")]
 
 
 def plain_send_before(rt: Runtime, message: Message) -> str | None:
     """Return the id of the send whose turn in the same chat comes just before this one's."""
     sql = """
-        SELECT message_id FROM unposted WHERE queue = 0 AND recipient = ?
+        SELECT message_id FROM unposted WHERE recipient = ?
           AND position < (SELECT position FROM unposted WHERE message_id = ?)
         ORDER BY position DESC LIMIT 1"""
     ahead: str | None = rt.db.value(sql, (message.recipient, message.id))
@@ -308,7 +309,7 @@ def next_deadline(rt: Runtime) -> float | None:
 def overdue(rt: Runtime, now: float) -> list[Message]:
     """Return a batch of what is past its deadline, leaving a send in progress to its caller."""
     sql = """
-        WHERE expires_at < ? AND id NOT IN (SELECT message_id FROM unposted WHERE queue = 0)
+        WHERE expires_at < ? AND id NOT IN (SELECT message_id FROM unposted)
         ORDER BY expires_at LIMIT ?"""
     return _select(rt, sql, now, _BATCH)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from relay.features.messages import backlog, departures, downloads, handover
+from relay.features.messages import departures, downloads, handover
 from relay.runtime import Runtime
 from relay.system import runner
 from relay.tasks import Task
@@ -24,6 +24,5 @@ async def finish_sends(rt: Runtime) -> None:
 
 TASKS = (
     Task("recovery", _recover),
-    Task("queued lines", backlog.run, online=True),
     Task("files", downloads.run),
 )

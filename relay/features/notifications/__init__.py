@@ -6,6 +6,7 @@ FEATURE = Feature(
     __name__,
     commands={"Agents": ("commands:notify",)},
     operations="operations",
+    chat="chat:CHAT",
     envelopes="routing:HANDLERS",
     tasks="tasks:TASKS",
     alerts="alerts:raise_alert",

@@ -8,6 +8,7 @@ from relay.errors import RelayError
 from relay.settings import routing
 from relay.settings.model import Settings
 from relay.settings.routing import Route
+from relay.telegram.post import Place
 
 PRIVATE = "telegram:private"
 FORMS = "telegram:private, telegram:CHAT[:THREAD], web:NAME or device:NAME"
@@ -24,7 +25,10 @@ class Chat:
 
     key: str
     route: Route
-    thread: int | None = None
+
+    @property
+    def place(self) -> Place:
+        return Place.parse(self.key.removeprefix("telegram"))
 
 
 @dataclass(frozen=True)
@@ -100,5 +104,5 @@ class Channels:
                 if chat_id > 0 and not thread and chat_id == routing.owner_id(settings):
                     return self.find(PRIVATE)
                 bot = routing.bot_of(settings.require_device(), settings)
-                return Chat(f"telegram:{name}", Route(bot, chat_id), thread)
+                return Chat(f"telegram:{name}", Route(bot, chat_id))
         raise RelayError(f"there is no such channel. Write it as {FORMS}.")

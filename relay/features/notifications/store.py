@@ -161,6 +161,28 @@ def index_some(db: Database) -> bool:
     return True
 
 
+def gravest(db: Database, positions: Sequence[int], limit: int) -> dict[int, Notification]:
+    """Return some of these by position, the gravest first, so that no storm can hide one."""
+    order = "ORDER BY severity != 'critical', severity != 'alert', position"
+    sql = f"""
+        SELECT * FROM notifications WHERE position IN (
+            SELECT position FROM notifications WHERE position IN (SELECT value FROM json_each(?))
+            {order} LIMIT ?) {order}"""
+    return {row["position"]: from_row(row) for row in db.all(sql, (json.dumps(positions), limit))}
+
+
+def note_refusal(db: Database, channel: str, positions: Sequence[int], problem: str) -> None:
+    rows = [(channel, position, problem) for position in positions]
+    db.insert_all("refused_pushes", "channel, position, problem", rows)
+
+
+def refusal(db: Database, channel: str, position: int) -> str | None:
+    """Return why Telegram refused a push for good, if it did."""
+    sql = "SELECT problem FROM refused_pushes WHERE channel = ? AND position = ?"
+    problem: str | None = db.value(sql, (channel, position))
+    return problem
+
+
 def add_to_page(db: Database, channel: str, position: int) -> None:
     db.execute("INSERT INTO web_entries VALUES (?, ?)", (channel, position))
 

@@ -3,5 +3,8 @@
 from relay.feature import Feature
 
 FEATURE = Feature(
-    __name__, commands={"Running relay": ("commands:status",)}, operations="operations"
+    __name__,
+    commands={"Running relay": ("commands:status",)},
+    operations="operations",
+    chat="chat:CHAT",
 )

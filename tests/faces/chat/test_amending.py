@@ -51,6 +51,7 @@ def test_the_same_words_are_told_apart_by_their_time_or_else_by_the_owner(telegr
         " (SELECT created_at, sent_at FROM messages WHERE id = ?) WHERE id = ?",
         (late, twin),
     )
+    wsl.rt.db.execute("DELETE FROM posted")  # As if another device had posted the lines.
     listen(wsl)
     question = ask(telegram, "wsl", "/cancel", reply_to=late_line)
     assert {word for word in question.split() if "/" in word} == {

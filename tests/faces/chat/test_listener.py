@@ -34,7 +34,7 @@ def test_only_its_own_bot_is_polled_and_gets_a_menu(telegram, wsl):
     give_to_plugin(wsl, telegram.bots["macbook"].token)
     listen(wsl)
     menu = eventually(lambda: telegram.bots["wsl"].commands)
-    names = ["status", "pending", "recent", "inbox", "board", "jobs", "help"]
+    names = ["recent", "board", "inbox", "jobs", "status", "pending", "help"]
     assert [entry["command"] for entry in menu] == names
     assert {each.bot for each in telegram.calls("getUpdates")} == {"wsl"}
 
@@ -165,7 +165,7 @@ def test_a_crash_at_any_commit_neither_loses_nor_repeats_the_owners_words(telegr
     for steps in range(1, 5):
         listen(wsl)
         ask(telegram, "wsl", "/help")
-        eventually(lambda: not wsl.rt.db.value("SELECT count(answer) FROM typed"))
+        eventually(lambda: not wsl.rt.db.value("SELECT count(*) FROM posts"))
         fuse.light(steps)
         telegram.say("wsl", f"word {steps}")
         eventually(fuse.has_blown)

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relay.errors import RelayError
-from relay.faces.chat.parser import Command, parse_command, parse_send
+from relay.faces.chat.parser import Typed, parse_command
+from relay.features.messages.chat.parser import parse_send
 
 NAMES = {"from": "mac", "to": "wsl", "type": "명령"}
 
@@ -11,10 +12,10 @@ NAMES = {"from": "mac", "to": "wsl", "type": "명령"}
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("/status@WSL_bot", Command("status", "wsl_bot", "")),
-        (" /Retry  abc", Command("retry", None, "abc")),
-        ("/cancel_0123abcd@wsl_bot", Command("cancel", "wsl_bot", "0123abcd")),
-        ("/send\u00a0a\nb", Command("send", None, "a\nb")),
+        ("/status@WSL_bot", Typed("status", "wsl_bot", "")),
+        (" /Retry  abc", Typed("retry", None, "abc")),
+        ("/cancel_0123abcd@wsl_bot", Typed("cancel", "wsl_bot", "0123abcd")),
+        ("/send\u00a0a\nb", Typed("send", None, "a\nb")),
         ("/usr/bin/env", None),
         ("see /status", None),
     ],

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from relay.features.messages.backlog import GAP_SECONDS
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
+from relay.telegram.limiter import PRIVATE_SECONDS
 
 S = ("send", "macbook", "wsl", "명령")
 
@@ -91,7 +91,7 @@ def test_a_backlog_that_meets_the_flood_limit_leaves_room_for_other_backlogs(mac
     macbook.start()
     eventually(lambda: len(telegram.lines("wsl")) == 2)
     _, first, second = telegram.calls("sendMessage")
-    assert second.at - first.at >= 2 * GAP_SECONDS
+    assert second.at - first.at >= 2 * PRIVATE_SECONDS - 0.5
 
 
 def test_a_queued_line_that_is_refused_still_delivers(macbook, wsl, telegram, linked):

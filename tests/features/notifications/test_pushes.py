@@ -1,18 +1,25 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from relay.features.notifications import pushes
 from relay.features.notifications.model import Draft
-from relay.features.notifications.pace import BURST, Pace
 from relay.features.notifications.publication import create
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
+from relay.telegram.courier import Courier
 from tests.clock import frozen
 
 PRIVATE = ["telegram:private"]
+BURST = pushes.PUSH.priority.burst
+
+
+def send_due(machine):
+    """Do one round of the daemon's work, and return how long each chat then has to wait."""
+    courier = Courier(machine.rt, [pushes.PUSH])
+    for chat in courier.look():
+        courier.post_next(chat)
+    return [turn.wait for turn in courier.look().values()]
 
 
 def stopped_clock():
@@ -32,11 +39,11 @@ def test_a_storm_is_folded_into_a_digest_that_leads_with_the_gravest(macbook, te
     assert [each.pushed for each in receipts[:BURST]] == [PRIVATE] * BURST
     assert [each.queued for each in receipts[BURST:]] == [PRIVATE] * (100 - BURST)
     assert "No daemon is running" in receipts[-1].warning
-    assert pushes.send_due(macbook.rt) == 3
+    assert send_due(macbook) == [3]
 
     clock.tick(3)
-    pushes.send_due(macbook.rt)
-    assert pushes.send_due(macbook.rt) is None
+    send_due(macbook)
+    assert send_due(macbook) == []
     [digest] = telegram.lines("macbook")[BURST:]
     assert digest.startswith("[NOTIFICATION] 96 notifications\n\n• 🚨 fire\n• n5\n")
     assert "and 81 more" in digest
@@ -49,7 +56,7 @@ def test_in_the_daemon_a_producer_never_waits_for_a_digest(macbook, telegram, cl
     clock.tick(3)
     assert create(macbook.rt, Draft(title="b")).queued == PRIVATE
     assert telegram.count("sendMessage") == BURST
-    pushes.send_due(macbook.rt)
+    send_due(macbook)
     assert telegram.lines("macbook")[BURST:] == ["[NOTIFICATION] 2 notifications\n\n• a\n• b"]
 
 
@@ -78,7 +85,7 @@ def test_a_flood_wait_is_queued_and_obeyed(macbook, telegram, clock):
     assert create(macbook.rt, Draft(title="b")).queued == PRIVATE
     assert telegram.count("sendMessage") == 1
     clock.tick(1)
-    pushes.send_due(macbook.rt)
+    send_due(macbook)
     assert telegram.lines("macbook") == ["[NOTIFICATION] 2 notifications\n\n• a\n• b"]
 
 
@@ -87,7 +94,7 @@ def test_a_refusal_is_reported_and_not_tried_again(macbook, telegram):
     receipt = create(macbook.rt, Draft(title="a"))
     assert (receipt.ok, receipt.failed) == (True, PRIVATE)
     assert "unblock" in receipt.warning
-    assert pushes.send_due(macbook.rt) is None
+    assert send_due(macbook) == []
 
 
 def test_a_clock_that_is_set_back_does_not_stop_pushes(macbook, clock):
@@ -106,16 +113,3 @@ def test_the_daemon_sends_what_failed_for_a_passing_cause(macbook, telegram):
     macbook.ok("notify", "create", "--title", "b")
     eventually(lambda: len(telegram.lines("macbook")) > 1)
     assert telegram.lines("macbook") == ["[NOTIFICATION] a", "[NOTIFICATION] b"]
-
-
-@given(st.sampled_from([(1, 3), (-1, 9)]), st.lists(st.integers(0, 8), max_size=60))
-def test_no_span_of_time_holds_more_than_a_burst_and_its_share(chat_and_interval, gaps):
-    chat, interval = chat_and_interval
-    pace, now, sent = Pace(chat), 1000, []
-    for gap in gaps:
-        now += gap
-        assert bool(pace.allowed(now)) == (pace.next_try() <= now)
-        if pace.allowed(now):
-            pace = pace.spent(now)
-            sent.append(now)
-            assert all(len(sent) - n <= BURST + (now - at) / interval for n, at in enumerate(sent))

@@ -17,7 +17,7 @@ from relay.settings.routing import Route, owner_route, route
 from relay.sync import probe
 from relay.system.failures import RequestFailed
 from relay.telegram.failures import Flooded, Refused, Uncertain
-from relay.telegram.poster import Upload
+from relay.telegram.post import Post, Upload
 
 T = TypeVar("T")
 FILE_NAME = "relay-doctor.txt"
@@ -44,8 +44,8 @@ class Trial:
         name = f"post {device}"
         try:
             way = route(device, self._rt.settings)
-            send = self._rt.poster.send_text
-            number, seconds = self._post(lambda: send(way, CAPTION, silent=True))
+            line = Post(CAPTION, silent=True)
+            number, seconds = self._post(lambda: self._rt.poster.post(way, line).number)
         except RelayError as error:
             return fail(name, error, f"`relay send` to {device} fails until then.")
         self._posted.append((self._rt.poster.current(way), number))

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from relay.errors import RelayError
-from relay.faces.chat.typed import Posted
+from relay.faces.chat.part import PEER_SECONDS, Said
+from relay.faces.chat.updates import ChatMessage
 from relay.features.messages import store
+from relay.features.messages.lines import LINE
 from relay.features.messages.model import Message
 from relay.features.messages.operations import history as history_operations
 from relay.operations.context import Context
@@ -19,7 +21,6 @@ from relay.runtime import Runtime
 from relay.sync.peers import has_been_seen
 
 SEARCHED = 1000
-ASK_SECONDS = 15.0
 # Telegram's dates are whole seconds, and so is what devices know of its clock.
 SAME_MOMENT = 2.0
 _ID = r"(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])"
@@ -34,12 +35,16 @@ class _Candidate:
     moments: Sequence[float]
 
 
-def meant(rt: Runtime, replied: Posted, bot_id: int) -> list[Message]:
-    """Return the messages that `replied` may stand for. Several means that the owner must pick."""
+def meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]:
+    """Return the commands that `replied` may stand for. Several means that the owner must pick.
+
+    This device knows its own posts by their ids, and another device's only by their words.
+    """
+    known = _known(rt, (subject for kind, subject in said.subjects if kind == LINE.name))
+    commands = [message for message in known if message.is_command]
+    if commands or replied.sender is None or replied.sender.id != said.sent.bot_id:
+        return sorted(commands, key=lambda command: command.created_at, reverse=True)
     text = replied.text or replied.caption or ""
-    if replied.sender is None or replied.sender.id != bot_id:
-        sql = "SELECT message_id FROM typed WHERE bot = ? AND chat = ? AND number = ?"
-        return _known(rt, [rt.db.value(sql, (bot_id, replied.chat.id, replied.message_id))])
     if not (headers := _headers(rt, text)):
         # A notice lists each message by its id, and may go on to quote another id from its text.
         return _known(rt, re.findall(f"(?m)^{_ID}", text)) or _known(rt, re.findall(_ID, text))
@@ -51,7 +56,7 @@ def meant(rt: Runtime, replied: Posted, bot_id: int) -> list[Message]:
     return _known(rt, found)
 
 
-def failed_at_sender(context: Context, replied: Posted) -> Message | None:
+def failed_at_sender(context: Context, replied: ChatMessage) -> Message | None:
     """Ask a line's sender about a 명령 that failed before it got here, though its line shows."""
     rt, text = context.rt, replied.text or ""
     headers = _headers(rt, text)
@@ -62,7 +67,7 @@ def failed_at_sender(context: Context, replied: Posted) -> Message | None:
     request = parse(history_operations.history.request, filters)
     try:
         failed = call(
-            history_operations.history, context, request, on=peer, timeout=ASK_SECONDS
+            history_operations.history, context, request, on=peer, timeout=PEER_SECONDS
         ).messages
     except RelayError:
         return None

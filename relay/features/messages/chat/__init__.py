@@ -1,0 +1,1 @@
+"""Messages in the chat: the owner's commands and orders."""

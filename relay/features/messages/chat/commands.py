@@ -1,0 +1,130 @@
+"""`/recent`, `/send`, `/retry` and `/cancel`, and the owner's other words."""
+
+from functools import partial
+from typing import Any
+
+from relay.errors import RelayError, UsageError
+from relay.faces.chat.part import ChatPart, Command, Said
+from relay.features.messages.arrivals import receive_from_owner
+from relay.features.messages.backlog import BACKLOG
+from relay.features.messages.chat import matching
+from relay.features.messages.chat.parser import parse_send
+from relay.features.messages.events import announce
+from relay.features.messages.lines import LINE
+from relay.features.messages.operations.history import history
+from relay.features.messages.operations.send import cancel, retry, send
+from relay.features.messages.sender import check_text
+from relay.features.messages.views import MessageView
+from relay.operations.context import Context
+from relay.operations.dispatch import call
+from relay.protocol.header import parse_line
+from relay.protocol.text import excerpt
+from relay.protocol.times import span
+from relay.telegram import outbox
+
+RECENT = 10
+CHOICES = 10
+
+
+def entry(message: MessageView, now: float, *, with_actions: bool = False) -> str:
+    age = span(now - message.created_at.timestamp())
+    handle = message.id
+    if with_actions and message.detail not in ("answered", "taken"):
+        handle = f"/{'retry' if message.state == 'FAILED' else 'cancel'}_{message.id}"
+    return (
+        f"{message.header} {excerpt(message.text, 60)}\n"
+        f"{message.state} {message.detail} · {age} ago\n{handle}"
+    )
+
+
+def _recent(context: Context, said: Said) -> str:
+    found = call(history, context, {"limit": RECENT}).messages
+    entries = [entry(message, context.rt.now()) for message in reversed(found)]
+    return "\n\n".join(["Recent messages:", *entries]) if entries else "No messages yet."
+
+
+def _send(context: Context, said: Said) -> str:
+    return _sent(context, parse_send(said.rest))
+
+
+def _sent(context: Context, fields: dict[str, Any]) -> str:
+    sent = call(send, context, fields)
+    verb = "Queued for" if fields.get("queue") else "Sent to"
+    if sent.duplicate:
+        verb = "Already sent to"
+    return f"{verb} {sent.message.recipient}:\n{sent.message.id}"
+
+
+def _text(context: Context, said: Said) -> str | None:
+    rt = context.rt
+    if line := parse_line(said.text, rt.settings.table):
+        header, text = line
+        parties = {"from": header.sender.name, "to": header.recipient.name}
+        return _sent(context, parties | {"type": header.type, "text": text})
+    check_text(said.text)
+    with rt.db.transaction():
+        if not outbox.about(rt, said.sent):  # It is, if a crash is making us repeat this.
+            message = receive_from_owner(rt, said.text)
+            outbox.remember(rt, LINE, [message.id], said.place, said.sent)
+    return None
+
+
+def _amend(verb: str, context: Context, said: Said) -> str:
+    rt = context.rt
+    if said.rest.strip():
+        return _act(context, verb, said.rest)
+    if said.replied is None:
+        raise UsageError(f"reply to a 명령's line with /{verb}, or write /{verb} ID. See /pending.")
+    found = matching.meant(rt, said, said.replied)
+    if len(found) == 1:
+        return _act(context, verb, found[0].id)
+    if found:
+        choices = [f"{excerpt(m.text, 40)} ({m.status})\n/{verb}_{m.id}" for m in found[:CHOICES]]
+        more = [f"… and {len(found) - CHOICES} more."] if len(found) > CHOICES else []
+        return "\n\n".join(["Which one?", *choices, *more])
+    if verb == "retry" and (remote := matching.failed_at_sender(context, said.replied)):
+        with rt.db.transaction():
+            announce(rt, remote, "retry")
+        return f"Asked {remote.origin} to retry:\n{remote.id}"
+    raise RelayError(
+        f"{rt.settings.here} knows no 명령 by that. If it has just been sent, try again in a "
+        "moment. Otherwise use /pending in the chat of the device that sent it."
+    )
+
+
+def _act(context: Context, verb: str, message_id: str) -> str:
+    done = call(retry if verb == "retry" else cancel, context, {"id": message_id})
+    outcome = "Sent again" if verb == "retry" else "Cancelled"
+    if done.asked:
+        outcome = f"Asked {done.asked} to {verb}"
+    return f"{outcome}: {excerpt(done.message.text, 60)}\n{done.message.id}"
+
+
+def _help(context: Context) -> str:
+    settings = context.rt.settings
+    devices = ", ".join(f"{device.emoji} {device.name}" for device in settings.table)
+    return "\n".join(
+        [
+            "/send FROM TO TYPE text",
+            "or a whole line: [mac->wsl] [명령] text",
+            f"Devices: {devices}",
+            "Types: 명령, 결과, 알림, 상태",
+            "",
+            "/retry or /cancel, with an id or as a reply to a 명령",
+            "",
+            f"Any other text goes to the agent on {settings.here}, as a 명령 from you.",
+        ]
+    )
+
+
+CHAT = ChatPart(
+    commands=[
+        Command("recent", "The latest messages", _recent),
+        Command("send", "", _send, acts=True, in_menu=False),
+        Command("retry", "", partial(_amend, "retry"), acts=True, in_menu=False),
+        Command("cancel", "", partial(_amend, "cancel"), acts=True, in_menu=False),
+    ],
+    kinds=[BACKLOG],
+    text=_text,
+    help=_help,
+)

@@ -1,0 +1,51 @@
+"""`/status` and `/pending`: short lines and no columns, for a phone."""
+
+from relay.faces.chat.part import ChatPart, Command, Said
+from relay.features.messages.chat.commands import entry
+from relay.features.status.operations import PeerStatus, Status, status
+from relay.operations.context import Context
+from relay.operations.dispatch import call
+from relay.protocol.text import excerpt
+
+
+def _status(context: Context, said: Said) -> str:
+    found = call(status, context, {})
+    here = context.rt.settings.table.party(found.device or "")
+    uptime = found.since(found.daemon_started)
+    lines = [
+        f"{here.emoji} {here.name} · relay {found.version} · up {uptime}",
+        f"{found.open_count} open · {found.untaken} untaken · {found.queued_lines} to post",
+        "",
+        *(_peer(found, peer) for peer in found.peers),
+    ]
+    problems = found.problems()
+    for peer in found.peers:
+        problems += [f"{peer.name}: {peer.problem}"] if peer.problem else []
+        problems += [f"{difference.text}. {difference.fix}" for difference in peer.drift]
+    return "\n".join([*lines, "", *(f"⚠️ {excerpt(problem, 300)}" for problem in problems)])
+
+
+def _peer(found: Status, peer: PeerStatus) -> str:
+    facts = [f"seen {found.since(peer.last_seen)} ago" if peer.last_seen else "never seen"]
+    facts += [peer.lane] if peer.lane else []
+    facts += [f"{peer.backlog} waiting"] if peer.backlog else []
+    return f"{peer.emoji} {peer.name}: {' · '.join(facts)}"
+
+
+def _pending(context: Context, said: Said) -> str:
+    found = call(status, context, {})
+    now = found.now.timestamp()
+    blocks = [f"Open commands: {found.open_count}"]
+    blocks += [entry(command, now, with_actions=True) for command in found.open_commands]
+    if found.failed_commands:
+        blocks.append("Failed in the last 7 days:")
+        blocks += [entry(command, now, with_actions=True) for command in found.failed_commands]
+    return "\n\n".join(blocks)
+
+
+CHAT = ChatPart(
+    commands=[
+        Command("status", "How this device and its peers are doing", _status),
+        Command("pending", "Open and failed commands", _pending),
+    ]
+)

@@ -1,0 +1,97 @@
+"""What a post to the chat holds, and where it goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+from relay.settings import routing
+from relay.settings.model import Settings
+from relay.settings.routing import Route
+
+Entity = dict[str, Any]
+
+
+class Place(NamedTuple):
+    """A chat, by names that the settings resolve when a post leaves.
+
+    `bot` is a device's name, and empty for this device. The chat is the owner's `private` one,
+    the one that gets that device's `lines`, or an id. `thread` is a topic of a forum.
+    """
+
+    bot: str = ""
+    chat: int | str = "private"
+    thread: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.bot}:{self.chat}" + (f":{self.thread}" if self.thread else "")
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        bot, chat, *thread = text.split(":")
+        return cls(bot, chat if chat.isalpha() else int(chat), *map(int, thread))
+
+    def route(self, settings: Settings) -> Route:
+        device = self.bot or settings.require_device()
+        if self.chat == "lines":
+            return routing.route(device, settings)
+        if self.chat == "private":
+            return routing.owner_route(settings, device)
+        return Route(routing.bot_of(device, settings), int(self.chat), thread=self.thread)
+
+
+class Button(NamedTuple):
+    """`data` comes back with a tap. It has at most 64 bytes, as in `HANDLER:anything`."""
+
+    label: str
+    data: str
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Post:
+    """One Telegram message. With a `file`, the text is its caption."""
+
+    text: str
+    entities: Sequence[Entity] = ()
+    buttons: Sequence[Sequence[Button]] = ()
+    file: Upload | None = None
+    photo: bool = False
+    reply_to: int | None = None
+    silent: bool = False
+
+    def request(self) -> tuple[str, dict[str, Any]]:
+        """Return the Bot API's method and parameters."""
+        fields: dict[str, Any] = {"disable_notification": True} if self.silent else {}
+        if self.buttons:
+            rows = [[{"text": a, "callback_data": b} for a, b in row] for row in self.buttons]
+            fields["reply_markup"] = {"inline_keyboard": rows}
+        if self.reply_to:
+            target = {"message_id": self.reply_to, "allow_sending_without_reply": True}
+            fields["reply_parameters"] = target
+        if self.entities:
+            fields["caption_entities" if self.file else "entities"] = self.entities
+        if self.file is None:
+            fields |= {"text": self.text, "link_preview_options": {"is_disabled": True}}
+            return "sendMessage", fields
+        if self.photo:
+            return "sendPhoto", fields | {"photo": self.file, "caption": self.text}
+        fields |= {"document": self.file, "disable_content_type_detection": True}
+        return "sendDocument", fields | {"caption": self.text}
+
+    def as_edit(self) -> dict[str, Any]:
+        """Return the parameters of `editMessageText`."""
+        return replace(self, reply_to=None, silent=False).request()[1]
+
+
+class Sent(NamedTuple):
+    """A message in a chat. `number` is Telegram's id for it there."""
+
+    bot_id: int
+    chat_id: int
+    number: int
+    file_id: str | None = None

@@ -1,0 +1,100 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from relay.features.messages.lines import LINE
+from relay.sandbox.machine import eventually
+from relay.sandbox.telegram import OWNER, Fault
+from relay.telegram import outbox
+from relay.telegram.courier import Courier
+from relay.telegram.outbox import Kind, Priority
+from relay.telegram.post import Button, Place, Post, Sent, Upload
+from tests.clock import frozen
+
+QUESTION, NEWS = Kind("question", Priority.QUESTION), Kind("news", Priority.PUSH)
+YES = [[Button("Yes", "question:1")]]
+
+
+@pytest.fixture
+def wait(wsl, telegram):
+    """Time passes only when it is told to."""
+    wsl.ok("send", "wsl", "macmini", "알림", "What this imports must not see the frozen datetime.")
+    with frozen(ignore=["relay.store", "_pytest.timing"]) as time:
+
+        def wait(seconds):
+            time.tick(seconds)
+            telegram.clock_offset += seconds
+
+        yield wait
+
+
+def drain(machine):
+    courier = Courier(machine.rt, [])
+    while due := [chat for chat, turn in courier.look().items() if not turn.wait]:
+        courier.post_next(due[0])
+
+
+def test_the_most_urgent_goes_first_and_each_post_is_remembered(wsl, telegram, wait):
+    for number in range(7):
+        outbox.add(wsl.rt, NEWS, str(number), Place(), Post(f"news {number}"))
+    whole = Post("whole", file=Upload("a.txt", b"\xff\0"))
+    outbox.add(wsl.rt, QUESTION, "q", Place("wsl", OWNER), whole, Post("ok?", buttons=YES))
+    drain(wsl)
+    document, question, *news = telegram.messages("wsl")
+    assert (document.words, question.buttons) == ("whole", {"Yes": "question:1"})
+    assert [each.text for each in news] == ["news 0", "news 1", "news 2"]
+    sent = Sent(telegram.bots["wsl"].id, OWNER, question.id)
+    assert outbox.about(wsl.rt, sent) == [("question", "q")]
+
+
+def test_a_question_does_not_follow_a_document_that_was_refused(wsl, telegram, wait):
+    empty = Post("whole", file=Upload("a.txt", b""))
+    outbox.add(wsl.rt, QUESTION, "q", Place(), empty, Post("ok?", buttons=YES))
+    outbox.add(wsl.rt, Kind("wordless", Priority.PUSH), "w", Place())
+    outbox.add(wsl.rt, NEWS, "n", Place(), Post("behind them"))
+    drain(wsl)
+    assert telegram.lines("wsl") == ["behind them"]
+
+
+def test_edits_are_coalesced_to_two_a_minute_unless_they_are_urgent(wsl, telegram, wait):
+    outbox.add(wsl.rt, NEWS, "n", Place(), Post("0", buttons=YES))
+    for second in range(80):
+        outbox.edit(wsl.rt, NEWS, "n", Post(str(second), buttons=YES))
+        drain(wsl)
+        wait(1)
+    assert telegram.count("editMessageText") == 2
+    assert 56 <= int(telegram.lines("wsl")[0]) <= 64
+    outbox.edit(wsl.rt, NEWS, "n", Post("closed"), soon=True)
+    drain(wsl)
+    assert [(each.text, each.buttons) for each in telegram.messages("wsl")] == [("closed", {})]
+
+
+def test_an_edit_that_crosses_its_post_is_not_lost(wsl, telegram):
+    outbox.add(wsl.rt, QUESTION, "q", Place(), Post("ok?", buttons=YES))
+    telegram.round_trip = 0.2
+    with ThreadPoolExecutor() as pool:
+        posting = pool.submit(drain, wsl)
+        eventually(lambda: wsl.rt.db.value("SELECT 1 FROM limiters"))
+        outbox.edit(wsl.rt, QUESTION, "q", Post("withdrawn"), soon=True)
+        posting.result()
+    drain(wsl)
+    assert [(each.text, each.buttons) for each in telegram.messages("wsl")] == [("withdrawn", {})]
+
+
+def test_a_reaction_waits_for_a_quiet_chat_and_may_fail(wsl, telegram, wait):
+    first = wsl.ok("send", "wsl", "macbook", "알림", "하나")
+    for emoji in "👀👍":
+        outbox.react(wsl.rt, LINE, first, emoji)
+    wait(10)
+    second = wsl.ok("send", "wsl", "macbook", "알림", "둘")
+    wait(0.5)
+    drain(wsl)
+    assert telegram.count("setMessageReaction") == 0
+    wait(5)
+    drain(wsl)
+    assert [each.reaction for each in telegram.messages("macbook")] == ["👍", None]
+    telegram.fail(Fault.bad_gateway(), "setMessageReaction")
+    outbox.react(wsl.rt, LINE, second, "👀")
+    wait(5)
+    drain(wsl)
+    assert (telegram.count("setMessageReaction"), outbox.queues(wsl.rt)) == (2, [])
