@@ -202,3 +202,4 @@ async def _unless_it_leaves(connection: socket.socket, pause: Pause) -> object:
         return await waiting
     finally:
         loop.remove_reader(connection.fileno())
+        connection.setblocking(True)  # Watching it has made it non-blocking.

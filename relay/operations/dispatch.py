@@ -38,7 +38,7 @@ def dispatch(
     try:
         request = parse(operation.request, given) if isinstance(given, Mapping) else given
         _admit(operation, request, context.face)
-        if on is None and context.face is not Face.PEER:
+        if on is None and operation.home and context.face is not Face.PEER:
             on = operation.home(rt.settings, request)
         if on is None or (peer := rt.settings.table.find(on).name) == rt.settings.require_device():
             return (yield from operation.steps(context, request))

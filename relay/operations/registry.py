@@ -65,7 +65,7 @@ class Operation(Generic[Q, R]):
     # False if its steps are quick enough for the event loop, and yield all that is slow.
     blocks: bool = True
     # The device that it runs on unless the caller names one. None is this one.
-    home: Callable[[Settings, Q], str | None] = lambda settings, request: None
+    home: Callable[[Settings, Q], str | None] | None = None
     # Whether another device may call it, and the command that therefore takes `--on`.
     remote: bool = False
     command: str | None = None

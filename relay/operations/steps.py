@@ -12,9 +12,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from relay.runtime import Runtime
-from relay.store.changes import Signal
 
 if TYPE_CHECKING:
+    from relay.store.changes import Signal
     from relay.system.runner import Share
 
 R = TypeVar("R")
@@ -36,7 +36,7 @@ class Wait:
     """Pause for `seconds`, or until `signal` is set."""
 
     seconds: float
-    signal: Signal | None = None
+    signal: "Signal | None" = None
 
     def block(self) -> None:
         (self.signal.block if self.signal else time.sleep)(max(self.seconds, 0))

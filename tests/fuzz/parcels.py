@@ -7,7 +7,6 @@ from functools import cache
 from types import SimpleNamespace
 
 from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_encrypt as encrypt
-from relay.daemon.wiring import HANDLERS
 
 from relay.app import FEATURES
 from relay.errors import RelayError
@@ -16,11 +15,19 @@ from relay.features.messages.operations import receive as receive_operations
 from relay.features.notifications.operations import notification_recent
 from relay.features.status import operations as status
 from relay.operations.context import Context
+from relay.operations.dispatch import call
 from relay.runtime import Runtime
+from relay.sync.envelopes import ENVELOPES
 from relay.sync.exchange import Exchange
 from relay.sync.sealing import Direction, pair_key
 
 COMMAND, RESULT, SOON = "a" * 16, "b" * 16, 4e9
+HANDLERS = {
+    kind: each
+    for feature in FEATURES
+    for some in feature.gather(ENVELOPES)
+    for kind, each in some.items()
+}
 MESSAGE = {"from": "macbook", "to": "wsl", "type": "명령", "text": "x", "lifetime": 60}
 MESSAGE |= {"created_at": SOON, "sent_at": SOON}
 ANSWER = MESSAGE | {"type": "결과", "re": COMMAND, "failed": True, "closed": True}
@@ -77,7 +84,7 @@ def _wsl(scratch):
     home = {"HOME": str(scratch), "RELAY_HOME": str(scratch), "RELAY_API_URL": "http://127.0.0.1:9"}
     rt = Runtime(FEATURES, tokens | home | {"RELAY_DEVICE": "wsl", "TELEGRAM_CHAT_ID": "1"})
     key = pair_key(Direction("macbook", "wsl"), rt.settings)
-    return SimpleNamespace(rt=rt, key=key, exchange=Exchange(rt, HANDLERS, lambda *_: None))
+    return SimpleNamespace(rt=rt, key=key, exchange=Exchange(rt, HANDLERS))
 
 
 class _Undo(Exception):
@@ -108,6 +115,6 @@ def _look_around(wsl):
             notification_recent,
             receive_operations.receive,
         ):
-            operation(Context(wsl.rt), operation.parse({})).model_dump_json()
+            call(operation, Context(wsl.rt), {}).model_dump_json()
     except RelayError as error:
         raise AssertionError(error) from error

@@ -15,6 +15,7 @@ from relay.system.streams import read_at_most
 LARGEST_REQUEST = 1 << 20
 BODY_SECONDS = 30
 # Anyone may begin a large parcel and never end it, so only a few are read at once.
+LARGE_AT_ONCE = 4
 LARGE_BODIES = web.AppKey("large bodies", asyncio.Semaphore)
 
 

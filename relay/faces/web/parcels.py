@@ -19,10 +19,10 @@ def routes(rt: Runtime) -> list[Route]:
     requests: Counter[str] = Counter()
 
     async def serve(request: web.Request) -> web.Response:
-        exchange = rt.need(Exchange)
         sealed = await read_body(request, LARGEST_SEALED)
         if sealed is None:
             return failure(413, "a parcel is at most 8 MiB.")
+        exchange = rt.need(Exchange)
         try:
             with exchange.signal() as changed:
                 accepted = await runner.run(exchange.accept, sealed, "direct")

@@ -11,7 +11,7 @@ from aiohttp import web
 from relay.errors import RelayError
 from relay.faces.web import api, parcels
 from relay.faces.web.access import PART, Access
-from relay.faces.web.bodies import LARGE_BODIES, failure
+from relay.faces.web.bodies import LARGE_AT_ONCE, LARGE_BODIES, failure
 from relay.faces.web.guard import guard
 from relay.faces.web.routing import ROUTES, Gate
 from relay.runtime import Runtime
@@ -49,7 +49,7 @@ def build(rt: Runtime, access: Access) -> web.Application:
     """Return the application with every route."""
     gates: dict[web.AbstractRoute, Gate | None] = {}
     app = web.Application(middlewares=[guard(rt, access, gates)], logger=_UNHEARD)
-    app[LARGE_BODIES] = asyncio.Semaphore(4)
+    app[LARGE_BODIES] = asyncio.Semaphore(LARGE_AT_ONCE)
     features = (route for routes in rt.gather(ROUTES) for route in routes(rt, access))
     for route in (*api.routes(rt), *parcels.routes(rt), *features):
         for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):

@@ -40,7 +40,7 @@ def test_a_new_token_signs_every_page_out(server, macbook):
 
 
 def test_a_ticket_expires_and_cannot_be_extended():
-    access = Access("token")
+    access = Access("token", "orders")
     with frozen("2026-01-01") as clock:
         ticket = access.ticket()
         assert access.accepts_ticket(ticket)

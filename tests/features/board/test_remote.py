@@ -1,7 +1,10 @@
 """One board for several devices."""
 
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
+from relay.sandbox.machine import eventually
 from tests.features.board.team import Team
 
 HOME = '[board]\nhome = "macmini"'
@@ -30,3 +33,30 @@ def test_a_folder_is_always_on_this_device(wsl):
     wsl.configure(HOME)
     assert Team(wsl).ok("path", "--dir", "here") == str(wsl.home / "here")
     assert "cannot set dir" in wsl.fails("--on", "macmini", "board", "--dir", "here")
+
+
+def test_a_worker_that_left_claims_nothing_and_a_wait_outlasts_a_restart(macmini, wsl):
+    for machine in (macmini, wsl):
+        machine.configure(HOME)
+    wsl.set(RELAY_DEVICES__MACMINI__URL=macmini.url)
+    macmini.start()
+    wsl.start()
+
+    def waits_at_home():
+        return macmini.rt.db.value("SELECT count(*) FROM calls WHERE stage = 'running'")
+
+    leaving = wsl.fork("board", "next", "--by", "gone", "--wait", 600)
+    eventually(waits_at_home)
+    os.kill(leaving.pid, signal.SIGINT)
+    assert leaving.wait() == 130
+    first = Team(macmini).post(title="하나")
+    eventually(lambda: not waits_at_home())
+    assert Team(macmini).json("next", "--by", "here")["id"] == first
+
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(Team(wsl).json, "next", "--by", "patient", "--wait", 120)
+        eventually(waits_at_home)
+        macmini.kill()
+        macmini.start()
+        second = Team(macmini).post(title="둘")
+        assert waiting.result()["id"] == second

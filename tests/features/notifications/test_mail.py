@@ -12,6 +12,7 @@ from relay.features.notifications.mail import words
 from relay.features.notifications.mail.raw import read_mail
 from relay.features.notifications.operations import mail_ingest
 from relay.operations.context import Context
+from relay.operations.dispatch import parse
 from tests.features.notifications.model_server import ModelServer
 
 RAW = "From: 은행 <bank@example.com>\nSubject: 카드 명세서\nMessage-ID: <1@x>\n\n결제일은 25일\n"
@@ -24,7 +25,7 @@ def ingest(macbook):
         macbook.ok("notify", "subscribe", topic, "--channel", "web:a", "--description", description)
 
     def ingest(**fields):
-        mail = mail_ingest.parse({"from": "a@example.com", "uid": "1", **fields})
+        mail = parse(mail_ingest.request, {"from": "a@example.com", "uid": "1", **fields})
         return mail_ingest(Context(macbook.rt), mail)
 
     return ingest
@@ -172,4 +173,4 @@ def test_any_bytes_give_a_mail_or_a_clear_error(data):
     except RelayError:
         assert b"\0" in data
     else:
-        assert mail_ingest.parse(fields).sender.startswith("a@x")
+        assert parse(mail_ingest.request, fields).sender.startswith("a@x")

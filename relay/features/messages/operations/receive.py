@@ -15,6 +15,7 @@ from relay.features.messages.obstacles import why_stuck
 from relay.features.messages.store import Selection
 from relay.features.messages.views import IdRequest, Messages, MessageView, view
 from relay.operations.context import Context
+from relay.operations.dispatch import classify
 from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.operations.steps import Steps, Wait
@@ -91,11 +92,11 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
             try:
                 while len(found) < most and not context.gone() and (shown := next_one(reader)):
                     found += [] if request.follow else [shown]
-            except (RelayError, OSError) as error:
+            except Exception as error:
                 if context.hand_over or not found:
                     raise
                 # Those are taken, and the result is the only way by which they reach the caller.
-                context.warn(f"no more could be taken after these: {error}")
+                context.warn(f"no more could be taken after these: {classify(rt, error)}")
             if found or (left := give_up - time.monotonic()) <= 0:
                 break
             hidden = store.has_untaken(rt)

@@ -1,0 +1,107 @@
+"""Exactly what each face offers. A new line here gives someone a new power."""
+
+import gc
+
+import pytest
+
+from relay.errors import RelayError
+from relay.feature import Slot
+from relay.main import ROOT
+from relay.operations.context import Context, Face
+from relay.operations.dispatch import call
+from relay.operations.registry import find, offered_to
+from tests.parts import load_features
+
+# One operation to a line, and who may call it besides this device's own commands.
+OFFERS = """
+board.await_ready                   peer
+board.brief                         peer mcp
+board.checkpoint                    peer mcp
+board.claim                         peer mcp
+board.claim_next                    peer mcp
+board.done                          peer mcp
+board.log                           peer mcp
+board.note                          peer mcp
+board.overview                      peer mcp chat page
+board.path                          peer mcp
+board.post                          peer mcp
+board.refresh                       peer mcp
+board.release                       peer mcp
+board.run_create                    peer mcp
+board.show                          peer mcp
+board.sweep                         peer mcp
+board.worker                        peer mcp
+finance.balance_send
+finance.ledger_export
+finance.ledger_open
+finance.ledger_show
+finance.settle
+inbox.done                          peer mcp
+inbox.list_inboxes                  peer mcp chat page
+inbox.new_topic
+inbox.process                       peer mcp
+inbox.retry                         peer mcp
+inbox.send                          peer mcp
+inbox.show                          peer mcp
+inbox.topics                        peer mcp
+jobs.list_jobs                      peer chat page
+jobs.run_job
+looking.history                     peer mcp chat
+looking.show                        peer mcp chat page
+messages.cancel                     mcp chat
+messages.reply                      mcp http
+messages.retry                      mcp chat
+messages.send                       mcp http chat
+notify.channel_subscribe            peer mcp page
+notify.channel_subscriptions_list   peer mcp page
+notify.channel_unsubscribe          peer mcp page
+notify.mail_ingest                  peer mcp http
+notify.notification_create          peer mcp http
+notify.notification_recent          peer mcp http
+notify.topic_get                    peer mcp
+notify.topic_list                   peer mcp page
+receiving.confirm
+receiving.receive                   mcp http
+receiving.take                      mcp
+receiving.wait                      mcp http
+service.install_service
+service.restart_service
+service.service_file
+service.service_logs
+service.service_status
+service.start_service
+service.stop_service
+service.uninstall_service
+setup.config
+setup.doctor
+setup.init
+status.status                       peer mcp chat page
+web.sign_in
+web.token
+"""
+FACES = {face.name.lower(): face for face in Face if face is not Face.OWN}
+
+
+def test_each_face_offers_exactly_these(wsl):
+    declared = {
+        each.name: [word for word, face in FACES.items() if each.is_offered_to(face)]
+        for each in offered_to(wsl.rt, Face.OWN)
+    }
+    assert declared == {name: rest for name, *rest in map(str.split, OFFERS.strip().split("\n"))}
+
+
+@pytest.mark.parametrize("face", FACES.values())
+def test_a_face_cannot_run_what_is_not_offered_to_it(wsl, face):
+    with pytest.raises(RelayError, match="cannot"):
+        call(find(wsl.rt, "web.token"), Context(wsl.rt, face=face), {})
+
+
+def test_a_command_takes_on_only_if_an_operation_says_so(wsl):
+    assert {"board", "history", "status"} <= set(ROOT.remote_commands().split(", "))
+    assert "--on works only with: " in wsl.fails("--on", "macbook", "recv", code=2)
+
+
+def test_every_slot_that_a_feature_fills_is_gathered_by_someone(wsl):
+    load_features()
+    slots = {each.name for each in gc.get_objects() if type(each) is Slot}
+    assert {name for feature in wsl.rt.features for name in feature.slots} <= slots
