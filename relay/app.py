@@ -28,7 +28,7 @@ _CORE = Feature(
     envelopes="operations.answers:HANDLERS",
     tasks=("daemon.early:TASKS", "faces.chat.tasks:TASKS", "operations.answers:TASKS"),
     late_tasks="daemon.late:TASKS",
-    prune=("sync.retention:prune", "operations.answers:prune"),
+    prune=("sync.retention:prune", "faces.chat.tasks:prune", "operations.answers:prune"),
 )
 
 FEATURES = (

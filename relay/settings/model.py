@@ -58,6 +58,7 @@ class Settings(BaseSettings):
     proxy: SecretStr | None = None
     ca_file: SettingsPath | None = None
     ip_version: Literal["auto", "4", "6"] = "auto"
+    chat_token: SecretStr | None = None
     listen: Literal["auto"] | bool = "auto"
     pending_dir: SettingsPath | None = None
     history_days: int = Field(90, ge=1, le=36500)

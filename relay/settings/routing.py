@@ -12,6 +12,8 @@ from relay.settings.sources import Variable
 
 _TOKEN = re.compile(r"(?:bot)?([0-9]{5,16}:[A-Za-z0-9_-]{30,80})", re.IGNORECASE)
 _QUOTES = "\"'`“”‘’„«»<>;,"
+# In place of a device's name: the further bot that is relay's alone. No device can be named so.
+CHAT_BOT = "chat-bot"
 _UNROUTED = ("TELEGRAM_BOT_TOKEN", "TELEGRAM_PEER_BOT_TOKEN")
 
 
@@ -39,7 +41,7 @@ class Route:
 
 
 def token_variable(device: str) -> str:
-    return f"TELEGRAM_BOT_TOKEN_{device.upper()}"
+    return "RELAY_CHAT_TOKEN" if device == CHAT_BOT else f"TELEGRAM_BOT_TOKEN_{device.upper()}"
 
 
 def mend_token(text: str) -> str | None:
@@ -52,6 +54,9 @@ def bot_of(device: str, settings: Settings) -> Bot:
     """Return a device's bot, or raise SettingsError naming the variable to add or to correct."""
     name = token_variable(device)
     variable = settings.variable(name)
+    if device == CHAT_BOT and settings.chat_token is not None:  # It may be in the TOML.
+        value = settings.chat_token.get_secret_value()
+        variable = Variable(name, value, settings.origin("chat_token"))
     if variable is None:
         unrouted = " and ".join(other for other in _UNROUTED if settings.variable(other))
         aside = f" relay never routes by {unrouted}, whose meaning differs by machine."

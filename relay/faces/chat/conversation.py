@@ -4,60 +4,78 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from relay.errors import Crashed, RelayError, SettingsError, StoreError, UsageError, did_you_mean
-from relay.faces.chat import menu, updates
+from relay.errors import RelayError, SettingsError, UsageError, did_you_mean
+from relay.faces.chat import failures, menu, pieces, updates
+from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.parser import Typed, parse_command
 from relay.faces.chat.part import CHAT, PASS, Answer, Said
-from relay.faces.chat.updates import ChatMessage, Update
+from relay.faces.chat.updates import Update
 from relay.operations.context import Context, Face
-from relay.operations.dispatch import classify
 from relay.protocol.text import LINE_LIMIT, for_terminal, split
 from relay.runtime import Runtime
 from relay.settings.routing import owner_id, route
-from relay.store.locks import FileLock
-from relay.system import runner
 from relay.telegram import outbox
 from relay.telegram.outbox import Kind, Priority
-from relay.telegram.post import Place, Post, Sent
+from relay.telegram.post import Post
 
 ANSWER = Kind("answer", Priority.ANSWER)
-_MEDIA = ("photo", "document", "voice", "video", "video_note", "audio", "sticker", "location")
+UNREADABLE = (
+    "relay cannot read this kind of message, so nothing was sent. "
+    "It takes text, photos, files, voice and video."
+)
 
 
-async def run(rt: Runtime) -> None:
-    with rt.db.signal("updates") as changed:
-        while True:
-            if not await runner.run(_handle_next, rt):
-                await changed.wait()
-
-
-def _handle_next(rt: Runtime) -> bool:
-    # After a change of settings, the last task's thread may still be at work.
-    with FileLock(rt.paths.locks / "chat"):
-        if not (waiting := updates.unhandled(rt, 1)):
-            return False
-        update, said, answer = waiting[0], None, None
-        if (message := update.content.message) and (said := _said(rt, update, message)):
-            answer = _answer(rt, update, said)
-        with rt.db.transaction():
-            updates.mark_handled(rt, update)
-            if said and answer:
-                reply = replace(answer, reply_to=said.number)
-                outbox.add(rt, ANSWER, update.call_id, said.place, reply)
-    return True
-
-
-def _said(rt: Runtime, update: Update, message: ChatMessage) -> Said | None:
-    """Return the owner's own words. A stranger's, a forward and a service line give None."""
-    is_owners = message.sender and message.sender.id == owner_id(rt.settings)
-    if not is_owners or message.is_forwarded or not (message.text or message.has(*_MEDIA)):
+def handle_next(rt: Runtime, waiting: list[Update]) -> float | None:
+    """Handle the oldest message. Return the seconds until there may be more to do, if known."""
+    owner = owner_id(rt.settings)
+    others = [update for update in waiting if not update.content.callback_query]
+    ours = [
+        (update, message)
+        for update in others
+        if (message := update.content.message) and message.is_from(owner) and not message.is_service
+    ]
+    if len(ours) < len(others):
+        updates.mark_handled(rt, (each for each in others if all(each is not u for u, _ in ours)))
+        return 0
+    if not ours or ours[0][0].must_wait(waiting):
         return None
-    sent, replied = (
-        Sent(update.bot_id, message.chat.id, message.message_id),
-        message.reply_to_message,
+    (first, opening), *later = ours
+    taken, messages = [first], [opening]
+    for update, message in later:
+        if (update.bot_id, message.chat) == (first.bot_id, opening.chat):
+            if not pieces.continues(messages, message):
+                break
+            taken.append(update)
+            messages.append(message)
+    else:
+        age, patience = rt.now() - taken[-1].at, pieces.patience(messages[-1])
+        if 0 <= age < patience:
+            return patience - age
+    said = _said(rt, first, messages)
+    answer = said and _answer(rt, first, said)
+    with rt.db.transaction():
+        updates.mark_handled(rt, taken)
+        if said and answer:
+            outbox.add(rt, ANSWER, first.call_id, said.place, replace(answer, reply_to=said.number))
+    return 0
+
+
+def _said(rt: Runtime, update: Update, messages: list[ChatMessage]) -> Said | None:
+    """A forward is someone else's words, so it counts only as the material of the owner's own."""
+    own = [message for message in messages if not message.is_forwarded]
+    if not own or (place := update.place(rt, own[0])) is None:
+        return None
+    replied = own[0].replied
+    return Said(
+        pieces.joined(own),
+        place,
+        [update.sent(message) for message in own],
+        replied=replied,
+        subjects=outbox.about(rt, update.sent(replied)) if replied else [],
+        files=[message.media for message in messages if message.media],
+        quote=own[0].quote.text if own[0].quote else None,
+        forwarded=pieces.joined([each for each in messages if each.is_forwarded]) or None,
     )
-    subjects = outbox.about(rt, sent._replace(number=replied.message_id)) if replied else []
-    return Said(message.text or "", Place(chat=sent.chat_id), sent, "", replied, subjects)
 
 
 def _answer(rt: Runtime, update: Update, said: Said) -> Post | None:
@@ -65,12 +83,8 @@ def _answer(rt: Runtime, update: Update, said: Said) -> Post | None:
     context = Context(rt, warn=warnings.append, id=update.call_id, face=Face.CHAT)
     try:
         answer = _obey(context, said, update.bot_name)
-    except StoreError:
-        raise  # The update stays, for when the disk works again.
-    except Exception as failure:
-        error = classify(rt, failure)
-        fault = "this is a fault in relay. See the daemon's log, and please report it."
-        answer = f"ERROR: {fault if isinstance(error, Crashed) else error}"
+    except Exception as error:
+        answer = failures.explain(rt, error)
     if isinstance(answer, Post) or not (answer or warnings):
         return answer or None
     whole = "\n\n".join([answer or "", *(f"⚠️ {warning}" for warning in warnings)]).strip()
@@ -90,8 +104,8 @@ def _obey(context: Context, said: Said, bot_name: str) -> Answer:
                 "every bot in this group may have heard that, so none acts on it. "
                 f"Write /{typed.name}@{bot_name}."
             )
-    if not said.text:
-        raise RelayError("relay reads only text here. Send a file with `relay send --file`.")
+    if not said.text and not said.files:
+        raise RelayError(UNREADABLE)
     if typed and named:
         answers = [command.run(context, replace(said, rest=typed.rest)) for command in named]
         return "\n\n".join(str(each) for each in answers if each) if answers[1:] else answers[0]
@@ -104,17 +118,16 @@ def _obey(context: Context, said: Said, bot_name: str) -> Answer:
     if typed is None:
         return answer
     hint = did_you_mean(f"/{typed.name}", [f"/{name}" for name in commands])
-    return f"relay has no /{typed.name[:32]}, so that went to this device's agent.{hint}"
+    return f"relay has no /{typed.name[:32]}, so that went on as an order.{hint}"
 
 
 def _is_for_this_bot(rt: Runtime, said: Said, typed: Typed | None, bot_name: str) -> bool:
-    """In a group the owner picks one bot, by its name or by replying to it."""
+    """In a group the owner picks one bot: by its name, or by replying to a message of its."""
     if not _is_our_group(rt, said.sent.chat_id):
         return False
     if typed and typed.bot:
         return typed.bot == bot_name.lower()
-    author = said.replied and said.replied.sender
-    return bool(author and author.id == said.sent.bot_id)
+    return bool(said.subjects or (said.replied and said.replied.is_from(said.sent.bot_id)))
 
 
 def _is_our_group(rt: Runtime, chat_id: int) -> bool:

@@ -1,4 +1,4 @@
-"""Long-polling this device's bot, without ever competing with another program for it."""
+"""Long-polling a bot, without ever competing with another program for it."""
 
 import asyncio
 import time
@@ -8,14 +8,14 @@ from typing import Any
 from aiogram import methods
 from aiogram.types import BotCommand, BotCommandScopeChat, Message
 
-from relay.errors import RelayError
-from relay.faces.chat import menu, updates
+from relay.errors import RelayError, SettingsError
+from relay.faces.chat import listening, menu, updates
 from relay.protocol.pacing import NEVER, backoff
 from relay.protocol.times import MINUTE, span
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.settings.plugin import plugin_uses_bot
-from relay.settings.routing import Bot, bot_of, fingerprint, owner_id
+from relay.settings.routing import CHAT_BOT, Bot, bot_of, fingerprint, owner_id, usable_bots
 from relay.sync import push
 from relay.sync.exchange import Exchange
 from relay.system import runner
@@ -24,86 +24,131 @@ from relay.system.logs import log
 from relay.telegram.client import ANSWER_SECONDS, Client, parse
 from relay.telegram.failures import Flooded, Refused, Uncertain
 
-PART = "chat"
+WANTED_UPDATES = ("message", "callback_query")
 POLL_SECONDS = 20
 # How often a daemon that stands aside looks whether it still has to.
 RECHECK_SECONDS = 30
 # So many 409s within the window mean a rival, and not someone's single look at the updates.
 CONFLICTS, CONFLICT_WINDOW = 3, 10 * MINUTE
+# In a listener's first minutes one is enough, since the other program was there first.
+FIRST_MINUTES = 5 * MINUTE
 YIELD_SECONDS = 30 * MINUTE
 
 
 class Listener:
-    """One for the life of a daemon, so that waking from sleep does not renew a contest."""
+    """One for the life of a daemon, so that waking from sleep does not renew a contest.
 
-    def __init__(self) -> None:
+    It listens to this device's own bot, or to the one that is `named` CHAT_BOT.
+    """
+
+    def __init__(self, named: str = "") -> None:
+        self._named, self._part = named, "chat bot" if named else "chat"
         self._settings: Settings | None = None
         self._conflicts: list[float] = []
         self._yield_until = NEVER
+        self._first_heard: float | None = None
+        self._failures = 0
 
     async def run(self, rt: Runtime) -> None:
+        if self._named and rt.settings.chat_token is None:
+            return
         if rt.settings is not self._settings:
             self._settings, self._conflicts, self._yield_until = rt.settings, [], NEVER
-        rt.health.of(PART).note = "not listening yet."
+            listening.note(rt, self._named, "starting")
+        rt.health.of(self._part).note = "not listening yet."
         async with Client(rt.settings, rt.clock) as client:
-            failures = 0
             while True:
-                heard_at = rt.health.of(PART).succeeded_at
                 try:
                     pause = await self._listen(rt, client)
                 except RelayError as error:
-                    failures = failures + 1 if heard_at == rt.health.of(PART).succeeded_at else 1
-                    pause = self._after(rt, error, failures)
+                    pause = self._after(rt, error)
                 await asyncio.sleep(pause)
 
     async def _listen(self, rt: Runtime, client: Client) -> float:
         """Poll for as long as nothing is in the way. Return the seconds until the next try."""
-        settings = rt.settings
-        if settings.listen is False:
-            await _stand_aside(rt, client, "`listen` is false.")
-            return RECHECK_SECONDS
+        if not self._named and rt.settings.listen is False:
+            return await self._stand_aside(rt, client, "`listen` is false.")
         if (left := self._yield_until - time.time()) > 0:
             rt.health.failed(
-                PART,
+                self._part,
                 f"not listening: another program polls this bot, so relay yields for "
                 f"{span(YIELD_SECONDS)} at a time. Stop that program and run "
-                "`relay service restart`, or set listen = false.",
+                f"`relay service restart`, or {self._way_out}.",
             )
             return min(left, RECHECK_SECONDS)
-        poller = _Poller(rt, client, bot_of(settings.require_device(), settings))
+        poller = _Poller(rt, client, self._bot(rt.settings))
         # A poll that returns at once proves nothing about a rival, who would not be waiting yet.
         seconds = POLL_SECONDS if self._is_contested() else 0
-        while not await _plugin_has(rt, poller.bot):
+        while self._named or not await _plugin_has(rt, poller.bot):
             if not await poller.prepare():
-                await _stand_aside(rt, client, "this bot has a webhook, which relay never deletes.")
-                return RECHECK_SECONDS
+                reason = "this bot has a webhook, which relay never deletes."
+                return await self._stand_aside(rt, client, reason)
             await poller.poll(seconds)
+            self._note(rt, is_listening=True)
+            rt.health.succeeded(self._part, note=f"listening as @{poller.name}")
+            self._first_heard, self._failures = self._first_heard or rt.now(), 0
+            await poller.offer_menu()
             seconds = POLL_SECONDS
-        await _stand_aside(rt, client, "Claude Code's Telegram plugin is set up for this bot.")
+        reason = "Claude Code's Telegram plugin is set up for this bot."
+        return await self._stand_aside(rt, client, reason)
+
+    @property
+    def _way_out(self) -> str:
+        return "give RELAY_CHAT_TOKEN a bot of its own" if self._named else "set listen = false"
+
+    def _bot(self, settings: Settings) -> Bot:
+        bot = bot_of(self._named or settings.require_device(), settings)
+        for other in usable_bots(settings).values() if self._named else ():
+            if other.id == bot.id:
+                raise SettingsError(
+                    f"{bot.source} is {other.device}'s bot. Make a further one with @BotFather."
+                )
+        return bot
+
+    def _note(self, rt: Runtime, *, is_listening: bool) -> None:
+        listening.note(rt, self._named, "listening" if is_listening else "off")
+        if not self._named:
+            rt.need(Exchange).listening = is_listening
+
+    async def _stand_aside(self, rt: Runtime, client: Client, reason: str) -> float:
+        """Not listening is a fault only if the settings insist on it."""
+        self._note(rt, is_listening=False)
+        if self._named or rt.settings.listen is True:
+            rt.health.failed(self._part, f"not listening: {reason} Remove it, or {self._way_out}.")
+        else:
+            rt.health.succeeded(self._part, note=f"not listening: {reason}")
+        with suppress(SettingsError):
+            await _set_menu(rt, client, self._bot(rt.settings), {})
         return RECHECK_SECONDS
 
     def _is_contested(self) -> bool:
         since = time.time() - CONFLICT_WINDOW - YIELD_SECONDS
         return any(at > since for at in self._conflicts)
 
-    def _after(self, rt: Runtime, error: RelayError, failures: int) -> float:
+    def _after(self, rt: Runtime, error: RelayError) -> float:
         """Report a failure, and return how long to pause."""
+        self._failures += 1
         # A passing fault leaves the presence alone: pushes wait at Telegram, and writes are dear.
         if isinstance(error, Refused) or not isinstance(error, RequestFailed):
-            rt.need(Exchange).listening = False
+            self._note(rt, is_listening=False)
         if isinstance(error, Refused) and error.code == 409 and "webhook" not in error.description:
-            now = time.time()
-            self._conflicts = [*self._conflicts[1 - CONFLICTS :], now]
-            if len(self._conflicts) == CONFLICTS and now - self._conflicts[0] < CONFLICT_WINDOW:
-                self._yield_until = now + YIELD_SECONDS
-                log.warning("chat.yielding", seconds=YIELD_SECONDS)
-                return 0
-            rt.health.failed(PART, "not listening: another program has just polled this bot.")
-            return 1
-        rt.health.failed(PART, f"not listening: {error}")
+            return self._after_conflict(rt)
+        rt.health.failed(self._part, f"not listening: {error}")
         if isinstance(error, Flooded):
             return error.seconds
-        return backoff(failures, longest=RECHECK_SECONDS if isinstance(error, Refused) else 5)
+        return backoff(self._failures, longest=RECHECK_SECONDS if isinstance(error, Refused) else 5)
+
+    def _after_conflict(self, rt: Runtime) -> float:
+        now = time.time()
+        self._conflicts = [*self._conflicts[1 - CONFLICTS :], now]
+        is_new = self._first_heard is None or rt.now() - self._first_heard < FIRST_MINUTES
+        is_often = len(self._conflicts) == CONFLICTS and now - self._conflicts[0] < CONFLICT_WINDOW
+        if is_new or is_often:
+            self._yield_until = now + YIELD_SECONDS
+            log.warning("chat.yielding", seconds=YIELD_SECONDS)
+            return 0
+        rt.health.failed(self._part, "not listening: another program has just polled this bot.")
+        return 1
 
 
 class _Poller:
@@ -111,7 +156,7 @@ class _Poller:
 
     def __init__(self, rt: Runtime, client: Client, bot: Bot) -> None:
         self._rt, self._client, self.bot = rt, client, bot
-        self._name: str | None = None
+        self.name: str | None = None
         self._allowed: list[str] | None = None
         # It goes with one poll only, and is never saved: after a quiet week update ids can restart
         # lower, and an old offset would then delete updates unread. `updates` knows a repeat.
@@ -120,16 +165,16 @@ class _Poller:
 
     async def prepare(self) -> bool:
         """Return whether the bot can be polled, which a webhook rules out."""
-        if self._name is None:
+        if self.name is None:
             owner_id(self._rt.settings)  # Without it, a poll would throw the owner's words away.
             webhook = _object(await self._client.call(self.bot, methods.GetWebhookInfo()))
             if webhook.get("url"):
                 return False
             # The list stays on the bot for every later client, so it is only ever widened.
-            if (allowed := webhook.get("allowed_updates")) and "message" not in allowed:
-                self._allowed = [*allowed, "message"]
+            if allowed := webhook.get("allowed_updates"):
+                self._allowed = list(dict.fromkeys([*allowed, *WANTED_UPDATES]))
             me = _object(await self._client.call(self.bot, methods.GetMe()))
-            self._name = str(me.get("username", ""))
+            self.name = str(me.get("username", ""))
         return True
 
     async def poll(self, seconds: int) -> None:
@@ -145,16 +190,17 @@ class _Poller:
         if batch and not arrived:
             raise Uncertain("Telegram's updates had no ids.")
         if kept := [update for update in arrived if not _is_from_a_bot(update)]:
-            await runner.run(updates.store, rt, self.bot.id, self._name or "", kept)
+            await runner.run(updates.store, rt, self.bot.id, self.name or "", kept)
         for update in filter(_is_from_a_bot, arrived):
-            if pushed := parse(Message, update["message"]):
+            if self.bot.device != CHAT_BOT and (pushed := parse(Message, update["message"])):
                 await self._hand_over(pushed)
         self._offset = arrived[-1]["update_id"] + 1 if arrived else None
-        rt.need(Exchange).listening = True
-        rt.health.succeeded(PART, note=f"listening as @{self._name}")
+
+    async def offer_menu(self) -> None:
         if time.monotonic() > self._menu_due:
             self._menu_due = time.monotonic() + 10 * MINUTE
-            await _set_menu(rt, self._client, await runner.run(menu.entries, rt))
+            items = await runner.run(menu.entries, self._rt)
+            await _set_menu(self._rt, self._client, self.bot, items)
 
     async def _hand_over(self, pushed: Message) -> None:
         try:
@@ -171,20 +217,10 @@ async def _plugin_has(rt: Runtime, bot: Bot) -> bool:
     return bool(await runner.run(plugin_uses_bot, rt.settings, rt.environ, bot))
 
 
-async def _stand_aside(rt: Runtime, client: Client, reason: str) -> None:
-    """Not listening is a fault only if the settings insist on it."""
-    rt.need(Exchange).listening = False
-    if rt.settings.listen is True:
-        rt.health.failed(PART, f"not listening: {reason} Remove it, or set listen = false.")
-    else:
-        rt.health.succeeded(PART, note=f"not listening: {reason}")
-    await _set_menu(rt, client, {})
-
-
-async def _set_menu(rt: Runtime, client: Client, items: dict[str, str]) -> None:
+async def _set_menu(rt: Runtime, client: Client, bot: Bot, items: dict[str, str]) -> None:
     """Give the owner alone a menu. An empty one lets that of the bot's other program show again."""
     with suppress(RelayError):  # The commands work without it, and a later call tries again.
-        bot, owner = bot_of(rt.settings.require_device(), rt.settings), owner_id(rt.settings)
+        owner = owner_id(rt.settings)
         fact, wanted = f"chat.menu.{bot.id}", fingerprint(owner, items) if items else None
         if rt.db.recall(fact) != wanted:
             commands = [BotCommand(command=name, description=text) for name, text in items.items()]

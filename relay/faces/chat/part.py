@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
-from relay.faces.chat.updates import ChatMessage
+from relay.faces.chat.incoming import ChatMessage, Media
 from relay.feature import Slot
 from relay.operations.context import Context
 from relay.telegram.outbox import Kind
@@ -24,21 +24,39 @@ Answer = str | Post | None
 
 @dataclass(frozen=True)
 class Said:
-    """What the owner has sent. `rest` is what follows a command.
+    """What the owner has sent, in one message or in several `pieces`. `rest` follows a command.
 
     `subjects` are the kinds and subjects of the message that this replies to, if they are known.
     """
 
     text: str
     place: Place
-    sent: Sent
+    pieces: Sequence[Sent]
     rest: str = ""
     replied: ChatMessage | None = None
     subjects: Sequence[tuple[str, str]] = ()
+    files: Sequence[Media] = ()
+    # The part of a message that the owner picked out, and the words of others that came with it.
+    quote: str | None = None
+    forwarded: str | None = None
+
+    @property
+    def sent(self) -> Sent:
+        return self.pieces[0]
 
     @property
     def number(self) -> int:
         return self.sent.number
+
+
+@dataclass(frozen=True)
+class Tap:
+    """The owner's tap. `data` follows the handler's name, and may be forged or stale."""
+
+    data: str
+    place: Place
+    number: int
+    subjects: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -59,6 +77,7 @@ class Command:
 class ChatPart:
     """`replies` are by the kind of post replied to, and `text` gets what nothing else has taken.
 
+    A tap's handler is named by the start of its button's data, and returns what the app shows.
     After a crash a handler is called again, with the same `context.id`.
     """
 
@@ -67,6 +86,7 @@ class ChatPart:
     replies: Mapping[str, Callable[[Context, Said, str], Answer | Pass]] = field(
         default_factory=dict
     )
+    taps: Mapping[str, Callable[[Context, Tap], str | None]] = field(default_factory=dict)
     text: Callable[[Context, Said], Answer] | None = None
     help: Callable[[Context], str] | None = None
 

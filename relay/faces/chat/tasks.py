@@ -1,13 +1,35 @@
 """The chat's tasks that need no aiogram."""
 
-from relay.faces.chat import conversation, updates
+from collections.abc import Callable
+from functools import partial
+
+from relay.faces.chat import conversation, taps, updates
 from relay.faces.chat.part import CHAT
+from relay.faces.chat.updates import Update
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
+from relay.store.locks import FileLock
 from relay.system import runner
 from relay.tasks import Task
 from relay.telegram import outbox
 from relay.telegram.courier import Courier
+
+# As many as one poll can bring.
+WINDOW = 100
+
+Step = Callable[[Runtime, list[Update]], float | None]
+
+
+async def _serve(step: Step, rt: Runtime) -> None:
+    def look() -> float | None:
+        # After a change of settings, the last task's thread may still be at work.
+        with FileLock(rt.paths.locks / step.__module__):
+            waiting = updates.unhandled(rt, WINDOW)
+            return step(rt, waiting) if waiting else None
+
+    with rt.db.signal("updates") as changed:
+        while True:
+            await changed.wait(await runner.run(look))
 
 
 async def _post(rt: Runtime) -> None:
@@ -20,4 +42,9 @@ def prune(rt: Runtime) -> None:
     outbox.forget(rt, rt.now() - rt.settings.history_days * DAY)
 
 
-TASKS = (Task("chat outbox", _post, online=True), Task("chat commands", conversation.run))
+TASKS = (
+    Task("chat outbox", _post, online=True),
+    # Apart, so that no tap waits behind a download or a call to a device that sleeps.
+    Task("chat commands", partial(_serve, conversation.handle_next)),
+    Task("chat taps", partial(_serve, taps.handle_next)),
+)

@@ -3,47 +3,17 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from typing import Annotated, Any, NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
+from relay.errors import SettingsError
+from relay.faces.chat.incoming import ChatMessage, Content
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime
-
-Number = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
-
-
-class Party(BaseModel):
-    """A user or a chat."""
-
-    id: Number
-
-
-class ChatMessage(BaseModel):
-    """A Telegram message, in as few fields as will do, so that no new kind can fail to parse."""
-
-    model_config = ConfigDict(validate_by_name=True, extra="allow")
-
-    message_id: Number
-    date: Number
-    chat: Party
-    sender: Party | None = Field(None, alias="from")
-    text: str | None = None
-    caption: str | None = None
-    reply_to_message: "ChatMessage | None" = None
-
-    def has(self, *names: str) -> bool:
-        return any(name in (self.model_extra or {}) for name in names)
-
-    @property
-    def is_forwarded(self) -> bool:
-        return self.has("forward_origin", "forward_date", "is_automatic_forward")
-
-
-class Content(BaseModel):
-    """The kinds of update that relay reads."""
-
-    message: ChatMessage | None = None
+from relay.settings.routing import CHAT_BOT, bot_of
+from relay.telegram.post import Place, Sent
 
 
 class Update(NamedTuple):
@@ -53,6 +23,29 @@ class Update(NamedTuple):
     at: float
     call_id: str
     content: Content
+
+    def sent(self, message: ChatMessage) -> Sent:
+        return Sent(self.bot_id, message.chat.id, message.message_id)
+
+    def place(self, rt: Runtime, message: ChatMessage) -> Place | None:
+        """Return where to answer, or None if this device no longer has the bot."""
+        for bot in ("", CHAT_BOT):
+            with suppress(SettingsError):
+                if bot_of(bot or rt.settings.require_device(), rt.settings).id == self.bot_id:
+                    return Place(bot, message.chat.id, message.topic)
+        return None
+
+    @property
+    def target(self) -> Sent | None:
+        """The message that was tapped, or replied to."""
+        message, query = self.content.message, self.content.callback_query
+        target = query.message if query else message and message.replied
+        return self.sent(target) if target else None
+
+    def must_wait(self, waiting: Iterable["Update"]) -> bool:
+        """Taps and messages are handled apart, but of two answers to a post the first must win."""
+        earlier = (each.target for each in waiting if each.position < self.position)
+        return self.target is not None and self.target in earlier
 
 
 def store(rt: Runtime, bot_id: int, bot_name: str, updates: Iterable[dict[str, Any]]) -> None:
@@ -73,8 +66,9 @@ def unhandled(rt: Runtime, limit: int) -> list[Update]:
     return [Update._make([*list(row.values())[:-1], _read(row["body"])]) for row in rows]
 
 
-def mark_handled(rt: Runtime, update: Update) -> None:
-    rt.db.execute("UPDATE updates SET body = NULL WHERE position = ?", (update.position,))
+def mark_handled(rt: Runtime, done: Iterable[Update]) -> None:
+    sql = "UPDATE updates SET body = NULL WHERE position IN (SELECT value FROM json_each(?))"
+    rt.db.execute(sql, (json.dumps([update.position for update in done]),))
 
 
 def forget(rt: Runtime, before: float) -> None:
@@ -90,6 +84,9 @@ def _read(body: str) -> Content:
 
 def _key(body: str) -> str:
     """An update's own id will not do: after a quiet week those can start again lower."""
-    if message := _read(body).message:
+    content = _read(body)
+    if query := content.callback_query:
+        return f"tap:{query.id}"
+    if message := content.message:
         return f"{message.chat.id}:{message.message_id}:{message.date}"
     return hashlib.sha256(body.encode()).hexdigest()[:32]

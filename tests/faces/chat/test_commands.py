@@ -50,10 +50,7 @@ def test_mistakes_are_explained_and_send_nothing(telegram, wsl):
     assert "not a message type" in ask(telegram, "wsl", "[mac->wsl] [order] x")
     assert "empty" in ask(telegram, "wsl", "[mac->wsl] [명령]")
     assert "/send FROM TO TYPE" in ask(telegram, "wsl", "/send")
-    owner = {"id": OWNER}
-    photo = {"message_id": 999, "date": 2_000_000_000, "from": owner, "chat": owner, "photo": []}
-    telegram.inject_update("wsl", {"message": photo})
-    eventually(lambda: "only text" in telegram.lines("wsl")[-1])
+    assert "cannot read" in ask(telegram, "wsl", "", other={"dice": {"emoji": "🎲", "value": 3}})
     assert wsl.ok("history", "--json") == ""
 
 

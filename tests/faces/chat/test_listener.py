@@ -97,10 +97,31 @@ def test_it_yields_to_a_rival_poller_and_tells_its_peers(telegram, macbook, wsl)
     assert wsl.ok("recv") == ""
 
 
-def test_one_look_by_another_program_does_not_end_the_listening(telegram, wsl):
-    telegram.fail(Fault.refuse(409, "Conflict: terminated"), "getUpdates", times=1)
-    wsl.start()
+def test_one_conflict_ends_the_listening_only_in_the_first_minutes(telegram, macbook, wsl):
+    listen(macbook, wsl)
+    conflict = Fault.refuse(409, "Conflict: terminated")
+    telegram.fail(conflict, "getUpdates", bot="macbook", times=1)
+    telegram.inject_update("macbook", {})
+    eventually(lambda: "yields" in (chat_health(macbook).problem or ""))
+
+    telegram.clock_offset = 600
+    ask(telegram, "wsl", "/help")
+    telegram.fail(conflict, "getUpdates", bot="wsl", times=1)
+    ask(telegram, "wsl", "/help")
     assert "/send" in ask(telegram, "wsl", "/help")
+
+
+def test_a_further_bot_is_listened_to_whoever_has_this_devices(telegram, wsl):
+    desk = telegram.add_bot("desk")
+    wsl.set(RELAY_LISTEN="false", RELAY_CHAT_TOKEN=desk.token)
+    wsl.start()
+    assert "🪟 wsl" in ask(telegram, "desk", "/status")
+    eventually(lambda: desk.commands)
+    assert {each.bot for each in telegram.calls("getUpdates")} == {"desk"}
+    assert desk.token not in wsl.ok("config")
+    wsl.set(RELAY_CHAT_TOKEN=telegram.bots["macbook"].token)
+    eventually(lambda: "is macbook's bot" in wsl.run("status").stdout)
+    assert telegram.count("getUpdates", bot="macbook") == 0
 
 
 @pytest.mark.parametrize("fault", [Fault.bad_gateway(), Fault.garbage()], ids=["502", "garbage"])
@@ -157,7 +178,11 @@ def test_a_filter_that_another_client_left_on_the_bot_is_widened(telegram, wsl):
     call(telegram, "wsl", "getUpdates?allowed_updates=%5B%22poll%22%5D")
     listen(wsl)
     assert "/send" in ask(telegram, "wsl", "/help")
-    assert call(telegram, "wsl", "getWebhookInfo")["allowed_updates"] == ["poll", "message"]
+    assert call(telegram, "wsl", "getWebhookInfo")["allowed_updates"] == [
+        "poll",
+        "message",
+        "callback_query",
+    ]
 
 
 def test_a_crash_at_any_commit_neither_loses_nor_repeats_the_owners_words(telegram, wsl):

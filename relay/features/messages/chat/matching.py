@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from relay.errors import RelayError
+from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.part import PEER_SECONDS, Said
-from relay.faces.chat.updates import ChatMessage
 from relay.features.messages import store
 from relay.features.messages.lines import LINE
 from relay.features.messages.model import Message

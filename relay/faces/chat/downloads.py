@@ -1,0 +1,43 @@
+"""Fetching the files that the owner has sent."""
+
+import time
+
+from relay.errors import RelayError
+from relay.faces.chat.incoming import Media
+from relay.faces.chat.part import Said
+from relay.protocol.pacing import backoff
+from relay.runtime import Runtime
+from relay.settings.routing import Bot
+from relay.system.failures import RequestFailed
+from relay.telegram.failures import Refused
+from relay.telegram.post import Upload
+from relay.telegram.poster import LARGEST_DOWNLOAD
+
+# What the owner types next waits behind a download, and it may be `/stop`.
+PATIENCE_SECONDS = 20.0
+
+
+def fetch(rt: Runtime, said: Said) -> list[Upload]:
+    """Return all the files, or raise a RelayError that says what to do."""
+    for media in said.files:
+        if media.size > LARGEST_DOWNLOAD:
+            raise RelayError(
+                f"{media.name[:60]} is over 20 MiB, the most that a bot can fetch, so nothing was "
+                "sent. Send a smaller file, or a link to it."
+            )
+    bot = said.place.route(rt.settings).bot
+    return [Upload(media.name, _download(rt, bot, media)) for media in said.files]
+
+
+def _download(rt: Runtime, bot: Bot, media: Media) -> bytes:
+    give_up, failures = time.monotonic() + PATIENCE_SECONDS, 0
+    while True:
+        try:
+            return rt.poster.download(bot, media.file_id)
+        except RequestFailed as error:
+            if isinstance(error, Refused) or time.monotonic() > give_up:
+                raise RelayError(
+                    f"{media.name[:60]} could not be fetched, so nothing was sent: {error} "
+                    "Send it again."
+                ) from None
+            time.sleep(backoff(failures := failures + 1))
