@@ -18,6 +18,12 @@ READER_LOCK = "reader-"
 LARGEST_FRAME = 16 << 20
 LONGEST_SOCKET_PATH = 103  # bytes, on macOS
 
+# The commands that a daemon runs for the launcher. If it dies during a repeatable one, the
+# launcher runs that itself: a message's id makes a repeat safe, and a report changes nothing.
+MESSAGE_COMMANDS = ("send", "reply", "recv")
+REPEATABLE = (*MESSAGE_COMMANDS, "status", "show", "history")
+COMMANDS = (*REPEATABLE, "board", "notify")
+
 # From the caller.
 CALL = b"C"  # fields: version, id, start time, terminals, number of arguments, arguments, variables
 GO = b"G"  # still here, so run it

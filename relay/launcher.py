@@ -11,7 +11,11 @@ import time
 from relay import __version__, frames
 
 HANDSHAKE_SECONDS = 5.0
-_VARIABLES = (b"TELEGRAM_", b"RELAY_")
+_VARIABLES = (b"TELEGRAM_", b"RELAY_", b"MEMORYBOX", b"TZ", b"HOME", b"XDG_CONFIG_HOME")
+_UNKNOWN = (
+    b"ERROR: the daemon stopped during this command, which may have taken effect. "
+    b"Check that before you repeat it.\n"
+)
 
 
 def main() -> None:
@@ -46,10 +50,15 @@ def run(arguments: list[bytes]) -> int:
 
 
 def _daemon_can_run(arguments: list[bytes]) -> bool:
-    if not arguments or arguments[0] not in (b"send", b"reply", b"recv"):
-        return False
-    # Files are the caller's to read, and click prints help by itself.
-    return not any(word.startswith(b"--file") or word in (b"-h", b"--help") for word in arguments)
+    name = os.fsdecode(arguments[0]) if arguments else ""
+    # Files and folders are the caller's to open, and click prints help by itself.
+    options, words = [b"--file", b"--dir", b"--help"], [b"-h"]
+    if name not in frames.MESSAGE_COMMANDS:
+        # Such a wait must outlast a restart of the daemon, and a mail may not fit in a frame.
+        options, words = [*options, b"--wait"], [*words, b"mail"]
+    return name in frames.COMMANDS and not any(
+        word.startswith(tuple(options)) or word in words for word in arguments
+    )
 
 
 class _Call:
@@ -68,6 +77,7 @@ class _Call:
             connection = frames.connect(state, HANDSHAKE_SECONDS)
         except OSError:
             return None
+        has_begun = False
         try:
             frames.write_frame(connection, frames.CALL, self._describe())
             if frames.read_frame(connection)[0] != frames.ACCEPTED:
@@ -77,12 +87,16 @@ class _Call:
             # A stalled daemon acts only on GO, so giving up before this point is always safe.
             connection.settimeout(None)
             frames.write_frame(connection, frames.GO)
+            has_begun = True
             while (frame := frames.read_frame(connection))[0] != frames.EXIT:
                 if answer := self._serve(*frame):
                     frames.write_frame(connection, *answer)
             return int(frame[1])
         except OSError:
-            return None
+            if not has_begun or os.fsdecode(self.arguments[0]) in frames.REPEATABLE:
+                return None
+            self._serve(frames.ERROR, _UNKNOWN)
+            return 1
         finally:
             connection.close()
 
@@ -105,6 +119,11 @@ class _Call:
             for name, value in os.environb.items()
             if name.startswith(_VARIABLES)
         ]
+        if os.fsdecode(self.arguments[0]) not in frames.MESSAGE_COMMANDS:
+            variables.append(b"PWD=" + os.getcwdb())
+        if os.isatty(1):
+            columns = os.environ.get("COLUMNS") or os.get_terminal_size(1).columns
+            variables.append(os.fsencode(f"COLUMNS={columns}"))
         return b"\0".join([*(field.encode() for field in head), *self.arguments, *variables])
 
     def _serve(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes] | None:

@@ -1,81 +1,43 @@
 """The daemon's socket, where launchers have their commands run."""
 
 import asyncio
-import math
 import select
 import socket
+import time
 from collections.abc import Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from pathlib import Path
 
-from relay import __version__, frames
+from relay import frames
+from relay.daemon.call import Call
 from relay.daemon.reloader import Reloader
 from relay.errors import RelayError
 from relay.faces.cli import root
 from relay.faces.cli.console import Console, OutputLost
 from relay.faces.cli.session import Session
 from relay.operations.steps import Pause, Steps, attend
-from relay.protocol.ids import is_id
 from relay.runtime import Runtime
-from relay.settings.model import Settings
 from relay.store.files import disk_error
-from relay.system import runner
+from relay.system import build, runner
 
-COMMANDS = ("send", "reply", "recv")
 _HANDSHAKE_SECONDS, _GO_SECONDS = 5.0, 30.0
-_ROUTING = (
-    "TELEGRAM_BOT_TOKEN_",
-    "TELEGRAM_CHAT_ID",
-    "RELAY_API_URL",
-    "RELAY_DEVICE",
-    "RELAY_ENV_FILE",
-)
-
-
-@dataclass(frozen=True)
-class Call:
-    id: str
-    started: float
-    terminals: str
-    arguments: list[str]
-    variables: dict[str, str]
-
-    @classmethod
-    def parse(cls, payload: bytes) -> Self | None:
-        """Return None for a call from another version, or one that is malformed."""
-        try:
-            fields = payload.decode(errors="surrogateescape").split("\0")
-            version, call_id, started, terminals, count, *rest = fields
-            arguments, variables = rest[: int(count)], rest[int(count) :]
-            pairs = dict(variable.split("=", 1) for variable in variables)
-            call = cls(call_id, float(started), terminals, arguments, pairs)
-        except ValueError:
-            return None
-        sound = is_id(call_id) and math.isfinite(call.started) and len(terminals) == 3
-        known = bool(arguments) and arguments[0] in COMMANDS
-        return call if version == __version__ and sound and known else None
-
-    def routes_like(self, settings: Settings) -> bool:
-        """Whether the caller's environment leaves the daemon's routes as they are."""
-        for name, value in self.variables.items():
-            if name.startswith(_ROUTING) and value and not name.startswith("RELAY_DEVICES"):
-                ours = settings.variable(name)
-                in_toml = {"RELAY_DEVICE": settings.here, "RELAY_API_URL": settings.api_url}
-                if value != (ours.value if ours else in_toml.get(name)):
-                    return False
-        return True
+# How long a stop waits for the commands that a launcher could not repeat.
+_FINISH_SECONDS = 3.0
+# These may wait for another device or for a pager, and must leave threads for the messages.
+_OTHERS = runner.Share("commands", 64)
 
 
 class LauncherConsole(Console):
     """The launcher's three streams, by way of frames."""
 
-    def __init__(self, connection: socket.socket, terminals: str) -> None:
+    def __init__(self, connection: socket.socket, call: Call) -> None:
         self._connection = connection
         self.stdin_is_terminal, self.stdout_is_terminal, self.stderr_is_terminal = (
-            flag == "1" for flag in terminals
+            flag == "1" for flag in call.terminals
         )
+        with suppress(KeyError, ValueError):
+            self.width = int(call.variables["COLUMNS"]) or self.width
 
     def write_out(self, data: bytes, receipt: str = "") -> None:
         answer = self._ask(frames.OUTPUT, receipt.encode() + b"\n" + data)
@@ -115,11 +77,10 @@ class Callers:
 
     def __init__(self, rt: Runtime, reloader: Reloader) -> None:
         self._rt, self._reloader = rt, reloader
-        # Going through the root command would parse every call twice.
-        commands = root.build(rt.features)
-        self._commands = {name: commands.load(name) for name in COMMANDS}
+        self._root = root.build(rt.features)
         self._closing = False
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        self._unrepeatable: set[asyncio.Future[None]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def open(self) -> None:
@@ -144,6 +105,10 @@ class Callers:
             if self._rt.paths.socket.stat().st_ino == self._inode:
                 self._rt.paths.socket.unlink()
 
+    async def finish(self) -> None:
+        if self._unrepeatable:
+            await asyncio.wait(self._unrepeatable, timeout=_FINISH_SECONDS)
+
     def _begin(self, work: Coroutine[None, None, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
@@ -160,8 +125,12 @@ class Callers:
     async def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError):
             if call := await runner.READS.run(self._greet, connection):
-                steps = self._run(call, connection)
-                await attend(steps, runner.WRITES, partial(_unless_it_leaves, connection))
+                steps, name = self._run(call, connection), call.arguments[0]
+                share = runner.WRITES if name in frames.MESSAGE_COMMANDS else _OTHERS
+                if name not in frames.REPEATABLE and (task := asyncio.current_task()):
+                    self._unrepeatable.add(task)
+                    task.add_done_callback(self._unrepeatable.discard)
+                await attend(steps, share, partial(_unless_it_leaves, connection))
 
     def _greet(self, connection: socket.socket) -> Call | None:
         """Return the call, if there is one that the launcher has been told to leave to us."""
@@ -173,23 +142,34 @@ class Callers:
             return None
         self._reloader.refresh()
         call = Call.parse(payload) if kind == frames.CALL else None
-        if call is None or self._closing or not call.routes_like(self._rt.settings):
+        if call is None or self._closing or not self._can_stand_in(call):
             frames.write_frame(connection, frames.RUN_IT_YOURSELF)
             return None
         frames.write_frame(connection, frames.ACCEPTED)
         return call
+
+    def _can_stand_in(self, call: Call) -> bool:
+        rt, name = self._rt, call.arguments[0]
+        if name in frames.MESSAGE_COMMANDS:
+            return call.routes_like(rt.settings)
+        time.tzset()  # The machine may have changed its zone since the daemon started.
+        # The caller must learn of broken settings, and of a daemon that an upgrade left behind.
+        is_current = self._reloader.is_sound and build.installed() == build.commit()
+        return is_current and call.is_set_up_like(rt)
 
     def _run(self, call: Call, connection: socket.socket) -> Steps[None]:
         connection.settimeout(_GO_SECONDS)
         if frames.read_frame(connection)[0] != frames.GO:
             return
         connection.settimeout(None)
-        console = LauncherConsole(connection, call.terminals)
+        console = LauncherConsole(connection, call)
+        context = {"id": call.id, "started": call.started, "variables": call.variables}
         session = Session.begin(
-            self._rt, console, id=call.id, started=call.started, variables=call.variables
+            self._rt, console, cwd=Path(call.variables.get("PWD", "/")), **context
         )
         name, *arguments = call.arguments
-        steps = root.steps(self._commands[name], arguments, session, f"relay {name}")
+        # Going through the root command would parse every call twice.
+        steps = root.steps(self._root.load(name), arguments, session, f"relay {name}")
         code = yield from steps
         frames.write_frame(connection, frames.EXIT, str(code).encode())
 

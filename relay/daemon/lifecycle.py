@@ -119,6 +119,7 @@ class _Daemon:
             systemd.notify(rt.environ, "STOPPING=1")
             self._callers.close()
             watching.cancel()
+            await self._callers.finish()
             # Neither a state folder that cannot be used nor the time limit may prevent the stop.
             with suppress(RelayError, OSError):
                 async with asyncio.timeout(DRAIN_SECONDS):

@@ -21,6 +21,8 @@ class Reloader:
         self._rt = rt
         self._lock = threading.Lock()
         self._stamps: list[object] = []
+        # Whether the settings in force are those of the files.
+        self.is_sound = True
         self.refresh()
 
     def is_stale(self) -> bool:
@@ -43,8 +45,10 @@ class Reloader:
                 for take_note in rt.gather(ON_SETTINGS):
                     take_note(rt)
             except RelayError as error:
+                self.is_sound = False
                 rt.health.failed(PART, f"{error} The daemon keeps its last good settings.")
             else:
+                self.is_sound = True
                 if not first:
                     rt.health.succeeded(PART)
 

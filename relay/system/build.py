@@ -11,7 +11,12 @@ _ROOT = Path(__file__).resolve().parents[2]
 
 @cache
 def commit() -> str | None:
-    """Return the short hash of the checkout that runs, or of the git URL that was installed."""
+    """Return the commit that this process runs, which is what was installed when it first asked."""
+    return installed()
+
+
+def installed() -> str | None:
+    """Return the short hash of the checkout, or of the git URL that was installed."""
     found = ""
     with suppress(OSError, ValueError, KeyError):
         for record in _ROOT.glob("relay_telegram-*.dist-info/direct_url.json"):

@@ -29,6 +29,39 @@ def test_with_a_daemon_the_launcher_loads_next_to_nothing(macbook):
     assert not imports_of(macbook, *S, "가볍게") & {"click", "json", "socket", "pydantic", "apsw"}
 
 
+def test_the_daemon_prints_reports_and_runs_the_board_as_the_command_itself_would(macbook):
+    macbook.start()
+    message = macbook.ok(*S, "보고")
+    item = macbook.shell("board", "post", "--title", "일", stdin="할 일").stdout.strip()
+    macbook.shell("notify", "create", "--title", "알림", "--no-push")
+    for command in (["show", message], ["history"], ["board", "show", item], ["notify", "recent"]):
+        assert macbook.shell(*command).stdout == macbook.ok(*command) + "\n"
+        assert "click" not in imports_of(macbook, *command)
+    assert "click" not in imports_of(macbook, "status")
+
+
+def test_a_caller_with_other_settings_runs_its_command_itself(macbook):
+    macbook.start()
+    usual = macbook.env
+    macbook.env = usual | {"RELAY_AGENT": "api", "RELAY_DEVICE": "macbook"}
+    assert "click" not in imports_of(macbook, "history")
+    macbook.env = usual | {"MEMORYBOX": "elsewhere"}
+    assert macbook.shell("board", "path").stdout == f"{macbook.home / 'elsewhere'}\n"
+    macbook.env = usual
+    macbook.configure("nonsense")
+    assert "not valid TOML" in macbook.shell("status").stderr
+
+
+def test_a_notification_is_not_repeated_when_the_daemon_dies_over_it(macbook, telegram):
+    macbook.start()
+    telegram.fail(Fault.stall(acted=True), "sendMessage")
+    caller = macbook.spawn("notify", "create", "--title", "한 번", "--severity", "alert")
+    eventually(lambda: telegram.lines("macbook"))
+    macbook.kill()
+    assert b"may have taken effect" in caller.communicate()[1]
+    assert (caller.returncode, len(macbook.rows("notify", "recent", "--json"))) == (1, 1)
+
+
 def test_with_no_daemon_a_send_loads_none_of_the_daemons_libraries(macbook):
     loaded = imports_of(macbook, *S, "혼자")
     assert "apsw" in loaded
