@@ -15,7 +15,7 @@ from relay import __version__
 from relay.protocol.ids import new_id
 from relay.protocol.kinds import FIRST_KINDS
 from relay.protocol.pacing import NEVER
-from relay.protocol.times import HOUR
+from relay.protocol.times import HOUR, MINUTE
 from relay.runtime import Runtime
 from relay.settings.routing import usable_bots
 from relay.store.changes import Signal
@@ -23,8 +23,8 @@ from relay.store.database import Row
 from relay.sync import drift, peers, store
 from relay.sync.envelopes import Handler, Key
 from relay.sync.intake import Intake, alert
-from relay.sync.news import Content, News
-from relay.sync.parcel import Parcel, Presence, WireEnvelope, to_wire
+from relay.sync.news import Anchor, Content, News
+from relay.sync.parcel import Continuation, Parcel, Presence, WireEnvelope, to_wire
 from relay.sync.peers import Peer
 from relay.sync.probe import PINGS, Ping, Probes
 from relay.sync.sealing import BadParcel, Direction, direction_of, pair_key, seal, unseal
@@ -38,6 +38,8 @@ class Packed(NamedTuple):
     sealed: bytes
     content: Content
     sequence: int
+    keys: list[Key]
+    is_continued: bool
 
 
 class Acceptance(NamedTuple):
@@ -126,10 +128,13 @@ class Exchange:
 
     def contents(self) -> dict[str, Content]:
         device = self._description(), self.rt.settings.secret
-        return {peer: Content(self.news(peer), device) for peer in self.peers}
+        return {
+            peer: Content(self.news(peer), device, peers.load(self.rt.db, peer).heard)
+            for peer in self.peers
+        }
 
-    def pack(self, peer: str) -> Packed:
-        """Seal the present state for a peer."""
+    def pack(self, peer: str, anchor: Anchor | None = None) -> Packed:
+        """Seal the present state for a peer, leaving out what an `anchor` holds if that fits."""
         rt, direction = self.rt, Direction(self.here, peer)
         # A higher sequence number must never describe an older state.
         with self._packing:
@@ -137,20 +142,32 @@ class Exchange:
             envelopes = store.offer(rt.db, partial(self._window, known))
             sequence, description = next(self._sequence), self._description()
         pings, echoes = self.probes.pings(peer), self.probes.echoes(peer)
-        times: dict[str, Any] = {
-            "at": round(rt.now(), 3),
-            "first_run": round(peers.first_run(rt), 3),
-        }
+        presence = Presence(
+            boot=self.boot,
+            sequence=sequence,
+            at=round(rt.now(), 3),
+            first_run=round(peers.first_run(rt), 3),
+            readers=sum(map(self.is_in_conversation, self.peers)),
+            **description,
+        )
+        keys, wire, continued = [each.key for each in envelopes], [*map(to_wire, envelopes)], None
+        if anchor and anchor.fits(keys, known.heard):
+            later, wire = wire[len(anchor.keys) :], []
+            continued = Continuation(
+                file_id=anchor.file_id, sequence=anchor.sequence, envelopes=later
+            )
         parcel = Parcel.model_construct(
-            presence=Presence(boot=self.boot, sequence=sequence, **times, **description),
-            envelopes=[*map(to_wire, envelopes)],
+            presence=presence,
+            envelopes=wire,
+            continued=continued,
             acks=[(key.id, key.attempt) for key in known.acks],
             pings=[*pings],
             echoes=[*echoes],
         )
         news = self._news({each.key: each.kind for each in envelopes}, known, pings, echoes)
-        content = Content(news, (description, rt.settings.secret))
-        return Packed(seal(parcel, direction, pair_key(direction, rt.settings)), content, sequence)
+        content = Content(news, (description, rt.settings.secret), known.heard)
+        sealed = seal(parcel, direction, pair_key(direction, rt.settings))
+        return Packed(sealed, content, sequence, keys, continued is not None)
 
     def open(self, sealed: bytes, *, own: bool = False) -> tuple[str, Parcel]:
         """Return the peer and the content of a parcel for this device, or of its `own`."""
@@ -161,9 +178,11 @@ class Exchange:
         return peer, unseal(sealed, pair_key(direction, self.rt.settings))
 
     def accept(self, sealed: bytes, lane: str) -> Acceptance:
+        return self.take_in(*self.open(sealed), lane)
+
+    def take_in(self, name: str, parcel: Parcel, lane: str) -> Acceptance:
         """Commit all that a peer's parcel holds. Only then will a parcel acknowledge any of it."""
         db = self.rt.db
-        name, parcel = self.open(sealed)
         self.heard_at[name, lane] = time.monotonic()
         if parcel.envelopes:
             self.offered_at[name, lane] = time.monotonic()
@@ -190,6 +209,9 @@ class Exchange:
         if not same_boot or lane == "mailbox":
             self._report_drift(name, theirs)
         return Acceptance(name, answerable=bool(stored or settled or pinged or not same_boot))
+
+    def is_in_conversation(self, peer: str) -> bool:
+        return time.monotonic() - self.traffic_at[peer] < MINUTE
 
     def is_direct(self, peer: str) -> bool:
         """Whether the direct lane is up. It carries a parcel every 20 s, even when idle."""
@@ -261,6 +283,7 @@ class Exchange:
             "listens": self._listening,
             "devices": drift.device_mark(self.rt.settings),
             "tokens": drift.token_marks(self.rt.settings),
+            "continues": True,
             "kinds": sorted(self._later_kinds),
         }
 

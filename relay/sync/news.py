@@ -29,7 +29,21 @@ class News:
 
 @dataclass(frozen=True)
 class Content:
-    """`device` stands for what the parcel says of its sender, and for the key that seals it."""
-
     news: News
+    # Stands for what the parcel says of its sender, and for the key that seals it.
     device: object
+    # Stands for the peer's latest parcel, if that peer can fetch an anchor.
+    heard: object = None
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """An earlier parcel, still to be had under `file_id`, that a later one may continue."""
+
+    file_id: str
+    sequence: int
+    keys: list[Key]
+    heard: object
+
+    def fits(self, keys: list[Key], heard: object) -> bool:
+        return heard == self.heard and keys[: len(self.keys)] == self.keys

@@ -30,6 +30,10 @@ class Presence(_Wire):
     tokens: dict[Word, Word] = {}
     # The kinds of envelope that it reads, besides FIRST_KINDS.
     kinds: list[Word] = []
+    # Whether it reads a parcel's `continued`.
+    continues: bool = False
+    # How many peers it is in conversation with. They share the reading of its mailbox.
+    readers: Count = 0
 
 
 class Label(_Wire):
@@ -52,11 +56,23 @@ class WireEnvelope(Label):
         return Envelope(peer, self.kind, self.id, self.body, self.attempt, self.expires)
 
 
+class Continuation(_Wire):
+    """A parcel's envelopes: those of an earlier parcel of this boot, in that file, and then these.
+
+    A version that ignores this finds no envelopes, rather than the later ones out of order.
+    """
+
+    file_id: Annotated[str, Field(max_length=512, pattern=r"^[ -~]+$")]
+    sequence: Count
+    envelopes: list[Any] = []
+
+
 class Parcel(_Wire):
     """Envelopes stay raw here, so that one that is malformed spoils no other."""
 
     presence: Presence
     envelopes: list[Any] = []
+    continued: Continuation | None = None
     acks: list[tuple[Word, Count]] = []
     # Each is an id and a lane. See `probe`.
     pings: list[tuple[Word, Word]] = []

@@ -33,6 +33,12 @@ class Peer:
     problem: str | None = None
 
     @property
+    def heard(self) -> tuple[str, int] | None:
+        """Name its latest parcel, unless it is too old a version to fetch an anchor."""
+        seen = self.presence
+        return (seen.boot, seen.sequence) if seen and seen.continues else None
+
+    @property
     def kinds(self) -> frozenset[str]:
         """The kinds of envelope that it is known to read."""
         return FIRST_KINDS.union(self.presence.kinds if self.presence else ())

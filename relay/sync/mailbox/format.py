@@ -6,11 +6,15 @@ from zoneinfo import ZoneInfo
 
 from relay import __version__
 from relay.settings.model import Settings
+from relay.settings.routing import fingerprint
 from relay.sync.news import Content
 
 FILE_NAME = "relay-mailbox.bin"
 # In the caption that a daemon leaves as it stops.
 STOPPED = "stopped"
+# With more peers than this, each reads less often, and the caption tells it when it need not.
+FEW_PEERS = 2
+_MOST_MARKS = 50  # A caption holds 1,024 characters.
 _FIRST_LINE = b"relay mailbox\n"
 
 
@@ -34,10 +38,27 @@ def caption(settings: Settings, told: Mapping[str, Content], now: float, *, stop
         f"{len(c.news.envelopes)} for {peer}" for peer, c in told.items() if c.news.envelopes
     ]
     state = f"{STOPPED if stopping else 'up'} {when:%m-%d %H:%M}"
+    marks = " ".join(_mark(device.name, peer, content) for peer, content in told.items())
     return (
         f"📬 {device.emoji} {device.name} · {state} · {', '.join(waiting) or 'nothing waiting'}"
         f"\nrelay {__version__} carries messages in this file. Please keep it pinned."
+        + (f"\n{marks}" if FEW_PEERS < len(told) <= _MOST_MARKS else "")
     )
+
+
+def find_mark(caption: str, writer: str, reader: str) -> str | None:
+    """Return the word of a caption that changes whenever there is news for this reader."""
+    found = [word for word in caption.split() if word.startswith(_label(writer, reader))]
+    return " ".join(found) or None
+
+
+def _mark(writer: str, reader: str, content: Content) -> str:
+    news = sorted(content.news.envelopes), sorted(content.news.acks)
+    return _label(writer, reader) + fingerprint(news, content.device)[:5]
+
+
+def _label(writer: str, reader: str) -> str:
+    return f"{fingerprint(writer, reader)[:3]}:"
 
 
 def join_parcels(parcels: Iterable[bytes]) -> bytes:

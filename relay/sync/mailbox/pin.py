@@ -15,9 +15,9 @@ from relay.telegram.failures import Refused, Uncertain
 
 
 def _version(message: Message) -> Version:
-    if message.document is None:
+    if (file := message.document) is None:
         raise Uncertain("Telegram's answer did not name the mailbox's file.")
-    return Version(message.message_id, message.document.file_id, message.document.file_unique_id)
+    return Version(message.message_id, file.file_id, file.file_unique_id, message.caption or "")
 
 
 @dataclass(frozen=True)

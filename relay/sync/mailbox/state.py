@@ -62,6 +62,7 @@ class Version:
     message_id: int
     file_id: str
     unique_id: str
+    caption: str = ""
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 
 from relay.errors import RelayError
@@ -11,9 +11,11 @@ from relay.protocol.times import DAY, MINUTE
 from relay.sync import peers
 from relay.sync.exchange import Exchange
 from relay.sync.intake import alert
+from relay.sync.mailbox.anchors import Anchors, complete
 from relay.sync.mailbox.format import caption
 from relay.sync.mailbox.pin import Pin
 from relay.sync.mailbox.state import Mailbox, Record, Stage, Step
+from relay.sync.parcel import Parcel
 from relay.sync.sealing import BadParcel
 from relay.system import runner
 from relay.system.logs import log
@@ -24,6 +26,7 @@ PART, TWIN = "mailbox", "twin"
 GATHER_SECONDS, POST_GRACE = 0.05, 3.0
 # A twin writes again after each of its own checks, so after this many of ours it has stopped.
 _TWIN_CHECKS = 4
+_ANCHOR_TRIES = 12
 
 
 class Writer:
@@ -32,7 +35,7 @@ class Writer:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange, self._rt = exchange, exchange.rt
         self._started, self._twin_seen_at = time.monotonic(), NEVER
-        self._fact, self._has_read = "", False
+        self._fact, self._has_read, self._anchor_failures = "", False, 0
         # Set once the mailbox of the last run has been read, or cannot be.
         self.imported = asyncio.Event()
 
@@ -42,6 +45,8 @@ class Writer:
         with exchange.signal() as changed:
             while True:
                 wanted = await runner.run(exchange.contents)
+                if self._anchors.are_doubtful(wanted):
+                    self._mailbox.written = None
                 fast = [*filter(exchange.has_fast_lane, wanted)]
                 step = self._mailbox.next_step(wanted, fast, time.monotonic(), time.time())
                 if isinstance(step, Step):
@@ -74,6 +79,7 @@ class Writer:
         self._pin, seconds = pin, self._rt.settings.mailbox.check_seconds
         if (fact := f"sync.mailbox.{pin.route.bot.id}.{pin.route.chat_id}") != self._fact:
             self._fact, self._has_read, self._saved = fact, False, self._rt.db.recall(fact, {})
+            self._anchors = Anchors(self._exchange)
             self._mailbox = Mailbox(Record(**self._rt.db.recall(fact, {})), seconds)
         self._mailbox.check_seconds, self._mailbox.check_at = seconds, NEVER
 
@@ -122,7 +128,7 @@ class Writer:
 
     async def _write(self, stopping: bool) -> None:
         exchange, mailbox, record = self._exchange, self._mailbox, self._mailbox.record
-        packed = await runner.run(lambda: {peer: exchange.pack(peer) for peer in exchange.peers})
+        packed = await runner.run(self._anchors.pack)
         parcels, told = (
             [p.sealed for p in packed.values()],
             {n: p.content for n, p in packed.items()},
@@ -142,6 +148,7 @@ class Writer:
             except RelayError as error:
                 mailbox.not_written(is_bad_request=isinstance(error, Refused) and error.code == 400)
                 raise
+            self._anchors.wrote(version.file_id, packed)
             for peer in mailbox.wrote(version, told, time.time()):
                 exchange.traffic_at[peer] = time.monotonic()
                 exchange.stir()
@@ -172,30 +179,42 @@ class Writer:
         if not self._has_read:
             await runner.run(peers.date_first_run, self._rt)
         if seen and not (written and seen.unique_id == written.unique_id):
-            await runner.run(self._learn_from, await self._pin.read(seen.file_id))
+            # After the first reading this only looks for a twin, which must not hold up a write.
+            with suppress(RelayError) if self._has_read else nullcontext():
+                await self._learn_from(await self._pin.read(seen.file_id))
         self._mailbox.checked(seen, time.monotonic())
         self._has_read = True
         self.imported.set()
 
-    def _learn_from(self, parcels: list[bytes]) -> None:
+    async def _learn_from(self, parcels: list[bytes]) -> None:
         """Look into a version of the mailbox that this run does not know to be its own."""
         exchange, record = self._exchange, self._mailbox.record
         began = self._rt.now() - (time.monotonic() - self._started)
         for sealed in parcels:
             with suppress(BadParcel):
-                peer, own = exchange.open(sealed, own=True)
+                peer, own = await runner.run(exchange.open, sealed, own=True)
                 wrote = own.presence
                 known = wrote.boot == record.boot and wrote.sequence <= record.sequence
                 if not self._has_read and not known:
-                    exchange.restore(peer, own)
+                    await runner.run(exchange.restore, peer, await self._completed(own))
                 elif self._has_read and wrote.boot != exchange.boot and wrote.at > began + 5:
                     self._twin_seen_at = time.monotonic()
-                    alert(
-                        self._rt,
-                        f"Two daemons are running as {exchange.here}",
-                        "They overwrite one mailbox. Stop one, or correct its RELAY_DEVICE.",
-                        f"twin:{self._rt.now() // DAY}",
+                    title = f"Two daemons are running as {exchange.here}"
+                    advice = "They overwrite one mailbox. Stop one, or correct its RELAY_DEVICE."
+                    await runner.run(
+                        alert, self._rt, title, advice, f"twin:{self._rt.now() // DAY}"
                     )
+
+    async def _completed(self, own: Parcel) -> Parcel:
+        """An anchor that is gone for good must not keep this device from ever writing again."""
+        try:
+            return await complete(self._exchange, self._pin, own, own=True)
+        except RelayError:
+            self._anchor_failures += 1
+            if self._anchor_failures < _ANCHOR_TRIES:
+                raise
+            log.warning("mailbox.anchor_lost")
+            return own
 
     async def _save(self) -> None:
         if (record := asdict(self._mailbox.record)) != self._saved:
