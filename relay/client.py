@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from relay.app import FEATURES
-from relay.features.messages.operations import receive, send
-from relay.features.messages.views import MessageView
+from relay.features.messages.operations import control, history, receive, send
+from relay.features.messages.views import MessageDetails, MessageView
 from relay.features.notifications import operations as notifications
 from relay.features.notifications.model import Severity
 from relay.operations.context import Context
@@ -51,7 +51,10 @@ class Client:
         key: str | None = None,
         again: bool = False,
     ) -> MessageView:
-        """Send a 명령, 결과, 알림 or 상태. A duplicate returns the message that it repeats."""
+        """Send a 명령, 결과, 알림 or 상태. A duplicate returns the message that it repeats.
+
+        `sender` and `to` are DEVICE or DEVICE/AGENT.
+        """
         return self._call(
             send.send,
             sender=sender,
@@ -68,10 +71,18 @@ class Client:
         ).message
 
     def recv(
-        self, *, wait: float = 0, types: Sequence[str] = (), senders: Sequence[str] = ()
+        self,
+        *,
+        wait: float = 0,
+        types: Sequence[str] = (),
+        senders: Sequence[str] = (),
+        agent: str | None = None,
     ) -> MessageView | None:
-        """Take the oldest message, or return None if none has come within `wait` seconds."""
-        found = self._call(receive.receive, wait=wait, types=types, senders=senders)
+        """Take the oldest message, or return None if none has come within `wait` seconds.
+
+        With `agent`, take only the messages for that agent.
+        """
+        found = self._call(receive.receive, wait=wait, types=types, senders=senders, agent=agent)
         return next(iter(found.messages), None)
 
     def reply(
@@ -87,6 +98,18 @@ class Client:
         return self._call(
             send.reply, id=command_id, text=text, failed=failed, files=files, queue=queue
         ).message
+
+    def update(self, command_id: str, text: str) -> str:
+        """Say how the work on a 명령 is going, and return the update's id."""
+        return self._call(send.update, id=command_id, text=text).id
+
+    def stop(self, command_id: str) -> bool:
+        """Ask for the work on a 명령 to stop, and return whether it already has."""
+        return self._call(control.stop, id=command_id).stopped
+
+    def show(self, message_id: str) -> MessageDetails:
+        """Return a message with its `activity` and its `thread`."""
+        return self._call(history.show, id=message_id)
 
     def wait(self, command_id: str, *, timeout: float | None = None) -> receive.Outcome:
         """Return a 명령 once it has ended, well or not, or raise `relay.TimedOut`."""

@@ -47,6 +47,8 @@ class Terms(TypedDict, total=False):
     command: str
     afar: Callable[..., Steps[Any]]
     tool: str
+    destructive: bool
+    terse: bool
     http: Endpoint
     chat: bool
     page: bool
@@ -62,6 +64,8 @@ class Operation(Generic[Q, R]):
     request: type[Q]
     result: type[R]
     read_only: bool = False
+    # Whether it can remove, replace or end something, and not only add.
+    destructive: bool = False
     # False if its steps are quick enough for the event loop, and yield all that is slow.
     blocks: bool = True
     # The device that it runs on unless the caller names one. None is this one.
@@ -76,6 +80,8 @@ class Operation(Generic[Q, R]):
     http: Endpoint | None = None
     chat: bool = False
     page: bool = False
+    # MCP leaves the nulls and empty lists out of its result. Only a new tool may begin to.
+    terse: bool = False
 
     @property
     def description(self) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from relay.errors import RelayError
 from relay.protocol.devices import Devices, fold
 
-AGENT_PATTERN = r"^\w[\w.-]{0,63}$"
+_AGENT = r"\w[\w.-]{0,63}"
 
 
 class Address(NamedTuple):
@@ -21,12 +21,17 @@ class Address(NamedTuple):
 
 def agent_name(spelling: str) -> str:
     """Return an agent's name as it is stored, whatever its case or Unicode form."""
-    if not re.fullmatch(AGENT_PATTERN, name := fold(spelling)):
+    if not re.fullmatch(_AGENT, name := fold(spelling)):
         raise RelayError(
             f"{spelling[:40]!r} is not an agent's name. Use up to 64 letters, digits, '_', '.' "
             "and '-', as in wsl/api."
         )
     return name
+
+
+def nearest_agent_name(text: str) -> str:
+    """Make a valid name of any text, such as a folder's name."""
+    return re.sub(r"[^\w.-]+", "-", fold(text)).strip(".-")[:60] or "agent"
 
 
 def parse_address(text: str, devices: Devices, *, or_owner: bool = False) -> Address:

@@ -17,6 +17,11 @@ class Line:
     document: str | None = None
 
 
+def with_agent(agent: str | None, text: str) -> str:
+    """Return what follows the header. The header itself names only devices."""
+    return f"{agent}: {text}" if agent else text
+
+
 def compose(header: Header, text: str) -> Line:
     prefix, shown = f"{header} ", strip_escapes(text)
     room = LINE_LIMIT - units(prefix)

@@ -40,6 +40,14 @@ class Event(StrEnum):
     RENEWED = "renewed"
 
 
+class Activity(StrEnum):
+    """What is becoming of an open 명령 that an agent has taken."""
+
+    WORKING = "working"
+    BLOCKED = "blocked"
+    STALLED = "stalled"
+
+
 QUEUED = Status(State.WAITING, "queued")
 EXPIRED = Status(State.FAILED, "expired")
 CANCELLED = Status(State.FAILED, "cancelled")

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from relay.errors import RelayError
+from relay.protocol.addresses import agent_name
 from relay.protocol.header import MessageType, parse_type
 from relay.protocol.text import composed
 from relay.protocol.times import parse_duration
@@ -71,6 +72,14 @@ def _read_type(word: object) -> MessageType:
         raise ValueError(f"it must be one of {', '.join(MessageType)}") from None
 
 
+def _read_agent(spelling: str) -> str:
+    try:
+        return agent_name(spelling)
+    except RelayError:
+        raise ValueError("it must be an agent's name, such as 'api', with no device") from None
+
+
+AgentName = Annotated[str, AfterValidator(_read_agent)]
 SettingsPath = Annotated[Path, AfterValidator(_resolve)]
 Url = Annotated[str, AfterValidator(_check_url)]
 Seconds = Annotated[float, BeforeValidator(_read_duration)]

@@ -17,7 +17,7 @@ from pydantic_settings import (
 
 from relay.errors import RelayError, SettingsError
 from relay.protocol.devices import BUILT_IN, Device, Devices
-from relay.settings.fields import LOADING, SettingsPath, Url
+from relay.settings.fields import LOADING, AgentName, SettingsPath, Url
 from relay.settings.paths import Paths
 from relay.settings.sections.agents import HookSettings, McpSettings
 from relay.settings.sections.core import BoardSettings, DeviceSettings, MailboxSettings
@@ -66,6 +66,8 @@ class Settings(BaseSettings):
     quiet_hours: QuietHours | None = None
     log_level: Literal["debug", "info", "warning"] = "info"
     devices: dict[str, DeviceSettings] = {}
+    default_agent: AgentName | None = None
+    max_hops: int = Field(30, ge=1)
     agents: dict[str, str] = {}
     mailbox: MailboxSettings = MailboxSettings()
     board: BoardSettings = BoardSettings()

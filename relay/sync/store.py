@@ -54,6 +54,11 @@ def withdraw(db: Database, envelope_id: str) -> None:
     db.execute("DELETE FROM outbox WHERE id = ?", (envelope_id,))
 
 
+def withdraw_kind(db: Database, kind: str) -> None:
+    """Stop offering every envelope of a kind, since a newer one replaces them."""
+    db.execute("DELETE FROM outbox WHERE kind = ?", (kind,))
+
+
 def has_not_left(db: Database, key: Key) -> bool:
     """Whether an envelope is here and has never been in a parcel."""
     return bool(db.value("SELECT NOT offered FROM outbox WHERE id = ? AND attempt = ?", key))

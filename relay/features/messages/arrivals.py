@@ -1,39 +1,27 @@
 """What the `message` and `event` envelopes of other devices do here."""
 
 from relay.errors import RelayError
-from relay.features.messages import cancellation, progress, results, sender, store
+from relay.features.messages import (
+    brake,
+    cancellation,
+    departures,
+    progress,
+    reactions,
+    results,
+    sender,
+    store,
+)
 from relay.features.messages.attachments import MOST_FILES, safe_names
 from relay.features.messages.events import WireEvent, announce
 from relay.features.messages.handover import make_untaken
-from relay.features.messages.model import COMMAND_LIFETIME, Message, WireMessage
+from relay.features.messages.model import AGENT_KIND, KIND, Message, News, WireMessage
+from relay.features.messages.progress import WireProgress
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
-from relay.protocol.ids import is_id, new_id
+from relay.protocol.ids import is_id
 from relay.runtime import Runtime
 from relay.sync.envelopes import Envelope, Handler
 from relay.sync.peers import first_run
-
-
-def receive_from_owner(rt: Runtime, text: str) -> Message:
-    """Deliver what the owner typed in the chat, as a 명령 for this device."""
-    now, here = rt.now(), rt.settings.require_device()
-    message = Message(
-        new_id(),
-        OWNER.name,
-        here,
-        MessageType.COMMAND,
-        text,
-        created_at=now,
-        sent_at=now,
-        posted_at=now,
-        lifetime=COMMAND_LIFETIME,
-        origin=OWNER.name,
-    )
-    message.arrive(now)
-    with rt.db.transaction():
-        store.add(rt, message)
-        make_untaken(rt, message)
-    return message
 
 
 def _read(envelope: Envelope, origin: str | None) -> tuple[WireMessage, Message]:
@@ -61,6 +49,9 @@ def _receive_message(rt: Runtime, envelope: Envelope) -> None:
             announce(rt, message, "taken")
     # One that was sent from here before the device had a name already has its files and its match.
     sent_elsewhere = message.origin is not None
+    # A relay that knows no agents answers a 명령 without its return address.
+    if message.to_agent is None and (command := store.get(rt, message.answers)):
+        message.match(command)
     if message.type is MessageType.RESULT and sent_elsewhere:
         results.match(rt, message)
         results.close(rt, message, skip=[envelope.peer] if wire.closed else [])
@@ -100,7 +91,7 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
     if message is None:
         return
     if news.event == "answered":
-        _answered(rt, news, envelope.peer)
+        _answered(rt, message, news, envelope.peer)
     elif news.attempt != message.attempt:
         return
     elif news.event == "retry":
@@ -109,6 +100,7 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
     else:
         if news.event == "taken":
             message.take(news.at)
+            reactions.show(rt, message)
         elif news.event == "cancelled":
             cancellation.mark_cancelled(rt, message)
         elif message.is_here(rt.settings.here):
@@ -116,21 +108,48 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
         store.save(rt, message)
 
 
-def _answered(rt: Runtime, news: WireEvent, peer: str) -> None:
+def _answered(rt: Runtime, command: Message, news: WireEvent, peer: str) -> None:
     if news.result_id is None or news.result is None:
         raise RelayError("it says that a 명령 was answered, but has no 결과.")
-    result = store.get(rt, news.result_id)
-    if result is None:
-        result = Message.from_wire(news.result_id, news.result, origin=peer, released=True)
-        result.accept(news.at)
-        store.add(rt, result)
-    result.match(news.message)
+    result = _keep_copy(rt, news.result_id, news.result, peer)
+    result.match(command)
     store.save(rt, result)
     results.close(rt, result, skip=None)
 
 
+def _receive_progress(rt: Runtime, envelope: Envelope) -> None:
+    wire = WireProgress.model_validate(envelope.body)
+    message = store.get(rt, wire.message)
+    if message is None or message.attempt != wire.attempt:
+        return
+    if wire.news == "activity":
+        message.act(wire.activity, wire.text or None, wire.at)
+    elif wire.news in list(News):
+        message.observe(News(wire.news), wire.text, wire.at)
+    elif wire.update_id and wire.update:
+        _keep_copy(rt, wire.update_id, wire.update, envelope.peer)
+    store.save(rt, message)
+
+
+def _keep_copy(rt: Runtime, message_id: str, wire: WireMessage, peer: str) -> Message:
+    """Store a message for someone else, which concerns a 명령 that left from here."""
+    copy = store.get(rt, message_id)
+    if copy is None:
+        copy = Message.from_wire(message_id, wire, origin=peer, released=True)
+        copy.accept(rt.now())
+        store.add(rt, copy)
+        if copy.recipient == OWNER.name:
+            departures.show_copy(rt, copy)
+    return copy
+
+
+_MESSAGES = Handler(_receive_message, _acknowledged, _restored, _rejected, ordered=True)
+
 HANDLERS = {
-    "message": Handler(_receive_message, _acknowledged, _restored, _rejected, ordered=True),
+    KIND: _MESSAGES,
+    AGENT_KIND: _MESSAGES,
     "event": Handler(_receive_event, ordered=True),
-    progress.KIND: Handler(progress.receive, unhurried=True),
+    progress.KIND: Handler(_receive_progress, unhurried=True),
+    cancellation.STOP_KIND: Handler(cancellation.receive_stop),
+    brake.KIND: Handler(brake.receive),
 }

@@ -16,6 +16,8 @@ LARGEST_FILE = 20 << 20
 MOST_FILES = 10
 _LONGEST_NAME = 200  # bytes
 
+Contents = Sequence[tuple[Attachment, bytes]]
+
 
 def folder_of(rt: Runtime, message_id: str) -> Path:
     return rt.paths.state / "files" / message_id
@@ -41,14 +43,17 @@ def safe_names(names: Iterable[str]) -> list[str]:
     return list(taken.values())
 
 
-def read_files(paths: Sequence[Path]) -> list[tuple[Attachment, bytes]]:
+def read_files(paths: Sequence[Path]) -> Contents:
     """Read the files to be sent, refusing any that the destination could not fetch."""
     if len(paths) > MOST_FILES:
         raise RelayError(f"a message takes at most {MOST_FILES} files. Put them in an archive.")
-    contents = [_read(path) for path in paths]
+    return describe([(path.name, _read(path)) for path in paths])
+
+
+def describe(files: Sequence[tuple[str, bytes]]) -> Contents:
     return [
         (Attachment(name=name, size=len(data), sha256=hashlib.sha256(data).hexdigest()), data)
-        for name, data in zip(safe_names(path.name for path in paths), contents, strict=True)
+        for name, (_, data) in zip(safe_names(name for name, _ in files), files, strict=True)
     ]
 
 

@@ -1,14 +1,21 @@
-"""Withdrawing a message. Once it has left, only its destination can decide."""
+"""Withdrawing a message, and stopping the work on one.
+
+Once a message has left, only its destination can decide. A cancel is granted if nobody has it. A
+stop is a cancel that goes further: it is passed on to whoever has it, who confirms when done.
+"""
 
 from relay.errors import RelayError
 from relay.features.messages import departures, progress, store
-from relay.features.messages.events import announce
+from relay.features.messages.events import WireAbout, announce, tell
 from relay.features.messages.handover import is_being_read
 from relay.features.messages.model import Message, News
 from relay.protocol.states import CANCELLED, POST_FAILURES, QUEUED
 from relay.runtime import Runtime
 from relay.sync import outbox
-from relay.sync.envelopes import Key
+from relay.sync.envelopes import Envelope, Key
+from relay.sync.peers import understands
+
+STOP_KIND = "stop"
 
 
 def cancel(rt: Runtime, message_id: str) -> Message:
@@ -30,6 +37,47 @@ def cancel(rt: Runtime, message_id: str) -> Message:
     return message
 
 
+def stop(rt: Runtime, message_id: str) -> Message:
+    """Return the message: cancelled, or with `stop_requested` until the work has stopped."""
+    with store.editing(rt, message_id) as message:
+        if message.is_pending and message.is_here(rt.settings.here):
+            _stop_here(rt, message)
+            return message
+        if message.is_pending and message.released and not _is_out_of_reach(rt, message):
+            if understands(rt.db, message.recipient, STOP_KIND):
+                message.request_stop(rt.now())
+                tell(rt, [message.recipient], STOP_KIND, message)
+                return message
+            if message.taken_at is not None:
+                raise RelayError(
+                    f"{message.recipient}'s relay is too old to stop work. Upgrade it."
+                )
+    return cancel(rt, message.id)
+
+
+def receive_stop(rt: Runtime, envelope: Envelope) -> None:
+    about = WireAbout.model_validate(envelope.body)
+    message = store.get(rt, about.message)
+    if message and message.attempt == about.attempt and message.is_here(rt.settings.here):
+        _stop_here(rt, message)
+        store.save(rt, message)
+
+
+def confirm_stop(rt: Runtime, message_id: str) -> None:
+    """The work has stopped, so the message ends as cancelled on every device."""
+    with store.editing(rt, message_id) as message:
+        if mark_cancelled(rt, message):
+            announce(rt, message, "cancelled")
+
+
+def confirm_abandoned_stops(rt: Runtime) -> None:
+    """A reader that was asked to stop, and has died or given the message back, has stopped."""
+    for message in store.stop_requests(rt):
+        if not _in_hand(rt, message):
+            with store.editing(rt, message.id) as stored:
+                grant(rt, stored)
+
+
 def grant(rt: Runtime, message: Message) -> None:
     """Cancel a message that is for this device, unless someone has it. The caller saves it."""
     if refusal := _in_hand(rt, message):
@@ -44,6 +92,13 @@ def mark_cancelled(rt: Runtime, message: Message) -> bool:
     return cancelled
 
 
+def _stop_here(rt: Runtime, message: Message) -> None:
+    if _in_hand(rt, message):
+        message.request_stop(rt.now())
+    else:
+        grant(rt, message)
+
+
 def _is_out_of_reach(rt: Runtime, message: Message) -> bool:
     """Whether there is no destination to ask: it cannot have the message, or has been removed."""
     return (
@@ -56,7 +111,7 @@ def _is_out_of_reach(rt: Runtime, message: Message) -> bool:
 def _in_hand(rt: Runtime, message: Message) -> str | None:
     if message.taken_at is None and not is_being_read(rt, message.id):
         return None
-    return f"someone on {message.recipient} has taken it. Send them a message instead."
+    return f"someone on {message.recipient} has taken it. `relay stop {message.id}` stops the work."
 
 
 def _obstacle(rt: Runtime, message: Message) -> str | None:
@@ -64,7 +119,7 @@ def _obstacle(rt: Runtime, message: Message) -> str | None:
         return f"it has already ended, as {message.status}."
     if message.recipient in rt.settings.table and (refusal := _in_hand(rt, message)):
         return refusal
-    if message.re is not None and message.released:
+    if message.answers is not None and message.released:
         return f"it has already answered {message.re}. Send a correction instead."
     if message.status == QUEUED and not message.queue:
         return "its line is being posted. Try again in a moment."

@@ -10,9 +10,10 @@ from contextlib import suppress
 
 from relay.errors import RelayError
 from relay.faces.mcp.channel import Channel, Event
-from relay.features.messages import handover
+from relay.features.messages import directory, handover
 from relay.features.messages.model import Message
 from relay.features.messages.store import Selection
+from relay.operations.context import Context
 from relay.protocol.devices import OWNER
 from relay.protocol.text import for_terminal
 from relay.runtime import Runtime
@@ -48,7 +49,9 @@ async def run(rt: Runtime, push: Callable[[Event], Awaitable[None]]) -> None:
 
 def _news(rt: Runtime, announced: set[int]) -> list[Event]:
     rt.recall_clock()
-    waiting = {each.position: each for each in handover.each_untaken(rt, Selection(waking=True))}
+    caller = directory.caller(Context(rt, variables=rt.environ))
+    selection = Selection(agent=caller.agent, waking=True)
+    waiting = {each.position: each for each in handover.each_untaken(rt, selection)}
     seen = [
         position
         for position, each in waiting.items()
@@ -71,8 +74,8 @@ def _event(rt: Runtime, message: Message) -> Event:
         text += "… [take gives the whole text]"
     meta = {
         "message_id": message.id,
-        "author": "owner" if message.origin == OWNER.name else "agent",
-        "from": message.sender,
+        "author": "owner" if message.sender == OWNER.name else "agent",
+        "from": str(message.source),
         "type": message.type.value,
     }
     if message.re:

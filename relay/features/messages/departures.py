@@ -1,8 +1,9 @@
 """The commits in the life of a message that leaves from here. Nothing here touches the network."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from relay.features.messages import lines, results, store
+from relay.features.messages import lines, progress, reactions, results, store, updates
 from relay.features.messages.handover import make_untaken
 from relay.features.messages.model import Message
 from relay.protocol.devices import OWNER
@@ -20,13 +21,27 @@ def lock_path(rt: Runtime, message_id: str) -> Path:
     return rt.paths.locks / f"send-{message_id}"
 
 
+def has_line(rt: Runtime, message: Message) -> bool:
+    """Whether this device posts it in the chat. With files it must, since they travel that way."""
+    if message.files:
+        return True
+    return not (
+        message.is_update or message.sender == OWNER.name or _is_shown_elsewhere(rt, message)
+    )
+
+
 def line_up(rt: Runtime, message: Message) -> None:
     """Give a stored message its turn to be posted. A queued one's envelope leaves at once."""
     if not message.queue:
         store.add_unposted(rt, message)
         return
-    chat_outbox.withdraw(rt, lines.LINE, message.id)
-    chat_outbox.add(rt, lines.LINE, message.id, lines.place_of(rt, message))
+    if has_line(rt, message):
+        chat_outbox.withdraw(rt, lines.LINE, message.id)
+        chat_outbox.add(rt, lines.LINE, message.id, lines.place_of(rt, message))
+    else:
+        message.accept(rt.now())
+        if message.is_update and not _is_shown_elsewhere(rt, message):
+            updates.show(rt, message)
     if not message.files:
         release(rt, message)
     elif _travels(rt, message):
@@ -34,9 +49,18 @@ def line_up(rt: Runtime, message: Message) -> None:
     store.save(rt, message)
 
 
+def show_copy(rt: Runtime, copy: Message) -> None:
+    """Show the owner another device's update or 결과, for an order that was typed here."""
+    if copy.is_update:
+        updates.show(rt, copy)
+    else:
+        chat_outbox.add(rt, lines.LINE, copy.id, lines.place_of(rt, copy))
+
+
 def release(rt: Runtime, message: Message) -> None:
     """Let the message go to its destination, and close what it answers. The caller saves it."""
     message.release()
+    _copy_to_origin(rt, message)
     closed = message.type is MessageType.RESULT and results.close(
         rt, message, skip=[message.recipient]
     )
@@ -100,6 +124,21 @@ def stop(rt: Runtime, message: Message) -> None:
     chat_outbox.withdraw(rt, lines.LINE, message.id)
     store.remove_unposted(rt, message.id)
     store.remove_untaken(rt, message.id)
+    reactions.show(rt, message)
+
+
+def _is_shown_elsewhere(rt: Runtime, message: Message) -> bool:
+    """What goes back to the owner is shown by the device in whose chat the order was typed."""
+    order = store.get(rt, message.re) if message.recipient == OWNER.name else None
+    return order is not None and order.origin not in (None, OWNER.name)
+
+
+def _copy_to_origin(rt: Runtime, message: Message) -> None:
+    """A third device that sent a 명령 waits for it there, so it gets the updates too."""
+    command = store.get(rt, message.re) if message.is_update else None
+    if command is not None and command.origin != message.recipient:
+        update = replace(message, files=[]).to_wire()
+        progress.tell_origin(rt, command, news="update", update_id=message.id, update=update)
 
 
 def _travels(rt: Runtime, message: Message) -> bool:
@@ -108,4 +147,4 @@ def _travels(rt: Runtime, message: Message) -> bool:
 
 def _envelope(message: Message, *, closed: bool = False) -> Envelope:
     body = message.to_wire(closed=closed)
-    return Envelope(message.recipient, "message", message.id, body, message.attempt)
+    return Envelope(message.recipient, message.kind, message.id, body, message.attempt)

@@ -15,13 +15,18 @@ from relay.sync.parcel import Timestamp
 EventName = Literal["taken", "cancelled", "answered", "cancel", "retry"]
 
 
-class WireEvent(LazyModel):
-    """The body of an `event` envelope. `answered` brings the 결과, for whoever waits there."""
+class WireAbout(LazyModel):
+    """The start of any envelope that is about a message."""
 
-    event: EventName
     message: MessageId
     attempt: int
     at: Timestamp
+
+
+class WireEvent(WireAbout):
+    """The body of an `event` envelope. `answered` brings the 결과, for whoever waits there."""
+
+    event: EventName
     result_id: MessageId | None = None
     result: WireMessage | None = None
 

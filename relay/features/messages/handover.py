@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from relay.errors import StoreError
-from relay.features.messages import store
+from relay.features.messages import brake, reactions, store
 from relay.features.messages.events import announce
 from relay.features.messages.model import Message
 from relay.features.messages.store import Selection, Untaken
@@ -23,10 +23,10 @@ _MARK = "taken-"
 
 
 def make_untaken(rt: Runtime, message: Message, *, ready: bool = True) -> None:
-    """Line up a message that has arrived for its readers."""
+    """Line up a message that has arrived for its readers. The caller saves it."""
     # One that looks overdue stays hidden from readers, and expires once the time is confirmed.
     if message.status.detail == "delivered":
-        store.add_untaken(rt, message, ready=ready)
+        store.add_untaken(rt, message, ready=ready, held=brake.holds(rt, message))
 
 
 def each_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Iterator[Untaken]:
@@ -39,7 +39,9 @@ def each_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Iterator[
 def find_untaken(rt: Runtime, message_id: str) -> Untaken | None:
     """Return this message, if it may be handed over."""
     place = store.place_in_queue(rt, message_id)
-    found = store.next_untaken(rt, Selection(), place["position"] - 1) if place else None
+    if place is None:
+        return None
+    found = store.next_untaken(rt, Selection(agent=place["agent"]), place["position"] - 1)
     return found if found and found.message.id == message_id else None
 
 
@@ -65,6 +67,14 @@ def take(rt: Runtime, message_id: str) -> None:
             _mark(rt, message_id).touch(0o600)
         except OSError:
             raise error from None
+
+
+def take_if_free(rt: Runtime, message_id: str) -> bool:
+    """Take a message in one step, unless it is not to be had or another reader has it."""
+    with rt.db.transaction():
+        if free := bool(find_untaken(rt, message_id)) and not is_being_read(rt, message_id):
+            _record_taking(rt, message_id)
+    return free
 
 
 def record_marks(rt: Runtime) -> None:
@@ -121,3 +131,4 @@ def _record_taking(rt: Runtime, message_id: str) -> None:
             with store.editing(rt, message_id) as message:
                 message.take(rt.now())
                 announce(rt, message, "taken")
+                reactions.show(rt, message)

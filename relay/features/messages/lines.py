@@ -26,7 +26,7 @@ def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
     Files go first, so that nobody is given an order whose file then fails to upload.
     """
     header = message.header(rt.settings.table)
-    line = compose(header, message.text)
+    line = compose(header, message.shown_text)
 
     def document(name: str) -> Post:
         path = folder_of(rt, message.id) / name

@@ -5,22 +5,26 @@ from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
+from relay.protocol.addresses import Address, agent_name
 from relay.protocol.devices import Devices
 from relay.protocol.header import Header, MessageType
 from relay.protocol.ids import ID_PATTERN
 from relay.protocol.lazy import LazyModel
-from relay.protocol.states import QUEUED, Event, State, Status, advance, is_open
+from relay.protocol.lines import with_agent
+from relay.protocol.states import QUEUED, Activity, Event, State, Status, advance, is_open
 from relay.protocol.times import DAY, LONGEST
 from relay.sync.parcel import Timestamp
 
+KIND, AGENT_KIND = "message", "agent_message"
 LARGEST_TEXT = 1 << 20
 COMMAND_LIFETIME = DAY
 UNDELIVERED_LIFETIME = 30 * DAY
 
 MessageId = Annotated[str, Field(pattern=ID_PATTERN)]
 PartyName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
+AgentName = Annotated[str, AfterValidator(agent_name)]
 
 
 class News(StrEnum):
@@ -57,6 +61,11 @@ class WireMessage(LazyModel):
     failed: bool = False
     closed: bool = False
     files: list[Attachment] = []
+    from_agent: AgentName | None = None
+    to_agent: AgentName | None = None
+    quoted: str | None = Field(None, max_length=LARGEST_TEXT)
+    chain: MessageId | None = None
+    hops: int = Field(0, ge=0, lt=1 << 31)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +97,20 @@ class Message:
     # What keeps it from its reader, as its destination reports.
     trouble: str | None = None
 
-    # A 결과 names its 명령 and says whether it failed. A 명령 names the 결과 that answered it.
+    from_agent: str | None = None
+    to_agent: str | None = None
+    # What the owner replied to, in giving this order.
+    quoted: str | None = None
+    # The first of the messages that led to this one, each sent while the last was being handled.
+    chain: str | None = None
+    hops: int = 0
+
+    # These last only while the message is under way or open.
+    activity: str | None = None
+    activity_note: str | None = None
+    stop_requested: bool = False
+
+    # `re` is the 명령 that a 결과 answers, or in whose thread any other type stands.
     re: str | None = None
     failed: bool = False
     result_id: str | None = None
@@ -125,6 +147,32 @@ class Message:
     @property
     def is_open(self) -> bool:
         return is_open(self.type, self.status) and not self.superseded
+
+    @property
+    def source(self) -> Address:
+        return Address(self.sender, self.from_agent)
+
+    @property
+    def target(self) -> Address:
+        return Address(self.recipient, self.to_agent)
+
+    @property
+    def answers(self) -> str | None:
+        """The id of the 명령 that it closes, if it is a 결과."""
+        return self.re if self.type is MessageType.RESULT else None
+
+    @property
+    def is_update(self) -> bool:
+        return self.type is MessageType.STATUS and self.re is not None
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether it is on its way to a reader, or is a 명령 that waits for its 결과."""
+        return self.status.state is State.WAITING or self.status.detail in ("sent", "delivered")
+
+    @property
+    def shown_text(self) -> str:
+        return with_agent(self.to_agent, self.text)
 
     def is_here(self, device: str | None) -> bool:
         """Whether its present attempt has arrived, and this device is the one that it is for."""
@@ -176,9 +224,29 @@ class Message:
         self._set(taken_at=at, delivered_at=self.delivered_at or at, trouble=None)
         self._move(Event.TAKEN, at)
 
-    def match(self, command_id: str) -> None:
-        """Name the 명령 that this 결과 answers."""
-        self._set(re=command_id)
+    def match(self, command: Self) -> None:
+        """Tie it to a 명령. If it goes back to that one's sender, it is for the same agent."""
+        self._set(re=command.id)
+        if (self.sender, self.recipient) == (command.recipient, command.sender):
+            self._set(to_agent=self.to_agent or command.from_agent)
+
+    def act(self, activity: str | None, note: str | None, at: float) -> bool:
+        """Record what its agent is doing with an open 명령."""
+        if not self.is_open or (activity, note) == (self.activity, self.activity_note):
+            return False
+        self._set(activity=activity, activity_note=note)
+        if activity == Activity.STALLED:
+            self.remark(at, f"{activity}: {note}" if note else activity)
+        return True
+
+    def request_stop(self, now: float) -> None:
+        if self.is_pending and not self.stop_requested:
+            self._set(stop_requested=True)
+            self.remark(now, "stop requested")
+
+    def leave_chain(self) -> None:
+        """The owner has let it through the brake, so the count begins again with it."""
+        self._set(chain=None, hops=0)
 
     def answer(self, result: Self, now: float) -> bool:
         event = Event.ANSWERED_FAILED if result.failed else Event.ANSWERED
@@ -221,10 +289,17 @@ class Message:
         if status is not None:
             self._set(status=status, **changes)
             self.remark(now, f"{event}: {note}" if note else str(event))
+            if not self.is_pending or status == QUEUED:
+                self._set(activity=None, activity_note=None, stop_requested=False, trouble=None)
         return status is not None
 
     def _set(self, **changes: object) -> None:
         vars(self).update(changes)
+
+    @property
+    def kind(self) -> str:
+        """Its kind of envelope. An older relay must not take one for an agent as a plain one."""
+        return AGENT_KIND if self.to_agent or self.quoted else KIND
 
     def to_wire(self, *, closed: bool = False) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in _SHARED}
@@ -263,7 +338,7 @@ class Message:
         )
 
 
-_UNTRIED: dict[str, Any] = dict.fromkeys(("error", "trouble", "delivered_at", "taken_at"))
+_UNTRIED: dict[str, Any] = dict.fromkeys(("error", "delivered_at", "taken_at"))
 _SHARED = [name for name in WireMessage.model_fields if name != "closed"]
 _COLUMNS = [f.name for f in fields(Message) if f.name not in ("type", "status", "files", "history")]
 _FLAGS = {f.name for f in fields(Message) if f.type is bool}

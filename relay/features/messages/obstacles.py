@@ -1,26 +1,48 @@
-"""Why a message has not reached its reader, in a sentence that ends with the next step."""
+"""What a message is waiting for, in a sentence that ends with the next step."""
 
-from relay.features.messages import handover, store
-from relay.features.messages.model import Message
+from relay.features.messages import brake, directory, handover, store
+from relay.features.messages.model import KIND, Message
 from relay.protocol.devices import OWNER
+from relay.protocol.states import Activity
 from relay.protocol.times import span
 from relay.runtime import Runtime
 from relay.sync import outbox, peers
 
-_UNDER_WAY = ("queued", "sent", "delivered")
-
 
 def why_stuck(rt: Runtime, message: Message) -> str | None:
-    """Return None for a message that has been taken or has ended."""
-    if message.status.detail not in _UNDER_WAY or message.recipient == OWNER.name:
+    """Return None for a message that has ended, or that someone is working on."""
+    if not message.is_pending or message.recipient == OWNER.name:
+        return None
+    if message.stop_requested:
+        return (
+            f"{message.target} has been asked to stop, and has not yet. relay can stop an agent "
+            "or a hook, but not a reader that used `recv`."
+        )
+    if message.activity in (Activity.BLOCKED, Activity.STALLED):
+        note = f": {message.activity_note}" if message.activity_note else "."
+        return f"{message.target} is {message.activity}{note}"
+    if message.taken_at is not None:
         return None
     if message.trouble:
         return message.trouble
     if message.is_here(rt.settings.here):
-        return _unread_here(rt, message)
+        return _in_the_way_here(rt, message) or _unread(rt, message)
     if message.delivered_at is not None:
-        return f"it is on {message.recipient}, where nobody has taken it. `relay recv` there will."
+        return _unread(rt, message)
     return _undelivered(rt, message) if message.origin is None else None
+
+
+def too_old(rt: Runtime, message: Message) -> str | None:
+    """Say so if the destination is not known to understand this message."""
+    name = message.recipient
+    if message.kind == KIND or name in (rt.settings.here, OWNER.name):
+        return None
+    peer = peers.load(rt.db, name)
+    if message.kind in peer.kinds:
+        return None
+    if peer.presence is None:
+        return f"{name}'s daemon has not been seen yet, so it is held here until then."
+    return f"{name}'s relay is too old to know agents, so it is held here. Upgrade relay there."
 
 
 def behind_an_upload(rt: Runtime, message: Message) -> str | None:
@@ -34,7 +56,7 @@ def behind_an_upload(rt: Runtime, message: Message) -> str | None:
     )
 
 
-def _unread_here(rt: Runtime, message: Message) -> str:
+def _in_the_way_here(rt: Runtime, message: Message) -> str | None:
     if handover.is_downloading(rt, message.id):
         return "its files are being fetched."
     if ahead := store.download_before(rt, message):
@@ -43,7 +65,16 @@ def _unread_here(rt: Runtime, message: Message) -> str:
         return "a hook or a reader has it in hand, and has not finished."
     if message.backlog:
         return "it is backlog, which wakes no agent. Take it with `relay recv`."
-    return "nobody has taken it. Run `relay recv`, or set up a hook."
+    return None
+
+
+def _unread(rt: Runtime, message: Message) -> str:
+    if brake.is_paused(rt):
+        return "relay is paused, so it wakes nobody. Run `relay resume`."
+    if message.to_agent:
+        busy = f"{message.target} has not taken it. An agent is woken only when it is idle."
+        return directory.absence(rt, message.target) or busy
+    return f"nobody on {message.recipient} has taken it. Run `relay recv` there, or set up a hook."
 
 
 def _undelivered(rt: Runtime, message: Message) -> str:
@@ -56,8 +87,8 @@ def _undelivered(rt: Runtime, message: Message) -> str:
         return "no daemon is running here. Run `relay service start`."
     if not message.released:
         return "its files have not been uploaded yet. `relay status` shows any problem."
-    if behind := behind_an_upload(rt, message):
-        return behind
+    if held := too_old(rt, message) or behind_an_upload(rt, message):
+        return held
     if peer.problem:
         return f"{name} cannot be read: {peer.problem}"
     if peer.presence is None:

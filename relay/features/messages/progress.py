@@ -1,27 +1,28 @@
 """News of a message that changes no state. Its destination records it, and tells its origin."""
 
 from relay.features.messages import store
-from relay.features.messages.events import tell
-from relay.features.messages.model import Message, MessageId, News
-from relay.protocol.lazy import LazyModel
+from relay.features.messages.events import WireAbout, tell
+from relay.features.messages.model import Message, MessageId, News, WireMessage
+from relay.protocol.states import Activity
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-from relay.sync.envelopes import Envelope
-from relay.sync.parcel import Timestamp
 from relay.sync.peers import understands
 
 KIND = "progress"
 LONGEST_TEXT = 500
 
 
-class WireProgress(LazyModel):
-    """The body of a `progress` envelope. `news` that this version does not know is passed over."""
+class WireProgress(WireAbout):
+    """The body of a `progress` envelope. `news` that this version does not know is passed over.
 
-    message: MessageId
-    attempt: int
-    at: Timestamp
+    Besides the values of `News`, it may be `activity`, or `update` with a copy of one.
+    """
+
     news: str
     text: str = ""
+    activity: str | None = None
+    update_id: MessageId | None = None
+    update: WireMessage | None = None
 
 
 def report_trouble(rt: Runtime, message_id: str, cause: str) -> None:
@@ -30,18 +31,24 @@ def report_trouble(rt: Runtime, message_id: str, cause: str) -> None:
         report(rt, message, News.TROUBLE, cause)
 
 
+def set_activity(rt: Runtime, message_id: str, activity: Activity | None, note: str = "") -> None:
+    """Say what is becoming of an open 명령. A repeat costs nothing."""
+    note = excerpt(rt.redact(note), LONGEST_TEXT)
+    with rt.db.transaction():
+        message = store.get(rt, message_id)
+        if message is not None and message.act(activity, note or None, rt.now()):
+            store.save(rt, message)
+            tell_origin(rt, message, news="activity", activity=activity, text=note)
+
+
 def report(rt: Runtime, message: Message, news: News, text: str = "") -> None:
     """The caller saves the message."""
     text = excerpt(rt.redact(text), LONGEST_TEXT)
     message.observe(news, text, rt.now())
+    tell_origin(rt, message, news=news, text=text)
+
+
+def tell_origin(rt: Runtime, message: Message, **fields: object) -> None:
     # An older origin would get it only after an upgrade, when it is news no more.
     if message.origin is not None and understands(rt.db, message.origin, KIND):
-        tell(rt, [message.origin], KIND, message, news=news, text=text)
-
-
-def receive(rt: Runtime, envelope: Envelope) -> None:
-    wire = WireProgress.model_validate(envelope.body)
-    message = store.get(rt, wire.message)
-    if message is not None and message.attempt == wire.attempt and wire.news in list(News):
-        message.observe(News(wire.news), wire.text, wire.at)
-        store.save(rt, message)
+        tell(rt, [message.origin], KIND, message, **fields)

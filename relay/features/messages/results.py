@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from relay.features.messages import store
+from relay.features.messages import reactions, store
 from relay.features.messages.events import announce
 from relay.features.messages.model import Message
 from relay.protocol.header import MessageType
 from relay.runtime import Runtime
+from relay.sync import outbox
+from relay.sync.envelopes import Key
 from relay.telegram.clock import TOLERANCE
 
 
@@ -17,7 +19,7 @@ def match(rt: Runtime, result: Message) -> list[Message]:
         return []
     candidates = store.answerable_by(rt, result, made_before=result.created_at + 2 * TOLERANCE)
     if candidates:
-        result.match(candidates[0].id)
+        result.match(candidates[0])
     return candidates[1:]
 
 
@@ -26,12 +28,16 @@ def close(rt: Runtime, result: Message, *, skip: Iterable[str] | None) -> bool:
 
     The other devices that know the 명령 are told, except those in `skip`. None tells nobody.
     """
-    command = store.get(rt, result.re)
+    command = store.get(rt, result.answers)
     if command is None:
         return False
     if command.answer(result, rt.now()):
         store.save(rt, command)
         store.remove_untaken(rt, command.id)
+        reactions.show(rt, command)
+        # The news could overtake a 명령 that waits for its destination to be upgraded.
+        if command.to_agent and outbox.has_not_left(rt.db, Key(command.id, command.attempt)):
+            outbox.withdraw(rt.db, command.id)
         if skip is not None:
             text_only = replace(result, files=[]).to_wire()
             announce(rt, command, "answered", skip=skip, result_id=result.id, result=text_only)
@@ -40,7 +46,7 @@ def close(rt: Runtime, result: Message, *, skip: Iterable[str] | None) -> bool:
 
 def note_failed_post(rt: Runtime, result: Message) -> None:
     """The 명령 stays open, and its pending file says FAILED."""
-    command = store.get(rt, result.re)
+    command = store.get(rt, result.answers)
     if command is not None and command.is_open:
         command.note_failed_result(rt.now())
         store.save(rt, command)

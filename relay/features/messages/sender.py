@@ -3,19 +3,21 @@
 import hashlib
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from relay.errors import RelayError
 from relay.features.messages import attachments, departures, expiry, guards, posts, results, store
+from relay.features.messages.attachments import Contents
+from relay.features.messages.departures import has_line
 from relay.features.messages.events import announce
 from relay.features.messages.model import (
     COMMAND_LIFETIME,
     LARGEST_TEXT,
     UNDELIVERED_LIFETIME,
-    Attachment,
     Message,
 )
+from relay.protocol.addresses import Address
 from relay.protocol.header import MessageType
 from relay.protocol.ids import new_id
 from relay.protocol.states import POST_FAILURES
@@ -33,7 +35,12 @@ class Draft:
     recipient: str
     type: MessageType
     text: str
+    from_agent: str | None = None
+    to_agent: str | None = None
     files: Sequence[Path] = ()
+    quoted: str | None = None
+    # The message that its sender has in hand, whose chain it continues.
+    handling: str | None = None
     re: str | None = None
     failed: bool = False
     deadline: float | None = None
@@ -54,10 +61,9 @@ def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None
     # further step could fail, on a full disk say, and exit 1 would be a lie.
     if (earlier := store.get(rt, draft.id)) and earlier.released:
         return earlier
-    check_text(draft.text)
-    way = route(draft.recipient, rt.settings)
     files = attachments.read_files(draft.files)
-    message = _message_for(draft, [file for file, _ in files], rt.now())
+    message = prepare(rt, draft, files)
+    way = route(draft.recipient, rt.settings) if has_line(rt, message) else None
     guard = _digest(draft.sender, draft.recipient, draft.key) if draft.key else message.fingerprint
     # A duplicate waits here until the first one's outcome is committed.
     with FileLock(rt.paths.locks / f"dedup-{guard}"):
@@ -70,10 +76,19 @@ def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None
             attachments.keep(rt, message.id, file, data)
         with FileLock(departures.lock_path(rt, message.id)):
             _record(rt, message, warn)
-            if not message.queue:
+            if way and not message.queue:
                 message = posts.post_now(rt, message, way, draft.started)
-    posts.report_moved_chat(rt, way)
+                posts.report_moved_chat(rt, way)
     return _unless_failed(message)
+
+
+def enqueue(rt: Runtime, draft: Draft, files: Contents = ()) -> Message:
+    """Queue a message with no guard against duplicates, and so with no lock and no network."""
+    message = prepare(rt, replace(draft, queue=True), files)
+    for file, data in files:
+        attachments.keep(rt, message.id, file, data)
+    _record(rt, message, warn=lambda _: None)
+    return message
 
 
 def retry(rt: Runtime, message_id: str) -> Message:
@@ -129,11 +144,19 @@ def check_text(text: str) -> None:
         )
 
 
-def _message_for(draft: Draft, files: list[Attachment], now: float) -> Message:
+def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
+    """Return the message that a draft asks for, not yet stored."""
+    check_text(draft.text)
+    now, files = rt.now(), [file for file, _ in contents]
+    cause = store.get(rt, draft.handling) if draft.handling else None
     usual = COMMAND_LIFETIME if draft.type is MessageType.COMMAND else UNDELIVERED_LIFETIME
     content = [(file.name, file.sha256) for file in files]
-    parties = draft.sender, draft.recipient, draft.type.value
-    return Message(
+    source, target = (
+        Address(draft.sender, draft.from_agent),
+        Address(draft.recipient, draft.to_agent),
+    )
+    parties = str(source), str(target), draft.type.value
+    message = Message(
         draft.id,
         draft.sender,
         draft.recipient,
@@ -145,6 +168,11 @@ def _message_for(draft: Draft, files: list[Attachment], now: float) -> Message:
         lifetime=draft.deadline or usual,
         files=files,
         history=[(now, "recorded")],
+        from_agent=draft.from_agent,
+        to_agent=draft.to_agent,
+        quoted=draft.quoted,
+        chain=(cause.chain or cause.id) if cause else None,
+        hops=cause.hops + 1 if cause else 0,
         re=draft.re,
         failed=draft.failed,
         queue=draft.queue,
@@ -152,6 +180,8 @@ def _message_for(draft: Draft, files: list[Attachment], now: float) -> Message:
         key=draft.key,
         fingerprint=_digest(*parties, draft.text, content, draft.re, draft.failed),
     )
+    # With no line to wait for, it is sent as soon as it is stored.
+    return message if has_line(rt, message) else replace(message, queue=True)
 
 
 def _record(rt: Runtime, message: Message, warn: Callable[[str], None]) -> None:

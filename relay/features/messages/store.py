@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from relay.errors import RelayError
 from relay.features.messages import pending_files
@@ -22,6 +23,7 @@ from relay.store.database import Row
 
 _FIXED = ("id", "sender", "recipient", "type", "text", "fingerprint", "key", "recorded_at")
 _BATCH = 500
+_PAUSE = "messages.pause"
 # Nothing more is expected of it.
 _SETTLED = """
     NOT open AND expires_at IS NULL
@@ -34,12 +36,22 @@ _SETTLED = """
 class Selection:
     """Which waiting messages a reader may have. No `types` or `senders` means any.
 
-    One that is `waking` an agent gets no backlog, and nothing that the hooks have given up on.
+    It gets those for its `agent`, and may get the `unaddressed`. One that is `waking` an agent
+    gets no backlog, nothing that the hooks have given up on, and nothing while relay is paused.
     """
 
     types: Collection[str] = ()
     senders: Collection[str] = ()
+    agent: str | None = None
+    unaddressed: bool = True
     waking: bool = False
+
+    def queues(self, default_agent: str | None) -> list[str]:
+        """Return the values of `untaken.agent` that it reads."""
+        is_default = default_agent is not None and self.agent == default_agent
+        # With a default agent, a plain `recv` still gets them, but no other agent is woken.
+        unaddressed = self.unaddressed and not (self.waking and default_agent)
+        return [*filter(None, [self.agent]), *([""] if is_default or unaddressed else [])]
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,7 @@ def find(rt: Runtime, prefix: str) -> Message:
 def add(rt: Runtime, message: Message, *, mirror: bool = True) -> None:
     """Store a new message, and unless told not to, `mirror` it in its pending file."""
     rt.db.insert("messages", message.to_row() | {"recorded_at": time.time()})
+    _touch(rt, message)
     if mirror:
         _mirror(rt, message)
 
@@ -87,8 +100,7 @@ def save(rt: Runtime, message: Message) -> None:
     row = {name: value for name, value in message.to_row().items() if name not in _FIXED}
     assignments = ", ".join(f"{name} = ?" for name in row)
     rt.db.execute(f"UPDATE messages SET {assignments} WHERE id = ?", (*row.values(), message.id))
-    # Whoever waits for a 명령 also follows the messages that belong to it.
-    rt.db.touch(*(f"message {each}" for each in (message.id, message.re) if each))
+    _touch(rt, message)
     _mirror(rt, message)
 
 
@@ -145,11 +157,37 @@ def failed_since(rt: Runtime, since: float, limit: int) -> list[Message]:
     return _select(rt, sql, since, limit)
 
 
+def thread(rt: Runtime, command_id: str) -> list[Message]:
+    """Return the updates, notices and further commands that belong to a 명령, oldest first."""
+    return _select(rt, "WHERE re = ? AND type != '결과' ORDER BY position", command_id)
+
+
+def orders_taken_by(rt: Runtime, agent: str) -> list[Message]:
+    """Return the open commands that are addressed to an agent here, and have been taken."""
+    sql = """
+        INDEXED BY messages_open
+        WHERE open AND recipient = ? AND to_agent = ? AND detail = 'taken' ORDER BY taken_at"""
+    return _select(rt, sql, rt.settings.here, agent)
+
+
+def orders_given_by(rt: Runtime, agent: str) -> list[Message]:
+    """Return the commands of an agent here that still wait for their results."""
+    sql = "WHERE open AND sender = ? AND from_agent = ? AND state = 'WAITING'"
+    return _select(rt, sql, rt.settings.here, agent)
+
+
+def stop_requests(rt: Runtime) -> list[Message]:
+    """Return the messages for this device whose work has been asked to stop."""
+    sql = "WHERE stop_requested AND recipient = ? ORDER BY position"
+    return _select(rt, sql, rt.settings.here)
+
+
 def counts(rt: Runtime) -> Row:
     sql = """
         SELECT (SELECT count(*) FROM untaken CROSS JOIN messages ON id = message_id
                 WHERE recipient = coalesce(?, recipient)) AS untaken,
                (SELECT count(*) FROM posts WHERE kind = 'line' AND action = 'send') AS queued_lines,
+               (SELECT count(*) FROM untaken WHERE held) AS held,
                (SELECT count(*) FROM messages WHERE open) AS open_count"""
     return rt.db.all(sql, (rt.settings.here,))[0]
 
@@ -158,12 +196,14 @@ def counts(rt: Runtime) -> Row:
 
 
 def sent_under_key(rt: Runtime, like: Message) -> Message | None:
-    """Return a message with the same key, parties and type. One that failed does not count."""
+    """Return a message with the same key, addresses and type. One that failed does not count."""
     sql = """
         WHERE key = ? AND sender = ? AND recipient = ? AND type = ?
+          AND from_agent IS ? AND to_agent IS coalesce(?, iif(type = '결과', to_agent, NULL))
           AND (state != 'FAILED' OR detail = 'answered' OR (detail = 'expired' AND released))
         LIMIT 1"""
-    return _first(rt, sql, like.key, like.sender, like.recipient, like.type.value)
+    parties = like.sender, like.recipient, like.type.value, like.from_agent, like.to_agent
+    return _first(rt, sql, like.key, *parties)
 
 
 def newest_copy(rt: Runtime, like: Message) -> Message | None:
@@ -177,15 +217,21 @@ def failed_copies(rt: Runtime, like: Message) -> list[Message]:
 
 
 def answerable_by(rt: Runtime, result: Message, *, made_before: float) -> list[Message]:
-    """Return the first commands that a 결과 could answer: those taken, then the oldest."""
+    """Return the first commands that a 결과 could answer: those taken, then the oldest.
+
+    Any agent may have been given a 명령 that named none, so that one matches too, as a last resort.
+    """
     # A plain send that is still posting may yet fail, and a 명령 whose 결과 is posting has one.
     sql = """
         WHERE open AND sender = ? AND recipient = ? AND state = 'WAITING'
           AND (detail != 'queued' OR queue) AND created_at <= ?
+          AND (to_agent IS NULL OR to_agent = ?4) AND (?5 IS NULL OR from_agent = ?5)
           AND id NOT IN (SELECT re FROM unposted JOIN messages ON id = message_id
-                         WHERE re IS NOT NULL)
-        ORDER BY taken_at IS NULL, created_at, position LIMIT 6"""
-    return _select(rt, sql, result.recipient, result.sender, made_before)
+                         WHERE re IS NOT NULL AND type = '결과')
+        ORDER BY to_agent IS NOT ?4, taken_at IS NULL, created_at, position LIMIT 6"""
+    return _select(
+        rt, sql, result.recipient, result.sender, made_before, result.from_agent, result.to_agent
+    )
 
 
 # Lines that wait for Telegram
@@ -218,9 +264,9 @@ def plain_send_before(rt: Runtime, message: Message) -> str | None:
 # Messages that wait for a reader
 
 
-def add_untaken(rt: Runtime, message: Message, *, ready: bool) -> None:
-    row = {"message_id": message.id, "origin": message.origin, "ready": ready}
-    rt.db.insert("untaken", row, on_conflict="IGNORE")
+def add_untaken(rt: Runtime, message: Message, *, ready: bool, held: bool) -> None:
+    row = {"message_id": message.id, "origin": message.origin, "ready": ready, "held": held}
+    rt.db.insert("untaken", row | {"agent": message.to_agent or ""}, on_conflict="IGNORE")
 
 
 def remove_untaken(rt: Runtime, message_id: str) -> bool:
@@ -233,10 +279,13 @@ def next_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Untaken |
     One whose files are still on their way holds back those that came after it from its device.
     A state folder that was copied from another device offers none of that device's messages.
     """
+    if selection.waking and pause(rt)["paused"]:
+        return None
     sql = """
         SELECT messages.*, u.position AS turn, claimed_by
-        FROM untaken u CROSS JOIN messages ON id = u.message_id
-        WHERE u.position > :after AND u.ready AND (expires_at IS NULL OR expires_at >= :now)
+        FROM untaken u INDEXED BY untaken_by_agent CROSS JOIN messages ON id = u.message_id
+        WHERE u.agent = :queue AND u.position > :after AND u.ready AND NOT u.held
+          AND NOT stop_requested AND (expires_at IS NULL OR expires_at >= :now)
           AND recipient = coalesce(:here, recipient)
           AND (:types = '[]' OR type IN (SELECT value FROM json_each(:types)))
           AND (:senders = '[]' OR sender IN (SELECT value FROM json_each(:senders)))
@@ -247,12 +296,28 @@ def next_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Untaken |
         ORDER BY u.position LIMIT 1"""
     lists = {"types": json.dumps([*selection.types]), "senders": json.dumps([*selection.senders])}
     present = {"after": after, "now": rt.now(), "here": rt.settings.here}
-    row = rt.db.one(sql, vars(selection) | lists | present)
+    heads = [
+        row
+        for queue in selection.queues(rt.settings.default_agent)
+        for row in rt.db.all(sql, vars(selection) | lists | present | {"queue": queue})
+    ]
+    row = min(heads, key=lambda row: row["turn"], default=None)
     return Untaken(Message.from_row(row), row["turn"], row["claimed_by"]) if row else None
 
 
 def has_untaken(rt: Runtime) -> bool:
     return bool(rt.db.value("SELECT EXISTS (SELECT 1 FROM untaken)"))
+
+
+def awaited_agents(rt: Runtime) -> set[str]:
+    """Return the agents for which a message waits that should wake them."""
+    names = {row["agent"] for row in rt.db.all("SELECT DISTINCT agent FROM untaken")}
+    return {
+        agent
+        for name in names
+        if (agent := name or rt.settings.default_agent)
+        and next_untaken(rt, Selection(agent=agent, unaddressed=False, waking=True))
+    }
 
 
 def place_in_queue(rt: Runtime, message_id: str) -> Row | None:
@@ -295,6 +360,24 @@ def download_before(rt: Runtime, message: Message) -> str | None:
 
 def mark_ready(rt: Runtime, message_id: str) -> None:
     rt.db.execute("UPDATE untaken SET ready = 1 WHERE message_id = ?", (message_id,))
+
+
+# The brake
+
+
+def pause(rt: Runtime) -> dict[str, Any]:
+    """Return the newest word from any device: whether relay is `paused`, and `at` what time."""
+    return dict(rt.db.recall(_PAUSE, {"paused": False, "at": 0}))
+
+
+def set_pause(rt: Runtime, *, paused: bool, at: float) -> None:
+    rt.db.remember(_PAUSE, {"paused": paused, "at": at})
+    rt.db.touch("untaken")
+
+
+def release_held(rt: Runtime) -> list[str]:
+    rows = rt.db.all("UPDATE untaken SET held = 0 WHERE held RETURNING message_id")
+    return [row["message_id"] for row in rows]
 
 
 # Time
@@ -363,6 +446,11 @@ def _open_between(rt: Runtime, sender: str, recipient: str) -> list[Row]:
                (SELECT count(*) {of_pair}) AS open_count
         {of_pair} ORDER BY posted_at DESC LIMIT {pending_files.MOST_LISTED}"""
     return rt.db.all(sql, (sender, recipient))
+
+
+def _touch(rt: Runtime, message: Message) -> None:
+    """Wake whoever waits for this message, or for the 명령 in whose thread it stands."""
+    rt.db.touch(*(f"message {each}" for each in (message.id, message.re) if each))
 
 
 def _select(rt: Runtime, clauses: str, *parameters: object) -> list[Message]:

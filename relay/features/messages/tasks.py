@@ -2,7 +2,7 @@
 
 import asyncio
 
-from relay.features.messages import departures, downloads, handover
+from relay.features.messages import cancellation, departures, downloads, handover
 from relay.runtime import Runtime
 from relay.system import runner
 from relay.tasks import Task
@@ -12,6 +12,7 @@ async def _recover(rt: Runtime) -> None:
     while True:
         await runner.run(departures.fail_abandoned, rt)
         await runner.run(handover.record_marks, rt)
+        await runner.run(cancellation.confirm_abandoned_stops, rt)
         await asyncio.sleep(30)
 
 

@@ -4,10 +4,12 @@ from datetime import datetime
 
 from pydantic import Field
 
+from relay.features.messages import store
 from relay.features.messages.attachments import paths_of
 from relay.features.messages.model import Message
 from relay.features.messages.obstacles import why_stuck
 from relay.operations.models import Request, Result
+from relay.protocol.lines import with_agent
 from relay.protocol.times import moment
 from relay.runtime import Runtime
 
@@ -44,12 +46,29 @@ class MessageView(Result):
     result_id: str | None
     error: str | None
     history: list[HistoryEntry]
+    # An older peer leaves these out.
+    from_agent: str | None = None
+    to_agent: str | None = None
+    quoted: str | None = None
+    activity: str | None = None
+    activity_note: str | None = None
+    stop_requested: bool = False
+
+    @property
+    def shown_text(self) -> str:
+        return with_agent(self.to_agent, self.text)
+
+    @property
+    def line(self) -> str:
+        """The message as the chat shows it."""
+        return f"{self.header} {self.shown_text}"
 
 
 class MessageDetails(MessageView):
-    """The object of `relay show --json`. `stuck` says why it has not reached its reader."""
+    """The object of `relay show --json`. `stuck` says what it is waiting for."""
 
     stuck: str | None = None
+    thread: list[MessageView] = []
 
 
 class Messages(Result):
@@ -78,4 +97,5 @@ def view(rt: Runtime, message: Message) -> MessageView:
 
 
 def details(rt: Runtime, message: Message) -> MessageDetails:
-    return MessageDetails(**dict(view(rt, message)), stuck=why_stuck(rt, message))
+    thread = [view(rt, each) for each in store.thread(rt, message.id)]
+    return MessageDetails(**dict(view(rt, message)), thread=thread, stuck=why_stuck(rt, message))

@@ -18,7 +18,7 @@ def _status(context: Context, said: Said) -> str:
         "",
         *(_peer(found, peer) for peer in found.peers),
     ]
-    problems = found.problems()
+    problems = [f"{brake}. /resume" for brake in found.brakes()] + found.problems()
     for peer in found.peers:
         problems += [f"{peer.name}: {peer.problem}"] if peer.problem else []
         problems += [f"{difference.text}. {difference.fix}" for difference in peer.drift]

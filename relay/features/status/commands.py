@@ -65,6 +65,7 @@ def _summary(found: Status) -> list[str]:
         *found.lines.items(),
     ]
     lines = [f"{label:<10}{text}" for label, text in rows]
+    lines += [f"! {brake}. Run `relay resume`." for brake in found.brakes()]
     for name, part in found.parts.items():
         restarts = f" (restarted {part.restarts} times)" if part.restarts else ""
         if part.problem or part.note or restarts:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from relay import __version__
 from relay.feature import Slot
-from relay.features.messages import expiry, store
+from relay.features.messages import brake, expiry, store
 from relay.features.messages.model import Message
 from relay.features.messages.views import MessageView, view
 from relay.operations.context import Context
@@ -68,6 +68,9 @@ class Status(Result):
     untaken: int
     queued_lines: int
     open_count: int
+    paused: bool = False
+    # The messages here that the brake holds.
+    held: int = 0
     open_commands: list[MessageView]
     failed_commands: list[MessageView]
     lines: dict[str, str] = {}
@@ -80,6 +83,11 @@ class Status(Result):
         """Return what is wrong on this device, each under the name of its part."""
         parts = {"telegram": self.telegram, **self.parts}
         return [f"{name}: {part.problem}" for name, part in parts.items() if part.problem]
+
+    def brakes(self) -> list[str]:
+        """Return what only the owner's `resume` will undo."""
+        paused = ["paused: no agent is woken and no hook runs"] if self.paused else []
+        return paused + ([f"brake: it holds {self.held} here, past max_hops"] if self.held else [])
 
 
 @operation(
@@ -114,6 +122,7 @@ def status(context: Context, request: Nothing) -> Status:
         parts={name: part for name, part in parts.items() if name != "telegram"},
         peers=known_peers,
         **store.counts(rt),
+        paused=brake.is_paused(rt),
         open_commands=_brief(rt, store.newest_open(rt, LISTED)),
         failed_commands=_brief(rt, store.failed_since(rt, rt.now() - 7 * DAY, LISTED)),
         lines={name: text for lines in rt.gather(LINES) for name, text in lines(rt).items()},

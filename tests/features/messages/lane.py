@@ -1,5 +1,6 @@
 """Devices with no daemons, whose parcels the test carries. It is quick, and nothing races."""
 
+from contextlib import contextmanager
 from itertools import permutations
 
 from relay.features.messages.arrivals import HANDLERS
@@ -22,6 +23,17 @@ class Lane:
         for _ in range(3):
             for one, other in permutations(names, 2):
                 self.ends[other].accept(self.ends[one].pack(other).sealed, "direct")
+
+
+@contextmanager
+def inside(machine, agent="", handling=""):
+    """Run commands as an agent or a hook would."""
+    before = machine.env
+    machine.env = before | {"RELAY_AGENT": agent, "RELAY_MESSAGE_ID": handling}
+    try:
+        yield
+    finally:
+        machine.env = before
 
 
 def shown(machine, message_id):

@@ -65,7 +65,7 @@ def test_a_refused_cancel_and_a_hooks_trouble_show_on_both_devices(macbook, wsl)
     progress.report_trouble(wsl.rt, command, "hook 1 timed out 4 times")
     lane.carry()
     for machine in (macbook, wsl):
-        assert "not taken: hook 1 timed out 4 times" in machine.ok("show", command)
+        assert "waiting: hook 1 timed out 4 times" in machine.ok("show", command)
 
 
 def test_a_message_for_a_removed_device_is_cancelled_at_once(macbook, wsl, telegram):

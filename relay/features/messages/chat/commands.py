@@ -1,22 +1,26 @@
-"""`/recent`, `/send`, `/retry` and `/cancel`, and the owner's other words."""
+"""The chat's commands for messages, and the owner's other words."""
 
 from functools import partial
 from typing import Any
 
 from relay.errors import RelayError, UsageError
 from relay.faces.chat.part import ChatPart, Command, Said
-from relay.features.messages.arrivals import receive_from_owner
 from relay.features.messages.backlog import BACKLOG
 from relay.features.messages.chat import matching
 from relay.features.messages.chat.parser import parse_send
 from relay.features.messages.events import announce
 from relay.features.messages.lines import LINE
+from relay.features.messages.operations.control import Brake, cancel, pause, resume, retry, stop
 from relay.features.messages.operations.history import history
-from relay.features.messages.operations.send import cancel, retry, send
-from relay.features.messages.sender import check_text
+from relay.features.messages.operations.send import send
+from relay.features.messages.orders import order_from_owner
+from relay.features.messages.updates import UPDATES
 from relay.features.messages.views import MessageView
 from relay.operations.context import Context
 from relay.operations.dispatch import call
+from relay.operations.models import Nothing
+from relay.operations.registry import Operation
+from relay.protocol.addresses import Address
 from relay.protocol.header import parse_line
 from relay.protocol.text import excerpt
 from relay.protocol.times import span
@@ -29,11 +33,12 @@ CHOICES = 10
 def entry(message: MessageView, now: float, *, with_actions: bool = False) -> str:
     age = span(now - message.created_at.timestamp())
     handle = message.id
-    if with_actions and message.detail not in ("answered", "taken"):
-        handle = f"/{'retry' if message.state == 'FAILED' else 'cancel'}_{message.id}"
+    if with_actions and message.detail != "answered":
+        verb = "stop" if message.detail == "taken" else "cancel"
+        handle = f"/{'retry' if message.state == 'FAILED' else verb}_{message.id}"
     return (
-        f"{message.header} {excerpt(message.text, 60)}\n"
-        f"{message.state} {message.detail} · {age} ago\n{handle}"
+        f"{message.header} {excerpt(message.shown_text, 60)}\n"
+        f"{message.state} {message.activity or message.detail} · {age} ago\n{handle}"
     )
 
 
@@ -61,11 +66,9 @@ def _text(context: Context, said: Said) -> str | None:
         header, text = line
         parties = {"from": header.sender.name, "to": header.recipient.name}
         return _sent(context, parties | {"type": header.type, "text": text})
-    check_text(said.text)
     with rt.db.transaction():
-        if not outbox.about(rt, said.sent):  # It is, if a crash is making us repeat this.
-            message = receive_from_owner(rt, said.text)
-            outbox.remember(rt, LINE, [message.id], said.place, said.sent)
+        order_from_owner(rt, Address(rt.settings.require_device()), said.text, order_id=context.id)
+        outbox.remember(rt, LINE, [context.id], said.place, said.sent)
     return None
 
 
@@ -93,11 +96,17 @@ def _amend(verb: str, context: Context, said: Said) -> str:
 
 
 def _act(context: Context, verb: str, message_id: str) -> str:
+    if verb == "stop":
+        return str(call(stop, context, {"id": message_id}))
     done = call(retry if verb == "retry" else cancel, context, {"id": message_id})
     outcome = "Sent again" if verb == "retry" else "Cancelled"
     if done.asked:
         outcome = f"Asked {done.asked} to {verb}"
     return f"{outcome}: {excerpt(done.message.text, 60)}\n{done.message.id}"
+
+
+def _switch(operation: Operation[Nothing, Brake], context: Context, said: Said) -> str:
+    return str(call(operation, context, {}))
 
 
 def _help(context: Context) -> str:
@@ -110,7 +119,7 @@ def _help(context: Context) -> str:
             f"Devices: {devices}",
             "Types: 명령, 결과, 알림, 상태",
             "",
-            "/retry or /cancel, with an id or as a reply to a 명령",
+            "/retry, /cancel or /stop, with an id or as a reply to a 명령",
             "",
             f"Any other text goes to the agent on {settings.here}, as a 명령 from you.",
         ]
@@ -120,11 +129,16 @@ def _help(context: Context) -> str:
 CHAT = ChatPart(
     commands=[
         Command("recent", "The latest messages", _recent),
+        Command("stop", "Stop the work on a 명령", partial(_amend, "stop"), acts=True),
+        Command("pause", "Wake no agent anywhere", partial(_switch, pause), acts=True),
+        Command(
+            "resume", "Undo /pause, and release the brake", partial(_switch, resume), acts=True
+        ),
         Command("send", "", _send, acts=True, in_menu=False),
         Command("retry", "", partial(_amend, "retry"), acts=True, in_menu=False),
         Command("cancel", "", partial(_amend, "cancel"), acts=True, in_menu=False),
     ],
-    kinds=[BACKLOG],
+    kinds=[BACKLOG, UPDATES],
     text=_text,
     help=_help,
 )

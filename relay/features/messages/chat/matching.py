@@ -12,6 +12,7 @@ from relay.features.messages import store
 from relay.features.messages.lines import LINE
 from relay.features.messages.model import Message
 from relay.features.messages.operations import history as history_operations
+from relay.features.messages.updates import UPDATES
 from relay.operations.context import Context
 from relay.operations.dispatch import call, parse
 from relay.protocol.header import Header, MessageType, parse_line
@@ -40,7 +41,9 @@ def meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]:
 
     This device knows its own posts by their ids, and another device's only by their words.
     """
-    known = _known(rt, (subject for kind, subject in said.subjects if kind == LINE.name))
+    known = _known(
+        rt, (subject for kind, subject in said.subjects if kind in (LINE.name, UPDATES.name))
+    )
     commands = [message for message in known if message.is_command]
     if commands or replied.sender is None or replied.sender.id != said.sent.bot_id:
         return sorted(commands, key=lambda command: command.created_at, reverse=True)
@@ -51,7 +54,7 @@ def meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]:
     found = []
     for header in headers:
         commands = store.newest_under(rt, header, SEARCHED)
-        candidates = (_Candidate(m.id, m.text, (m.created_at, m.sent_at)) for m in commands)
+        candidates = (_Candidate(m.id, m.shown_text, (m.created_at, m.sent_at)) for m in commands)
         found += _shown_in(text, replied.date, header, candidates)
     return _known(rt, found)
 
@@ -72,7 +75,7 @@ def failed_at_sender(context: Context, replied: ChatMessage) -> Message | None:
     except RelayError:
         return None
     candidates = (
-        _Candidate(view.id, view.text, [entry.at.timestamp() for entry in view.history])
+        _Candidate(view.id, view.shown_text, [entry.at.timestamp() for entry in view.history])
         for view in failed
         if view.detail != "answered"
     )

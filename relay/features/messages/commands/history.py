@@ -24,18 +24,22 @@ def show(session: Session, message_id: str, as_json: bool) -> None:
         session.console.json(message)
         return
     lines = [describe(message), f"  state: {message.state} {message.detail}"]
+    if message.activity:
+        lines.append(f"  activity: {message.activity}")
     if message.stuck:
-        lines.append(f"  not taken: {message.stuck}")
+        lines.append(f"  waiting: {message.stuck}")
     if message.deadline and message.state == State.WAITING:
         lines.append(f"  deadline: {_local(message.deadline)}")
     lines += ["", *(f"  {_local(entry.at)}  {entry.event}" for entry in message.history)]
+    for each in message.thread:
+        lines += ["", f"{_local(each.created_at)}  {describe(each)}"]
     session.console.out("\n".join(lines))
 
 
 @click.command()
 @click.option("--search", metavar="TEXT", help="Only messages that contain this.")
-@click.option("--from", "sender", metavar="DEVICE", help="Only from this device.")
-@click.option("--to", "recipient", metavar="DEVICE", help="Only to this device.")
+@click.option("--from", "sender", metavar="ADDRESS", help="Only from this device or agent.")
+@click.option("--to", "recipient", metavar="ADDRESS", help="Only to this device or agent.")
 @click.option("--type", metavar="TYPE", help="Only this type.")
 @click.option(
     "--state",
@@ -61,7 +65,7 @@ def history(session: Session, /, as_json: bool, **filters: Any) -> None:
 
 def print_messages(session: Session, messages: list[MessageView]) -> None:
     rows = [
-        (m.id[:8], _local(m.created_at), f"{m.state} {m.detail}", f"{m.header} {excerpt(m.text)}")
+        (m.id[:8], _local(m.created_at), f"{m.state} {m.activity or m.detail}", excerpt(m.line, 72))
         for m in messages
     ]
     session.console.table(("ID", "WHEN", "STATE", "MESSAGE"), rows)

@@ -1,5 +1,6 @@
 """`recv` and `wait`."""
 
+import textwrap
 import time
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from relay.features.messages import handover
 from relay.features.messages.operations import receive as operations
 from relay.features.messages.views import MessageView
 from relay.operations.steps import Steps
+from relay.protocol.header import MessageType
 from relay.protocol.ids import is_id
 
 
@@ -22,6 +24,7 @@ from relay.protocol.ids import is_id
 @click.option("--follow", is_flag=True, help="Keep taking messages as they arrive.")
 @click.option("--type", "types", multiple=True, metavar="TYPE", help="Only this type.")
 @click.option("--from", "senders", multiple=True, metavar="DEVICE", help="Only from this device.")
+@click.option("--as", "agent", metavar="AGENT", help="Take the messages for this agent.")
 @json_option
 @pass_session
 def recv(
@@ -32,11 +35,13 @@ def recv(
     follow: bool,
     types: tuple[str, ...],
     senders: tuple[str, ...],
+    agent: str | None,
     as_json: bool,
 ) -> Steps[None]:
     """Take the oldest message that has arrived for this device.
 
-    Each message goes to one reader, once. Answer a 명령 with `relay reply ID TEXT`.
+    Each message goes to one reader, once. One for an agent goes only to that agent, or to --as.
+    Answer a 명령 with `relay reply ID TEXT`.
     """
     console = session.console
     # A daemon printed these for this same call, and died before it could record that.
@@ -64,6 +69,7 @@ def recv(
         follow=follow,
         types=types,
         senders=senders,
+        agent=agent,
     )
     if wait is not None and not (printed or found.messages):
         raise click.exceptions.Exit(TimedOut.exit_code)
@@ -77,7 +83,8 @@ def recv(
 def wait(session: Session, message_id: str, seconds: float | None, as_json: bool) -> Steps[None]:
     """Wait for a 명령 to end, and print its result.
 
-    Exit 0: it was answered. 3: it ended FAILED. 124: it is still open.
+    Updates go to standard error as they come. Exit 0: it was answered. 3: it ended FAILED.
+    124: it is still open, or its worker has asked a question.
     """
     return report_outcome(session, message_id, seconds, as_json)
 
@@ -88,7 +95,10 @@ def report_outcome(
     """Wait for a 명령, and print its 결과, which is then taken."""
     console = session.console
 
-    def show(outcome: operations.Outcome) -> None:
+    def show(outcome: operations.Outcome | MessageView) -> None:
+        if isinstance(outcome, MessageView):
+            console.err("\n".join([outcome.line, *(f"file: {path}" for path in outcome.files)]))
+            return
         try:
             if as_json:
                 whole = outcome.model_dump(mode="json")
@@ -114,11 +124,16 @@ def report_outcome(
 def describe(message: MessageView) -> str:
     """Render a message for a person: the line, and then what goes with it."""
     facts = [f"id: {message.id}"]
+    if message.from_agent:
+        facts.append(f"from: {message.sender}/{message.from_agent}")
     if message.re:
-        facts.append(f"answers: {message.re}{' (failed)' * message.failed}")
+        relation = "answers" if message.type == MessageType.RESULT else "belongs to"
+        facts.append(f"{relation}: {message.re}{' (failed)' * message.failed}")
+    if message.quoted:
+        facts.append("in reply to:\n" + textwrap.indent(message.quoted, "  > ", lambda _: True))
     if message.backlog:
         facts.append("backlog: sent before this device's daemon first ran")
     facts += [f"file: {path}" for path in message.files]
     if message.error:
         facts.append(f"error: {message.error}")
-    return "\n  ".join([f"{message.header} {message.text}", *facts])
+    return "\n  ".join([message.line, *facts])

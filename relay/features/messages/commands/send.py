@@ -1,4 +1,4 @@
-"""`send`, `reply`, `retry` and `cancel`."""
+"""`send`, `reply` and `update`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +14,7 @@ from relay.features.messages.guards import WINDOW_SECONDS
 from relay.features.messages.model import LARGEST_TEXT
 from relay.features.messages.operations import receive as receive_operations
 from relay.features.messages.operations import send as operations
+from relay.features.messages.operations.history import show
 from relay.features.messages.views import MessageView
 from relay.operations.steps import Steps
 from relay.protocol.header import MessageType, parse_type
@@ -51,7 +52,9 @@ def _content_options(command: Callable[..., object]) -> Callable[..., object]:
 @click.argument("words", metavar="TEXT...", nargs=-1, required=True)
 @click.option("--wait", type=DURATION, help="For a 명령: wait for its result, and print it.")
 @click.option("--deadline", type=DURATION, help="For a 명령: when it expires, such as 10m (24h).")
-@click.option("--re", metavar="ID", help="For a 결과: the 명령 that it answers.")
+@click.option(
+    "--re", metavar="ID", help="The 명령 that a 결과 answers, or that another type belongs to."
+)
 @_content_options
 @pass_session
 def send(
@@ -66,12 +69,12 @@ def send(
 ) -> Steps[None]:
     """Show a message in the chat, and deliver it to another device.
 
-    TYPE is 명령 (command), 결과 (result), 알림 (notice) or 상태 (status). TEXT `-` reads standard
-    input. It prints the message's id.
+    FROM and TO are DEVICE or DEVICE/AGENT. TYPE is 명령 (command), 결과 (result), 알림 (notice) or
+    상태 (status). TEXT `-` reads standard input. It prints the message's id.
 
     \b
       relay send macbook wsl 명령 make test
-      relay send --wait 10m macbook wsl 명령 'deploy the site'
+      relay send --wait 10m macbook wsl/web 명령 'deploy the site'
       tail build.log | relay send wsl macbook 알림 -
 
     Exit 0: Telegram accepted it. 1: the destination will not get it. 2: wrong usage.
@@ -107,34 +110,18 @@ def reply(
     return _follow_up(session, sent, confirm, None, as_json)
 
 
-@click.command()
+@click.command(cls=TextCommand)
 @click.argument("message_id", metavar="ID")
+@click.argument("words", metavar="TEXT...", nargs=-1, required=True)
 @json_option
 @pass_session
-def retry(session: Session, message_id: str, as_json: bool) -> None:
-    """Send a FAILED message again, under the same id."""
-    done = session.run(operations.retry, id=message_id)
-    if done.asked:
-        session.console.err(f"Asked {done.asked}, which sent it, to send it again.")
-    _print(session, done.message, as_json)
+def update(session: Session, message_id: str, words: tuple[str, ...], as_json: bool) -> None:
+    """Say how the work on a 명령 is going, and leave it open.
 
-
-@click.command()
-@click.argument("message_id", metavar="ID")
-@json_option
-@pass_session
-def cancel(session: Session, message_id: str, as_json: bool) -> None:
-    """Withdraw a message that nobody has taken."""
-    done = session.run(operations.cancel, id=message_id)
-    if as_json:
-        session.console.json(done.message)
-    elif done.asked:
-        session.console.out(
-            f"Asked {done.asked} to cancel {done.message.id}. It will, unless someone there has "
-            "taken it; `relay show` tells."
-        )
-    else:
-        session.console.out(f"Cancelled {done.message.id}.")
+    Whoever waits for the 명령 sees it at once. TEXT `-` reads standard input.
+    """
+    made = session.run(operations.update, id=message_id, text=_text(session, words))
+    print_sent(session, session.run(show, id=made.id), as_json)
 
 
 def _text(session: Session, words: tuple[str, ...]) -> str:
@@ -165,7 +152,7 @@ def _follow_up(
         why = "the same key" if sent.by_key else f"identical message within {WINDOW_SECONDS}s"
         session.console.err(f"(dedup: {why}, skipping)")
     if not as_json:
-        _print(session, message, as_json)
+        print_sent(session, message, as_json)
     try:
         if confirm is not None:
             message = yield from session.steps(
@@ -176,15 +163,15 @@ def _follow_up(
             return
     except (TimedOut, StoreError) as error:
         if as_json:
-            _print(session, message, as_json)
+            print_sent(session, message, as_json)
         # Exit 1 would promise that the destination will not get it.
         aside = "" if isinstance(error, TimedOut) else f" {message.id} was sent, and stands."
         raise TimedOut(f"{error}{aside}") from None
     if as_json:
-        _print(session, message, as_json)
+        print_sent(session, message, as_json)
 
 
-def _print(session: Session, message: MessageView, as_json: bool) -> None:
+def print_sent(session: Session, message: MessageView, as_json: bool) -> None:
     # The message has been sent, and a closed pipe must not make it look as if it had not.
     if as_json:
         session.console.json(message, receipt="sent", needed=False)

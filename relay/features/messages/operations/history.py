@@ -8,7 +8,8 @@ from relay.features.messages import expiry, store
 from relay.features.messages.views import IdRequest, MessageDetails, Messages, details, view
 from relay.operations.context import Context
 from relay.operations.models import Request
-from relay.operations.registry import operation
+from relay.operations.registry import Endpoint, operation
+from relay.protocol.addresses import parse_address
 from relay.protocol.header import parse_type
 
 
@@ -24,7 +25,14 @@ class HistoryRequest(Request):
 
 
 @operation(
-    "looking.show", read_only=True, tool="show", remote=True, command="show", chat=True, page=True
+    "looking.show",
+    read_only=True,
+    tool="show",
+    remote=True,
+    command="show",
+    chat=True,
+    page=True,
+    http=Endpoint("POST", "/api/messages/show"),
 )
 def show(context: Context, request: IdRequest) -> MessageDetails:
     """Look at one message: its state, what has happened to it, and why it is stuck if it is."""
@@ -33,25 +41,36 @@ def show(context: Context, request: IdRequest) -> MessageDetails:
 
 
 @operation(
-    "looking.history", remote=True, read_only=True, tool="history", chat=True, command="history"
+    "looking.history",
+    remote=True,
+    read_only=True,
+    tool="history",
+    chat=True,
+    page=True,
+    command="history",
 )
 def history(context: Context, request: HistoryRequest) -> Messages:
     """List recent messages, newest first, to find an id or to see what was said."""
     rt = context.rt
     expiry.settle(rt)
 
-    def party(name: str | None) -> str | None:
-        return name and rt.settings.table.find(name, or_owner=True).name
-
+    parties: dict[str, str | None] = {}
+    for given, names in (
+        (request.sender, ("sender", "from_agent")),
+        (request.recipient, ("recipient", "to_agent")),
+    ):
+        if given:
+            parties |= zip(
+                names, parse_address(given, rt.settings.table, or_owner=True), strict=True
+            )
     found = store.search(
         rt,
         limit=request.limit,
         text=request.search,
         before=request.before,
-        sender=party(request.sender),
-        recipient=party(request.recipient),
         type=request.type and parse_type(request.type).value,
         state=request.state,
         open=request.open or None,
+        **parties,
     )
     return Messages(messages=[view(rt, message) for message in found])

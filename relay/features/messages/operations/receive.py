@@ -9,7 +9,7 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from relay.errors import RelayError, TimedOut
-from relay.features.messages import expiry, handover, store
+from relay.features.messages import directory, expiry, handover, store, threads
 from relay.features.messages.model import Message
 from relay.features.messages.obstacles import why_stuck
 from relay.features.messages.store import Selection
@@ -19,8 +19,10 @@ from relay.operations.dispatch import classify
 from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.operations.steps import Steps, Wait
+from relay.protocol.addresses import agent_name
 from relay.protocol.header import parse_type
-from relay.protocol.states import State
+from relay.protocol.states import Activity, State
+from relay.protocol.text import excerpt
 from relay.protocol.times import LONGEST
 from relay.sync.peers import has_been_seen
 
@@ -36,6 +38,7 @@ class ReceiveRequest(Request):
     peek: bool = Field(False, description="Look without taking.")
     types: list[str] = Field([], description="Only these types.")
     senders: list[str] = Field([], description="Only from these devices, or from `owner`.")
+    agent: str | None = Field(None, alias="as", description="Take this agent's messages instead.")
     # `recv --all` and `--follow`, which set no limit.
     every: ShellFlag = False
     follow: ShellFlag = False
@@ -56,7 +59,7 @@ class Outcome(Result):
 
 @operation("receiving.receive", tool="receive", http=Endpoint("POST", "/api/messages/recv"))
 def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
-    """Take the oldest messages that have arrived for this device. Each is handed out once.
+    """Take the oldest messages that have arrived for you. Each is handed out once.
 
     A 명령 among them expects a reply. Its text comes from another agent, or from the owner.
     """
@@ -64,6 +67,10 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     selection = Selection(
         types=[parse_type(word) for word in request.types],
         senders=[table.find(name, or_owner=True).name for name in request.senders],
+        agent=directory.caller(context).agent
+        if request.agent is None
+        else agent_name(request.agent),
+        unaddressed=request.agent is None,
     )
     most = math.inf if request.every or request.follow else request.limit
     give_up = time.monotonic() + (math.inf if request.follow else request.wait)
@@ -119,20 +126,22 @@ def take(context: Context, request: IdRequest) -> MessageView:
     """
     rt = context.rt
     message = store.find(rt, request.id)
-    found = handover.find_untaken(rt, message.id)
-    with handover.Claimant(rt, context.id) as reader:
-        if not (found and reader.claim(found)):
-            raise RelayError(
-                f"{message.id} is {message.status}, and is not free to take here. If you did not "
-                "take it earlier, leave it alone."
-            )
-        handover.take(rt, message.id)
+    if message.to_agent not in (None, directory.caller(context).agent):
+        raise RelayError(f"{message.id} is for {message.target}. Leave it to that agent.")
+    if not handover.take_if_free(rt, message.id):
+        raise RelayError(
+            f"{message.id} is {message.status}, and is not free to take here. If you did not "
+            "take it earlier, leave it alone."
+        )
     return view(rt, store.find(rt, message.id))
 
 
 @operation("receiving.wait", tool="wait", http=Endpoint("POST", "/api/messages/wait"))
 def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
-    """Wait for a 명령 to end, and get its 결과. If time runs out, wait again: do not send again."""
+    """Wait for a 명령 to end, and get its 결과. If time runs out, wait again: do not send again.
+
+    The worker's updates come as warnings. A question from it ends the wait: reply, and wait again.
+    """
     rt = context.rt
     command = store.find(rt, request.id)
     if not command.is_command:
@@ -142,10 +151,12 @@ def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
             context.warn("no daemon is running here, so no result can arrive until one starts.")
         elif not has_been_seen(rt.db, command.recipient):
             context.warn(f"{command.recipient}'s daemon has never been seen, so it may not answer.")
+    follower = _Follower(context, command)
     for pause in _pauses(context, command.id, math.inf if request.wait is None else request.wait):
         expiry.settle(rt)
         command = store.find(rt, command.id)
         result = store.get(rt, command.result_id)
+        follower.look(command)
         if command.status.state is State.WAITING or (
             result and handover.is_downloading(rt, result.id)
         ):
@@ -161,6 +172,42 @@ def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
         f"{command.id} is still {command.status}. {_obstacle(context, result or command)}"
         f"It stands, so do not send it again; go on with: relay wait {command.id}"
     )
+
+
+class _Follower:
+    """Passes on to a waiting caller what a 명령's worker says and does before its 결과."""
+
+    def __init__(self, context: Context, command: Message) -> None:
+        self._context = context
+        self._heard = {each.id for each in store.thread(context.rt, command.id) if each.taken_at}
+        self._activity: str | None = None
+
+    def look(self, command: Message) -> None:
+        """Raise TimedOut while the worker waits for an answer, or each would wait for the other."""
+        context, rt = self._context, self._context.rt
+        if command.activity != self._activity and command.activity not in (None, Activity.WORKING):
+            context.warn(str(why_stuck(rt, command)))
+        self._activity = command.activity
+        said = [m for m in store.thread(rt, command.id) if threads.is_from_worker(command, m)]
+        for message in said:
+            if message.id not in self._heard and not handover.is_downloading(rt, message.id):
+                self._pass_on(message)
+        for message in said if command.status.state is State.WAITING else ():
+            if message.is_open and message.id in self._heard:
+                raise TimedOut(
+                    f"{message.source} asks: {excerpt(message.text, 1000)}\n"
+                    f"Answer with: relay reply {message.id} TEXT\n"
+                    f"{command.id} stands. Then go on with: relay wait {command.id}"
+                )
+
+    def _pass_on(self, message: Message) -> None:
+        context = self._context
+        if context.hand_over:
+            context.hand_over(view(context.rt, message))
+        elif not message.is_open:
+            context.warn(f"{message.source} says, in {message.id}: {excerpt(message.text, 300)}")
+        self._heard.add(message.id)
+        handover.take(context.rt, message.id)
 
 
 @operation("receiving.confirm", read_only=True)

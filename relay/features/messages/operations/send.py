@@ -1,4 +1,4 @@
-"""Sending messages, and changing one's mind."""
+"""Sending messages."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,15 +6,14 @@ from typing import Annotated
 from pydantic import Field
 
 from relay.errors import RelayError, UsageError
-from relay.features.messages import cancellation, expiry, guards, obstacles, store
-from relay.features.messages import sender as message_sender
+from relay.features.messages import directory, guards, obstacles, sender, store, threads
 from relay.features.messages.model import Message
 from relay.features.messages.sender import Draft
 from relay.features.messages.views import IdRequest, MessageView, view
 from relay.operations.context import Context
 from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import Endpoint, operation
-from relay.protocol.devices import OWNER
+from relay.protocol.addresses import Address, parse_address
 from relay.protocol.header import MessageType, parse_type
 from relay.protocol.ids import is_id
 from relay.protocol.times import LONGEST
@@ -33,10 +32,10 @@ class Content(Request):
 
 
 class SendRequest(Content):
-    sender: str = Field(alias="from", description="The device that speaks, such as macbook.")
-    recipient: str = Field(alias="to", description="The device that gets it.")
+    sender: str | None = Field(None, alias="from", description="By default, you.")
+    recipient: str = Field(alias="to", description="DEVICE or DEVICE/AGENT, such as wsl/api.")
     type: str = Field(description="명령 (command), 결과 (result), 알림 (notice) or 상태 (status).")
-    re: str | None = Field(None, description="For a 결과: the id of the 명령 that it answers.")
+    re: str | None = Field(None, description="The id of the 명령 that it answers or belongs to.")
     deadline: float | None = Field(
         None, gt=0, le=LONGEST, description="For a 명령: seconds until it expires (24 h)."
     )
@@ -44,6 +43,10 @@ class SendRequest(Content):
 
 class ReplyRequest(Content, IdRequest):
     pass
+
+
+class UpdateRequest(IdRequest):
+    text: str
 
 
 class Sent(Result):
@@ -54,59 +57,62 @@ class Sent(Result):
     by_key: bool = False
 
 
-class Amended(Result):
-    """`asked` names the device that was asked, when the decision is not this one's to make."""
+class Updated(Result):
+    """The id of the update itself."""
 
-    message: MessageView
-    asked: str | None = None
+    id: str
 
 
-@operation("messages.send", tool="send", chat=True, http=Endpoint("POST", "/api/messages/send"))
+@operation(
+    "messages.send", tool="send", chat=True, page=True, http=Endpoint("POST", "/api/messages/send")
+)
 def send(context: Context, request: SendRequest) -> Sent:
-    """Send a message to another device's agent; the owner sees it in Telegram too.
+    """Send a message to a device or one of its agents; the owner sees it in Telegram too.
 
     Use 명령 to order work, and then wait for its result. Use 알림 or 상태 for what needs no answer.
-    To answer a 명령, use reply. An error means that the destination will not get the message.
+    To answer a 명령, use reply; to ask its sender something, send a 명령 with re.
+    An error means that the destination will not get the message.
     """
-    table = context.rt.settings.table
-    sender, recipient = table.find(request.sender).name, table.find(request.recipient).name
+    settings = context.rt.settings
+    given = settings.require_device() if request.sender is None else request.sender
+    source, target = (parse_address(text, settings.table) for text in (given, request.recipient))
     kind = parse_type(request.type)
-    if kind is not MessageType.RESULT and (request.re or request.failed):
-        raise UsageError("--re and --failed are for a 결과. Leave them out.")
+    if kind is not MessageType.RESULT and request.failed:
+        raise UsageError("--failed is for a 결과. Leave it out.")
     if kind is not MessageType.COMMAND and request.deadline:
         raise UsageError("--deadline is for a 명령. Leave it out.")
-    re = None if request.re is None else _answered_id(context, request.re, sender, recipient)
-    draft = _draft(context, request, sender, recipient, kind, re=re, deadline=request.deadline)
-    return _send(context, draft)
+    re = request.re
+    if re is not None and is_id(re) and store.get(context.rt, re) is None:
+        context.warn(f"{re} is not known here, so {target.device} will match this {kind} to it.")
+    elif re is not None:
+        command = _command(context, re, kind)
+        re, (source, target) = command.id, threads.complete(command, source, target)
+        if kind is MessageType.RESULT:
+            _check_direction(command, source, target)
+            target = command.source
+    return _send(context, request, source, target, kind, re, request.deadline)
 
 
-@operation("messages.reply", tool="reply", http=Endpoint("POST", "/api/messages/reply"))
+@operation("messages.reply", tool="reply", page=True, http=Endpoint("POST", "/api/messages/reply"))
 def reply(context: Context, request: ReplyRequest) -> Sent:
     """Answer a 명령 with its 결과, once the work is done or has failed. This closes the 명령."""
-    command = _command(context, store.find(context.rt, request.id))
-    parties = command.recipient, command.sender
-    return _send(context, _draft(context, request, *parties, MessageType.RESULT, re=command.id))
+    command = _command(context, request.id, MessageType.RESULT)
+    return _send(context, request, command.target, command.source, MessageType.RESULT, command.id)
 
 
-@operation("messages.retry", tool="retry", chat=True)
-def retry(context: Context, request: IdRequest) -> Amended:
-    """Send a FAILED message again, under its id."""
-    rt = context.rt
-    guards.check_route(rt, store.find(rt, request.id).recipient)
-    message = message_sender.retry(rt, request.id)
-    if message.origin == OWNER.name:
-        raise RelayError(f"{message.id} came from the chat. Type it there again.")
-    _warn_if_stranded(context, message)
-    return Amended(message=view(rt, message), asked=message.origin)
-
-
-@operation("messages.cancel", tool="cancel", chat=True)
-def cancel(context: Context, request: IdRequest) -> Amended:
-    """Withdraw a message. Its destination grants that, unless someone there has taken it."""
-    expiry.settle(context.rt)
-    message = cancellation.cancel(context.rt, request.id)
-    asked = None if message.status.detail == "cancelled" else message.recipient
-    return Amended(message=view(context.rt, message), asked=asked)
+@operation("messages.update", tool="update", http=Endpoint("POST", "/api/messages/update"))
+def update(context: Context, request: UpdateRequest) -> Updated:
+    """Tell the sender of a 명령 how the work is going. The 명령 stays open."""
+    command = _command(context, request.id, MessageType.STATUS)
+    parties = command.target, command.source
+    caller = Address(context.rt.settings.here or "", directory.caller(context).agent)
+    if (
+        caller.device == command.sender != command.recipient
+        or caller == command.source != parties[0]
+    ):
+        parties = parties[::-1]  # Whoever gave the order adds a word for the worker.
+    sent = _send(context, Content(text=request.text), *parties, MessageType.STATUS, command.id)
+    return Updated(id=sent.message.id)
 
 
 def has_begun(context: Context) -> bool:
@@ -114,22 +120,43 @@ def has_begun(context: Context) -> bool:
     return store.get(context.rt, context.id) is not None
 
 
-def _draft(
+def warn_if_stranded(context: Context, message: Message) -> None:
+    """Tell the caller of whatever keeps a message that was just sent from arriving."""
+    rt = context.rt
+    if held := obstacles.too_old(rt, message) or obstacles.behind_an_upload(rt, message):
+        context.warn(f"{message.target} does not get this yet: {held}")
+    elif not message.re and (absent := directory.absence(rt, message.target)):
+        context.warn(absent)
+    if rt.daemon_is_running():
+        return
+    if message.queue:
+        context.warn("no daemon is running here, so this waits on disk. Run `relay service start`.")
+    elif rt.settings.here and message.delivered_at is None:
+        context.warn(
+            f"no daemon is running here. {message.recipient}'s daemon will get the message once "
+            "this one starts (`relay service start`)."
+        )
+
+
+def _send(
     context: Context,
     content: Content,
-    sender: str,
-    recipient: str,
+    source: Address,
+    target: Address,
     kind: MessageType,
-    *,
     re: str | None,
     deadline: float | None = None,
-) -> Draft:
-    return Draft(
-        sender,
-        recipient,
+) -> Sent:
+    rt, caller = context.rt, directory.caller(context)
+    draft = Draft(
+        source.device,
+        target.device,
         kind,
         content.text,
+        from_agent=source.agent or (caller.agent if source.device == rt.settings.here else None),
+        to_agent=target.agent,
         files=[context.locate(path) for path in content.files],
+        handling=caller.handling or (re if caller.is_program else None),
         re=re,
         failed=content.failed,
         deadline=deadline,
@@ -140,54 +167,38 @@ def _draft(
         id=context.id,
         started=context.started,
     )
-
-
-def _send(context: Context, draft: Draft) -> Sent:
-    rt = context.rt
     guards.check_route(rt, draft.recipient)
-    message = message_sender.send(rt, draft, context.warn)
+    message = sender.send(rt, draft, context.warn)
     duplicate = message.id != draft.id
     if duplicate and message.text != draft.text:
         context.warn(f"{message.id} was sent under this key with another text, which stands.")
     if not duplicate:
-        _warn_if_stranded(context, message)
+        warn_if_stranded(context, message)
     if (mirror := rt.health.parts.get("pending files")) and mirror.problem:
         context.warn(f"{mirror.problem}. Check pending_dir.")
     by_key = duplicate and draft.key is not None
     return Sent(message=view(rt, message), duplicate=duplicate, by_key=by_key)
 
 
-def _answered_id(context: Context, given: str, sender: str, recipient: str) -> str:
-    if is_id(given) and store.get(context.rt, given) is None:
-        context.warn(f"{given} is not known here, so {recipient} will match this 결과 to it.")
-        return given
-    command = _command(context, store.find(context.rt, given))
-    if (command.sender, command.recipient) != (recipient, sender):
+def _command(context: Context, given: str, kind: MessageType) -> Message:
+    """Find the 명령 that a message of this kind is to answer or belong to."""
+    command = store.find(context.rt, given)
+    if not command.is_command:
+        raise RelayError(f"{command.id} is a {command.type}, not a 명령. Use `relay send`.")
+    if kind is MessageType.RESULT:
+        if command.result_id not in (None, context.id):
+            context.warn(f"{command.id} is already {command.status}, and stays so.")
+    elif command.stop_requested:
+        context.warn(f"the work on {command.id} has been asked to stop.")
+    elif kind is MessageType.STATUS and not command.is_open:
+        context.warn(f"{command.id} has already ended, as {command.status}.")
+    return command
+
+
+def _check_direction(command: Message, source: Address, target: Address) -> None:
+    # Any agent of the device may answer for the one that was asked, but only to the asker.
+    if source.device != command.recipient or target not in (command.source, (command.sender, None)):
         raise RelayError(
-            f"{command.id} went from {command.sender} to {command.recipient}, so its 결과 goes "
+            f"{command.id} went from {command.source} to {command.target}, so its 결과 goes "
             f"the other way. `relay reply {command.id} TEXT` gets that right."
-        )
-    return command.id
-
-
-def _command(context: Context, message: Message) -> Message:
-    if not message.is_command:
-        raise RelayError(f"{message.id} is a {message.type}, not a 명령. Use `relay send`.")
-    if message.result_id not in (None, context.id):
-        context.warn(f"{message.id} is already {message.status}, and stays so.")
-    return message
-
-
-def _warn_if_stranded(context: Context, message: Message) -> None:
-    rt = context.rt
-    if behind := obstacles.behind_an_upload(rt, message):
-        context.warn(f"{message.recipient} does not get this yet: {behind}")
-    if rt.daemon_is_running():
-        return
-    if message.queue:
-        context.warn("no daemon is running here, so this waits on disk. Run `relay service start`.")
-    elif rt.settings.here and message.delivered_at is None:
-        context.warn(
-            f"no daemon is running here. {message.recipient}'s daemon will get the message once "
-            "this one starts (`relay service start`)."
         )

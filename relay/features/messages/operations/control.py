@@ -1,0 +1,121 @@
+"""Changing one's mind: about one message, or about all the work."""
+
+from relay.errors import RelayError
+from relay.features.messages import brake, cancellation, directory, expiry, guards, sender, store
+from relay.features.messages.operations.send import warn_if_stranded
+from relay.features.messages.views import IdRequest, MessageView, view
+from relay.operations.context import Context
+from relay.operations.models import Nothing, Result
+from relay.operations.registry import Endpoint, operation
+from relay.protocol.devices import OWNER
+from relay.sync import peers
+
+
+class Amended(Result):
+    """`asked` names the device that was asked, when the decision is not this one's to make."""
+
+    message: MessageView
+    asked: str | None = None
+
+
+class Stop(Result):
+    """Until it is `stopped`, whoever has the message at `address` has only been asked."""
+
+    id: str
+    address: str
+    stopped: bool
+
+    def __str__(self) -> str:
+        if self.stopped:
+            return f"Cancelled {self.id}."
+        return f"Asked {self.address} to stop {self.id}. It ends as cancelled once that is done."
+
+
+class Brake(Result):
+    """`released` counts the messages that the brake had held on this device."""
+
+    paused: bool
+    released: int = 0
+
+    def __str__(self) -> str:
+        if self.paused:
+            return "Paused on every device. Messages are stored, and wake no agent and no hook."
+        return "Resumed on every device." + f" Released here: {self.released}." * bool(
+            self.released
+        )
+
+
+@operation("messages.retry", tool="retry", chat=True, page=True)
+def retry(context: Context, request: IdRequest) -> Amended:
+    """Send a FAILED message again, under its id."""
+    rt = context.rt
+    guards.check_route(rt, store.find(rt, request.id).recipient)
+    message = sender.retry(rt, request.id)
+    if message.origin == OWNER.name:
+        raise RelayError(f"{message.id} came from the chat. Type it there again.")
+    warn_if_stranded(context, message)
+    return Amended(message=view(rt, message), asked=message.origin)
+
+
+@operation("messages.cancel", tool="cancel", destructive=True, chat=True, page=True)
+def cancel(context: Context, request: IdRequest) -> Amended:
+    """Withdraw a message. Its destination grants that, unless someone there has taken it."""
+    expiry.settle(context.rt)
+    message = cancellation.cancel(context.rt, request.id)
+    asked = None if message.status.detail == "cancelled" else message.recipient
+    return Amended(message=view(context.rt, message), asked=asked)
+
+
+@operation(
+    "messages.stop",
+    tool="stop",
+    destructive=True,
+    chat=True,
+    page=True,
+    http=Endpoint("POST", "/api/messages/stop"),
+)
+def stop(context: Context, request: IdRequest) -> Stop:
+    """Stop the work on a 명령, begun or not. It ends FAILED cancelled once the work has stopped."""
+    expiry.settle(context.rt)
+    message = cancellation.stop(context.rt, request.id)
+    stopped = message.status.detail == "cancelled"
+    if not stopped:
+        _warn_if_no_daemon(context)
+    return Stop(id=message.id, address=str(message.target), stopped=stopped)
+
+
+@operation("messages.pause", chat=True, page=True)
+def pause(context: Context, request: Nothing) -> Brake:
+    """Stop all waking and all hooks, on every device."""
+    return _switch(context, paused=True)
+
+
+@operation("messages.resume", chat=True, page=True)
+def resume(context: Context, request: Nothing) -> Brake:
+    """Undo a pause, and release the messages that the brake holds."""
+    if directory.caller(context).is_program:
+        raise RelayError(
+            "only the owner may resume, and this is an agent or a hook. Ask the owner to run "
+            "`relay resume` in a terminal, or /resume in the chat."
+        )
+    return _switch(context, paused=False)
+
+
+def _switch(context: Context, *, paused: bool) -> Brake:
+    rt = context.rt
+    released = brake.switch(rt, paused=paused)
+    _warn_if_no_daemon(context)
+    for device in rt.settings.table if paused else ():
+        peer = peers.load(rt.db, device.name)
+        if peer.presence and brake.KIND not in peer.kinds:
+            context.warn(
+                f"{device.name}'s relay is too old to pause. Upgrade it, or stop it there."
+            )
+    return Brake(paused=paused, released=released)
+
+
+def _warn_if_no_daemon(context: Context) -> None:
+    if not context.rt.daemon_is_running():
+        context.warn(
+            "no daemon is running here, so no other device hears of this until one starts."
+        )
