@@ -45,7 +45,9 @@ def dispatch(
         _admit(operation, request, Face.PEER)
         ask = partial(calls.ask, context, peer, timeout)
         return (
-            yield from operation.afar(request, ask) if operation.afar else ask(operation, request)
+            yield from operation.afar(context, request, ask)
+            if operation.afar
+            else ask(operation, request)
         )
     except Exception as error:
         raise classify(rt, error) from None

@@ -106,7 +106,9 @@ def run_create(call: Call, objective: str) -> None:
 @click.option("--run", metavar="ID", help="The run that it belongs to.")
 @click.option("--role", help="Who should do it, such as coder or reviewer.")
 @click.option("--agent", type=ENGINES, help="The model that should do it.")
-@click.option("--to", metavar="WORKER", help="The worker that it is meant for (any).")
+@click.option(
+    "--to", metavar="WORKER", help="Whom it is meant for (any). DEVICE/AGENT wakes that agent."
+)
 @click.option("--from", "sender", metavar="NAME", help="Who posts it (lead).")
 @click.option("--depends", metavar="ID,ID", multiple=True, help="Items that must succeed first.")
 @click.option("--thread", metavar="ID", help="For a later round, the thread's first item.")

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
@@ -105,6 +105,14 @@ class Board:
             except FileNotFoundError:
                 continue  # memorybox has just moved it.
         return found
+
+    def has_orders(self) -> bool:
+        """Whether an open item is for a named agent. This is far quicker than reading them all."""
+        for path in self.files(State.OPEN):
+            with suppress(OSError):
+                if path.is_file() and b"\norder: " in path.read_bytes():
+                    return True
+        return False
 
     def copies(self, item_id: str) -> list[tuple[State, Path]]:
         """Return where an id is: one place at most, unless a file has been copied."""

@@ -50,6 +50,12 @@ class Item:
         return split_ids(self["depends"])
 
     @property
+    def worker(self) -> str:
+        """The name by which its addressee claims it. Of DEVICE/AGENT, that is the agent's."""
+        device, _, agent = self["to"].partition("/")
+        return agent if rules.is_plain(agent) else device
+
+    @property
     def round(self) -> int:
         return int(self["round"]) if re.fullmatch(r"[0-9]{1,9}", self["round"]) else 1
 

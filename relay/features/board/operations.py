@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from relay.errors import RelayError, TimedOut
 from relay.features.board import logbook, runs, sweeper, work, workers
@@ -31,6 +32,7 @@ _on_the_board = partial(
     home=lambda settings, request: None if request.dir else settings.board.home,
 )
 
+Ask = Callable[..., Steps[Any]]
 Engine = Literal["claude", "codex"]
 Kind = Literal["task", "question", "review", "note"]
 Outcome = Literal["succeeded", "failed"]
@@ -65,7 +67,11 @@ class PostRequest(BoardRequest):
     run: str = Field("", description="The run that it belongs to. A closed one is reopened.")
     role: str = Field("", description="Who should do it, such as coder or reviewer.")
     agent: Engine | None = Field(None, description="The model that should do it.")
-    to: str = Field(ANYONE, description="The worker that it is meant for.")
+    to: str = Field(
+        ANYONE, description="The worker that it is meant for. DEVICE/AGENT also wakes that agent."
+    )
+    # The poster's own address, which a call from another device brings with it.
+    author: SkipJsonSchema[str | None] = None
     sender: str = Field(LEAD, alias="from", description="Who posts it.")
     depends: list[str] = Field([], max_length=1000, description="Ids that must succeed first.")
     thread: str = Field("", description="For a later round, the id of the thread's first item.")
@@ -171,17 +177,37 @@ def run_create(context: Context, request: RunCreateRequest) -> FrontMatter:
         return FrontMatter(fields=runs.create(board, request.objective).document.fields)
 
 
-@_on_the_board("board.post", tool="board_post")
+def _post_afar(context: Context, request: PostRequest, ask: Ask) -> Steps[FrontMatter]:
+    if "/" in request.to:
+        from relay.features.board.assignments import author_of
+
+        request = request.model_copy(update={"author": author_of(context)})
+    return ask(post, request)
+
+
+@_on_the_board("board.post", tool="board_post", afar=_post_afar)
 def post(context: Context, request: PostRequest) -> FrontMatter:
     """As the lead, put one piece of work on the board for a worker to claim.
 
     The board holds 50 unfinished items, and a thread 5 rounds for each role.
     """
     given = request.model_dump(
-        by_alias=True, exclude={"dir", "ask", "depends", "expires"}, exclude_none=True
+        by_alias=True, exclude={"dir", "ask", "depends", "expires", "author"}, exclude_none=True
     )
+    if "/" in request.to:
+        # Messages are slow to import, and the rest of the board needs none of them.
+        from relay.features.board import assignments
+
+        author = request.author or assignments.author_of(context)
+        given |= assignments.fields_for(context, request.to, author)
+        if _is_named(context, request) and not given["to"].startswith(
+            f"{context.rt.settings.here}/"
+        ):
+            raise RelayError(f"{given['to']} cannot reach a board that is named by its folder.")
     with _open(context, request) as board:
         item = work.post(board, given, request.ask, request.depends, request.expires)
+        if item["order"]:
+            assignments.wake_ready(context, board, _command(context, request, board, afar=True))
         return FrontMatter(fields=item.document.fields)
 
 
@@ -198,7 +224,7 @@ def await_ready(context: Context, request: NextRequest) -> Steps[FrontMatter]:
     return _first(context, request, work.next_ready)
 
 
-def _claim_next_afar(request: NextRequest, ask: Callable[..., Steps[Any]]) -> Steps[FrontMatter]:
+def _claim_next_afar(context: Context, request: NextRequest, ask: Ask) -> Steps[FrontMatter]:
     """The home cannot see a worker leave, so it only watches, and the worker then claims."""
     deadline = time.monotonic() + request.wait
     while (left := deadline - time.monotonic()) > POLL_SECONDS:
@@ -250,6 +276,11 @@ def done(context: Context, request: DoneRequest) -> FrontMatter:
     """Finish an item that you hold, with its result. A long result is kept as an artifact."""
     with _open(context, request) as board:
         item = work.finish(board, request.id, request.by, request.outcome, request.report)
+        if item["order"] or board.has_orders():
+            from relay.features.board import assignments
+
+            assignments.tell_author(context, item, request.report)
+            assignments.wake_ready(context, board, _command(context, request, board, afar=True))
         return FrontMatter(fields=item.document.fields)
 
 
@@ -260,7 +291,7 @@ def note(context: Context, request: NoteRequest) -> Text:
         return Text(text=runs.note(board, request.run, request.by, request.type, request.text))
 
 
-@_on_the_board("board.checkpoint", tool="board_checkpoint")
+@_on_the_board("board.checkpoint", tool="board_checkpoint", destructive=True)
 def checkpoint(context: Context, request: CheckpointRequest) -> Location:
     """Save where you are after each step, so that you can go on after a restart."""
     with _open(context, request) as board:
@@ -268,14 +299,14 @@ def checkpoint(context: Context, request: CheckpointRequest) -> Location:
         return Location(path=str(saved.relative_to(board.root)))
 
 
-@_on_the_board("board.release", tool="board_release")
+@_on_the_board("board.release", tool="board_release", destructive=True)
 def release(context: Context, request: ItemRequest) -> FrontMatter:
     """As the lead, reopen a claimed item whose worker is gone. Workers must not use this."""
     with _open(context, request) as board:
         return FrontMatter(fields=work.release(board, request.id).document.fields)
 
 
-@_on_the_board("board.sweep", tool="board_sweep")
+@_on_the_board("board.sweep", tool="board_sweep", destructive=True)
 def sweep(context: Context, request: SweepRequest) -> sweeper.Harvest:
     """As the lead, gather what was learned, archive done items and close finished runs.
 
@@ -326,13 +357,7 @@ def worker(context: Context, request: WorkerRequest) -> WorkerState:
 def brief(context: Context, request: ClaimRequest) -> Text:
     """As the lead, get the instructions to start a worker with. This does not claim the item."""
     with _open(context, request, writing=False) as board:
-        # The worker's shell may have other variables, so the commands say which board is meant.
-        if context.remote:
-            command = f"relay --on {context.rt.settings.here} board"
-        elif request.dir or context.rt.environ.get("MEMORYBOX"):
-            command = f"relay board --dir {shlex.quote(str(board.root))}"
-        else:
-            command = "relay board"
+        command = _command(context, request, board, afar=bool(context.remote))
         return Text(text=workers.brief(board.require(request.id), request.by, command))
 
 
@@ -340,6 +365,17 @@ def brief(context: Context, request: ClaimRequest) -> Text:
 def path(context: Context, request: BoardRequest) -> Location:
     """Find the folder that holds the board's files."""
     return Location(path=str(_folder(context, request)))
+
+
+def _command(context: Context, request: BoardRequest, board: Board, *, afar: bool) -> str:
+    """Return how a worker reaches this board, from a shell that may have other variables."""
+    if _is_named(context, request) and not context.remote:
+        return f"relay board --dir {shlex.quote(str(board.root))}"
+    return f"relay --on {context.rt.settings.here} board" if afar else "relay board"
+
+
+def _is_named(context: Context, request: BoardRequest) -> bool:
+    return bool(request.dir or context.variables.get("MEMORYBOX"))
 
 
 def _open(

@@ -15,7 +15,7 @@ from relay.store.files import write_atomically
 _UNCLAIMED = dict.fromkeys(("claimed_by", "claimed", "outcome", "finished"), "")
 _POSTED_KEYS = (
     *("id", "kind", "title", "run", "role", "agent", "thread", "round"),
-    *("depends", "from", "to", "ref", "created", "expires"),
+    *("depends", "from", "to", "ref", "created", "expires", "author", "order"),
 )
 
 
@@ -83,7 +83,7 @@ def next_ready(board: Board, by: str, role: str | None, agent: str | None) -> It
     suitable = [
         item
         for item in board.items(State.OPEN)
-        if item["to"] in (ANYONE, by)
+        if item.worker in (ANYONE, by)
         and (not role or item["role"] in ("", role))
         and (not agent or item["agent"] in ("", agent))
     ]
@@ -126,7 +126,8 @@ def _checked(given: Mapping[str, str]) -> dict[str, str]:
         for key, value in given.items()
         if key == "title" or not is_blank(value)
     }
-    for key in fields.keys() & {"from", "to"}:
+    # The `to` of an item with an order is an address, which has been checked as one.
+    for key in fields.keys() & ({"from"} if "order" in fields else {"from", "to"}):
         rules.plain_name(fields[key], f"the name after '{key}'")
     return fields
 

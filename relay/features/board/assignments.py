@@ -1,0 +1,72 @@
+"""Items for a named agent. It is woken with its brief, and the author hears of the result.
+
+The brief is a 명령 from the author, and finishing the item is that 명령's 결과. The item's front
+matter holds both the `author` and the `order`'s id, so the board still needs nothing but its files.
+"""
+
+from relay.errors import RelayError
+from relay.features.board import workers
+from relay.features.board.folder import Board
+from relay.features.board.items import Item, State
+from relay.features.messages import obstacles, replies, sender, store
+from relay.features.messages.directory import absence, caller
+from relay.features.messages.sender import Draft
+from relay.operations.context import Context
+from relay.protocol.addresses import Address, parse_address
+from relay.protocol.header import MessageType
+from relay.protocol.ids import is_id, new_id
+from relay.protocol.times import DAY
+from relay.settings.routing import route
+
+LIFETIME = 7 * DAY
+
+
+def author_of(context: Context) -> str:
+    """Return the address of a caller on this device."""
+    return str(Address(context.rt.settings.require_device(), caller(context).agent))
+
+
+def fields_for(context: Context, to: str, author: str) -> dict[str, str]:
+    """Return the front matter of an item for this agent, or refuse if it cannot be reached."""
+    settings = context.rt.settings
+    worker, poster = (parse_address(text, settings.table) for text in (to, author))
+    route(worker.device, settings)
+    return {"to": str(worker), "author": str(poster), "order": new_id()}
+
+
+def wake_ready(context: Context, board: Board, command: str) -> None:
+    """Brief the agent of each open item that can now be claimed, once."""
+    rt = context.rt
+    for item in board.items(State.OPEN):
+        if not is_id(item["order"]) or store.get(rt, item["order"]) or board.blockers(item):
+            continue
+        try:
+            _wake(context, item, command)
+        except RelayError as error:  # The change to the board that led here has been made.
+            context.warn(f"{item['to']} was not woken for {item.id}: {error}")
+
+
+def _wake(context: Context, item: Item, command: str) -> None:
+    rt = context.rt
+    worker, author = (parse_address(item[key], rt.settings.table) for key in ("to", "author"))
+    brief = workers.brief(item, item.worker, command)
+    draft = Draft(
+        author.device,
+        worker.device,
+        MessageType.COMMAND,
+        f"{item['title']}\n\nFinishing the item below also answers this order.\n\n{brief}",
+        from_agent=author.agent,
+        to_agent=worker.agent,
+        handling=caller(context).handling,
+        deadline=LIFETIME,
+        id=item["order"],
+    )
+    order = sender.enqueue(rt, draft)
+    if held := obstacles.too_old(rt, order) or absence(rt, worker):
+        context.warn(held)
+
+
+def tell_author(context: Context, item: Item, report: str) -> None:
+    if order := store.get(context.rt, item["order"]):
+        text = f"{item.id} {item['outcome']}: {item['title']}\n\n{report.strip()}"
+        replies.answer(context.rt, order, text, failed=item["outcome"] != "succeeded")
