@@ -73,14 +73,14 @@ class Operation(Generic[Q, R]):
     # Whether another device may call it, and the command that therefore takes `--on`.
     remote: bool = False
     command: str | None = None
-    # How to run it on another device, if one call will not do. It gets the request and `ask`.
+    # How to run it on another device, if one call will not do. It also gets `ask`.
     afar: Callable[..., Steps[R]] | None = None
     # Its name in MCP, its route, and whether the chat and the page may call it.
     tool: str | None = None
     http: Endpoint | None = None
     chat: bool = False
     page: bool = False
-    # MCP leaves the nulls and empty lists out of its result. Only a new tool may begin to.
+    # Whether MCP leaves the empty fields out of its result. A released tool must keep them.
     terse: bool = False
 
     @property

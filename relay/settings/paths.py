@@ -44,6 +44,11 @@ class Paths:
         return self.state / SOCKET_NAME
 
     @property
+    def files(self) -> Path:
+        """The files of messages, sent and received."""
+        return self.state / "files"
+
+    @property
     def locks(self) -> Path:
         return self.state / "locks"
 

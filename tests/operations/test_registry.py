@@ -46,12 +46,16 @@ inbox.show                          peer mcp
 inbox.topics                        peer mcp
 jobs.list_jobs                      peer chat page
 jobs.run_job
-looking.history                     peer mcp chat
-looking.show                        peer mcp chat page
-messages.cancel                     mcp chat
-messages.reply                      mcp http
-messages.retry                      mcp chat
-messages.send                       mcp http chat
+looking.history                     peer mcp chat page
+looking.show                        peer mcp http chat page
+messages.cancel                     mcp chat page
+messages.pause                      chat page
+messages.reply                      mcp http page
+messages.resume                     chat page
+messages.retry                      mcp chat page
+messages.send                       mcp http chat page
+messages.stop                       mcp http chat page
+messages.update                     mcp http
 notify.channel_subscribe            peer mcp page
 notify.channel_subscriptions_list   peer mcp page
 notify.channel_unsubscribe          peer mcp page

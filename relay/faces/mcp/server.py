@@ -5,7 +5,7 @@ import inspect
 import signal
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from relay import __version__
 from relay.errors import Crashed, RelayError, did_you_mean
 from relay.faces.mcp import channel
 from relay.faces.mcp.pages import MoreRequest, Pages, as_text
-from relay.faces.mcp.tools import check_names, parse_exactly, schema_of, tools_of
+from relay.faces.mcp.tools import check_names, parse_exactly, schema_of, tools_of, without_blanks
 from relay.operations.context import Context, Face
 from relay.operations.dispatch import classify
 from relay.operations.steps import Steps, attend
@@ -37,11 +37,11 @@ INSTRUCTIONS = (
 )
 
 
-def serve(rt: Runtime, cwd: Path, *, as_channel: bool) -> None:
+def serve(rt: Runtime, cwd: Path, *, as_channel: bool, wanted: Collection[str]) -> None:
     """Serve until the client closes standard input."""
     # An interrupt would otherwise wait for the thread that reads standard input.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    asyncio.run(_serve(rt, _Calls(rt, cwd), as_channel))
+    asyncio.run(_serve(rt, _Calls(rt, cwd, wanted), as_channel))
     runner.WRITES.pool.shutdown()  # A client that leaves never cuts its send short.
 
 
@@ -94,40 +94,35 @@ def _where(rt: Runtime) -> str:
 
 
 class _Calls:
-    def __init__(self, rt: Runtime, cwd: Path) -> None:
+    def __init__(self, rt: Runtime, cwd: Path, wanted: Collection[str]) -> None:
         self._rt, self._cwd = rt, cwd
-        self._tools, self._pages = tools_of(rt), Pages()
+        self._tools, self._pages = tools_of(rt, wanted), Pages()
 
     async def list_tools(self, *_: object) -> types.ListToolsResult:
-        described = [
-            (name, tool.operation.description, tool.schema, tool.operation.read_only)
+        tools = [
+            _described(
+                name,
+                tool.operation.description,
+                tool.schema,
+                read_only=tool.operation.read_only,
+                destructive=tool.operation.destructive,
+            )
             for name, tool in self._tools.items()
         ]
-        described.append(
-            (READ_MORE, inspect.getdoc(MoreRequest) or "", schema_of(MoreRequest), True)
-        )
-        return types.ListToolsResult(
-            tools=[
-                types.Tool(
-                    name=name,
-                    description=description,
-                    input_schema=schema,
-                    annotations=types.ToolAnnotations(read_only_hint=read_only),
-                )
-                for name, description, schema, read_only in described
-            ]
-        )
+        more = inspect.getdoc(MoreRequest) or "", schema_of(MoreRequest)
+        tools.append(_described(READ_MORE, *more, read_only=True, destructive=False))
+        return types.ListToolsResult(tools=tools)
 
     async def call(self, _: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         gone, tool = threading.Event(), self._tools.get(params.name)
         share = runner.WRITES if tool and not tool.operation.read_only else runner.READS
         try:
-            return await attend(self._answer(params.name, params.arguments or {}, gone), share)
+            return await attend(self._answer(params, gone), share)
         finally:
             gone.set()  # A cancelled call must not go on to take a message that nobody will see.
 
     def _answer(
-        self, name: str, arguments: Mapping[str, Any], gone: threading.Event
+        self, params: types.CallToolRequestParams, gone: threading.Event
     ) -> Steps[types.CallToolResult]:
         rt = self._rt
         warnings: list[str] = []
@@ -136,11 +131,11 @@ class _Calls:
             warnings.append,
             gone=gone.is_set,
             face=Face.MCP,
-            variables=rt.environ,
+            variables=_variables(rt, params),
             cwd=self._cwd,
         )
         try:
-            result = yield from self._run(context, name, arguments, warnings)
+            result = yield from self._run(context, params.name, params.arguments or {}, warnings)
             text = types.TextContent(type="text", text=as_text(result))
             return types.CallToolResult(content=[text], structured_content=result)
         except Exception as error:
@@ -162,9 +157,27 @@ class _Calls:
         self._rt.refresh_settings()
         answer = yield from self._tools[name].steps(context, arguments)
         result = answer.model_dump(mode="json", by_alias=True)
+        if self._tools[name].operation.terse:
+            result = without_blanks(result)
         if warnings:
             result["warnings"] = [_encodable(warning) for warning in warnings]
         return self._pages.bound(result)
+
+
+def _described(
+    name: str, description: str, schema: dict[str, Any], *, read_only: bool, destructive: bool
+) -> types.Tool:
+    # Unless told otherwise, a client assumes that a tool destroys things and reaches strangers.
+    hints = types.ToolAnnotations(
+        read_only_hint=read_only, destructive_hint=destructive, open_world_hint=False
+    )
+    return types.Tool(name=name, description=description, input_schema=schema, annotations=hints)
+
+
+def _variables(rt: Runtime, params: types.CallToolRequestParams) -> Mapping[str, str]:
+    """Codex tells a server which of its sessions is calling only here, and not by a variable."""
+    thread = (params.meta or {}).get("threadId")
+    return {**rt.environ, "CODEX_THREAD_ID": thread} if isinstance(thread, str) else rt.environ
 
 
 def _encodable(text: str) -> str:

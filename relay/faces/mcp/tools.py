@@ -1,7 +1,7 @@
 """The tools: which operations they are, their schemas, and running one."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
-from relay.errors import RelayError, did_you_mean
+from relay.errors import RelayError, UsageError, did_you_mean
 from relay.faces.mcp.folders import confine
 from relay.operations.context import Context, Face
 from relay.operations.dispatch import dispatch
@@ -30,6 +30,11 @@ class Tool:
     """An operation, as MCP offers it."""
 
     operation: Operation[Any, Any]
+
+    @property
+    def group(self) -> str:
+        """The name of the feature that declares it."""
+        return self.operation.function.__module__.removeprefix("relay.features.").partition(".")[0]
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -54,8 +59,23 @@ class Tool:
         return dispatch(self.operation, context, request, on=on or None, timeout=PATIENCE_SECONDS)
 
 
-def tools_of(rt: Runtime) -> dict[str, Tool]:
-    return {str(operation.tool): Tool(operation) for operation in offered_to(rt, Face.MCP)}
+def tools_of(rt: Runtime, wanted: Collection[str] = ()) -> dict[str, Tool]:
+    """Return the tools that are `wanted`, by their names or their groups, or else all."""
+    tools = {str(operation.tool): Tool(operation) for operation in offered_to(rt, Face.MCP)}
+    groups = sorted({tool.group for tool in tools.values()})
+    if unknown := [name for name in wanted if name not in tools and name not in groups]:
+        raise UsageError(
+            f"there is no tool or group {unknown[0][:60]!r}."
+            f"{did_you_mean(unknown[0], [*groups, *tools])} The groups: {', '.join(groups)}."
+        )
+    return {name: t for name, t in tools.items() if not wanted or {name, t.group} & {*wanted}}
+
+
+def without_blanks(value: Any) -> Any:
+    """Leave out every field that holds nothing, since each costs the agent tokens."""
+    if isinstance(value, dict):
+        return {name: without_blanks(v) for name, v in value.items() if v not in (None, "")}
+    return [*map(without_blanks, value)] if isinstance(value, list) else value
 
 
 def schema_of(kind: type[Request]) -> dict[str, Any]:

@@ -162,7 +162,7 @@ class Outcomes(Result):
     files: list[FileOutcome]
 
 
-@operation("inbox.process", remote=True, command="inbox", tool="inbox_process")
+@operation("inbox.process", remote=True, command="inbox", tool="inbox_process", destructive=True)
 def process(context: Context, request: ProcessRequest) -> Outcomes:
     """Check every incoming file of an inbox and run the handlers. Bad ones move to failed/.
 

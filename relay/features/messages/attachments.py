@@ -20,7 +20,7 @@ Contents = Sequence[tuple[Attachment, bytes]]
 
 
 def folder_of(rt: Runtime, message_id: str) -> Path:
-    return rt.paths.state / "files" / message_id
+    return rt.paths.files / message_id
 
 
 def paths_of(rt: Runtime, message: Message) -> list[Path]:

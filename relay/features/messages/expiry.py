@@ -4,7 +4,6 @@ import shutil
 import time
 
 from relay.features.messages import departures, store
-from relay.features.messages.attachments import folder_of
 from relay.features.messages.model import Message
 from relay.protocol.text import excerpt
 from relay.protocol.times import DAY
@@ -64,7 +63,7 @@ def _alert(rt: Runtime, expired: list[Message]) -> None:
 def prune(rt: Runtime) -> None:
     """Remove old history and files. Nothing that is open, untaken or on its way is touched."""
     store.delete_settled(rt, before=rt.now() - rt.settings.history_days * DAY)
-    for folder in folder_of(rt, "").glob("*"):
+    for folder in rt.paths.files.glob("*"):
         wanted = store.is_in_use(rt, folder.name, since=rt.now() - FILE_DAYS * DAY)
         # A send stores its files a moment before it records its message.
         if not wanted and time.time() - folder.stat().st_mtime > DAY:

@@ -171,7 +171,7 @@ class Unsubscribed(Result):
     warning: str | None = Field(None, exclude_if=lambda warning: warning is None)
 
 
-@_at_home("notify.channel_unsubscribe", tool="channel_unsubscribe", page=True)
+@_at_home("notify.channel_unsubscribe", tool="channel_unsubscribe", destructive=True, page=True)
 def channel_unsubscribe(context: Context, request: UnsubscribeRequest) -> Unsubscribed:
     """Stop sending a topic to a channel. A topic goes with its last subscriber; its log stays."""
     rt, key = context.rt, request.channel_key

@@ -50,7 +50,9 @@ def test_every_tool_has_a_description_and_an_exact_schema(agent):
     assert reading >= {"channel_subscriptions_list", "inbox_list", "board_overview", "read_more"}
     assert tools.keys() - reading >= {"send", "receive", "reply", "wait", "notification_create"}
     assert tools.keys() - reading >= {"channel_subscribe", "channel_unsubscribe", "board_sweep"}
-    assert tools["send"].input_schema["required"] == ["text", "from", "to", "type"]
+    assert tools["send"].input_schema["required"] == ["text", "to", "type"]
+    hints = {name: tool.annotations.destructive_hint for name, tool in tools.items()}
+    assert [hints[name] for name in ("reply", "status", "stop", "board_sweep")] == [0, 0, 1, 1]
     assert "inbox_new_topic" not in tools
     assert [name for name, tool in tools.items() if "$ref" in json.dumps(tool.input_schema)] == []
 

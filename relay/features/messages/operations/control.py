@@ -69,6 +69,7 @@ def cancel(context: Context, request: IdRequest) -> Amended:
 @operation(
     "messages.stop",
     tool="stop",
+    terse=True,
     destructive=True,
     chat=True,
     page=True,

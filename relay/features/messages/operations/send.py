@@ -100,7 +100,9 @@ def reply(context: Context, request: ReplyRequest) -> Sent:
     return _send(context, request, command.target, command.source, MessageType.RESULT, command.id)
 
 
-@operation("messages.update", tool="update", http=Endpoint("POST", "/api/messages/update"))
+@operation(
+    "messages.update", tool="update", terse=True, http=Endpoint("POST", "/api/messages/update")
+)
 def update(context: Context, request: UpdateRequest) -> Updated:
     """Tell the sender of a 명령 how the work is going. The 명령 stays open."""
     command = _command(context, request.id, MessageType.STATUS)
