@@ -3,6 +3,7 @@
 from relay.feature import Feature
 from relay.features import (
     agents,
+    backups,
     board,
     finance,
     inbox,
@@ -42,5 +43,6 @@ FEATURES = (
     finance.FEATURE,
     status.FEATURE,
     setup.FEATURE,
+    backups.FEATURE,
     _CORE,
 )

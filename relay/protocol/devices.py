@@ -1,10 +1,12 @@
 """Devices, and the many ways in which a person spells their names."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from relay.errors import RelayError, SettingsError, did_you_mean
+
+NAME_PATTERN = "[a-z][a-z0-9_]{0,31}"
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,10 @@ class Device:
     emoji: str
     aliases: tuple[str, ...] = ()
     url: str | None = None
+
+    @property
+    def spellings(self) -> list[str]:
+        return [fold(spelling) for spelling in (self.name, self.emoji, *self.aliases)]
 
 
 BUILT_IN = (
@@ -33,14 +39,24 @@ def fold(name: str) -> str:
 
 
 class Devices:
-    """The device table, searchable by name, alias or emoji."""
+    """The device table, searchable by name, alias or emoji.
 
-    def __init__(self, devices: Iterable[Device] = BUILT_IN) -> None:
+    A built-in device that has no token is `unused`: it can be named, and is never listed.
+    """
+
+    def __init__(
+        self,
+        devices: Iterable[Device] = BUILT_IN,
+        unused: Collection[str] = (),
+        removed: Collection[str] = (),
+    ) -> None:
         self._devices = {device.name: device for device in devices}
+        self._removed = removed
+        self.in_use = [device for device in self if device.name not in unused]
         self._spellings: dict[str, Device] = {}
         for device in (OWNER, *self):
-            for spelling in (device.name, device.emoji, *device.aliases):
-                other = self._spellings.setdefault(fold(spelling), device)
+            for spelling in device.spellings:
+                other = self._spellings.setdefault(spelling, device)
                 if other is not device:
                     raise SettingsError(
                         f"'{spelling}' would mean both {other.name} and {device.name}. "
@@ -53,16 +69,24 @@ class Devices:
     def __contains__(self, name: object) -> bool:
         return name in self._devices
 
+    def get(self, spelling: str) -> Device | None:
+        device = self._spellings.get(fold(spelling))
+        return None if device is OWNER else device
+
     def find(self, spelling: str, *, or_owner: bool = False) -> Device:
         """Return the device that `spelling` means, or raise an error that lists the known ones."""
-        device = self._spellings.get(fold(spelling))
-        if device is None or (device is OWNER and not or_owner):
-            raise RelayError(
-                f"no device is named {spelling[:40]!r}."
-                f"{did_you_mean(fold(spelling), self._devices)} Known: {', '.join(self._devices)}."
-            )
-        return device
+        folded = fold(spelling)
+        device = self._spellings.get(folded)
+        if device is not None and (or_owner or device is not OWNER):
+            return device
+        if folded in self._removed:
+            raise RelayError(f"{folded} was removed. `relay device add {folded}` brings it back.")
+        names = [each.name for each in self.in_use]
+        raise RelayError(
+            f"no device is named {spelling[:40]!r}."
+            f"{did_you_mean(folded, names)} Known: {', '.join(names)}."
+        )
 
     def party(self, name: str) -> Device:
-        """Return whoever a stored message names: a device, the owner, or one since removed."""
-        return OWNER if name == OWNER.name else self._devices.get(name, Device(name, name))
+        """Return whoever a stored message names, though it has since been renamed or removed."""
+        return self._spellings.get(name) or Device(name, name)

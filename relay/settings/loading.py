@@ -2,6 +2,7 @@
 
 import typing
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pydantic_settings
 from pydantic import BaseModel, ValidationError
@@ -11,12 +12,16 @@ from relay.errors import SettingsError, did_you_mean
 from relay.protocol.devices import OWNER, fold
 from relay.settings.fields import LOADING
 from relay.settings.model import Settings, origin_of
-from relay.settings.sources import Sources
+from relay.settings.sources import Layer, Sources
 
 
-def load(environ: Mapping[str, str]) -> Settings:
-    """Read and check the settings that `environ` selects, or raise SettingsError."""
+def load(environ: Mapping[str, str], *above: Layer) -> Settings:
+    """Read and check the settings that `environ` selects, or raise SettingsError.
+
+    Layers `above` outrank all others, which lets a change be tried before it is written.
+    """
     sources = Sources.read(environ)
+    sources = replace(sources, layers=(*above, *sources.layers))
     loading = LOADING.set(sources)
     try:
         settings = Settings()

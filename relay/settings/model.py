@@ -16,7 +16,8 @@ from pydantic_settings import (
 )
 
 from relay.errors import RelayError, SettingsError
-from relay.protocol.devices import BUILT_IN, Device, Devices
+from relay.protocol.devices import Devices
+from relay.settings.devices import TOKEN_PREFIX, build_table
 from relay.settings.fields import LOADING, AgentName, SettingsPath, Url
 from relay.settings.paths import Paths
 from relay.settings.sections.agents import HookSettings, McpSettings
@@ -31,6 +32,7 @@ from relay.settings.sections.notifications import (
     QuietHours,
 )
 from relay.settings.sources import Layer, Sources, Variable
+from relay.settings.tables import Key
 
 _TOKEN = re.compile(r"\d{5,16}(?::|%3A)[\w-]{20,}")
 _SECRET_NAME = re.compile(
@@ -132,20 +134,16 @@ class Settings(BaseSettings):
 
     @cached_property
     def table(self) -> Devices:
-        """The built-in devices, with the changes and additions of `[devices.NAME]`."""
-        table = {device.name: device for device in BUILT_IN}
-        for key, given in self.devices.items():
-            name = key.lower()
-            known = table.get(name)
-            emoji = given.emoji or (known.emoji if known else None)
-            if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name) or emoji is None:
-                raise SettingsError(
-                    f"[devices.{key}] (from {self.origin('devices', key)}): a new device needs an "
-                    "emoji, and a name made of ASCII letters, digits and underscores."
-                )
-            aliases = known.aliases if known and given.aliases is None else given.aliases or ()
-            table[name] = Device(name, emoji, tuple(aliases), given.url)
-        return Devices(table.values())
+        def token_of(device: str) -> str | None:
+            found = self.variable(TOKEN_PREFIX + device.upper())
+            return found.value if found else None
+
+        return build_table(self.devices, token_of, lambda key: self.origin("devices", key))
+
+    @property
+    def peers(self) -> list[str]:
+        """The other devices that are in use."""
+        return [device.name for device in self.table.in_use if device.name != self.here]
 
     def device_named(self, spelling: str, *key: str | int) -> str:
         """Return the canonical name of the device that the setting at `key` names."""
@@ -163,7 +161,7 @@ class Settings(BaseSettings):
     def require_device(self) -> str:
         """Return this device's name, or explain how to set it."""
         if self.here is None:
-            names = ", ".join(device.name for device in self.table)
+            names = ", ".join(device.name for device in self.table.in_use)
             raise SettingsError(
                 f"relay does not know which device this is. Run `relay init DEVICE`, or set "
                 f"RELAY_DEVICE, to one of: {names}."
@@ -177,13 +175,22 @@ class Settings(BaseSettings):
             text = text.replace(secret, "<secret>")
         return text
 
+    def is_secret(self, name: str | Key) -> bool:
+        """Whether the variable of this name, or the setting at this key, is a secret."""
+        if isinstance(name, str):
+            return bool(_SECRET_NAME.fullmatch(name)) and not name.endswith("_FILE")
+        value: object = self
+        for part in name:
+            value = getattr(value, part, None)
+        return isinstance(value, SecretStr)
+
     @cached_property
     def secrets(self) -> list[str]:
         """Every secret value in any layer, longest first."""
         found = set(_secret_fields(self))
         for layer in self.sources.layers:
             for name, value in layer.variables.items():
-                if _SECRET_NAME.fullmatch(name) and not name.endswith("_FILE"):
+                if self.is_secret(name):
                     found.add(value.strip())
                 elif name.upper().endswith("_PROXY"):
                     found.add(value.strip() if "@" in value else "")

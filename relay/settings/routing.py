@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from relay.errors import SettingsError
 from relay.protocol.devices import OWNER
+from relay.settings.devices import TOKEN_PREFIX
 from relay.settings.model import Settings
 from relay.settings.sources import Variable
 
@@ -41,7 +42,7 @@ class Route:
 
 
 def token_variable(device: str) -> str:
-    return "RELAY_CHAT_TOKEN" if device == CHAT_BOT else f"TELEGRAM_BOT_TOKEN_{device.upper()}"
+    return "RELAY_CHAT_TOKEN" if device == CHAT_BOT else TOKEN_PREFIX + device.upper()
 
 
 def mend_token(text: str) -> str | None:
@@ -52,6 +53,7 @@ def mend_token(text: str) -> str | None:
 
 def bot_of(device: str, settings: Settings) -> Bot:
     """Return a device's bot, or raise SettingsError naming the variable to add or to correct."""
+    device = settings.table.party(device).name
     name = token_variable(device)
     variable = settings.variable(name)
     if device == CHAT_BOT and settings.chat_token is not None:  # It may be in the TOML.
@@ -88,7 +90,7 @@ def route(destination: str, settings: Settings) -> Route:
     if destination == OWNER.name:
         return owner_route(settings)
     bot = bot_of(destination, settings)
-    own = f"TELEGRAM_CHAT_ID_{destination.upper()}"
+    own = f"TELEGRAM_CHAT_ID_{bot.device.upper()}"
     variable = settings.variable(own) or settings.variable("TELEGRAM_CHAT_ID")
     if variable is None:
         raise SettingsError(

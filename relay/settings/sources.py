@@ -83,7 +83,7 @@ class Sources:
 def read_env_file(path: Path) -> dict[str, str]:
     """Read a file of `KEY=value` lines. A broken line matters only if it is about relay."""
     variables: dict[str, str] = {}
-    for binding in parse_stream(io.StringIO(_read_text(path))):
+    for binding in parse_stream(io.StringIO(read_settings_text(path))):
         text, value = binding.original.string, binding.value
         # A quote that is never closed swallows the lines below it, ours among them.
         suspect = text if binding.error or value is None else value.partition("\n")[2]
@@ -103,7 +103,7 @@ def read_env_file(path: Path) -> dict[str, str]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Read a TOML file however it was saved. A missing one is empty."""
-    text = _read_text(path)
+    text = read_settings_text(path)
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -118,7 +118,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path} is not valid TOML: {cause}. {hint}") from None
 
 
-def _read_text(path: Path) -> str:
+def read_settings_text(path: Path) -> str:
+    """Return a file's text with Unix line ends. A missing one is empty."""
     try:
         with path.open("rb") as file:
             data = file.read(LARGEST_FILE + 1)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 import apsw
 
 from relay.errors import StoreError
+from relay.store.copies import daily_copies
 from relay.store.files import DISK_ADVICE, disk_error
 
 _DAMAGED = (apsw.CorruptError, apsw.NotADBError)
@@ -47,10 +49,14 @@ def explain(path: Path, error: apsw.Error) -> StoreError:
 
 def way_back(path: Path) -> str:
     """Say what to do about a damaged database."""
+    newest = next(iter(daily_copies(path)), None)
+    restore = (
+        f"{shlex.quote(str(newest))}`, the newest daily copy," if newest else "FILE` with a backup,"
+    )
     return (
-        f"Stop the daemon first (`relay service stop`), and move {path.name}, {path.name}-wal and "
-        f"{path.name}-shm out of that folder together. Then put a backup there, or start afresh, "
-        "which loses the history and the messages that no agent has taken yet."
+        f"Stop the daemon first (`relay service stop`). Then run `relay restore {restore} or move "
+        f"{path.name}, {path.name}-wal and {path.name}-shm out of that folder together to start "
+        "afresh, which loses the history and the messages that no agent has taken yet."
     )
 
 

@@ -171,7 +171,7 @@ class Exchange:
 
     def open(self, sealed: bytes, *, own: bool = False) -> tuple[str, Parcel]:
         """Return the peer and the content of a parcel for this device, or of its `own`."""
-        direction = direction_of(sealed)
+        direction = direction_of(sealed).renamed(self.rt.settings.table)
         us, peer = direction if own else direction[::-1]
         if us != self.here or peer not in self.peers:
             raise BadParcel(f"it is from {direction.sender} to {direction.recipient}.")

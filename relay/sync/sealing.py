@@ -16,6 +16,7 @@ from nacl import bindings
 from nacl.exceptions import CryptoError
 
 from relay.errors import RelayError
+from relay.protocol.devices import Devices
 from relay.settings.model import Settings
 from relay.settings.routing import bot_of
 from relay.sync.parcel import Parcel
@@ -48,6 +49,10 @@ class PairKey:
 class Direction(NamedTuple):
     sender: str
     recipient: str
+
+    def renamed(self, devices: Devices) -> "Direction":
+        """A parcel that was sealed before a device was renamed has its old name, now an alias."""
+        return Direction(*(devices.party(name).name for name in self))
 
 
 def derive_key(tokens: tuple[str, str], secret: str = "") -> PairKey:

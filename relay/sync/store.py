@@ -167,6 +167,11 @@ def save_peer_row(db: Database, row: Row) -> None:
     db.insert("peers", row, on_conflict="REPLACE")
 
 
+def rename_peer(db: Database, old: str, new: str) -> None:
+    for table, column in (("outbox", "peer"), ("received", "peer"), ("peers", "name")):
+        db.execute(f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?", (new, old))
+
+
 def _front(db: Database) -> int:
     return min(int(db.value("SELECT min(position) FROM outbox") or 0), 0)
 

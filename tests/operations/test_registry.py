@@ -14,6 +14,8 @@ from tests.parts import load_features
 
 # One operation to a line, and who may call it besides this device's own commands.
 OFFERS = """
+backups.backup
+backups.restore
 board.await_ready                   peer
 board.brief                         peer mcp
 board.checkpoint                    peer mcp
@@ -31,6 +33,10 @@ board.run_create                    peer mcp
 board.show                          peer mcp
 board.sweep                         peer mcp
 board.worker                        peer mcp
+devices.add
+devices.invite
+devices.join
+devices.remove
 finance.balance_send
 finance.ledger_export
 finance.ledger_open
@@ -71,13 +77,13 @@ receiving.wait                      mcp http
 service.install_service
 service.restart_service
 service.service_file
-service.service_logs
+service.service_logs                peer
 service.service_status
 service.start_service
 service.stop_service
 service.uninstall_service
 setup.config
-setup.doctor
+setup.doctor                        peer
 setup.init
 status.status                       peer mcp chat page
 web.sign_in

@@ -20,11 +20,12 @@ def test_state_is_private_versioned_and_synced(db):
         assert [*pragmas, db.value("PRAGMA synchronous")] == [schema.VERSION, "wal", 2]
 
 
-@pytest.mark.parametrize("version", range(1, schema.VERSION))
+@pytest.mark.parametrize("version", [*schema.MIGRATIONS][:-1])
 def test_an_older_database_is_migrated_whole(db, tmp_path, version):
     with closing(apsw.Connection(str(tmp_path / "old.db"))) as old:
-        for number in range(1, version + 1):
-            old.execute(schema.MIGRATIONS[number].read_text()).fetchall()
+        for number, path in schema.MIGRATIONS.items():
+            if number <= version:
+                old.execute(path.read_text()).fetchall()
         old.execute(f"INSERT INTO facts VALUES ('kept', '7'); PRAGMA user_version = {version}")
     with closing(Database(tmp_path / "old.db")) as migrated:
         layout = "SELECT name, sql FROM sqlite_schema ORDER BY name"

@@ -88,7 +88,7 @@ async def _serve(rt: Runtime, calls: "_Calls", as_channel: bool) -> None:
 
 def _where(rt: Runtime) -> str:
     with suppress(RelayError):
-        names = ", ".join(device.name for device in rt.settings.table)
+        names = ", ".join(device.name for device in rt.settings.table.in_use)
         return f"This device is {rt.settings.require_device()}, of {names}."
     return "It is not set up here yet, and status says why."
 

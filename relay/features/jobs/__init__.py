@@ -8,5 +8,6 @@ FEATURE = Feature(
     operations="operations",
     chat="chat:CHAT",
     tasks="scheduler:TASKS",
+    after_restore="store:forget_missed_slots",
     prune="store:prune",
 )

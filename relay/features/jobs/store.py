@@ -94,6 +94,12 @@ def forget(rt: Runtime, job: str) -> None:
         rt.db.execute("UPDATE job_runs SET retry_at = NULL WHERE job = ?", (job,))
 
 
+def forget_missed_slots(rt: Runtime) -> None:
+    """After a restore, the slots since the backup look missed, though they have probably run."""
+    for job in cursors(rt):
+        forget(rt, job)
+
+
 def add_manual(rt: Runtime, job: str, slot: float) -> Run:
     """Enter a run that a person has asked for, as begun. It uses up no slot."""
     with rt.db.transaction():

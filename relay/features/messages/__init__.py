@@ -30,6 +30,7 @@ FEATURE = Feature(
     late_tasks="deadlines:TASKS",
     on_settings="guards:publish_routes",
     before_stop="tasks:finish_sends",
+    after_restore="store:doubt_waiting_commands",
     prune="expiry:prune",
     chat="chat.commands:CHAT",
     channel="channel:CHANNEL",

@@ -24,18 +24,21 @@ from relay.sync.envelopes import Envelope, Handler
 from relay.sync.peers import first_run
 
 
-def _read(envelope: Envelope, origin: str | None) -> tuple[WireMessage, Message]:
+def _read(rt: Runtime, envelope: Envelope, origin: str | None) -> tuple[WireMessage, Message]:
     wire = WireMessage.model_validate(envelope.body)
     if not is_id(envelope.id) or len(wire.files) > MOST_FILES:
         raise RelayError("its id or its list of files is malformed.")
     for file, name in zip(wire.files, safe_names(f.name for f in wire.files), strict=True):
         file.name = name
+    # It may have left before one of its devices was renamed.
+    party = rt.settings.table.party
+    wire.sender, wire.recipient = party(wire.sender).name, party(wire.recipient).name
     local = {"origin": origin, "attempt": envelope.attempt, "released": True}
     return wire, Message.from_wire(envelope.id, wire, **local)
 
 
 def _receive_message(rt: Runtime, envelope: Envelope) -> None:
-    wire, fresh = _read(envelope, envelope.peer)
+    wire, fresh = _read(rt, envelope, envelope.peer)
     if fresh.recipient != rt.settings.here:
         raise RelayError(f"it is addressed to {fresh.recipient}.")
     message = store.get(rt, fresh.id)
@@ -77,7 +80,7 @@ def _rejected(rt: Runtime, envelope: Envelope) -> None:
 
 
 def _restored(rt: Runtime, envelope: Envelope) -> None:
-    _, message = _read(envelope, None)
+    _, message = _read(rt, envelope, None)
     known = store.get(rt, message.id)
     if known is None or known.attempt < message.attempt or not known.released:
         message.accept(rt.now(), "found in this device's mailbox")

@@ -9,6 +9,7 @@ from relay.features.messages import departures, progress, store
 from relay.features.messages.events import WireAbout, announce, tell
 from relay.features.messages.handover import is_being_read
 from relay.features.messages.model import Message, News
+from relay.protocol.devices import OWNER
 from relay.protocol.states import CANCELLED, POST_FAILURES, QUEUED
 from relay.runtime import Runtime
 from relay.sync import outbox
@@ -90,6 +91,17 @@ def mark_cancelled(rt: Runtime, message: Message) -> bool:
     if cancelled := message.cancel(rt.now()):
         departures.stop(rt, message)
     return cancelled
+
+
+def cancel_stranded(rt: Runtime) -> None:
+    """End the unfinished messages of devices that are no longer in the settings."""
+    parties = [OWNER.name, *(device.name for device in rt.settings.table)]
+    for found in store.stranded(rt, parties):
+        with store.editing(rt, found.id) as message:
+            gone = message.origin if message.recipient in parties else message.recipient
+            message.note_error(f"{gone} was removed from the devices.")
+            message.remark(rt.now(), f"{gone} was removed")
+            mark_cancelled(rt, message)
 
 
 def _stop_here(rt: Runtime, message: Message) -> None:

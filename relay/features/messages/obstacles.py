@@ -57,6 +57,11 @@ def behind_an_upload(rt: Runtime, message: Message) -> str | None:
 
 
 def _in_the_way_here(rt: Runtime, message: Message) -> str | None:
+    if store.is_doubted(rt, message):
+        return (
+            f"it came back with a backup, and may have been done since. It waits until the "
+            f"daemons here and on {message.origin} are both running, and have compared."
+        )
     if handover.is_downloading(rt, message.id):
         return "its files are being fetched."
     if ahead := store.download_before(rt, message):

@@ -419,6 +419,52 @@ def is_in_use(rt: Runtime, message_id: str, since: float) -> bool:
     return bool(rt.db.value(sql, (since, message_id)))
 
 
+# Devices that are renamed or removed, and restored backups
+
+
+def rename_device(rt: Runtime, old: str, new: str) -> None:
+    for column in ("sender", "recipient", "origin"):
+        rt.db.execute(f"UPDATE messages SET {column} = ? WHERE {column} = ?", (new, old))
+    rt.db.execute("UPDATE untaken SET origin = ? WHERE origin = ?", (new, old))
+
+
+def stranded(rt: Runtime, parties: Collection[str]) -> list[Message]:
+    """Return the unfinished messages that go to, or came from, none of these."""
+    sql = """
+        INDEXED BY messages_expiring WHERE expires_at IS NOT NULL
+        AND (recipient NOT IN (SELECT value FROM json_each(?1))
+             OR origin NOT IN (SELECT value FROM json_each(?1)))"""
+    return _select(rt, sql, json.dumps([*parties]))
+
+
+def doubt_waiting_commands(rt: Runtime) -> None:
+    """Move other devices' commands out of the queue, until `restoration` has asked about them."""
+    rt.db.execute("""
+        INSERT OR REPLACE INTO doubted (message_id, attempt, ready)
+        SELECT id, attempt, ready FROM untaken u JOIN messages m ON id = message_id
+        WHERE type = '명령' AND m.origin != 'owner' ORDER BY u.position""")
+    rt.db.execute("DELETE FROM untaken WHERE message_id IN (SELECT message_id FROM doubted)")
+
+
+def in_doubt(rt: Runtime) -> list[Message]:
+    sql = """
+        JOIN doubted d ON id = message_id
+        WHERE d.attempt = messages.attempt AND detail = 'delivered' ORDER BY d.position"""
+    return _select(rt, sql)
+
+
+def is_doubted(rt: Runtime, message: Message) -> bool:
+    sql = "SELECT 1 FROM doubted WHERE message_id = ? AND attempt = ?"
+    return bool(rt.db.value(sql, (message.id, message.attempt)))
+
+
+def end_doubt(rt: Runtime, message_id: str) -> bool:
+    """Return whether the message's files are here."""
+    return bool(
+        rt.db.value("DELETE FROM doubted WHERE message_id = ? RETURNING ready", (message_id,))
+    )
+
+
 # The pending files
 
 

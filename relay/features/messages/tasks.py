@@ -2,7 +2,7 @@
 
 import asyncio
 
-from relay.features.messages import cancellation, departures, downloads, handover
+from relay.features.messages import cancellation, departures, downloads, handover, restoration
 from relay.runtime import Runtime
 from relay.system import runner
 from relay.tasks import Task
@@ -25,5 +25,6 @@ async def finish_sends(rt: Runtime) -> None:
 
 TASKS = (
     Task("recovery", _recover),
+    Task("restored commands", restoration.consult_senders),
     Task("files", downloads.run),
 )

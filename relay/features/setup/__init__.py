@@ -7,10 +7,14 @@ FEATURE = Feature(
     commands={
         "Running relay": (
             "commands.init:init",
+            "commands.devices:invite",
+            "commands.devices:join",
+            "commands.devices:device",
             "commands.service:service",
             "commands.doctor:doctor",
             "commands.config:config",
         )
     },
-    operations=("operations.settings", "operations.service"),
+    operations=("operations.settings", "operations.service", "operations.devices"),
+    on_settings="devices.succession:follow_settings",
 )

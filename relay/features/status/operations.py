@@ -106,7 +106,7 @@ def status(context: Context, request: Nothing) -> Status:
     health = rt.health.snapshot() if rt.in_daemon else ask_health(rt.paths.state)
     parts = {name: _part(rt, part) for name, part in (health.parts if health else {}).items()}
     backlog = outbox.backlog(rt.db)
-    others = [device.name for device in rt.settings.table if device.name != rt.settings.here]
+    others = rt.settings.peers
     known_peers = [_peer(rt, name, backlog.get(name, 0), parts) for name in others]
     running = health and (health.version, health.commit)
     return Status(

@@ -14,6 +14,7 @@ class DeviceSettings(Section):
     emoji: Spelling | None = None
     aliases: list[Spelling] | None = None
     url: Url | None = None
+    removed: bool = False
 
 
 class MailboxSettings(Section):

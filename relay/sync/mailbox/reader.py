@@ -90,7 +90,7 @@ class PeerMailbox:
         here, failure = exchange.here, None
         for sealed in parcels:
             try:
-                if direction_of(sealed) == (peer, here):
+                if direction_of(sealed).renamed(exchange.rt.settings.table) == (peer, here):
                     return exchange.open(sealed)[1]
             except BadParcel as error:
                 failure = error

@@ -43,7 +43,7 @@ def test_each_bad_token_is_named_and_never_shown(macbook, telegram):
 
 def test_a_device_that_the_user_does_not_have_is_no_fault(macbook):
     macbook.set(TELEGRAM_BOT_TOKEN_MACMINI="")
-    assert diagnose(macbook)["token macmini"].startswith("skip")
+    assert "token macmini" not in diagnose(macbook)
     macbook.set(TELEGRAM_BOT_TOKEN_MACBOOK="")
     assert failures(diagnose(macbook)) == {"token macbook"}
 

@@ -54,7 +54,7 @@ def test_a_person_goes_from_nothing_to_settings_that_work(new, telegram):
     terminal.answer("wsl's bot (", bots["macbook"].token)
     terminal.answer("wsl's bot (", bots["wsl"].token)
     terminal.answer("macmini's bot", "")
-    terminal.answer("plugin use", "")
+    terminal.answer("other program", "")
     terminal.answer("send it /start", "12")
     terminal.answer("send it /start", "")
     terminal.wait_for("No message from you yet")

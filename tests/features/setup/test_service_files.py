@@ -1,6 +1,7 @@
 import plistlib
 import shutil
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -70,3 +71,9 @@ def test_no_setting_of_the_shell_reaches_either_file(macbook, telegram):
 def test_a_line_break_in_a_path_cannot_add_a_line_to_the_unit(macbook):
     macbook.env["PATH"] = "/x\nExecStartPre=/bin/false"
     assert "control character" in macbook.fails("service", "install", "--print", "systemd")
+
+
+def test_print_defaults_to_this_system(macbook):
+    native = "launchd" if sys.platform == "darwin" else "systemd"
+    printed = macbook.ok("service", "install", "--print")
+    assert printed == macbook.ok("service", "install", "--print", native)

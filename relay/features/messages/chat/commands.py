@@ -111,7 +111,7 @@ def _switch(operation: Operation[Nothing, Brake], context: Context, said: Said) 
 
 def _help(context: Context) -> str:
     settings = context.rt.settings
-    devices = ", ".join(f"{device.emoji} {device.name}" for device in settings.table)
+    devices = ", ".join(f"{device.emoji} {device.name}" for device in settings.table.in_use)
     return "\n".join(
         [
             "/send FROM TO TYPE text",

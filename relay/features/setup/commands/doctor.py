@@ -22,7 +22,9 @@ def doctor(session: Session, live: bool, wait: float | None, as_json: bool) -> N
     Without --live it sends nothing. Exit 1 if any check fails; warnings do not count.
     """
     console = session.console
-    if not as_json:
+    # Another device's findings come all at once, and this one's as they are made.
+    is_streamed = not as_json and session.on is None
+    if is_streamed:
         session.context = replace(session.context, tell=console.out)
     if console.stdin_is_terminal and console.stderr_is_terminal:
         session.context = replace(session.context, ask=partial(ask, console))
@@ -30,6 +32,8 @@ def doctor(session: Session, live: bool, wait: float | None, as_json: bool) -> N
     if as_json:
         console.json(found)
     else:
+        for check in () if is_streamed else found.checks:
+            console.out(check.line())
         count = Counter(check.status for check in found.checks)
         console.out(
             f"\n{count['ok']} ok, {count['warn']} to look at, {count['fail']} failed, "

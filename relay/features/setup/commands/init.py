@@ -1,5 +1,6 @@
 """`relay init`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -37,17 +38,29 @@ def _device_names(ctx: click.Context, param: click.Parameter, start: str) -> lis
 def init(session: Session, /, unattended: bool, **fields: Any) -> None:
     """Set this machine up.
 
-    DEVICE is macbook, wsl, macmini, or one from relay.toml. It uses the tokens in
-    ~/.claude/channels/telegram/.env or --env-file, and asks for those that are missing.
-    Unattended, it takes them from TELEGRAM_BOT_TOKEN_<DEVICE> in the environment: no option takes
-    a token, since other users can read a command line.
+    DEVICE is a name of your choice, such as laptop, or the built-in macbook, wsl or macmini.
+    It uses the tokens in ~/.claude/channels/telegram/.env or --env-file, and asks for those that
+    are missing. Unattended, it takes them from TELEGRAM_BOT_TOKEN_<DEVICE> in the environment: no
+    option takes a token, since other users can read a command line.
+
+    For a second machine, `relay invite` and `relay join` are quicker.
     """
-    console = session.console
-    session.context = replace(session.context, tell=console.out)
-    if not unattended:
-        session.context = replace(session.context, ask=partial(ask, console))
-    done = session.run(operations.init, **fields)
-    console.out(
+    converse(session, session.console.out, may_ask=not unattended)
+    report(session, session.run(operations.init, **fields))
+
+
+def converse(session: Session, tell: Callable[[str], None], *, may_ask: bool = True) -> None:
+    """Let the session's operations talk to the person at the terminal."""
+    session.context = replace(session.context, tell=tell)
+    if may_ask:
+        session.context = replace(session.context, ask=partial(ask, session.console))
+
+
+def report(session: Session, done: operations.Initialised) -> None:
+    session.console.out(
         f"This is {done.device}{'' if done.written else ', and nothing needed changing'}. "
         "Next: `relay service install`, then `relay doctor --live`."
     )
+    session.rt.refresh_settings()
+    if not session.rt.settings.peers:
+        session.console.out("To bring another machine in: `relay invite NAME`.")

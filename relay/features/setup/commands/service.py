@@ -1,14 +1,17 @@
 """`relay service …`."""
 
+import sys
 from itertools import chain
 
 import click
 
+from relay.errors import UsageError
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.features.setup.operations import service as operations
 from relay.features.setup.service import logs as log_file
 from relay.features.setup.service.control import MANAGERS
 
+_NATIVE = "native"
 _wait_option = click.option("--wait", type=DURATION, help="How long the daemon may take (60 s).")
 
 
@@ -21,8 +24,10 @@ def service() -> None:
 @click.option(
     "--print",
     "manager",
-    type=click.Choice(list(MANAGERS)),
-    help="Only print the file for this manager, on any system.",
+    type=click.Choice([*MANAGERS, _NATIVE]),
+    is_flag=False,
+    flag_value=_NATIVE,
+    help="Only print the file, by default for this system's manager.",
 )
 @_wait_option
 @pass_session
@@ -31,6 +36,8 @@ def install(session: Session, manager: str | None, wait: float | None) -> None:
 
     Run it again after PATH has changed, or relay has moved.
     """
+    if manager == _NATIVE:
+        manager = "launchd" if sys.platform == "darwin" else "systemd"
     if manager is not None:
         session.console.out(session.run(operations.service_file, manager=manager).text.rstrip("\n"))
         return
@@ -93,6 +100,8 @@ def status(session: Session, as_json: bool) -> None:
 @pass_session
 def logs(session: Session, lines: int | None, follow: bool, as_json: bool) -> None:
     """Show the daemon's log."""
+    if follow and session.on:
+        raise UsageError("--follow works only on this device. Leave it out, or --on.")
     render = str if as_json else log_file.readable
     later = log_file.follow(session.rt.paths.log, session.console.gone) if follow else ()
     for line in chain(session.run(operations.service_logs, lines=lines).lines, later):

@@ -21,9 +21,9 @@ CLOCK_SECONDS = 30
 def check_token(rt: Runtime, device: str) -> Finding:
     name, settings = f"token {device}", rt.settings
     variable = token_variable(device)
-    # Not everyone has all three of the built-in devices.
     if not settings.variable(variable) and device != settings.here and usable_bots(settings):
-        return skip(name, f"{variable} is not set, so nothing can be sent to {device}")
+        text = f"{variable} is not set, so nothing can be sent to {device}."
+        return warn(name, text, f"Run `relay device add {device}`, or `remove`.")
     try:
         bot = bot_of(device, settings)
         return ok(name, f"@{query(rt, bot, 'getMe').get('username')}, by {bot.source}")

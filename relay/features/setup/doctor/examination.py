@@ -38,7 +38,8 @@ def examine(rt: Runtime) -> Iterator[Finding]:
 
 
 def _ask_telegram(rt: Runtime, health: Health | None) -> Iterator[Finding]:
-    here, names = rt.settings.here, [device.name for device in rt.settings.table]
+    here = rt.settings.here
+    names = [each.name for each in rt.settings.table if each.name in (here, *rt.settings.peers)]
     pool = runner.TASKS.pool
     tokens = dict(zip(names, pool.map(partial(bots.check_token, rt), names), strict=True))
     asked = usable_bots(rt.settings)

@@ -52,7 +52,7 @@ def presence_in(rt: Runtime, peer: str, pinned: Pinned) -> Presence:
     failure = None
     for sealed in split_parcels(read(rt, peer, pinned)):
         try:
-            if direction_of(sealed) == direction:
+            if direction_of(sealed).renamed(rt.settings.table) == direction:
                 return unseal(sealed, pair_key(direction, rt.settings)).presence
         except BadParcel as error:
             failure = error

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from relay.errors import RelayError, SettingsError
-from relay.features.setup.init.dialogue import Dialogue
-from relay.features.setup.init.tokens import KnownBot
+from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.queries import query
+from relay.features.setup.tokens import KnownBot
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.plugin import plugin_folder

@@ -1,22 +1,26 @@
 """`relay init`, step by step. Nothing is written until every answer has been checked."""
 
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
 from relay.errors import RelayError, SettingsError
+from relay.features.setup.devices.roster import tables_for
+from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.doctor.machine import check_modes
-from relay.features.setup.init import settings_files
 from relay.features.setup.init.chats import OwnerFinder
-from relay.features.setup.init.dialogue import Dialogue
-from relay.features.setup.init.tokens import KnownBot, gather_bots
 from relay.features.setup.queries import query
+from relay.features.setup.settings_files import Draft, is_inits_own
+from relay.features.setup.tokens import KnownBot, gather_bots
+from relay.protocol.devices import BUILT_IN, fold
 from relay.runtime import Runtime
 from relay.settings.loading import load
+from relay.settings.model import Settings
 from relay.settings.plugin import plugin_folder, plugin_uses_bot
-from relay.settings.routing import Route, read_chat_id, token_variable
-from relay.settings.sources import ENVIRONMENT, Variable, read_env_file
+from relay.settings.routing import Route, mend_token, read_chat_id, token_variable
+from relay.settings.sources import Variable, read_env_file
 from relay.telegram.failures import Refused
 
 Listen = Literal["auto"] | bool
@@ -35,36 +39,29 @@ class Choices:
     owner_id: int | None = None
     listen: Listen | None = None
     force: bool = False
-
-
-@dataclass
-class Draft:
-    """What is to be written: keys of relay.toml, and variables for relay's own env file."""
-
-    keys: dict[str, settings_files.Value] = field(default_factory=dict)
-    variables: dict[str, str] = field(default_factory=dict)
+    # What `relay join` was given.
+    invitation: Draft | None = None
 
 
 def set_up(rt: Runtime, choices: Choices, dialogue: Dialogue) -> tuple[str, list[Path]]:
     """Return the device's name, and the files that were written."""
-    draft, environ = Draft(), dict(rt.environ)
+    draft, environ = choices.invitation or Draft(), dict(rt.environ)
     if env_file := choices.env_file or _plugins_own_file(rt):
         if not env_file.is_file():
             raise SettingsError(f"there is no env file at {env_file}. Correct --env-file.")
-        environ["RELAY_ENV_FILE"] = draft.keys["env_file"] = _from_home(env_file, rt.paths.home)
+        environ["RELAY_ENV_FILE"] = draft.tables["env_file"] = _from_home(env_file, rt.paths.home)
     elif named := environ.get("RELAY_ENV_FILE"):
-        draft.keys["env_file"] = named
+        draft.tables["env_file"] = named
     with closing(Runtime(rt.features, environ)) as trying:
         here = _Interview(trying, choices, dialogue, draft).run()
+        draft.variables = _unwritten(draft.variables, trying.settings, choices)
     written = _save(rt, draft, choices, dialogue)
     settings = load(rt.environ)
     if (modes := check_modes(rt.paths, settings)).fix:
         dialogue.warn(f"{modes.text} {modes.fix}")
-    for key, value in draft.keys.items():
-        if (
-            key != "env_file"
-            and (settings.here if key == "device" else getattr(settings, key)) != value
-        ):
+    in_force = {"device": settings.here, "listen": settings.listen, "owner_id": settings.owner_id}
+    for key, value in in_force.items():
+        if draft.tables.get(key, value) != value:
             dialogue.warn(
                 f"RELAY_{key.upper()} (from {settings.origin(key)}) still wins. Remove it."
             )
@@ -73,12 +70,22 @@ def set_up(rt: Runtime, choices: Choices, dialogue: Dialogue) -> tuple[str, list
 
 class _Interview:
     def __init__(self, rt: Runtime, choices: Choices, dialogue: Dialogue, draft: Draft) -> None:
-        self._rt, self._settings = rt, rt.settings
-        self._choices, self._dialogue, self._draft = choices, dialogue, draft
+        self._rt, self._choices, self._dialogue, self._draft = rt, choices, dialogue, draft
+        self._try_draft()
+
+    def _try_draft(self) -> None:
+        origin = "the invitation" if self._choices.invitation else "your answer"
+        self._settings = self._draft.tried(self._rt.environ, origin)
+        self._rt.adopt(self._settings)
 
     def run(self) -> str:
-        here = self._draft.keys["device"] = self._device()
-        bots = gather_bots(self._rt, here, self._dialogue)
+        here = self._draft.tables["device"] = self._device()
+        self._try_draft()
+        peers = self._settings.peers
+        # Someone who starts with a built-in device probably has the others too.
+        if self._choices.invitation is None and any(each.name == here for each in BUILT_IN):
+            peers = [device.name for device in self._settings.table if device.name != here]
+        bots = gather_bots(self._rt, here, peers, self._dialogue)
         for name, known in bots.items():
             self._keep(token_variable(name), known.bot.token)
         for name, value in self._rt.environ.items():
@@ -86,33 +93,49 @@ class _Interview:
             if value.strip() and (is_ours or name.startswith(f"{CHAT}_")):
                 self._keep(name, value.strip())
         listen, polled = self._listen(bots[here])
-        self._draft.keys["listen"] = listen
+        self._draft.tables["listen"] = listen
         self._chats(bots, OwnerFinder(self._rt, bots[here], self._dialogue, may_poll=not polled))
         return here
 
     def _device(self) -> str:
-        table, spelling = self._settings.table, self._choices.device or self._settings.here
-        names = ", ".join(device.name for device in table)
-        hint = f"To add one, give it an emoji under [devices.NAME] in {self._rt.paths.toml}."
+        spelling = self._choices.device or self._settings.here
+        names = ", ".join(device.name for device in self._settings.table.in_use)
         given = spelling is not None
         while True:
             if not given:
-                spelling = self._dialogue.line(f"Which device is this ({names})? ")
+                spelling = self._dialogue.line(f"Which device is this ({names}, or a new name)? ")
             if spelling is None:
-                raise SettingsError(f"say which device this is: `relay init DEVICE` ({names}).")
+                how = "join --device" if self._choices.invitation else "init"
+                raise SettingsError(f"say which device this is: `relay {how} DEVICE` ({names}).")
             try:
-                return table.find(spelling).name
+                known = self._settings.table.get(spelling)
+                return known.name if known else self._add(fold(spelling))
             except RelayError as error:
                 if given:
-                    raise RelayError(f"{error} {hint}") from None
+                    raise
                 self._dialogue.object_to(error)
+
+    def _add(self, name: str) -> str:
+        settings, known = self._settings, [device.name for device in self._settings.table.in_use]
+        if self._choices.invitation:
+            raise RelayError(
+                f"the code is for {', '.join(known)}. "
+                "For another name, get a new code from `relay invite NAME`."
+            )
+        if not self._choices.force and (near := get_close_matches(name[:100], known, 1, 0.8)):
+            raise RelayError(
+                f"no device is named {name!r}. Did you mean {near[0]}? If it is a new one, "
+                f"run `relay init {name} --force`."
+            )
+        self._draft.tables |= tables_for(settings, name)
+        return name
 
     def _listen(self, own: KnownBot) -> tuple[Listen, bool]:
         """Return the value of `listen`, and whether something already takes the bot's updates."""
         rt, chosen = self._rt, self._choices.listen
         plugin = plugin_uses_bot(self._settings, rt.environ, own.bot)
         if chosen is None:
-            question = f"Does Claude Code's Telegram plugin use @{own.username}?"
+            question = f"Does any other program poll @{own.username}, as Claude Code's plugin may?"
             used = self._dialogue.yes(question, default=plugin or self._settings.listen is False)
             # A no with the plugin's files still on disk must be `true`: `auto` would not listen.
             chosen = {None: self._settings.listen, True: False, False: plugin or "auto"}[used]
@@ -128,7 +151,7 @@ class _Interview:
         settings, choices, draft = self._settings, self._choices, self._draft
         owner = choices.owner_id or settings.owner_id
         if choices.owner_id:
-            draft.keys["owner_id"] = choices.owner_id
+            draft.tables["owner_id"] = choices.owner_id
         shared = settings.variable(CHAT)
         if choices.chat_id is not None:
             given = Variable(CHAT, choices.chat_id, "--chat-id")
@@ -141,13 +164,13 @@ class _Interview:
         self._keep(CHAT, str(chat))
         if chat < 0 and owner is None:
             self._dialogue.tell("Lines go to a group. Mailboxes need your private chats too.")
-            owner = draft.keys["owner_id"] = finder.find("--owner-id")
+            owner = draft.tables["owner_id"] = finder.find("--owner-id")
         for name, known in bots.items():
             source = settings.variable(f"{CHAT}_{name.upper()}") or shared
             lines = Route(known.bot, read_chat_id(source), source)
             private = Route(known.bot, owner or chat)
             for way in {private.chat_id: private, lines.chat_id: lines}.values():
-                self._prove_chat(way, known, needed=name == draft.keys["device"])
+                self._prove_chat(way, known, needed=name == draft.tables["device"])
 
     def _prove_chat(self, way: Route, known: KnownBot, *, needed: bool) -> None:
         while True:
@@ -167,10 +190,31 @@ class _Interview:
             return
 
     def _keep(self, name: str, value: str) -> None:
-        """Note a variable for the env file, unless a file already gives it."""
-        layers = (layer for layer in self._settings.sources.layers if layer.origin != ENVIRONMENT)
-        if not any(layer.variables.get(name, "").strip() for layer in layers):
-            self._draft.variables[name] = value
+        """Note a variable for the env file, unless a file or the invitation already gives it."""
+        if _in_files(self._settings, name) is None:
+            self._draft.variables.setdefault(name, value)
+
+
+def _in_files(settings: Settings, name: str) -> Variable | None:
+    files = [str(path) for path in settings.sources.files]
+    layers = tuple(layer for layer in settings.sources.layers if layer.origin in files)
+    return replace(settings.sources, layers=layers).variable(name)
+
+
+def _unwritten(variables: dict[str, str], settings: Settings, choices: Choices) -> dict[str, str]:
+    """Leave out what a file already says. Contradicting a file takes --force."""
+    lacking = {}
+    for name, value in variables.items():
+        present = _in_files(settings, name)
+        if present and value in (present.value, mend_token(present.value)):
+            continue
+        if present and not choices.force:
+            raise SettingsError(
+                f"nothing was written: {present} differs from the invitation's. "
+                "--force uses the invitation's."
+            )
+        lacking[name] = value
+    return lacking
 
 
 def _plugins_own_file(rt: Runtime) -> Path | None:
@@ -189,25 +233,15 @@ def _from_home(path: Path, home: Path) -> str:
 
 
 def _save(rt: Runtime, draft: Draft, choices: Choices, dialogue: Dialogue) -> list[Path]:
-    toml, env_file, written = rt.paths.toml, rt.paths.env_file, []
-    if draft.variables and not settings_files.may_add_to(env_file):
+    toml, env_file = rt.paths.toml, rt.paths.env_file
+    if draft.variables and choices.invitation is None and not is_inits_own(env_file):
         lines = [f"{n}={v if n.startswith(CHAT) else '…'}" for n, v in draft.variables.items()]
         raise SettingsError(
-            f"relay never edits an env file that it did not write. Add {', '.join(lines)} to "
+            f"init never edits an env file that it did not write. Add {', '.join(lines)} to "
             f"{env_file}, and run this again."
         )
-    content = settings_files.with_keys(toml, draft.keys)
-    replaced = settings_files.replaced_keys(toml, draft.keys)
+    replaced = draft.replaced(toml)
     change = f"replace {', and '.join(replaced)} in {toml}"
     if replaced and not (choices.force or dialogue.yes(f"May relay {change}?", default=False)):
         raise SettingsError(f"nothing was written: it would {change}. --force allows that.")
-    if draft.variables:
-        settings_files.add_variables(env_file, draft.variables)
-        dialogue.tell(f"Wrote {', '.join(draft.variables)} to {env_file}.")
-        written.append(env_file)
-    if content is not None:
-        copy = settings_files.save_toml(toml, content, keep_copy=bool(replaced))
-        kept = f" The old file is {copy}." if copy else ""
-        dialogue.tell(f"Wrote {', '.join(draft.keys)} to {toml}.{kept}")
-        written.append(toml)
-    return written
+    return draft.save(rt.paths, dialogue.tell, keep_copy=bool(replaced))

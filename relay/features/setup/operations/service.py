@@ -111,7 +111,7 @@ class LogLines(Result):
     lines: list[str]
 
 
-@operation("service.service_logs", read_only=True)
+@operation("service.service_logs", read_only=True, remote=True, command="service")
 def service_logs(context: Context, request: Tail) -> LogLines:
     """Return the newest lines of the daemon's log."""
     log = context.rt.paths.log

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.doctor import live
 from relay.features.setup.doctor.examination import examine
 from relay.features.setup.doctor.finding import Finding, skip
-from relay.features.setup.init.dialogue import Dialogue
 from relay.features.setup.init.interview import Choices, set_up
 from relay.features.setup.listing import Setting, list_settings
 from relay.operations.context import Context
-from relay.operations.models import Nothing, Request, Result
+from relay.operations.models import LocalOnly, Nothing, Request, Result
 from relay.operations.registry import operation
 
 
@@ -37,13 +37,12 @@ def init(context: Context, request: Init) -> Initialised:
     fields = request.model_dump()
     if request.env_file is not None:
         fields["env_file"] = context.locate(request.env_file)
-    dialogue = Dialogue(context.ask, context.tell, context.warn)
-    device, written = set_up(context.rt, Choices(**fields), dialogue)
+    device, written = set_up(context.rt, Choices(**fields), Dialogue.of(context))
     return Initialised(device=device, written=written)
 
 
 class Doctor(Request):
-    live: bool = False
+    live: Annotated[bool, LocalOnly] = False
     wait: float = Field(30, gt=0)
 
 
@@ -54,7 +53,7 @@ class Diagnosis(Result):
     checks: list[Finding]
 
 
-@operation("setup.doctor")
+@operation("setup.doctor", remote=True, command="doctor")
 def doctor(context: Context, request: Doctor) -> Diagnosis:
     """Check this device, its bots and its peers. Only `live` posts anything."""
     rt = context.rt

@@ -3,10 +3,18 @@
 from dataclasses import dataclass
 
 from relay.errors import SettingsError
-from relay.features.setup.init.dialogue import Dialogue
+from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.queries import query
 from relay.runtime import Runtime
-from relay.settings.routing import Bot, bot_of, mend_token, token_variable
+from relay.settings.routing import (
+    Bot,
+    Route,
+    bot_of,
+    mend_token,
+    owner_id,
+    token_variable,
+    usable_bots,
+)
 from relay.settings.sources import ENVIRONMENT, Variable
 from relay.telegram.failures import Refused
 
@@ -19,30 +27,50 @@ class KnownBot:
     username: str
 
 
-def gather_bots(rt: Runtime, here: str, dialogue: Dialogue) -> dict[str, KnownBot]:
+def gather_bots(
+    rt: Runtime, here: str, peers: list[str], dialogue: Dialogue
+) -> dict[str, KnownBot]:
     """Return the bots that work, by device. This device's is always among them."""
     settings = rt.settings
-    names = sorted((device.name for device in settings.table), key=lambda name: name != here)
     if not settings.variable(token_variable(here)):
         dialogue.tell("Each device has a bot of its own: send /newbot to @BotFather for each.")
     known: dict[str, KnownBot] = {}
-    for name in names:
+    for name in (here, *peers):
+        others = [each.bot for each in known.values()]
         if variable := settings.variable(token_variable(name)):
             try:
-                known[name] = _prove(rt, bot_of(name, settings), known)
+                known[name] = _prove(rt, bot_of(name, settings), others)
             except (SettingsError, Refused) as error:
                 if name == here or variable.origin == ENVIRONMENT:
                     raise
                 dialogue.warn(str(error))
-        elif typed := _ask_for(rt, name, known, dialogue, needed=name == here):
+        elif typed := _ask_for(rt, name, others, dialogue, needed=name == here):
             known[name] = typed
         if found := known.get(name):
             dialogue.tell(f"{name}: @{found.username}, from {found.bot.source.origin}")
     return known
 
 
+def gather_bot(rt: Runtime, device: str, dialogue: Dialogue) -> Bot:
+    """Return the bot of a device that is being added."""
+    others = [bot for name, bot in usable_bots(rt.settings).items() if name != device]
+    if rt.settings.variable(token_variable(device)):
+        found: KnownBot | None = _prove(rt, bot_of(device, rt.settings), others)
+    else:
+        dialogue.tell(f"{device} needs a bot of its own: send /newbot to @BotFather.")
+        found = _ask_for(rt, device, others, dialogue, needed=True)
+    assert found is not None
+    try:
+        query(rt, Route(found.bot, owner_id(rt.settings)), "getChat")
+    except Refused:
+        dialogue.warn(
+            f"the bot cannot write to you yet. Press Start at https://t.me/{found.username}"
+        )
+    return found.bot
+
+
 def _ask_for(
-    rt: Runtime, device: str, known: dict[str, KnownBot], dialogue: Dialogue, *, needed: bool
+    rt: Runtime, device: str, others: list[Bot], dialogue: Dialogue, *, needed: bool
 ) -> KnownBot | None:
     name = token_variable(device)
     question = f"Token of {device}'s bot (not shown{'' if needed else '; Enter skips it'}): "
@@ -51,21 +79,21 @@ def _ask_for(
             token = mend_token(typed.rpartition("=")[2])
             if token is None:
                 raise SettingsError("That is not a whole token: digits, a colon and about 35 more.")
-            return _prove(rt, Bot(device, token, Variable(name, token, TYPED)), known)
+            return _prove(rt, Bot(device, token, Variable(name, token, TYPED)), others)
         except (SettingsError, Refused) as error:
             dialogue.object_to(error)
     if needed:
         raise SettingsError(
             f"{name} is not set, and nobody was there to ask. Set it in the environment for this "
-            "one command, or name the file that has it with --env-file."
+            "one command, or put it in an env file that relay reads."
         )
     return None
 
 
-def _prove(rt: Runtime, bot: Bot, known: dict[str, KnownBot]) -> KnownBot:
-    for other in known.values():
-        if other.bot.id == bot.id:
+def _prove(rt: Runtime, bot: Bot, others: list[Bot]) -> KnownBot:
+    for other in others:
+        if other.id == bot.id:
             raise SettingsError(
-                f"{bot.source} is {other.bot.device}'s bot. Each device needs one of its own."
+                f"{bot.source} is {other.device}'s bot. Each device needs one of its own."
             )
     return KnownBot(bot, str(query(rt, bot, "getMe").get("username")))

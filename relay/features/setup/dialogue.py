@@ -1,9 +1,11 @@
-"""Talking to the person who runs `relay init`, if there is one."""
+"""Talking to the person who sets a machine up, if there is one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 from relay.errors import RelayError
+from relay.operations.context import Context
 from relay.settings.model import mask_tokens
 
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
@@ -18,6 +20,10 @@ class Dialogue:
     ask: Callable[[str, bool], str | None]
     tell: Callable[[str], None]
     warn: Callable[[str], None]
+
+    @classmethod
+    def of(cls, context: Context) -> Self:
+        return cls(context.ask, context.tell, context.warn)
 
     def line(self, question: str, *, hidden: bool = False) -> str | None:
         answer = self.ask(question, hidden)

@@ -1,0 +1,1 @@
+"""Adding, inviting, renaming and removing devices."""
