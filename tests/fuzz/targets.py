@@ -14,9 +14,9 @@ from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed, read_time
 from relay.features.board.items import Item, Report, State
 from relay.features.board.rules import unix_lines
-from relay.features.finance.accounts import account_of
-from relay.features.finance.spreadsheet import sources_in_csv
-from relay.features.finance.sums import without_sums
+from relay.features.finance.broker.accounts import accounts_of
+from relay.features.finance.broker.files import rows_in
+from relay.features.finance.broker.rows import Reading
 from relay.features.inbox.letters import Letter, parse_json
 from relay.features.notifications.mail.raw import read_mail
 from relay.protocol.cron import parse_cron, slots_after
@@ -114,10 +114,12 @@ def cron(data, scratch):
 @target(
     '잔고\n계좌,소유자,예수금,평가액,총자산,종목수\n일반,self,"50,000원",(100),49900,3개\n',
     "label;deposit;eval_amount\na;1.000,00;2e3\n합계;1000;2000\n",
+    "계좌번호,종목명,통화,평가금액\n1-2,가,USD,7.5\n,예수금,KRW,900\n",
+    '<table><tr><th>계좌<th>총자산<th>융자금<tr><td rowspan="2">가<td>5<td>1</table>',
 )
 def csv(data, scratch):
-    for source in without_sums(sources_in_csv(decode_saved(data, "it"), "it")):
-        account = account_of(source, {}, ["self"], lambda _: None)
+    reading = Reading({}, {"USD": 1380.5}, lambda _: None)
+    for account in accounts_of(rows_in(data, "it", reading), {}, ["self"], reading):
         assert account["total"] == account["deposit"] + account["eval_amount"]
         json.dumps(account, ensure_ascii=False).encode()
 

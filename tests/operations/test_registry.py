@@ -38,9 +38,16 @@ devices.invite
 devices.join
 devices.remove
 finance.balance_send
+finance.chart                       page
+finance.ledger_entries
 finance.ledger_export
+finance.ledger_history              page
+finance.ledger_move
 finance.ledger_open
 finance.ledger_show
+finance.ledger_void
+finance.report                      page
+finance.reports                     page
 finance.settle
 inbox.done                          peer mcp
 inbox.list_inboxes                  peer mcp chat page

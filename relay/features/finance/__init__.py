@@ -4,8 +4,8 @@ from relay.feature import Feature
 
 FEATURE = Feature(
     __name__,
-    commands={"Money": ("commands:balance", "commands:ledger", "commands:settle")},
-    operations="operations",
+    commands={"Money": ("commands:balance", "ledger_commands:ledger", "commands:settle")},
+    operations=("operations", "ledger_operations"),
     jobs="jobs:jobs",
     inbox_topics="topic:for_inbox",
     after_inbox_pass="settlement:settle_late_balance",

@@ -1,6 +1,7 @@
 """The payload of a `securities_balance`, and its rules."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from pydantic import BeforeValidator, Field
 from relay.features.inbox.letters import Invalid, Payload, read_payload, whole
 from relay.protocol.text import composed, excerpt
 from relay.runtime import Runtime
-from relay.settings.sections.finance import SELF
+from relay.settings.sections.finance import SELF, Currency
 
 DAYS = (1, 10, 20)
 LARGEST_AMOUNT = 10_000_000_000
@@ -54,6 +55,8 @@ class Balance(Payload):
     accounts: list[Account] = Field(min_length=1)
     by_owner: dict[str, Sums] | None = Field(None, min_length=1)
     totals: Sums
+    # The won for one unit of each currency that was converted.
+    exchange_rates: dict[Currency, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
 
     @property
     def owners(self) -> dict[str, int]:
@@ -91,9 +94,28 @@ def check_balance(
                 f"the {name}' totals add up to {total:,}, "
                 f"but totals.total is {balance.totals.total:,}."
             )
-    for owner in balance.owners:
+    of_accounts = (composed(account.owner) for account in balance.accounts if account.owner)
+    for owner in (*balance.owners, *of_accounts):
         if owners is not None and owner not in owners:
             raise Invalid(
                 f"the owner {excerpt(owner)!r} is not in [ledger.owners], which has "
                 f"{', '.join(owners)}. Add the owner there, with an asset account."
+            )
+    _check_shares(balance)
+
+
+def _check_shares(balance: Balance) -> None:
+    """Refuse a `by_owner` that gives one owner's accounts to another."""
+    held: Counter[str] = Counter()
+    unowned = any(not account.owner for account in balance.accounts)
+    for account in balance.accounts:
+        if account.owner:
+            held[composed(account.owner)] += account.total
+    for owner in {**held, **balance.owners}:
+        stated = balance.owners.get(owner, 0)
+        # An account that names no owner may be anyone's.
+        if stated < held[owner] or (stated > held[owner] and not unowned):
+            raise Invalid(
+                f"by_owner gives {excerpt(owner)} {stated:,}, but that owner's accounts add up "
+                f"to {held[owner]:,}. Correct the one that is wrong."
             )

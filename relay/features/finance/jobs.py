@@ -59,7 +59,7 @@ def scheduled_balance(rt: Runtime, as_of: date, stop: threading.Event | None = N
         rt.db.remember(_LAST_SCHEDULED, str(as_of))
     if warnings:  # Nobody is at a terminal to read them.
         title = f"The balance of {as_of} was sent with warnings"
-        rt.alert(title, "\n".join(warnings[:10]), source="balance", once=title)
+        rt.alert(title, "\n".join(warnings), source="balance", once=title)
     total = won(envelope.payload["totals"]["total"])
     return "; ".join([f"sent {total} as of {as_of}", *warnings[:3]])
 
@@ -67,7 +67,7 @@ def scheduled_balance(rt: Runtime, as_of: date, stop: threading.Event | None = N
 def scheduled_settlement(rt: Runtime, as_of: date, stop: threading.Event | None = None) -> str:
     """Settle a slot, and return the outcome. Running it again books and sends nothing twice."""
     statement = settle(rt, as_of, Mode(stop=stop or threading.Event()), once=True).statement
-    owners = [f"{finding.owner} {finding.outcome}" for finding in statement.findings]
+    owners = [f"{balance.owner} {balance.words(korean=False)}" for balance in statement.balances]
     absence = [] if statement.arrived else ["no balance arrived"]
     return "; ".join([f"net worth {won(statement.sheet.net_worth)}", *owners, *absence])
 

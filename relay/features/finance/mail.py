@@ -15,8 +15,10 @@ _IMPLICIT_TLS_PORT = 465
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
-def mail_report(settings: Settings, smtp: SmtpSettings, subject: str, markdown: str) -> None:
-    """Send a report as text and as HTML, or raise RelayError."""
+def mail_report(
+    settings: Settings, smtp: SmtpSettings, subject: str, markdown: str, chart: bytes | None
+) -> None:
+    """Send a report as text and as HTML with its chart, or raise RelayError."""
     usual = "none" if smtp.host in _THIS_MACHINE else "starttls"
     security = smtp.security or ("tls" if smtp.port == _IMPLICIT_TLS_PORT else usual)
     if smtp.user and security == "none" and smtp.host not in _THIS_MACHINE:
@@ -27,7 +29,7 @@ def mail_report(settings: Settings, smtp: SmtpSettings, subject: str, markdown: 
                 server.starttls(context=tls_context(settings))
             if smtp.user:
                 server.login(smtp.user, smtp.password.get_secret_value() if smtp.password else "")
-            refused = server.send_message(_message(smtp, subject, markdown))
+            refused = server.send_message(_message(smtp, subject, markdown, chart))
     except smtplib.SMTPAuthenticationError:
         raise RelayError(
             f"{smtp.host} refused the sign-in. Check smtp.user and RELAY_SMTP__PASSWORD; "
@@ -54,15 +56,25 @@ def _connect(settings: Settings, smtp: SmtpSettings, security: str) -> smtplib.S
     return smtplib.SMTP(smtp.host, smtp.port, "localhost", timeout=ANSWER_SECONDS)
 
 
-def _message(smtp: SmtpSettings, subject: str, markdown: str) -> EmailMessage:
+def _message(smtp: SmtpSettings, subject: str, markdown: str, chart: bytes | None) -> EmailMessage:
     from markdown_it import MarkdownIt
 
     sender = smtp.sender or (smtp.user if smtp.user and "@" in smtp.user else smtp.to[0])
     message = EmailMessage()
     message["Subject"], message["From"], message["To"] = subject, sender, ", ".join(smtp.to)
     message["Date"] = formatdate(localtime=True)
-    message["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2])
+    domain = sender.rpartition("@")[2]
+    message["Message-ID"] = make_msgid(domain=domain)
     message.set_content(markdown, cte="base64")
     html = MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown)
+    picture_id = make_msgid(domain=domain)
+    if chart:
+        html += (
+            f'<p><img src="cid:{picture_id[1:-1]}" width="420" alt="순자산과 월별 평가손익"></p>'
+        )
     message.add_alternative(html, subtype="html", cte="base64")
+    if chart and (page := message.get_body(["html"])):
+        page.add_related(
+            chart, "image", "png", cid=picture_id, filename="chart.png", disposition="inline"
+        )
     return message

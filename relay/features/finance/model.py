@@ -1,4 +1,4 @@
-"""What relay needs from a ledger, whichever kind it is."""
+"""What the books are made of, and what relay needs from a ledger, whichever kind it is."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -9,21 +9,46 @@ from pydantic import BaseModel
 
 from relay.errors import RelayError
 
-Status = Literal["skipped", "aligned", "rejected", "journaled", "journal_failed", "superseded"]
-FAILURES = ("rejected", "journal_failed")
+AccountKind = Literal["assets", "liabilities", "capital", "income", "expenses"]
+EntryKind = Literal["opening", "valuation", "offset", "transfer", "income", "expense"]
+Status = Literal[
+    "skipped", "aligned", "rejected", "journaled", "journal_failed", "superseded", "voided"
+]
+FAILURES = ("rejected", "journal_failed", "superseded")
+# Why an entry was not made, in a form that the report can put into Korean.
+Cause = Literal["refused", "key", "quota", "rate_limit", "account", "unreachable", "unknown"]
 
 
 class LedgerError(RelayError):
     """The ledger could not be read, or would not take an entry. Nothing in it has changed."""
+
+    def __init__(self, message: str, cause: Cause = "refused") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class OutcomeUnknown(LedgerError):
     """A request left and no clear answer came. If it was an entry, it may be in the books."""
 
 
+class Entry(BaseModel):
+    """An entry in the books. It has an `id` once it is in the built-in ledger."""
+
+    id: int | None = None
+    day: date
+    debit: str
+    credit: str
+    amount: int
+    item: str
+    memo: str = ""
+    kind: EntryKind
+    voids: int | None = None
+    voided_by: int | None = None
+
+
 @dataclass(frozen=True)
-class Entry:
-    """A valuation entry. A positive `difference` is a gain, and a negative one a loss."""
+class Valuation:
+    """A change in an asset's worth. A positive `difference` is a gain, a negative one a loss."""
 
     day: date
     asset: str
@@ -31,15 +56,17 @@ class Entry:
     difference: int
     memo: str
 
-    @property
-    def sides(self) -> tuple[str, str]:
-        """The account to debit, and the one to credit."""
+    def entry(self, kind: EntryKind = "valuation") -> Entry:
         gain = self.difference > 0
-        return (self.asset, self.counterpart) if gain else (self.counterpart, self.asset)
-
-    @property
-    def item(self) -> str:
-        return "주식 평가 이익" if self.difference > 0 else "주식 평가 손실"
+        return Entry(
+            day=self.day,
+            debit=self.asset if gain else self.counterpart,
+            credit=self.counterpart if gain else self.asset,
+            amount=abs(self.difference),
+            item="주식 평가 이익" if gain else "주식 평가 손실",
+            memo=self.memo,
+            kind=kind,
+        )
 
 
 class BalanceSheet(BaseModel):
@@ -62,10 +89,33 @@ class Reconciled(BaseModel):
     total: int
     book: int | None = None
     detail: str | None = None
+    cause: Cause | None = None
+    # The next day that was settled before this balance came. It makes this one a correction.
+    settled_later: date | None = None
+    # The entries that only a person may make.
+    by_hand: list[Entry] = []
+    # The won for one unit of each currency that the balance was converted from.
+    rates: dict[str, float] = {}
+
+    @property
+    def is_unapplied_correction(self) -> bool:
+        return self.settled_later is not None and self.status in FAILURES
+
+
+class Month(BaseModel):
+    """Net worth grows in a month by `moved_in`, which came from outside, and by `gain`."""
+
+    month: str
+    net_worth: int
+    moved_in: int
+    gain: int
 
 
 class Ledger(Protocol):
     """Every read is fresh, and raises LedgerError rather than guess."""
+
+    # Whether `post` may be for a day before a settled one, whose balance it then keeps.
+    corrects_the_past: bool
 
     def balance(self, asset: str, day: date) -> int | None:
         """Return an asset's balance at the end of a day, or None if it was not in the books."""
@@ -73,7 +123,7 @@ class Ledger(Protocol):
     def sheet(self, day: date) -> BalanceSheet:
         """Return every asset and liability at the end of a day."""
 
-    def post(self, entry: Entry) -> None:
+    def post(self, valuation: Valuation) -> None:
         """Make an entry, once."""
 
     def atomic(self) -> AbstractContextManager[None]:

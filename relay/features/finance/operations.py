@@ -1,6 +1,6 @@
-"""The balance, the ledger and the settlement. None of them runs by a remote call."""
+"""The balance, the settlement and its reports. None of them runs by a remote call."""
 
-import threading
+import base64
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,10 +8,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from relay.errors import RelayError
-from relay.features.finance import settlement
-from relay.features.finance.balance import LARGEST_AMOUNT, today
-from relay.features.finance.local_ledger import LocalLedger
-from relay.features.finance.reconciliation import open_ledger
+from relay.features.finance import chart, history, settlement, store
+from relay.features.finance.balance import today
+from relay.features.finance.model import Reconciled
+from relay.features.finance.publication import report_path
+from relay.features.finance.report import title_of
 from relay.features.finance.sender import build_balance, last_balance_day, send_balance
 from relay.features.finance.topic import BUDGET
 from relay.features.inbox.contracts import Mode
@@ -20,14 +21,16 @@ from relay.features.inbox.operations import FileOutcome, outcomes_of, report_sen
 from relay.operations.context import Context
 from relay.operations.models import LocalOnly, Nothing, Request, Result
 from relay.operations.registry import operation
-from relay.settings.fields import Name
+from relay.protocol.encoding import decode_saved
+from relay.settings.sections.finance import Rates
 
 
 class BalanceRequest(Request):
     as_of: date | None = Field(None, description="A 1st, 10th or 20th. Default: the latest.")
-    file: Annotated[Path | None, LocalOnly] = Field(None, description="JSON or CSV to read.")
+    file: Annotated[Path | None, LocalOnly] = Field(None, description="The file to read.")
     dry_run: bool = Field(False, description="Build and check the payload, and send nothing.")
     force: bool = Field(False, description="Send though an account is missing, or like a sum.")
+    rates: Rates = Field(default_factory=dict, description="The won for one unit of a currency.")
 
 
 class BalanceSent(Result):
@@ -43,61 +46,13 @@ def balance_send(context: Context, request: BalanceRequest) -> BalanceSent:
     as_of = request.as_of or last_balance_day(now := today(rt))
     if request.as_of is None and as_of != now:
         context.warn(f"a balance is dated a 1st, 10th or 20th, so this one is as of {as_of}.")
-    envelope = build_balance(rt, as_of, context.warn, file=request.file, force=request.force)
+    envelope = build_balance(
+        rt, as_of, context.warn, file=request.file, force=request.force, rates=request.rates
+    )
     if request.dry_run:
         return BalanceSent(payload=envelope.payload)
     sent = report_sent(context, envelope, send_balance(rt, envelope))
     return BalanceSent(payload=envelope.payload, message_id=sent.message_id, device=sent.device)
-
-
-class OpenRequest(Request):
-    account: Name = Field(description="The asset's name, as [ledger.owners] has it.")
-    amount: int = Field(ge=0, le=100 * LARGEST_AMOUNT, description="Its balance, in won.")
-    day: date | None = Field(None, description="The day of that balance. Default: today.")
-    replace: bool = Field(False, description="Correct an opening that no other entry follows.")
-
-
-class Opened(Result):
-    account: str
-    amount: int
-    day: date
-
-
-@operation("finance.ledger_open")
-def ledger_open(context: Context, request: OpenRequest) -> Opened:
-    """Add an asset to the built-in ledger, with its opening balance."""
-    day = request.day or today(context.rt)
-    _local(context).open(request.account, request.amount, day, replace=request.replace)
-    return Opened(account=request.account, amount=request.amount, day=day)
-
-
-class ShowRequest(Request):
-    day: date | None = Field(None, description="Count the entries up to this day.")
-
-
-class Balances(Result):
-    accounts: dict[str, int]
-
-
-@operation("finance.ledger_show", read_only=True)
-def ledger_show(context: Context, request: ShowRequest) -> Balances:
-    """Return each account's balance. Whooing gives its assets, and its liabilities as negatives."""
-    rt = context.rt
-    if rt.settings.ledger.kind == "local":
-        return Balances(accounts=_local(context).balances(request.day or date.max))
-    sheet = open_ledger(rt, threading.Event()).sheet(request.day or today(rt))
-    owed = {name: sheet.assets.get(name, 0) - debt for name, debt in sheet.liabilities.items()}
-    return Balances(accounts=sheet.assets | owed)
-
-
-class Exported(Result):
-    csv: str
-
-
-@operation("finance.ledger_export", read_only=True)
-def ledger_export(context: Context, request: Nothing) -> Exported:
-    """Return the built-in ledger's entries as CSV."""
-    return Exported(csv=_local(context).export())
 
 
 class SettleRequest(Request):
@@ -113,6 +68,8 @@ class Settlement(Result):
     report: str
     path: str | None
     files: list[FileOutcome]
+    # False if a correction of an earlier day was not applied.
+    ok: bool
 
 
 @operation("finance.settle")
@@ -121,21 +78,80 @@ def settle(context: Context, request: SettleRequest) -> Settlement:
     rt = context.rt
     as_of, mode = request.as_of or today(rt), Mode(dry_run=request.dry_run)
     settled = settlement.settle(rt, as_of, mode, send=request.send, progress=context.progress)
-    statement = settled.statement
+    statement, files = settled.statement, outcomes_of(settled.processed).files
+    results = [Reconciled(**result) for file in files for result in file.owners.values()]
     return Settlement(
         as_of=as_of,
         net_worth=statement.sheet.net_worth,
         summary=f"{statement.title}\n{statement.summary()}",
         report=statement.markdown(),
         path=None if settled.report is None else str(settled.report),
-        files=outcomes_of(settled.processed).files,
+        files=files,
+        ok=not any(result.is_unapplied_correction for result in results),
     )
 
 
-def _local(context: Context) -> LocalLedger:
+class Chart(Result):
+    # In Base64. None until there are two months to show.
+    png: str | None
+
+
+@operation("finance.chart", read_only=True, page=True)
+def history_chart(context: Context, request: Nothing) -> Chart:
+    """Draw net worth and gains by month, as a PNG."""
+    picture = chart.draw(history.months(context.rt.db, context.rt.settings.ledger.kind))
+    return Chart(png=_in_base64(picture))
+
+
+class ListedReport(Result):
+    as_of: date
+    title: str
+    net_worth: int
+
+
+class Reports(Result):
+    reports: list[ListedReport]
+    # The device that has the books, if it is not this one.
+    device: str | None
+
+
+@operation("finance.reports", read_only=True, page=True)
+def reports(context: Context, request: Nothing) -> Reports:
+    """List the settlements, the newest first."""
     settings = context.rt.settings
-    if settings.ledger.kind != "local":
-        raise RelayError("this is for the built-in ledger, and yours is Whooing. Do it there.")
-    if device := device_of(BUDGET, settings):
-        context.warn(f"{BUDGET} lives on {device}, so the ledger that counts is the one there.")
-    return LocalLedger(context.rt.db)
+    listed = [
+        ListedReport(as_of=day, title=title_of(day), net_worth=sheet.net_worth)
+        for day, sheet in store.snapshots(context.rt.db, settings.ledger.kind).items()
+    ]
+    return Reports(reports=listed[::-1], device=device_of(BUDGET, settings))
+
+
+class ReportRequest(Request):
+    as_of: date = Field(description="The day that was settled.")
+
+
+class Report(Chart):
+    title: str
+    markdown: str
+
+
+@operation("finance.report", read_only=True, page=True)
+def report(context: Context, request: ReportRequest) -> Report:
+    """Return a settlement's report, and its chart, as they were saved."""
+    path = report_path(context.rt.settings, request.as_of)
+    picture = path.with_suffix(".png")
+    try:
+        return Report(
+            title=title_of(request.as_of),
+            markdown=decode_saved(path.read_bytes(), str(path)),
+            png=_in_base64(picture.read_bytes() if picture.exists() else None),
+        )
+    except OSError as error:
+        raise RelayError(
+            f"{path} cannot be read: {error.strerror}. "
+            f"`relay settle --as-of {request.as_of}` writes it."
+        ) from None
+
+
+def _in_base64(picture: bytes | None) -> str | None:
+    return None if picture is None else base64.b64encode(picture).decode()

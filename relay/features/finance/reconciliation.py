@@ -7,32 +7,33 @@ read shows the entry in the books. While one is open, nothing else is posted to 
 import threading
 from collections import Counter
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
+from typing import Literal
 
 from relay.features.finance import store
 from relay.features.finance.balance import Balance
-from relay.features.finance.local_ledger import LocalLedger
+from relay.features.finance.local_ledger import LOCAL, LocalLedger
 from relay.features.finance.model import (
-    Entry,
     Ledger,
     LedgerError,
     OutcomeUnknown,
     Reconciled,
     Status,
+    Valuation,
 )
 from relay.features.finance.money import signed, won
+from relay.features.finance.store import Posting
 from relay.protocol.times import span
 from relay.runtime import Runtime
 from relay.settings.sections.finance import LedgerSettings
-from relay.store.database import Row
 from relay.system.logs import log
 
 
 def open_ledger(rt: Runtime, stop: threading.Event) -> Ledger:
     """Return the ledger that the settings name."""
-    if rt.settings.ledger.kind == "local":
-        return LocalLedger(rt.db)
+    if rt.settings.ledger.kind == LOCAL:
+        return LocalLedger(rt.db, rt.settings.ledger)
     from relay.features.finance.whooing_ledger import WhooingLedger
 
     return WhooingLedger(rt.settings, stop)
@@ -50,7 +51,7 @@ class Reconciler:
 
     def __init__(self, rt: Runtime, *, dry_run: bool, stop: threading.Event) -> None:
         self._rt, self._db, self._rules = rt, rt.db, rt.settings.ledger
-        self._dry_run, self._stop, self._kind = dry_run, stop, self._rules.kind
+        self._dry_run, self._stop = dry_run, stop
         self.results: dict[tuple[date, str], Reconciled] = {}
         # The entries that a dry run would have made, summed by day and asset.
         self.rehearsed: Counter[tuple[date, str]] = Counter()
@@ -63,16 +64,16 @@ class Reconciler:
 
     def apply(self, message_id: str, balance: Balance) -> dict[str, Reconciled]:
         """Reconcile every owner, or raise LedgerError if the books cannot be read."""
-        as_of, results = balance.as_of, {}
-        last, self._doubted = store.last_applied(self._db, self._kind), []
+        as_of, results, self._doubted = balance.as_of, {}, []
         for owner, total in balance.owners.items():
-            result = Reconciled(status="superseded", account=self._rules.owners[owner], total=total)
-            if last > as_of.isoformat():
-                result.detail = f"the balance of {last} has been applied already."
-            else:
+            account = self._rules.owners[owner]
+            result = Reconciled(
+                status="skipped", account=account, total=total, rates=balance.exchange_rates
+            )
+            with self.ledger.atomic():
                 self._reconcile(result, as_of, message_id)
-            if not self._dry_run:
-                store.record_reconciled(self._db, self._kind, as_of, owner, result)
+                if not self._dry_run:
+                    store.record_reconciled(self._db, self._rules.kind, as_of, owner, result)
             results[owner] = self.results[as_of, owner] = result
         return results
 
@@ -87,85 +88,108 @@ class Reconciler:
         return sum(amount for (when, name), amount in entries if name == asset and when <= day)
 
     def _reconcile(self, result: Reconciled, as_of: date, message_id: str) -> None:
-        # In the other order, an entry that arrived between these two reads would be booked again.
-        doubt = self._open_posting(result.account)
-        book = self.ledger.balance(result.account, as_of)
+        asset, memo = result.account, f"relay {message_id}"
+        # Read the open posting before the balance. In the other order, its entry could arrive
+        # between the two reads, and be booked a second time.
+        doubt = self._open_posting(asset)
+        book = self.ledger.balance(asset, as_of)
+        later = store.settled_days(self._db, self._rules.kind, asset, as_of + timedelta(days=1))
+        result.settled_later = later[0] if later else None
         if book is None:
-            result.status = "skipped"
-            result.detail = f"{result.account} is not in the ledger on {as_of}."
-            if self._rules.kind == "local":
+            result.detail = f"{asset} is not in the ledger on {as_of}."
+            if self._rules.kind == LOCAL:
                 result.detail += " Open it with a --date no later than that, and send again."
             return
-        result.book = book + self.rehearsed_by(result.account, as_of)
+        result.book = book + self.rehearsed_by(asset, as_of)
         result.difference = difference = result.total - result.book
         result.status = judge(difference, self._rules)
+        valuation = Valuation(as_of, asset, self._rules.counterpart(difference), difference, memo)
         if result.status == "rejected":
             result.detail = (
                 f"the difference is over {won(self._rules.rejected_over)}. If it is right, "
                 "raise ledger.rejected_over or book it by hand, and then retry."
             )
+        elif result.status == "journaled" and later and not self.ledger.corrects_the_past:
+            self._leave_to_a_person(result, valuation, later[0])
         elif result.status == "journaled":
-            counterpart = self._rules.gain_account if difference > 0 else self._rules.loss_account
-            entry = Entry(as_of, result.account, counterpart, difference, f"relay {message_id}")
-            result.detail = self._blocked(doubt, message_id) or self._post(
-                entry, result.total, message_id
-            )
-            if result.detail is not None:
-                result.status = "journal_failed"
+            if fault := self._blocked(doubt, message_id) or self._post(valuation, result):
+                result.status, result.detail = "journal_failed", str(fault)
+                result.cause = fault.cause
+            elif later:
+                result.detail = f"it is offset on {later[0]}, whose balance stands."
 
-    def _open_posting(self, account: str) -> Row | None:
+    def _leave_to_a_person(self, result: Reconciled, valuation: Valuation, later: date) -> None:
+        back = -valuation.difference
+        offset = Valuation(later, valuation.asset, self._rules.counterpart(back), back, "")
+        result.status, result.by_hand = "superseded", [valuation.entry(), offset.entry("offset")]
+        entries = "; ".join(
+            f"on {entry.day}, debit {entry.debit} and credit {entry.credit} {won(entry.amount)}"
+            for entry in result.by_hand
+        )
+        result.detail = (
+            f"{later} is settled, and relay does not rewrite the past in Whooing. "
+            f"Make these entries by hand, and then retry: {entries}."
+        )
+
+    def _open_posting(self, account: str) -> Posting | None:
         """Return the posting whose entry the books still do not show, if there is one."""
-        posting = store.open_posting(self._db, self._kind, account)
+        posting = store.open_posting(self._db, self._rules.kind, account)
         if posting is None:
             return None
-        book = self.ledger.balance(account, date.fromisoformat(posting["as_of"]))
-        if book is None or judge(posting["target"] - book, self._rules) != "aligned":
+        book = self.ledger.balance(account, posting.as_of)
+        if book is None or judge(posting.target - book, self._rules) != "aligned":
             return posting
-        self._mark(posting["id"], state="seen")
+        self._mark(posting.id, "seen")
         return None
 
-    def _blocked(self, posting: Row | None, message_id: str) -> str | None:
+    def _blocked(self, posting: Posting | None, message_id: str) -> LedgerError | None:
         """Say why nothing may be posted. Only a retry, after a wait, gives up on a posting."""
         if posting is None:
             return None
-        retried = posting["failed_envelope"] == message_id
-        if retried and self._rt.now() - posting["at"] >= self._rules.repost_after:
-            self._mark(posting["id"], state="void")
+        retried = posting.failed_envelope == message_id
+        if retried and self._rt.now() - posting.at >= self._rules.repost_after:
+            self._mark(posting.id, "void")
             return None
-        sent = f"an entry of {signed(posting['difference'])} for {posting['as_of']} was sent before"
-        return self._doubt(posting["id"], f"{sent}, and the books do not show it.")
+        return self._doubt(
+            posting.id,
+            f"an entry of {signed(posting.difference)} for {posting.as_of} was sent before, "
+            "and the books do not show it.",
+        )
 
-    def _post(self, entry: Entry, target: int, message_id: str) -> str | None:
+    def _post(self, valuation: Valuation, result: Reconciled) -> LedgerError | None:
         """Make an entry, and return what went wrong, if anything did."""
+        asset, day = valuation.asset, valuation.day
         if self._dry_run:
-            self.rehearsed[entry.day, entry.asset] += entry.difference
+            self.rehearsed[day, asset] += valuation.difference
+            if result.settled_later:
+                self.rehearsed[result.settled_later, asset] -= valuation.difference
             return None
-        with self.ledger.atomic():
-            posting_id = store.begin_posting(self._db, self._kind, entry, target, self._rt.now())
-            unknown = None
-            try:
-                self.ledger.post(entry)
-                self._mark(posting_id, state="accepted")
-            except OutcomeUnknown as error:
-                unknown = error
-            except LedgerError as error:
-                self._mark(posting_id, state="void")
-                return str(error)
-            log.info("ledger.posted", account=entry.asset, as_of=str(entry.day), sure=not unknown)
-            with suppress(LedgerError):
-                if self._open_posting(entry.asset) is None:
-                    return None
+        kind, unknown = self._rules.kind, None
+        posting_id = store.begin_posting(self._db, kind, valuation, result.total, self._rt.now())
+        try:
+            self.ledger.post(valuation)
+            self._mark(posting_id, "accepted")
+        except OutcomeUnknown as error:
+            unknown = error
+        except LedgerError as error:
+            self._mark(posting_id, "void")
+            return error
+        log.info("ledger.posted", account=asset, as_of=str(day), sure=not unknown)
+        with suppress(LedgerError):
+            if self._open_posting(asset) is None:
+                return None
         if unknown is None:
             return None
         return self._doubt(posting_id, f"{unknown} The entry may or may not be in the books.")
 
-    def _doubt(self, posting_id: int, finding: str) -> str:
+    def _doubt(self, posting_id: int, finding: str) -> LedgerError:
         self._doubted.append(posting_id)
-        return (
+        return LedgerError(
             f"{finding} Look in the ledger, wait {span(self._rules.repost_after)}, and use "
-            "`relay inbox retry`: it posts only what is still missing."
+            "`relay inbox retry`: it posts only what is still missing.",
+            "unknown",
         )
 
-    def _mark(self, posting_id: int, state: str) -> None:
+    def _mark(self, posting_id: int, state: Literal["accepted", "seen", "void"]) -> None:
         if not self._dry_run:
             store.mark_posting(self._db, posting_id, state)

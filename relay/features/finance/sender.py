@@ -1,29 +1,28 @@
 """Building a balance from the user's program or file, and sending it from stock to budget."""
 
+import os
 import threading
-from datetime import date
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from zoneinfo import ZoneInfo
 
 from relay.errors import RelayError, SettingsError
-from relay.features.finance.accounts import AMOUNTS, Source, Warn, account_of, sources_in_json
 from relay.features.finance.balance import DAYS, SELF_ONLY
-from relay.features.finance.spreadsheet import sources_in_csv
-from relay.features.finance.sums import without_sums
+from relay.features.finance.broker.accounts import Account, accounts_of
+from relay.features.finance.broker.files import newest_date, rows_in
+from relay.features.finance.broker.rows import Reading, Row
 from relay.features.finance.topic import BUDGET, STOCK, BalanceTopic
 from relay.features.inbox.catalogue import all_topics
 from relay.features.inbox.delivery import deliver, wrap
-from relay.features.inbox.letters import LARGEST, Letter, parse_json
-from relay.protocol.encoding import decode_saved
+from relay.features.inbox.letters import LARGEST, Letter
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.sections.finance import SELF
 from relay.system.programs import run_program
 
 _LAST_ACCOUNTS = "balance.last_accounts"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-Account = dict[str, Any]
+_SUMMED = ("deposit", "eval_amount", "total")
 
 
 def last_balance_day(day: date) -> date:
@@ -34,17 +33,20 @@ def last_balance_day(day: date) -> date:
 def build_balance(
     rt: Runtime,
     as_of: date,
-    warn: Warn,
+    warn: Callable[[str], None],
     *,
     file: Path | None = None,
     force: bool = False,
+    rates: Mapping[str, float] | None = None,
     message_id: str | None = None,
     stop: threading.Event | None = None,
 ) -> Letter:
     """Read the accounts, and return a checked version 2 envelope."""
-    prefixes = rt.settings.balance.label_prefixes
+    given = rt.settings.balance
+    prefixes = given.label_prefixes
+    reading = Reading(given.columns, {**given.rates, **(rates or {})}, warn)
     known = {*rt.settings.ledger.owners, *prefixes.values()}
-    accounts = [account_of(row, prefixes, known, warn) for row in _read(rt, as_of, file, stop)]
+    accounts = accounts_of(_read(rt, as_of, file, reading, stop), prefixes, known, reading)
     _check_distinct(accounts)
     if not force:
         _check_none_is_a_sum(accounts)
@@ -69,6 +71,7 @@ def build_balance(
         "accounts": accounts,
         "by_owner": {owner: _sums(owners[owner]) for owner in names},
         "totals": _sums(accounts),
+        **({"exchange_rates": reading.rates_used} if reading.rates_used else {}),
     }
     topic = BalanceTopic.name
     return wrap(rt, all_topics(rt), STOCK, BUDGET, topic, payload, message_id=message_id)
@@ -84,16 +87,19 @@ def send_balance(rt: Runtime, envelope: Letter) -> str | None:
 
 
 def _read(
-    rt: Runtime, as_of: date, file: Path | None, stop: threading.Event | None
-) -> list[Source]:
+    rt: Runtime, as_of: date, file: Path | None, reading: Reading, stop: threading.Event | None
+) -> list[Row]:
     given = rt.settings.balance
     if file := file or given.file:
         what = str(file)
         try:
             with file.open("rb") as opened:
-                data = opened.read(LARGEST + 1)
+                data, changed = opened.read(LARGEST + 1), os.fstat(opened.fileno()).st_mtime
         except OSError as error:
             raise RelayError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
+        rows = rows_in(data, what, reading, is_json=file.suffix.lower() == ".json")
+        saved = datetime.fromtimestamp(changed, ZoneInfo(rt.settings.timezone)).date()
+        days = [newest_date(reading.dated), newest_date([file.name]), saved]
     elif given.command:
         what, day = "the output of balance.command", {"BALANCE_AS_OF": as_of.isoformat()}
         done = run_program(
@@ -101,32 +107,20 @@ def _read(
         )
         if done.code != 0:
             raise RelayError(f"balance.command {done.problem()}")
-        data = done.stdout + b"\n" * done.truncated
+        rows = rows_in(done.stdout + b"\n" * done.truncated, what, reading, is_json=True)
+        days = [newest_date(reading.dated)]
     else:
         raise SettingsError(
             "there is no source. Set balance.command or balance.file, or use --file."
         )
-    if data.startswith(_WORKBOOKS):
-        raise RelayError(f"{what} is a workbook. In the spreadsheet, save it as CSV.")
-    if len(data) > LARGEST:
-        raise RelayError(f"{what} is over 1 MiB. It should hold one row for each account.")
-    text = decode_saved(data, what)
-    if file is None or _is_json(file, text):
-        rows = sources_in_json(parse_json(data, what), what)
-    else:
-        rows = sources_in_csv(text, what)
-    if not (sources := without_sums(rows)):
-        raise RelayError(f"{what} has no accounts, so there is nothing to send.")
-    return sources
-
-
-def _is_json(file: Path, text: str) -> bool:
-    # A title row may well start with a bracket.
-    return file.suffix.lower() == ".json" or text.lstrip().lstrip("[").lstrip().startswith("{")
+    dated = min(filter(None, days), default=as_of)
+    if (dated.year * 12 + dated.month + 1, dated.day) <= (as_of.year * 12 + as_of.month, as_of.day):
+        reading.warn(f"{what} is dated {dated}, a month or more before {as_of}. Is it the latest?")
+    return rows
 
 
 def _sums(accounts: list[Account]) -> dict[str, int]:
-    return {name: sum(account[name] for account in accounts) for name in AMOUNTS}
+    return {name: sum(account[name] for account in accounts) for name in _SUMMED}
 
 
 def _check_distinct(accounts: list[Account]) -> None:
@@ -148,7 +142,7 @@ def _check_none_is_a_sum(accounts: list[Account]) -> None:
         return  # Two people may well hold the same.
     for account in reversed(funded):
         numbered = any(map(str.isdigit, account["account_no"]))
-        if not numbered and all(account[name] * 2 == sums[name] for name in AMOUNTS):
+        if not numbered and all(account[name] * 2 == sums[name] for name in _SUMMED):
             raise RelayError(
                 f"{excerpt(account['label'])} equals all the other accounts together. If it is "
                 "their total, remove it or name it 합계. If it is an account, use --force."

@@ -1,16 +1,17 @@
 """The monthly settlement. Every step bears repeating, so after a crash it is simply run again."""
 
-import hashlib
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
 from relay.errors import RelayError
-from relay.features.finance import store
+from relay.features.finance import chart, history, store
 from relay.features.finance.balance import today
-from relay.features.finance.model import FAILURES
+from relay.features.finance.local_ledger import LOCAL
+from relay.features.finance.model import FAILURES, BalanceSheet
+from relay.features.finance.publication import Publication
 from relay.features.finance.reconciliation import Reconciler
-from relay.features.finance.report import Finding, Statement
+from relay.features.finance.report import Comparison, OwnerBalance, Statement
 from relay.features.finance.topic import BUDGET, KEPT_DAYS, BalanceTopic
 from relay.features.inbox.catalogue import Catalogue
 from relay.features.inbox.contracts import Mode
@@ -18,12 +19,10 @@ from relay.features.inbox.folders import Inbox, device_of, holding, is_watched
 from relay.features.inbox.processor import Processed, Progress, process
 from relay.features.inbox.retention import expired
 from relay.runtime import Runtime
-from relay.store.files import disk_error, make_private_folder, write_atomically
 from relay.system.logs import log
 from relay.system.programs import Stopped
 
 _LOCK = "settlement"
-_MAILED = "settlement.mailed"
 
 
 @dataclass(frozen=True)
@@ -101,62 +100,75 @@ class _Run:
         return processed
 
     def statement(self, processed: list[Processed]) -> Statement:
-        sheet = self._reconciler.ledger.sheet(self.as_of)
-        for asset in sheet.assets:
-            sheet.assets[asset] += self._reconciler.rehearsed_by(asset, self.as_of)
         failed = len(self._inbox.files("failed"))
         if self._mode.dry_run:
             failed += sum(result.verdict.outcome == "failed" for result in processed)
-        findings = self._findings()
+        balances = self._balances()
         return Statement(
             self.as_of,
-            sheet,
-            store.previous_snapshot(self._db, self._kind, self.as_of),
-            findings,
+            self._sheet(self.as_of),
+            self._comparison(),
+            balances,
             failed,
-            arrived=any(self._month <= finding.as_of <= self.as_of for finding in findings),
+            arrived=any(self._month <= balance.as_of <= self.as_of for balance in balances),
             watched=is_watched(self._rt.settings),
         )
 
     def publish(self, statement: Statement, *, send: bool, once: bool) -> Path:
         """Save the report and the snapshot, send what is to be sent, and return the report."""
-        settings, markdown = self._rt.settings, statement.markdown()
-        path = (settings.ledger.reports or settings.paths.state / "reports") / f"{self.as_of}.md"
-        try:
-            make_private_folder(path.parent)
-            write_atomically(path, markdown.encode())
-        except OSError as error:
-            raise disk_error(path, error) from None
-        key = f"settlement:{hashlib.sha256(markdown.encode()).hexdigest()[:16]}"
+        picture = None
+        if statement.previous is not None:
+            days = history.changes(self._db, self._kind, self.as_of, statement.sheet)
+            picture = chart.draw(history.by_month(days))
+        publication = Publication(self._rt, statement, picture, once)
+        publication.save()
         if send:
-            self._rt.alert(
-                statement.title,
-                statement.summary(),
-                source="settlement",
-                severity="info",
-                once=key if once else None,
-            )
-        newest = {finding.owner: finding.result.status for finding in statement.findings}
-        waits = not statement.arrived or any(status in FAILURES for status in newest.values())
-        store.save_settlement(self._db, self._kind, self.as_of, statement.sheet, waits)
+            publication.post()
+        newest = {balance.owner: balance.result.status for balance in statement.balances}
+        waiting = not statement.arrived or any(status in FAILURES for status in newest.values())
+        store.save_settlement(self._db, self._kind, self.as_of, statement.sheet, waiting=waiting)
         log.info("settlement.saved", as_of=str(self.as_of))
-        if send and settings.smtp and not (once and self._db.recall(_MAILED) == key):
-            from relay.features.finance.mail import mail_report
+        if send:
+            publication.mail()
+        return publication.path
 
-            try:
-                mail_report(settings, settings.smtp, statement.title, markdown)
-            except RelayError as error:
-                raise RelayError(f"the report is saved as {path}, but {error}") from None
-            self._db.remember(_MAILED, key)
-        return path
+    def _sheet(self, day: date) -> BalanceSheet:
+        sheet = self._reconciler.ledger.sheet(day)
+        for asset in sheet.assets:
+            sheet.assets[asset] += self._reconciler.rehearsed_by(asset, day)
+        return sheet
 
-    def _findings(self) -> list[Finding]:
-        reconciler, results = self._reconciler, store.to_report(self._db, self._kind, self.as_of)
-        findings, rehearsed = [], reconciler.results if self._mode.dry_run else {}
-        for (day, owner), result in (results | rehearsed).items():
-            booked = store.gain_posted(self._db, self._kind, result.account, day)
-            booked += reconciler.rehearsed[day, result.account]
-            if day <= self.as_of:
-                findings.append(Finding(day, owner, result, booked))
+    def _comparison(self) -> Comparison | None:
+        """Return the last earlier month's settlement: of several, the one nearest to this day."""
+        snapshots = store.snapshots(self._db, self._kind, self._month - timedelta(days=1))
+        if not snapshots:
+            return None
+        day = max(snapshots, key=lambda d: (d.year, d.month, -abs(d.day - self.as_of.day)))
+        # The built-in ledger may have been corrected since, and costs nothing to read again.
+        sheet = self._sheet(day) if self._kind == LOCAL else snapshots[day]
+        return Comparison(day, sheet, self._gain(day, self.as_of, None))
+
+    def _balances(self) -> list[OwnerBalance]:
+        results = store.to_report(self._db, self._kind, self.as_of)
+        if self._mode.dry_run:
+            results |= self._reconciler.results
+        balances = [
+            OwnerBalance(
+                day, owner, result, self._gain(day - timedelta(days=1), day, result.account)
+            )
+            for (day, owner), result in results.items()
+            if day <= self.as_of
+        ]
         places = {owner: place for place, owner in enumerate(self._rt.settings.ledger.owners)}
-        return sorted(findings, key=lambda one: (one.as_of, places.get(one.owner, len(places))))
+        return sorted(balances, key=lambda one: (one.as_of, places.get(one.owner, len(places))))
+
+    def _gain(self, after: date, until: date, asset: str | None) -> int:
+        """Return the net of the gains and losses between two days, on one asset or on all."""
+        rehearsed = sum(
+            amount
+            for (day, name), amount in self._reconciler.rehearsed.items()
+            if after < day <= until and asset in (None, name)
+        )
+        if self._kind == LOCAL:
+            return rehearsed + store.gain_entered(self._db, after, until, asset)
+        return rehearsed + store.gain_posted(self._db, self._kind, after, until, asset)

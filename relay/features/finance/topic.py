@@ -67,7 +67,9 @@ class BalanceTopic(Contract):
         except (LedgerError, SettingsError) as error:
             self._unreadable = f"the ledger cannot be read: {error}"
             raise Postponed(self._unreadable) from None
-        details = {"owners": {owner: result.model_dump() for owner, result in owners.items()}}
+        details = {
+            "owners": {owner: result.model_dump(mode="json") for owner, result in owners.items()}
+        }
         faults = [
             f"{owner}: {result.status} ({signed(result.difference or 0)}): {result.detail}"
             for owner, result in owners.items()

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from relay.errors import SettingsError
-from relay.features.finance.model import LedgerError, OutcomeUnknown
+from relay.features.finance.model import Cause, LedgerError, OutcomeUnknown
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.system.connections import Connections
@@ -19,14 +19,18 @@ ANSWER_SECONDS = 30.0
 _LARGEST_REPLY = 8 << 20
 _RATE_LIMITED = 429
 _TRIES = 5
-_REFUSED_KEY = "it refused {key}. Make a new one under Whooing's AI integration"
-_REFUSALS = {
-    400: "it refused a parameter. Check ledger.section and the accounts' names",
+_GONE = (404, 410)
+_REFUSED_KEY: tuple[Cause, str] = (
+    "key",
+    "it refused {key}. Make a new one under Whooing's AI integration",
+)
+_REFUSALS: dict[int, tuple[Cause, str]] = {
+    400: ("refused", "it refused a parameter. Check ledger.section and the accounts' names"),
     401: _REFUSED_KEY,
-    402: "today's quota of calls is used up. Try again tomorrow",
+    402: ("quota", "today's quota of calls is used up. Try again tomorrow"),
     403: _REFUSED_KEY,
     405: _REFUSED_KEY,
-    _RATE_LIMITED: "its limit of calls a minute still holds. Try again later",
+    _RATE_LIMITED: ("rate_limit", "its limit of calls a minute still holds. Try again later"),
 }
 
 Fields = Mapping[str, object]
@@ -74,7 +78,14 @@ class WhooingApi:
         if reply and isinstance(message := reply.get("message"), str) and message:
             said += f", {self._quote(message)}"
         if code in _REFUSALS:
-            raise LedgerError(f"Whooing ({said}): {_REFUSALS[code].format(key=self._key)}.")
+            cause, advice = _REFUSALS[code]
+            raise LedgerError(f"Whooing ({said}): {advice.format(key=self._key)}.", cause)
+        if code in _GONE and form is None:
+            raise LedgerError(
+                f"Whooing no longer has the route {resource.partition('?')[0]} ({said}), which "
+                "relay reads the books by. Check ledger.url. If that is right, enter this month "
+                "in Whooing by hand, and look for a newer relay."
+            )
         raise OutcomeUnknown(f"Whooing's answer could not be understood ({said}).")
 
     def _request(self, url: str, form: Fields | None, headers: dict[str, str]) -> tuple[int, bytes]:
@@ -83,7 +94,7 @@ class WhooingApi:
             # connection: a request that is written to a stale one has an unknown outcome.
             connection = Connections(self._settings, url, "Whooing").take()
         except Unreachable as error:
-            raise LedgerError(str(error)) from None
+            raise LedgerError(str(error), "unreachable") from None
         target = urlsplit(url)._replace(scheme="", netloc="").geturl()
         with closing(connection):
             try:

@@ -16,13 +16,14 @@ from pydantic import (
     ValidationError,
 )
 
-from relay.features.finance.model import BalanceSheet, Entry, LedgerError
+from relay.features.finance.model import BalanceSheet, LedgerError, Valuation
 from relay.features.finance.whooing_api import WhooingApi
 from relay.protocol.text import composed, excerpt
 from relay.settings.model import Settings
 
 T = TypeVar("T")
 _KINDS = ("assets", "liabilities", "capital", "income", "expenses")
+_EARLIEST = "19000101"
 
 
 def _not_a_truth(value: object) -> object:
@@ -83,6 +84,8 @@ class _Balances(_Reply):
 class WhooingLedger:
     """The section and the accounts are read once. Balances are read every time."""
 
+    corrects_the_past = False
+
     def __init__(self, settings: Settings, stop: threading.Event) -> None:
         self._api = WhooingApi(settings, stop)
         self._wanted = settings.ledger.section
@@ -107,18 +110,20 @@ class WhooingLedger:
             liabilities=self._by_title(balances.liabilities, "liabilities"),
         )
 
-    def post(self, entry: Entry) -> None:
+    def post(self, valuation: Valuation) -> None:
+        entry = valuation.entry()
+        sides = (entry.debit, entry.credit)
         (left_kind, left), (right_kind, right) = (
-            self._require(title, entry.day, title == entry.asset) for title in entry.sides
+            self._require(title, entry.day, title == valuation.asset) for title in sides
         )
         form = {
             "entry_date": f"{entry.day:%Y%m%d}",
             "item": entry.item,
-            "money": abs(entry.difference),
+            "money": entry.amount,
             "memo": entry.memo,
         }
         if self._api.webhook_token:
-            for title in entry.sides:  # The webhook goes by name alone, whatever the kind.
+            for title in sides:  # The webhook goes by name alone, whatever the kind.
                 self._find(title, entry.day, *_KINDS)
             self._api.post_to_webhook(form | {"left": left.title, "right": right.title})
         else:
@@ -152,7 +157,9 @@ class WhooingLedger:
         return _understand(dict[str, list[_Account]], lists, "accounts.json")
 
     def _balances(self, day: date) -> _Balances:
-        return self._get(_Balances, "bs.json", section_id=self._section, end_date=f"{day:%Y%m%d}")
+        # The sheet counts every entry up to its last day, so the period starts before them all.
+        period = {"start_date": _EARLIEST, "end_date": f"{day:%Y%m%d}"}
+        return self._get(_Balances, "bs.json", section_id=self._section, **period)
 
     def _amounts(self, side: _Side, kind: str) -> dict[str, int]:
         groups = {account.account_id for account in self._accounts[kind] if account.type == "group"}
@@ -186,7 +193,9 @@ class WhooingLedger:
         kinds = ("assets",) if is_asset else ("income", "expenses", "capital")
         if found := self._find(title, day, *kinds):
             return found
-        raise LedgerError(f"Whooing has no account {title} that is open on {day}. Add it there.")
+        raise LedgerError(
+            f"Whooing has no account {title} that is open on {day}. Add it there.", "account"
+        )
 
     def _get(self, shape: type[T], resource: str, **query: object) -> T:
         return _understand(shape, self._api.get(resource, **query), resource)

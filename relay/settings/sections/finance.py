@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     SecretStr,
@@ -24,6 +25,25 @@ from relay.settings.fields import (
 SELF = "self"
 
 Address = Annotated[str, StringConstraints(pattern=r"^[!-~]+@[!-~]+$")]
+Currency = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)]
+ColumnMeaning = Literal[
+    "label", "owner", "holder", "account_no", "holding", "currency", "date", "position_count",
+    "deposit", "settled_deposit", "other_cash", "eval_amount", "all_holdings", "other_holdings",
+    "loan", "total", "net_total", "ignore",
+]  # fmt: skip
+
+
+def _check_rates(rates: dict[str, float]) -> dict[str, float]:
+    # Korean banks quote these for 100 units, so a copied rate would be 100 times too high.
+    for code, highest in {"JPY": 100, "VND": 1, "IDR": 1}.items():
+        if rates.get(code, 0) > highest:
+            raise ValueError(f"the rate of {code} must be the won for 1 {code}, not for 100")
+    return rates
+
+
+Rates = Annotated[
+    dict[Currency, Annotated[float, Field(gt=0, le=100_000)]], AfterValidator(_check_rates)
+]
 
 
 class BalanceSettings(Section):
@@ -31,6 +51,8 @@ class BalanceSettings(Section):
     timeout: Timeout = 300
     file: SettingsPath | None = None
     label_prefixes: dict[Name, Name] = Field(default_factory=dict)
+    columns: dict[Name, ColumnMeaning] = Field(default_factory=dict)
+    rates: Rates = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -60,6 +82,10 @@ class LedgerSettings(Section):
         if len(assets) < len(self.owners) or assets & {self.gain_account, self.loss_account}:
             raise ValueError("each owner needs an asset account that nothing else here names")
         return self
+
+    def counterpart(self, difference: int) -> str:
+        """Return the account for the other side of a gain, or of a loss."""
+        return self.gain_account if difference > 0 else self.loss_account
 
 
 class SmtpSettings(Section):

@@ -45,3 +45,19 @@ def names(machine, folder):
 def assets(machine):
     shown = machine.one("ledger", "show", "--json")
     return shown[MINE], shown[THEIRS]
+
+
+def settle(machine, day, total, *options):
+    """Send self's balance for a day, settle that day, and return the report."""
+    drop(machine, f"{day}-{total}", payload(day, self=total))
+    return machine.ok("settle", "--as-of", day, "--no-send", *options)
+
+
+def held(machine, day, account=MINE):
+    return machine.one("ledger", "show", "--json", "--date", day)[account]
+
+
+def history(machine):
+    """Return each month's net worth, money moved in, and gain."""
+    months = machine.rows("ledger", "history", "--json")
+    return {row["month"]: (row["net_worth"], row["moved_in"], row["gain"]) for row in months}

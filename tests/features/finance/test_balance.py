@@ -27,6 +27,7 @@ def check(content, version=2):
         payload(self=10_000_000_000),
         payload(self=5.0),
         payload(self=5) | {"accounts": [{"deposit": -1, "eval_amount": 6, "total": 5}]},
+        payload(self=5, partner=9) | {"accounts": [sums(5), sums(9) | {"owner": "partner"}]},
         VERSION_1,
     ],
 )
@@ -60,6 +61,12 @@ def test_a_missing_key_is_named(key):
         (payload(self=5) | {"by_owner": {"self": 5}}, "by_owner.self: should be an object"),
         (payload(self=5) | {"by_owner": []}, "by_owner"),
         (payload(self=5) | {"by_owner": {}}, "by_owner"),
+        (
+            payload(self=5, partner=9) | {"by_owner": payload(self=9, partner=5)["by_owner"]},
+            "gives self 9",
+        ),
+        (payload(self=5, partner=9) | {"by_owner": {"self": sums(14)}}, "gives self 14"),
+        (payload(self=5, uncle=0) | {"by_owner": {"self": sums(5)}}, "'uncle' is not in"),
         (payload(uncle=5), "'uncle' is not in"),
     ],
 )

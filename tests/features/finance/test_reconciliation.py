@@ -90,7 +90,7 @@ def test_a_rejection_lets_the_other_entry_stand_and_a_retry_finds_it_aligned(bud
     assert assets(budget) == (29_000_000, 109_000_001)
 
 
-def test_balances_apply_by_date_and_an_older_one_is_superseded(budget):
+def test_balances_apply_by_date_and_an_older_one_leaves_the_later_as_they_were(budget):
     drop(budget, "a", payload("2025-08-01", self=33_000_000), seconds=90)
     drop(budget, "b", payload("2025-07-01", self=31_000_000))
     rehearsed, real = process(budget, "--dry-run"), process(budget)
@@ -100,7 +100,7 @@ def test_balances_apply_by_date_and_an_older_one_is_superseded(budget):
         ("a", 2_000_000),
     ]
     drop(budget, "c", payload("2025-07-20", self=1))
-    assert statuses(budget) == ["superseded"]
+    assert statuses(budget) == ["journaled"]
     assert assets(budget)[0] == 33_000_000
 
 

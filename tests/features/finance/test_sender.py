@@ -42,7 +42,9 @@ SEND = ("balance", "send", "--as-of", "2025-07-01")
 
 @pytest.fixture
 def stock(budget):
-    budget.configure(f'[balance]\nfile = "~/accounts.csv"\n{PREFIXES}{OWNERS}')
+    budget.configure(
+        f'[balance]\nfile = "~/accounts.csv"\nrates = {{ USD = 1380 }}\n{PREFIXES}{OWNERS}'
+    )
     return budget
 
 
@@ -110,6 +112,7 @@ def test_a_file_reads_the_same_however_it_was_saved(stock, content):
         ('계좌,예수금,평가액\n"일반,1,2\n연금,3,4\n', "never closed"),
         ("계좌,예수금,평가액,평가금액\n일반,1,2,3\n", "two columns"),
         ("계좌,예수금,평가액\n일반,1,2\n일반,1,2\n", "there twice"),
+        ("계좌,통화,예수금,평가액\n일반,원,1,2\n일반,USD,0,\n", "line 3: 일반 has no eval_amount"),
         ("단위: 천원\n" + CSV, "counts in 천원"),
         (CSV.replace("9020000", "9020001"), "the total says 9,020,001"),
         (CSV + "합계,,70000,49000000,,\n", "An account may be missing"),
@@ -227,6 +230,6 @@ def test_forcing_out_an_owners_last_account_says_that_the_asset_stays(stock):
     process(stock)
     assert assets(stock) == (30_050_000, 9_020_000)
     save(stock, CSV.rpartition("가족")[0] + "가족_ISA,,0,0,0,0\n")
-    assert stock.run(*SEND).stderr == ""
+    assert stock.run(*SEND).stderr == "self: 30,050,000원\npartner: 0원\n"
     process(stock)
     assert assets(stock) == (30_050_000, 0)

@@ -83,17 +83,18 @@ def test_the_report_counts_the_new_entries_and_compares_with_last_month(budget, 
     assert Path(settled["path"]).read_text() == settled["report"]
     assert settled["report"] == (
         "# 2025년 7월 결산 (2025-07-01)\n\n## 순자산\n\n"
-        "- 순자산: 43,050,000원 (2025-06-01 대비 -950,000원)\n- 자산: 43,050,000원\n- 부채: 0원\n\n"
-        "## 자산별 변동\n\n| 자산 | 잔액 | 변동 |\n|---|--:|--:|\n"
+        "- 순자산: 43,050,000원 (2025-06-01 대비 -950,000원)\n"
+        "- 평가손익: -950,000원, 그 밖의 입출금: 0원\n- 자산: 43,050,000원\n- 부채: 0원\n\n"
+        "## 자산 계정별 변동\n\n| 자산 | 잔액 | 변동 |\n|---|--:|--:|\n"
         f"| {THEIRS} | 7,000,000원 | -2,000,000원 |\n"
         f"| {MINE} | 31,050,000원 | +1,050,000원 |\n"
         "| 예금\\|\\<b\\> | 5,000,000원 | 0원 |\n\n## 인박스 reconcile\n\n"
-        f"- 2025-07-01 self → {MINE}: journaled +1,050,000원 (잔고 31,050,000원)\n"
-        f"- 2025-07-01 partner → {THEIRS}: journaled -2,000,000원 (잔고 7,000,000원)\n"
+        f"- 2025-07-01 self → {MINE}: 반영됨 +1,050,000원 (잔고 31,050,000원)\n"
+        f"- 2025-07-01 partner → {THEIRS}: 반영됨 -2,000,000원 (잔고 7,000,000원)\n"
     )
     [summary] = telegram.lines("macmini")
     assert [line for line in summary.splitlines() if "reconcile" in line] == [
-        "reconcile: self journaled +1,050,000원, partner journaled -2,000,000원"
+        "reconcile: self 반영됨 +1,050,000원, partner 반영됨 -2,000,000원"
     ]
 
 
@@ -113,7 +114,7 @@ def test_settling_again_or_after_a_manual_run_tells_the_same(budget):
     drop(budget, "july")
     process(budget)
     first = budget.ok(*JULY)
-    assert "journaled +1,050,000원" in first
+    assert "반영됨 +1,050,000원" in first
     assert budget.ok(*JULY) == first
     assert "2025-07-01 self" not in budget.ok("settle", "--as-of", "2025-08-01")
 
@@ -169,12 +170,16 @@ def test_a_late_balance_that_cannot_be_booked_raises_one_alert(macmini, whooing,
 @pytest.mark.parametrize("security", ["starttls", "tls"])
 def test_the_report_is_mailed(budget, smtp, security):
     box = smtp(security)
-    budget.ok(*JULY, "--no-send")
+    budget.ok("settle", "--as-of", "2025-06-01", "--no-send")
     budget.ok(*JULY)
     [mail] = box
     assert (mail["Subject"], mail["To"]) == ("2025년 7월 결산 (2025-07-01)", "us@example.com")
     assert mail.get_body("plain").get_content().splitlines() == report(budget).splitlines()
-    assert "<table>" in mail.get_body("html").get_content()
+    html = mail.get_body("html").get_content()
+    [picture] = [part for part in mail.walk() if part.get_content_type() == "image/png"]
+    assert "<table>" in html
+    assert f'src="cid:{picture["Content-ID"][1:-1]}"' in html
+    assert picture.get_content() == (budget.paths.state / "reports/2025-07-01.png").read_bytes()
 
 
 def test_a_wrong_password_or_an_unknown_certificate_is_named(budget, smtp):

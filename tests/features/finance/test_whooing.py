@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.features.finance.samples import MINE, THEIRS, drop, names, payload, process, statuses
@@ -187,3 +189,38 @@ def test_an_entry_that_never_arrived_is_posted_again_only_by_a_retry(macmini, wh
 def test_the_built_in_ledgers_commands_do_not_pretend_to_reach_whooing(macmini, whooing):
     assert "yours is Whooing" in macmini.fails("ledger", "open", MINE, 1)
     assert "yours is Whooing" in macmini.fails("ledger", "export")
+
+
+@pytest.mark.parametrize("answer", [(404, b"<html>Not Found</html>"), coded(404)])
+def test_a_route_that_is_gone_is_named(macmini, whooing, answer):
+    whooing.fail("bs.json", answer)
+    assert "Whooing no longer has the route bs.json" in macmini.fails("ledger", "show")
+
+
+def test_the_past_is_left_to_a_person_who_is_told_which_entries_to_make(macmini, whooing):
+    for day, total in (("2025-08-01", 3_000_000), ("2025-09-01", 33_000_000)):
+        drop(macmini, day, payload(day, self=total))
+        macmini.ok("settle", "--as-of", day, "--no-send")
+    assert [tuple(month.values()) for month in macmini.rows("ledger", "history", "--json")] == [
+        ("2025-08", 12_000_000, 39_000_000, -27_000_000),
+        ("2025-09", 42_000_000, 0, 30_000_000),
+    ]
+    drop(macmini, "fix", payload("2025-08-01", self=31_000_000))
+    done = macmini.run("settle", "--as-of", "2025-08-01", "--json")
+    assert (done.returncode, len(whooing.booked())) == (1, 2)
+    assert f"on 2025-08-01, debit {MINE} and credit 주식평가수익 28,000,000원" in done.stderr
+    assert f"on 2025-09-01, debit 주식평가손실 and credit {MINE} 28,000,000원" in done.stderr
+    settled = json.loads(done.stdout)
+    assert f"직접 입력하세요: 2025-08-01 차변 {MINE}, 대변 주식평가수익" in settled["report"]
+
+    for entry in settled["files"][0]["owners"]["self"]["by_hand"]:
+        whooing.enter_by_hand(*(entry[key] for key in ("day", "debit", "credit", "amount")))
+    assert retry(macmini, "fix") == ["aligned"]
+    assert macmini.one("ledger", "show", "--json")[MINE] == 33_000_000
+
+
+def test_the_report_gives_whooings_refusal_in_korean(macmini, whooing):
+    whooing.fail("entries", coded(402))
+    drop(macmini, "july")
+    report = macmini.ok("settle", "--as-of", "2025-07-01", "--no-send")
+    assert "기록 실패 +1,050,000원 (잔고 31,050,000원) 후잉의 오늘 호출 한도" in report

@@ -69,6 +69,10 @@ class Whooing:
         """Answer so when the path holds `path`, with or without having done what was asked."""
         self._faults += [(path, answer, acted)] * times
 
+    def enter_by_hand(self, day, left, right, money):
+        form = {"entry_date": day.replace("-", ""), "item": "by hand", "money": str(money)}
+        self._enter(form, self._account(title=left), self._account(title=right))
+
     def booked(self):
         return [
             (e["date"], e["left"]["title"], e["right"]["title"], e["money"]) for e in self.entries
@@ -116,6 +120,8 @@ class Whooing:
             return self.accounts
         if call == "GET /api/bs.json":
             day = _day(fields["end_date"])
+            if _day(fields["start_date"]) > day:
+                raise BadParameter
             return {kind: self._side(kind, day) for kind in ("assets", "liabilities")}
         if call == "POST /api/entries.json":
             sides = (
