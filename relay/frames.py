@@ -15,13 +15,23 @@ if TYPE_CHECKING:
 
 SOCKET_NAME = "relay.sock"
 READER_LOCK = "reader-"
+# In the state folder: one empty file for each conversation whose tool calls relay must hear of.
+WATCHED_FOLDER = "watched"
+# What tells a command which agent it runs in, and what else an agent's hook needs.
+AGENT_VARIABLES = ("CLAUDE_PID", "CLAUDE_CODE_MESSAGING_SOCKET", "CODEX_THREAD_ID")
+HOOK_VARIABLES = (
+    "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_HOME",
+)
 LARGEST_FRAME = 16 << 20
 LONGEST_SOCKET_PATH = 103  # bytes, on macOS
 
 # The commands that a daemon runs for the launcher. If it dies during a repeatable one, the
 # launcher runs that itself: a message's id makes a repeat safe, and a report changes nothing.
-MESSAGE_COMMANDS = ("send", "reply", "recv")
-REPEATABLE = (*MESSAGE_COMMANDS, "status", "show", "history")
+MESSAGE_COMMANDS = ("send", "reply", "recv", "hook")
+REPEATABLE = (*MESSAGE_COMMANDS, "status", "show", "history", "agents")
 COMMANDS = (*REPEATABLE, "board", "notify")
 
 # From the caller.

@@ -11,7 +11,15 @@ import time
 from relay import __version__, frames
 
 HANDSHAKE_SECONDS = 5.0
-_VARIABLES = (b"TELEGRAM_", b"RELAY_", b"MEMORYBOX", b"TZ", b"HOME", b"XDG_CONFIG_HOME")
+_VARIABLES = (
+    b"TELEGRAM_",
+    b"RELAY_",
+    b"MEMORYBOX",
+    b"TZ",
+    b"HOME",
+    b"XDG_CONFIG_HOME",
+    *map(str.encode, frames.AGENT_VARIABLES + frames.HOOK_VARIABLES),
+)
 _UNKNOWN = (
     b"ERROR: the daemon stopped during this command, which may have taken effect. "
     b"Check that before you repeat it.\n"
@@ -35,6 +43,11 @@ def main() -> None:
 def run(arguments: list[bytes]) -> int:
     """Run one command line, and return its exit code."""
     call = _Call(arguments)
+    if arguments[:1] == [b"hook"] and len(arguments) == 3:
+        call.stdin = sys.stdin.buffer.read() if sys.stdin else b""
+        if arguments[2].endswith(b"ToolUse") and not _is_watched(call.stdin):
+            return 0
+        arguments.append(b"%d" % os.getppid())
     try:
         code = call.through_daemon() if _daemon_can_run(arguments) else None
         if code is not None:
@@ -49,10 +62,21 @@ def run(arguments: list[bytes]) -> int:
         call.stop_reading()
 
 
+def _is_watched(event: bytes) -> bool:
+    """Whether relay wants to hear of an agent's tool call, which it seldom does."""
+    folder = os.path.join(frames.folder("state", os.environ), frames.WATCHED_FOLDER)
+    try:
+        return any(conversation in event for conversation in os.listdir(os.fsencode(folder)))
+    except OSError:
+        return False
+
+
 def _daemon_can_run(arguments: list[bytes]) -> bool:
     name = os.fsdecode(arguments[0]) if arguments else ""
     # Files and folders are the caller's to open, and click prints help by itself.
     options, words = [b"--file", b"--dir", b"--help"], [b"-h"]
+    if name == "hook":  # An approval lasts as long as its hook's own process.
+        words.append(b"PermissionRequest")
     if name not in frames.MESSAGE_COMMANDS:
         # Such a wait must outlast a restart of the daemon, and a mail may not fit in a frame.
         options, words = [*options, b"--wait"], [*words, b"mail"]
@@ -128,8 +152,9 @@ class _Call:
 
     def _serve(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes] | None:
         if kind == frames.READ:
-            self.stdin = sys.stdin.buffer.read(int(payload)) if sys.stdin else b""
-            return frames.INPUT, self.stdin
+            if self.stdin is None:
+                self.stdin = sys.stdin.buffer.read(int(payload)) if sys.stdin else b""
+            return frames.INPUT, self.stdin[: int(payload)]
         if kind in (frames.OUTPUT, frames.NOTICE):
             receipt, _, data = payload.partition(b"\n")
             if written := sys.stdout and _write(1, data):

@@ -33,10 +33,10 @@ class QuickMachine(Machine):
 
     shell = Machine.run
 
-    def run(self, *arguments, stdin="", **context):
+    def run(self, *arguments, stdin="", variables=None, **context):
         data = stdin.encode() if isinstance(stdin, str) else stdin
         out, err = io.BytesIO(), io.BytesIO()
-        rt = Runtime(FEATURES, dict(self.env))
+        rt = Runtime(FEATURES, self.env | (variables or {}))
         console = StreamConsole(io.BytesIO(data), out, err)
         session = Session.begin(rt, console, cwd=self.home, variables=rt.environ, **context)
         try:

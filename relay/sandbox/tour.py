@@ -11,6 +11,9 @@ from relay.sandbox.machine import Machine, eventually
 from relay.sandbox.telegram import Simulator
 
 AGENTS = '[agents]\nstock = "macbook"\nbudget = "macmini"\n'
+# A script stands where `claude -p` or `codex exec` would.
+WORKER = '[[hooks]]\nagent = "api"\ncommand = ["sh", "work.sh"]\nreply = true\n'
+WORK = '{relay} update "$RELAY_MESSAGE_ID" "Built; testing" >&2\nsleep 3\necho 97 passed\n'
 ACCOUNTS = "계좌,예수금,평가액\n일반,50000,31000000\n"
 
 
@@ -20,13 +23,14 @@ def run(
     console.out("Starting three daemons, which takes a few seconds. Nothing leaves this machine.")
     machines = (macbook, wsl, macmini)
     for machine in machines:
-        machine.configure(AGENTS)
+        machine.configure(AGENTS + WORKER * (machine is wsl))
         machine.launch()
     try:
         for machine in machines:
             machine.start()
         eventually(lambda: all(telegram.pinned(machine.name) for machine in machines), 120)
         _order_work(console, macbook, wsl)
+        _order_an_agent(console, macbook, wsl)
         _settle(console, macbook, macmini)
     except (RuntimeError, TimeoutError) as error:
         raise RelayError(f"the demo went wrong: {error}") from None
@@ -46,6 +50,17 @@ def _order_work(console: Console, macbook: Machine, wsl: Machine) -> None:
         _type(console, machine, "history", "--type", "명령")
         if (state := machine.one("show", command, "--json")["state"]) != "COMPLETED":
             raise RuntimeError(f"the 명령 is {state} on {machine.name}.")
+
+
+def _order_an_agent(console: Console, macbook: Machine, wsl: Machine) -> None:
+    console.out("\n── An order goes to one named agent, which reports on its way to the result ──")
+    (wsl.home / "work.sh").write_text(WORK.format(relay=shlex.join(wsl.program)))
+    eventually(lambda: macbook.rows("agents", "--json"))
+    _type(console, macbook, "agents")
+    command = _type(console, macbook, "send", "macbook/lead", "wsl/api", "명령", "make check")
+    _type(console, macbook, "wait", command[:8], "--wait", "60")
+    if "Built; testing" not in _type(console, macbook, "show", command[:8]):
+        raise RuntimeError("the agent's update did not arrive.")
 
 
 def _settle(console: Console, macbook: Machine, macmini: Machine) -> None:

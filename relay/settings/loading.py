@@ -44,7 +44,7 @@ def _check_device_names(settings: Settings) -> None:
         ("device",): settings.device,
         ("board", "home"): settings.board.home,
         ("notify", "home"): settings.notify.home,
-        **{("agents", agent): device for agent, device in settings.agents.items()},
+        **{("agents", agent): given.device for agent, given in settings.agents.items()},
     }
     for index, job in enumerate(settings.jobs):
         if job.send:

@@ -16,11 +16,12 @@ from pydantic_settings import (
 )
 
 from relay.errors import RelayError, SettingsError
+from relay.protocol.addresses import nearest_agent_name
 from relay.protocol.devices import Devices
 from relay.settings.devices import TOKEN_PREFIX, build_table
 from relay.settings.fields import LOADING, AgentName, SettingsPath, Url
 from relay.settings.paths import Paths
-from relay.settings.sections.agents import HookSettings, McpSettings
+from relay.settings.sections.agents import AgentSettings, HookSettings, McpSettings
 from relay.settings.sections.core import BoardSettings, DeviceSettings, MailboxSettings
 from relay.settings.sections.finance import BalanceSettings, LedgerSettings, SmtpSettings
 from relay.settings.sections.inbox import InboxSettings
@@ -70,7 +71,7 @@ class Settings(BaseSettings):
     devices: dict[str, DeviceSettings] = {}
     default_agent: AgentName | None = None
     max_hops: int = Field(30, ge=1)
-    agents: dict[str, str] = {}
+    agents: dict[str, AgentSettings] = {}
     mailbox: MailboxSettings = MailboxSettings()
     board: BoardSettings = BoardSettings()
     notify: NotifySettings = NotifySettings()
@@ -157,6 +158,15 @@ class Settings(BaseSettings):
     def here(self) -> str | None:
         """This device's canonical name, if it is set."""
         return self.device_named(self.device, "device") if self.device else None
+
+    @cached_property
+    def local_agents(self) -> dict[str, AgentSettings]:
+        """Those of `[agents]` that live on this device, by their names as addresses have them."""
+        return {
+            nearest_agent_name(name): given
+            for name, given in self.agents.items()
+            if self.device_named(given.device, "agents", name) == self.here
+        }
 
     def require_device(self) -> str:
         """Return this device's name, or explain how to set it."""

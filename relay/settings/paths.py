@@ -65,3 +65,12 @@ class Paths:
         if path.parts[:1] in (("~",), ("$HOME",), ("${HOME}",)):
             return self.home.joinpath(*path.parts[1:])
         return self.config / path
+
+
+def locating_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that another process needs to find the same folders."""
+    paths = Paths.of(environ)
+    if environ.get("RELAY_HOME"):
+        return {"RELAY_HOME": str(paths.state.parent)}
+    bases = {"XDG_CONFIG_HOME": paths.config.parent, "XDG_STATE_HOME": paths.state.parent}
+    return {name: str(base) for name, base in bases.items() if environ.get(name)}

@@ -1,12 +1,27 @@
-"""Which commit this copy of relay was installed from, when that can be known."""
+"""This copy of relay: how to start it, and which commit it was installed from."""
 
 import json
+import os
 import re
+import shutil
+import sys
+import sysconfig
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parents[2]
+
+
+def own_command(environ: Mapping[str, str]) -> list[str]:
+    """Return the words that start this copy of relay."""
+    script = Path(sysconfig.get_path("scripts"), "relay")
+    if not script.exists():
+        return [sys.executable, "-m", "relay"]
+    # A link on PATH outlives an upgrade, and the folder that it points into may not.
+    linked = shutil.which("relay", path=environ.get("PATH", ""))
+    return [os.path.abspath(linked) if linked and script.samefile(linked) else str(script)]
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -35,6 +36,17 @@ class Process(NamedTuple):
     def is_alive(self) -> bool:
         found = self.find(self.pid)
         return found is not None and abs(found.started - self.started) < 2
+
+
+def ask_ps(pid: int, field: str) -> str:
+    """Return one of `ps`'s fields, which macOS and Linux name alike, or nothing."""
+    try:
+        said = subprocess.run(
+            ["/bin/ps", "-o", f"{field}=", "-p", str(pid)], capture_output=True, env={}
+        )
+    except OSError:
+        return ""
+    return said.stdout.decode(errors="replace").strip()
 
 
 def end_group(leader: int, pause: Callable[[float], object] = time.sleep) -> None:

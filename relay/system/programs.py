@@ -5,12 +5,12 @@ import math
 import os
 import selectors
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from relay.errors import RelayError
 from relay.protocol.text import excerpt
@@ -20,6 +20,10 @@ from relay.system.processes import Process, end_group
 LARGEST_OUTPUT = 1 << 20
 _LOOK_SECONDS = 0.05
 _CHUNK = 1 << 16
+
+
+class Flag(Protocol):
+    def is_set(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def run_program(
     timeout: float = math.inf,
     cwd: Path | None = None,
     extra_env: Mapping[str, str] | None = None,
-    stop: threading.Event | None = None,
+    stop: Flag | None = None,
     pid_file: Path | None = None,
 ) -> Finished:
     """Run an argument list with no shell and none of relay's secrets, by default in the home.

@@ -14,6 +14,11 @@ from tests.parts import load_features
 
 # One operation to a line, and who may call it besides this device's own commands.
 OFFERS = """
+agents.install
+agents.list                         mcp chat page
+agents.quit                         peer chat
+agents.start                        peer chat
+agents.uninstall
 backups.backup
 backups.restore
 board.await_ready                   peer

@@ -11,4 +11,6 @@ def desk(wsl):
         pytest.skip("`make test-agents` runs the real Claude Code and Codex")
     desk = Desk(wsl)
     yield desk
+    for agent in desk.agents:
+        print(f"--- {agent.session} ---\n{agent.screen().strip()}")
     desk.close()

@@ -1,7 +1,9 @@
 """The real Claude Code and Codex, each in a private tmux server on a pretend machine."""
 
+import copy
 import json
 import os
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -58,7 +60,6 @@ class Desk:
 
     def close(self):
         for agent in self.agents:
-            print(f"--- {agent.session} ---\n{agent.screen().strip()}")
             agent.model.close()
         self.tmux("kill-server")
         for process in self.processes():
@@ -159,6 +160,12 @@ class Agent:
     def wait_for_approval_prompt(self):
         self.wait_for("1. Yes")
 
-    @property
-    def pid(self):
-        return int(self.desk.tmux("display", "-p", "-t", f"={self.session}:", "#{pane_pid}"))
+    def twin(self, session):
+        """Return a second copy, for the same folder and the same model."""
+        self.desk.agents.append(twin := copy.copy(self))
+        twin.session = session
+        return twin
+
+    def kill(self):
+        pid = self.desk.tmux("display", "-p", "-t", f"={self.session}:", "#{pane_pid}")
+        os.kill(int(pid), signal.SIGKILL)

@@ -61,7 +61,11 @@ class Root(click.Group):
             commands = ((name, self.get_command(ctx, name)) for name in section)
             with formatter.section(title):
                 formatter.write_dl(
-                    [(name.ljust(10), cmd.get_short_help_str(80)) for name, cmd in commands if cmd]
+                    [
+                        (name.ljust(10), cmd.get_short_help_str(80))
+                        for name, cmd in commands
+                        if cmd and not cmd.hidden
+                    ]
                 )
         formatter.write_paragraph()
         formatter.write_text(f"--on works with: {self.remote_commands()}.")

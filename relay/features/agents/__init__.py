@@ -1,5 +1,14 @@
-"""Waking an agent when a message arrives: by a program, or by a paste into tmux."""
+"""Agents: joining, being woken by their messages, and the user's hooks for other programs."""
 
 from relay.feature import Feature
 
-FEATURE = Feature(__name__, tasks="hooks:TASKS")
+FEATURE = Feature(
+    __name__,
+    commands={"Agents": ("commands:agents", "commands:agent", "commands:hook")},
+    operations="operations",
+    envelopes="roster:HANDLERS",
+    directory="directory",
+    chat="chat:CHAT",
+    tasks="tasks:TASKS",
+    prune="names:prune",
+)

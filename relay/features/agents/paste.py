@@ -18,7 +18,8 @@ from relay.features.agents.tmux import NotReady, Tmux, exactly
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime
 from relay.settings.sections.agents import HookSettings
-from relay.system.programs import Stopped, run_program
+from relay.system.processes import ask_ps
+from relay.system.programs import Stopped
 
 # An Enter that comes straight after a paste is taken for a part of it.
 ENTER_SECONDS = 0.5
@@ -42,7 +43,7 @@ class Pane:
     """The pane of one hook."""
 
     def __init__(self, rt: Runtime, hook: HookSettings, stop: threading.Event) -> None:
-        self._rt, self._hook, self._stop = rt, hook, stop
+        self._hook, self._stop = hook, stop
         self._tmux = Tmux(rt, hook.socket)
 
     def submit(self, text: str) -> None:
@@ -94,10 +95,8 @@ class Pane:
         """
         import psutil
 
-        ask = ["ps", "-o", "tpgid=", "-p", pane_pid]
-        said = run_program(self._rt.settings, self._rt.environ, ask, timeout=10).text
         try:
-            process = psutil.Process(int(said))
+            process = psutil.Process(int(ask_ps(int(pane_pid), "tpgid")))
             paths = [process.exe(), *process.cmdline()[:1]]
         except (psutil.Error, ValueError):
             return set()

@@ -1,6 +1,7 @@
 """Talking to a tmux server."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,10 +21,10 @@ class Tmux:
     rt: Runtime
     socket: Path | None = None
 
-    def run(self, *arguments: str, stdin: str = "") -> str:
+    def run(self, *arguments: str, stdin: str = "", through: Sequence[str] = ()) -> str:
         """Return what tmux printed, or raise RelayError with its complaint."""
         socket = ("-S", str(self.socket)) if self.socket else ()
-        command = ["tmux", "-u", *socket, *arguments]
+        command = [*through, "tmux", "-u", *socket, *arguments]
         done = run_program(
             self.rt.settings, self.rt.environ, command, stdin=stdin.encode(), timeout=_SECONDS
         )

@@ -46,9 +46,9 @@ def is_watched(settings: Settings) -> bool:
 
 def device_of(agent: str, settings: Settings) -> str | None:
     """Return the other device where an agent lives, or None if it lives here."""
-    for name, spelling in settings.agents.items():
+    for name, given in settings.agents.items():
         if same_agent(name, agent):
-            device = settings.device_named(spelling, "agents", name)
+            device = settings.device_named(given.device, "agents", name)
             return None if device == settings.require_device() else device
     return None
 

@@ -338,6 +338,11 @@ def unclaim(rt: Runtime, message_id: str, claimant: str, *, hook_failed: bool) -
     rt.db.execute(sql, (hook_failed, message_id, claimant))
 
 
+def pass_over(rt: Runtime, message_id: str) -> None:
+    """Keep a waiting message from waking anyone. It can still be asked for."""
+    rt.db.execute("UPDATE untaken SET hook_failed = 1 WHERE message_id = ?", (message_id,))
+
+
 def awaiting_files(rt: Runtime) -> list[Row]:
     """Return the `message_id`, `origin` and `gave_way` of each, oldest first."""
     return rt.db.all("SELECT * FROM untaken WHERE NOT ready ORDER BY position")

@@ -1,11 +1,28 @@
-"""Settings of hooks and the MCP server."""
+"""Settings of agents, hooks and the MCP server."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
-from relay.settings.fields import Arguments, Names, Section, SettingsPath, Timeout, Type, as_list
+from relay.protocol.header import MessageType
+from relay.settings.fields import (
+    AgentName,
+    Arguments,
+    Names,
+    Section,
+    SettingsPath,
+    Timeout,
+    Type,
+    as_list,
+)
 
 # Shells, and the programs that tmux names while a shell runs behind them.
 _SHELLS = re.compile(
@@ -33,8 +50,42 @@ Programs = Annotated[list[Annotated[str, AfterValidator(_check_program)]], Befor
 Types = Annotated[list[Type], BeforeValidator(as_list), Field(min_length=1)]
 
 
-class HookSettings(Section):
+class AgentSettings(Section):
+    """`api = "wsl"` is short for a table with only its device."""
+
+    device: str
     command: Arguments | None = None
+    folder: SettingsPath | None = None
+    autostart: bool = False
+
+    @property
+    def program(self) -> str:
+        """The name of the command's program, looking past `env` and its variables."""
+        names = (word.rpartition("/")[2] for word in self.command or () if "=" not in word)
+        return next((name for name in names if name != "env"), "")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_short_form(cls, given: object) -> object:
+        return {"device": given} if isinstance(given, str) else given
+
+    @model_serializer(mode="wrap")
+    def _to_short_form(self, whole: SerializerFunctionWrapHandler) -> Any:
+        return self.device if self.model_fields_set == {"device"} else whole(self)
+
+    @model_validator(mode="after")
+    def _can_start(self) -> Self:
+        if self.autostart and not self.command:
+            raise ValueError('autostart needs a command, such as command = ["claude"]')
+        return self
+
+
+class HookSettings(Section):
+    agent: AgentName | None = None
+    command: Arguments | None = None
+    input: Literal["json", "text"] = "json"
+    folder: SettingsPath | None = None
+    reply: bool = False
     tmux: Annotated[str, AfterValidator(_check_pane)] | None = None
     program: Programs = Field(default_factory=list)
     prompt: str | None = None
@@ -44,6 +95,10 @@ class HookSettings(Section):
     timeout: Timeout = 300
     tries: int = Field(4, ge=1, le=1000)
 
+    @property
+    def accepted_types(self) -> list[MessageType]:
+        return self.types or ([MessageType.COMMAND] if self.reply else list(MessageType))
+
     @model_validator(mode="after")
     def _one_action(self) -> Self:
         if (self.command is None) == (self.tmux is None):
@@ -52,6 +107,10 @@ class HookSettings(Section):
             raise ValueError('a tmux hook must name its program, such as program = "claude"')
         if self.command and (self.program or self.socket or self.prompt):
             raise ValueError("program, prompt and socket belong to a tmux hook")
+        if self.tmux and (self.reply or self.folder or self.input != "json"):
+            raise ValueError("input, folder and reply belong to a hook with a command")
+        if self.reply and self.accepted_types != [MessageType.COMMAND]:
+            raise ValueError("only a 명령 can be replied to, so leave out types")
         return self
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from relay.errors import RelayError
-from relay.features.setup.doctor import bots, machine
+from relay.features.setup.doctor import agents, bots, machine
 from relay.features.setup.doctor.finding import Finding, fail, ok, skip
 from relay.features.setup.doctor.mailboxes import check_mailbox
 from relay.runtime import Runtime
@@ -32,6 +32,7 @@ def examine(rt: Runtime) -> Iterator[Finding]:
         yield skip("Telegram", "no token is set yet, and `relay init` asks for them")
     else:
         yield from _ask_telegram(rt, health)
+    yield from agents.check_programs(rt)
     yield from machine.check_service(rt, health)
     if health is not None:
         yield from machine.check_parts(health)

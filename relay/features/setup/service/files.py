@@ -1,17 +1,15 @@
 """The launchd agent and the systemd unit, filled in from the templates in `deploy/`."""
 
 import os
-import shutil
-import sys
-import sysconfig
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 from string import Template
 
 from relay.errors import RelayError
-from relay.settings.paths import Paths
+from relay.settings.paths import Paths, locating_variables
 from relay.settings.plugin import plugin_folder
+from relay.system.build import own_command
 
 LABEL = "local.relay.daemon"
 UNIT = "relay.service"
@@ -24,27 +22,13 @@ def deploy_folder() -> Path:
     return packaged if packaged.is_dir() else _PACKAGE.parent / "deploy"
 
 
-def program(environ: Mapping[str, str]) -> list[str]:
-    """Return the words that start this copy of relay."""
-    script = Path(sysconfig.get_path("scripts"), "relay")
-    if not script.exists():
-        return [sys.executable, "-m", "relay"]
-    # A link on PATH outlives an upgrade, and the folder that it points into may not.
-    linked = shutil.which("relay", path=environ.get("PATH", ""))
-    return [os.path.abspath(linked) if linked and script.samefile(linked) else str(script)]
-
-
 def service_environment(environ: Mapping[str, str]) -> dict[str, str]:
     """Return all that the service gets of this shell: where things are, and never a setting."""
     paths = Paths.of(environ)
     folders = [part for part in environ.get("PATH", "").split(":") if os.path.isabs(part)]
     kept = {"HOME": str(paths.home), "PATH": ":".join(dict.fromkeys(folders)) or os.defpath}
     kept |= {name: environ[name] for name in ("LANG", "TMUX_TMPDIR") if environ.get(name)}
-    if environ.get("RELAY_HOME"):
-        kept["RELAY_HOME"] = str(paths.state.parent)
-    else:
-        bases = {"XDG_CONFIG_HOME": paths.config.parent, "XDG_STATE_HOME": paths.state.parent}
-        kept |= {name: str(base) for name, base in bases.items() if environ.get(name)}
+    kept |= locating_variables(environ)
     if (plugin := plugin_folder(environ)) != paths.plugin_env_file.parent:
         kept["TELEGRAM_STATE_DIR"] = str(plugin)
     return kept
@@ -61,7 +45,7 @@ def launchd_agent(environ: Mapping[str, str]) -> str:
     return _fill(
         "launchd/relay.plist",
         label=LABEL,
-        program="\n    ".join(f"<string>{_xml(word)}</string>" for word in program(environ)),
+        program="\n    ".join(f"<string>{_xml(word)}</string>" for word in own_command(environ)),
         environment="\n    ".join(
             f"<key>{name}</key>\n    <string>{_xml(value)}</string>" for name, value in variables
         ),
@@ -71,7 +55,7 @@ def launchd_agent(environ: Mapping[str, str]) -> str:
 
 
 def systemd_unit(environ: Mapping[str, str]) -> str:
-    words = program(environ)
+    words = own_command(environ)
     # systemd takes these characters in an argument, but not in the path of the program itself.
     if set(words[0]) & set("\"'\\$"):
         words.insert(0, "/usr/bin/env")

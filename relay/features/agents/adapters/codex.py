@@ -1,0 +1,118 @@
+"""Codex. It is woken by `codex queue`, and its transcript says whether a turn is running.
+
+By default its terminals share one background server. The hooks are then that server's children,
+and have the environment of whichever terminal started it.
+"""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from relay.errors import RelayError
+from relay.features.agents.adapters.base import Adapter, Arrival, Caller, Equipment, transcript_tail
+from relay.features.agents.additions import Addition
+from relay.features.agents.model import Agent, HookInput, Seat
+from relay.features.agents.turns import Phase, Seen
+from relay.runtime import Runtime
+from relay.system.processes import Process, ask_ps
+from relay.system.programs import run_program
+
+if TYPE_CHECKING:
+    import psutil
+
+_HEADLESS = {"exec", "e", "review", "mcp-server"}
+_TURN_MARK = re.compile(rb'"payload":\{"type":"(task_started|task_complete|turn_aborted)".*')
+
+
+class Codex(Adapter):
+    engine, title = "codex", "Codex"
+    events = (
+        *("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "Interrupt"),
+        *("PreToolUse", "PostToolUse", "PermissionRequest"),
+    )
+    first_prompt = ("relay has started you, and will send you work. Say that you are ready.",)
+    next_step = "Start it again, and trust the hooks when it asks. It joins with its first prompt."
+
+    def folder(self, rt: Runtime) -> Path:
+        return Path(rt.environ.get("CODEX_HOME") or rt.paths.home / ".codex")
+
+    def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
+        settings, server = self.folder(rt) / "config.toml", ("mcp_servers", "relay")
+        return [
+            *equipment.hooks_in(self.folder(rt) / "hooks.json"),
+            Addition(settings, server, equipment.server),
+            *(
+                Addition(settings, (*server, "tools", tool, "approval_mode"), "approve")
+                for tool in equipment.tools
+            ),
+            Addition(rt.paths.home / ".agents/skills/relay/SKILL.md", (), equipment.skill),
+        ]
+
+    def locate(self, said: HookInput, caller: Caller, seated: Sequence[Seat]) -> Arrival | None:
+        import psutil
+
+        with suppress(psutil.Error, StopIteration):
+            parent = psutil.Process(caller.parent_pid)
+            host = next(each for each in (parent, *parent.parents()) if _is_codex(each))
+            if _HEADLESS.intersection(host.cmdline()):
+                return None
+            contact = {"program": host.exe(), "CODEX_HOME": caller.variables.get("CODEX_HOME", "")}
+            own = _terminal_of(said, seated) if "app-server" in host.cmdline() else host
+            if process := Process.find((own or host).pid):
+                seat = Seat(self.engine, said.cwd, process, own is None, contact=contact)
+                return Arrival(seat, own.environ().get("RELAY_AGENT") if own else None)
+        return None
+
+    def surrounds(self, seat: Seat, variables: Mapping[str, str]) -> bool:
+        return variables.get("CODEX_THREAD_ID") == seat.conversation
+
+    def look(self, agent: Agent) -> Seen:
+        if not (marks := list(_TURN_MARK.finditer(transcript_tail(agent.seat)))):
+            return Seen()
+        if marks[-1][1] == b"task_started":
+            # A transcript does not show an open approval.
+            return Seen(agent.standing.phase if agent.standing.in_turn else Phase.WORKING)
+        # No hook fires when the API fails.
+        with suppress(ValueError, LookupError, TypeError):
+            failure = json.loads(b"{" + marks[-1][0])["payload"]["error"]["message"]
+            return Seen(Phase.IDLE, f"its turn failed: {failure}")
+        return Seen(Phase.IDLE)
+
+    def wake(self, rt: Runtime, seat: Seat, text: str) -> None:
+        # An upgrade may have removed the file that the running copy came from.
+        program = seat.contact["program"] if os.path.exists(seat.contact["program"]) else "codex"
+        command = [program, "queue", f"--thread={seat.conversation}", f"--message={text}"]
+        home = {"CODEX_HOME": seat.contact["CODEX_HOME"] or str(rt.paths.home / ".codex")}
+        done = run_program(rt.settings, rt.environ, command, timeout=15, extra_env=home)
+        if done.code != 0:
+            raise RelayError(f"`codex queue` {done.problem()}")
+
+
+def _is_codex(process: "psutil.Process") -> bool:
+    return process.name().partition("-")[0] == "codex"
+
+
+def _terminal_of(said: HookInput, seated: Sequence[Seat]) -> "psutil.Process | None":
+    """Find the terminal of a conversation that the server runs. Nothing links the two, so take
+    one in its folder: one that is not an agent yet, unless this is a `/clear`, and of several the
+    one that was last typed in.
+    """
+    import psutil
+
+    taken, found = {seat.process.pid for seat in seated}, []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if (
+                _is_codex(process)
+                and not {*_HEADLESS, "app-server"}.intersection(process.cmdline())
+                and os.path.samefile(process.cwd(), said.cwd)
+            ):
+                fits = (process.pid in taken) == (said.source == "clear")
+                # psutil knows only the terminals that were open when it was first asked.
+                terminal = Path("/dev", ask_ps(process.pid, "tty") or "?")
+                found.append((fits, terminal.stat().st_atime, process.pid))
+    return psutil.Process(max(found)[-1]) if found else None

@@ -1,0 +1,112 @@
+"""`relay agents`, `relay agent …`, and the hook that agent programs run."""
+
+import click
+
+from relay.faces.cli.session import DURATION, Session, json_option, pass_session
+from relay.features.agents import operations, program_hook
+from relay.features.agents.adapters import ADAPTERS
+from relay.features.agents.adapters.base import Caller
+from relay.features.agents.model import HookInput
+from relay.protocol.times import span
+from relay.system.logs import log
+
+_LARGEST_HOOK_INPUT = 15 << 20
+_program_argument = click.argument("program", type=click.Choice(list(ADAPTERS)), required=False)
+
+
+@click.command()
+@json_option
+@pass_session
+def agents(session: Session, as_json: bool) -> None:
+    """List the agents of every device."""
+    found = session.run(operations.list_agents).agents
+    if as_json:
+        for each in found:
+            session.console.json(each)
+    elif found:
+        session.console.table(
+            ("ADDRESS", "ENGINE", "ACTIVITY", "SINCE", "ORDER", "HEARD", "FOLDER"),
+            [
+                (
+                    *(each.address, each.engine, each.activity),
+                    each.since and f"{each.since.astimezone():%F %R}",
+                    each.message_id,
+                    f"{span(each.age)} ago" if each.age else "now",
+                    each.folder,
+                )
+                for each in found
+            ],
+        )
+    else:
+        session.console.err("No agent has joined. Run `relay agent install`, and then start one.")
+
+
+@click.group()
+def agent() -> None:
+    """Set up Claude Code and Codex, or start or quit an agent."""
+
+
+@agent.command()
+@_program_argument
+@json_option
+@pass_session
+def install(session: Session, program: str | None, as_json: bool) -> None:
+    """Let a program's agents join: add relay's hooks, tools and skill to its settings."""
+    _report(session, session.run(operations.install, engine=program), as_json, "is set up")
+
+
+@agent.command()
+@_program_argument
+@json_option
+@pass_session
+def uninstall(session: Session, program: str | None, as_json: bool) -> None:
+    """Take out what `install` added."""
+    _report(session, session.run(operations.uninstall, engine=program), as_json, "will not join")
+
+
+@agent.command()
+@click.argument("address")
+@click.option("--wait", type=DURATION, help="How long it may take to join.  [default: 30s]")
+@pass_session
+def start(session: Session, address: str, wait: float | None) -> None:
+    """Start an agent, such as wsl/api, in tmux on its device."""
+    done = session.run(operations.start_agent, address=address, wait=wait)
+    session.console.out(f"{done.address} {done.outcome}")
+
+
+@agent.command("quit")
+@click.argument("address")
+@pass_session
+def quit_(session: Session, address: str) -> None:
+    """End an agent's program. Its open orders stall."""
+    done = session.run(operations.quit_agent, address=address)
+    session.console.out(f"{done.address} {done.outcome}")
+
+
+@click.command(hidden=True)
+@click.argument("engine")
+@click.argument("event")
+@click.argument("parent_pid", type=int)
+@pass_session
+def hook(session: Session, engine: str, event: str, parent_pid: int) -> None:
+    """What `relay agent install` has a program run. The launcher adds PARENT_PID."""
+    try:
+        said = HookInput.model_validate_json(session.console.read_in(_LARGEST_HOOK_INPUT))
+        caller = Caller(parent_pid, session.context.variables)
+        output = program_hook.respond(session.rt, ADAPTERS[engine], said, caller)
+    except Exception as error:  # A fault here must never break the agent.
+        log.warning("agent.hook_passed_over", hook=event[:40], cause=type(error).__name__)
+        return
+    if output:
+        session.console.json(output)
+
+
+def _report(session: Session, done: operations.Installations, as_json: bool, state: str) -> None:
+    for each in done.programs:
+        if as_json:
+            session.console.json(each)
+            continue
+        advice = each.next_step if each.changed else "Nothing had to change."
+        session.console.out(f"{each.title} {state}. {advice or ''}".rstrip())
+        for file in each.changed:
+            session.console.out(f"  changed {file}")

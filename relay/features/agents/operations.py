@@ -1,0 +1,150 @@
+"""Listing, starting and quitting agents, and setting their programs up."""
+
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import Field
+
+from relay.errors import RelayError
+from relay.features.agents import installation, roster, starter
+from relay.features.agents.adapters import ADAPTERS
+from relay.features.agents.adapters.base import Adapter
+from relay.operations.context import Context
+from relay.operations.models import Nothing, Request, Result
+from relay.operations.registry import operation
+from relay.operations.steps import Steps
+from relay.protocol.addresses import Address, agent_name, parse_address
+from relay.runtime import Runtime
+from relay.settings.model import Settings
+
+
+class AgentView(Result):
+    """`age` is how many seconds old this news is."""
+
+    address: str
+    engine: str
+    folder: str
+    activity: str
+    since: datetime | None = None
+    message_id: str | None = None
+    can_start: bool = False
+    age: int
+
+
+class Agents(Result):
+    agents: list[AgentView]
+
+
+class AgentRequest(Request):
+    address: str = Field(description="DEVICE/AGENT, or the name of an agent of this device.")
+
+    def resolve(self, settings: Settings) -> Address:
+        if "/" in self.address:
+            return parse_address(self.address, settings.table)
+        return Address(settings.require_device(), agent_name(self.address))
+
+
+class StartRequest(AgentRequest):
+    wait: float = Field(starter.JOIN_SECONDS, gt=0, le=600)
+
+    def waits(self) -> float:
+        return self.wait
+
+
+class Outcome(Result):
+    address: str
+    outcome: str
+
+
+class ProgramRequest(Request):
+    engine: str | None = None
+
+
+class Installed(Result):
+    engine: str
+    title: str
+    changed: list[Path]
+    next_step: str | None = None
+
+
+class Installations(Result):
+    programs: list[Installed]
+
+
+@operation("agents.list", read_only=True, tool="agents", terse=True, chat=True, page=True)
+def list_agents(context: Context, request: Nothing) -> Agents:
+    """List every device's agents, with the address to send to and what each is doing."""
+    rosters, now = roster.rosters(context.rt), context.rt.now()
+    return Agents(
+        agents=[
+            AgentView(
+                address=f"{device}/{entry.name}",
+                age=max(0, round(now - told.at)),
+                **entry.model_dump(exclude={"name", "autostart"}),
+            )
+            for device, told in rosters.items()
+            for entry in told.agents
+        ]
+    )
+
+
+def _its_device(settings: Settings, request: AgentRequest) -> str:
+    return request.resolve(settings).device
+
+
+@operation("agents.start", home=_its_device, remote=True, chat=True)
+def start_agent(context: Context, request: StartRequest) -> Steps[Outcome]:
+    """Start an agent in tmux, with the command and folder of its own device's settings."""
+    address = request.resolve(context.rt.settings)
+    outcome = yield from starter.start(context.rt, str(address.agent), request.wait)
+    return Outcome(address=str(address), outcome=outcome)
+
+
+@operation("agents.quit", home=_its_device, remote=True, chat=True)
+def quit_agent(context: Context, request: AgentRequest) -> Steps[Outcome]:
+    """End an agent's program."""
+    address = request.resolve(context.rt.settings)
+    outcome = yield from starter.end(context.rt, str(address.agent))
+    return Outcome(address=str(address), outcome=outcome)
+
+
+@operation("agents.install")
+def install(context: Context, request: ProgramRequest) -> Installations:
+    """Add relay's hooks, MCP server and skill to each agent program's settings."""
+    rt = context.rt
+    if not (adapters := _chosen(rt, request)):
+        raise RelayError(
+            f"neither {' nor '.join(ADAPTERS)} is on PATH. Install one, or name it, as in "
+            "`relay agent install claude`."
+        )
+    for adapter in adapters:  # A file that cannot be used is found before any other is changed.
+        installation.missing(rt, adapter)
+    return Installations(
+        programs=[
+            Installed(
+                engine=adapter.engine,
+                title=adapter.title,
+                changed=installation.install(rt, adapter),
+                next_step=adapter.next_step,
+            )
+            for adapter in adapters
+        ]
+    )
+
+
+@operation("agents.uninstall")
+def uninstall(context: Context, request: ProgramRequest) -> Installations:
+    """Take out what `install` added."""
+    rt = context.rt
+    return Installations(
+        programs=[
+            Installed(
+                engine=each.engine, title=each.title, changed=installation.uninstall(rt, each)
+            )
+            for each in _chosen(rt, request)
+        ]
+    )
+
+
+def _chosen(rt: Runtime, request: ProgramRequest) -> list[Adapter]:
+    return [ADAPTERS[request.engine]] if request.engine else installation.found(rt)

@@ -1,0 +1,149 @@
+"""The list of agents: this device's, told to the peers when it matters, and theirs."""
+
+import asyncio
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import Field
+
+from relay.features.agents import store
+from relay.features.agents.hook import hooks_of
+from relay.features.agents.model import Agent
+from relay.features.agents.turns import Phase, Stage
+from relay.operations.models import Result
+from relay.protocol.ids import new_id
+from relay.protocol.times import moment
+from relay.runtime import Runtime
+from relay.settings.routing import fingerprint
+from relay.sync import outbox, peers
+from relay.sync.envelopes import Envelope, Handler
+from relay.sync.parcel import Timestamp
+from relay.system import runner
+
+KIND = "roster"
+
+
+class Entry(Result):
+    """`message_id` is the order that it has in hand."""
+
+    name: str
+    engine: str
+    folder: str
+    activity: str
+    since: datetime | None = None
+    message_id: str | None = None
+    # Whether `relay agent start` has a command for it.
+    can_start: bool = False
+    autostart: bool = False
+
+    @property
+    def is_running(self) -> bool:
+        return self.activity != Phase.GONE
+
+
+class Roster(Result):
+    """The body of a `roster` envelope."""
+
+    at: Timestamp
+    agents: list[Entry] = Field(max_length=1000)
+
+
+def rosters(rt: Runtime) -> dict[str, Roster]:
+    """Return what is known of each device's agents, this one's first."""
+    told = store.rosters(rt)
+    known = {
+        d.name: Roster.model_validate_json(told[d.name])
+        for d in rt.settings.table
+        if d.name in told
+    }
+    here = rt.settings.require_device()
+    return {here: own(rt)} | {device: roster for device, roster in known.items() if device != here}
+
+
+def own(rt: Runtime) -> Roster:
+    startable = {name: given for name, given in rt.settings.local_agents.items() if given.command}
+    entries = {
+        name: Entry(
+            name=name, engine=given.program, folder=_short(rt, given.folder), activity=Phase.GONE
+        )
+        for name, given in startable.items()
+    }
+    entries |= {agent.name: _entry(rt, agent) for agent in store.every(rt)}
+    runs = store.runs(rt)
+    for hook in hooks_of(rt.settings):
+        if (name := hook.settings.agent) and not (name in entries and entries[name].is_running):
+            entries[name] = Entry(
+                name=name,
+                engine="hook",
+                folder=_short(rt, hook.settings.folder),
+                activity=Phase.WORKING if hook.key in runs else Phase.IDLE,
+                message_id=runs.get(hook.key),
+            )
+    for name, given in startable.items():
+        entries[name].can_start, entries[name].autostart = True, given.autostart
+    return Roster(at=rt.now(), agents=[entries[name] for name in sorted(entries)])
+
+
+async def run(rt: Runtime) -> None:
+    """Keep the peers told."""
+    with rt.db.signal("agents") as joined:
+        while not await runner.run(_tell_peers, rt):
+            await joined.wait()
+    with rt.db.signal("agents", "worker_runs", "peers") as changed:
+        while True:
+            await runner.run(_tell_peers, rt)
+            await asyncio.sleep(1)
+            await changed.wait()
+
+
+def _entry(rt: Runtime, agent: Agent) -> Entry:
+    standing = agent.standing
+    parked = [order for order, stage in standing.orders.items() if stage is Stage.PARKED]
+    return Entry(
+        name=agent.name,
+        engine=agent.seat.engine,
+        folder=_short(rt, Path(agent.seat.folder)),
+        activity=standing.phase,
+        since=moment(round(standing.since)),
+        message_id=next(iter(standing.orders_in_turn + parked), None),
+    )
+
+
+def _short(rt: Runtime, folder: Path | None) -> str:
+    home = rt.paths.home
+    folder = folder or home
+    return str("~" / folder.relative_to(home) if folder.is_relative_to(home) else folder)
+
+
+def _tell_peers(rt: Runtime) -> bool:
+    """Send the roster where it is news, and return whether this device has any agents."""
+    roster = own(rt)
+    # A turn that no order began is no reason to write a mailbox.
+    gist = [
+        (
+            each.is_running,
+            each.model_dump(exclude={"since"} if each.message_id else {"since", "activity"}),
+        )
+        for each in roster.agents
+    ]
+    for peer in (peers.load(rt.db, device.name) for device in rt.settings.table):
+        if peer.presence is None or KIND not in peer.kinds:
+            continue
+        # A peer that has started afresh may have lost its state.
+        news, key = fingerprint(gist, peer.presence.boot), f"agents.told.{peer.name}"
+        told, envelope_id = rt.db.recall(key, (None, None))
+        if news != told and (gist or told):
+            envelope = Envelope(peer.name, KIND, new_id(), roster.model_dump(mode="json"))
+            with rt.db.transaction():
+                outbox.withdraw(rt.db, envelope_id)
+                outbox.enqueue(rt.db, envelope)
+                rt.db.remember(key, (news, envelope.id))
+    return bool(gist)
+
+
+def _receive(rt: Runtime, envelope: Envelope) -> None:
+    roster = Roster.model_validate(envelope.body)
+    store.save_roster(rt, envelope.peer, roster.at, roster.model_dump_json())
+
+
+HANDLERS = {KIND: Handler(_receive, unhurried=True)}

@@ -1,0 +1,180 @@
+"""Starting and quitting agents in tmux, by this device's own settings."""
+
+import os
+import shutil
+import signal
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+
+from relay.errors import RelayError, did_you_mean
+from relay.features.agents import driver, installation, store
+from relay.features.agents.adapters import ADAPTERS
+from relay.features.agents.tmux import Tmux
+from relay.features.agents.turns import Left
+from relay.features.messages import handover, progress
+from relay.features.messages.store import Selection
+from relay.operations.steps import Steps, Wait, block
+from relay.runtime import Runtime
+from relay.settings.sections.agents import AgentSettings
+from relay.system import runner
+from relay.system.processes import GRACE_SECONDS
+
+JOIN_SECONDS = 30.0
+# A program that has no adapter never joins, and counts as started once it has lasted this long.
+_ALIVE_SECONDS = 2.0
+_LOOK_SECONDS = 0.25
+
+
+def start(rt: Runtime, name: str, seconds: float = JOIN_SECONDS) -> Steps[str]:
+    """Start an agent unless it runs, wait until it joins, and say what came of it."""
+    if _is_running(rt, name):
+        return "is running already"
+    given, session = _settings_of(rt, name), _Session(rt, name)
+    adapter = ADAPTERS.get(given.program)
+    if adapter and not installation.is_installed(rt, adapter):
+        raise RelayError(
+            f"{adapter.title} could not join. Run `relay agent install` on {rt.settings.here}."
+        )
+    if not session.is_alive():
+        session.open(given, adapter.first_prompt if adapter else ())
+    give_up = time.monotonic() + (seconds if adapter else _ALIVE_SECONDS)
+    while not _is_running(rt, name):
+        if not session.is_alive():
+            raise RelayError(f"{name} ended as it started. Its screen:\n\n{session.screen()}")
+        if time.monotonic() > give_up and adapter:
+            raise RelayError(
+                f"{name} has not joined after {seconds:g} s. Answer it on {rt.settings.here}, with "
+                f"`{session.attach}`. Its screen:\n\n{session.screen()}"
+            )
+        if time.monotonic() > give_up:
+            break
+        yield Wait(_LOOK_SECONDS)
+    return f"has started. To watch it: {session.attach}"
+
+
+def end(rt: Runtime, name: str) -> Steps[str]:
+    """End an agent's program, and the tmux session if relay opened it."""
+    agent, session = store.get(rt, name), _Session(rt, name)
+    if not (agent and _is_running(rt, name)):
+        was_open = session.is_alive()
+        session.close()
+        if not (agent or was_open):
+            _settings_of(rt, name)
+        return "has quit" if was_open else "was not running"
+    if agent.seat.is_shared:
+        raise RelayError(
+            f"{name} runs in a server that others share. Close it where it was opened."
+        )
+    process = agent.seat.process
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        give_up = time.monotonic() + GRACE_SECONDS
+        with suppress(ProcessLookupError):
+            if process.is_alive():
+                os.kill(process.pid, number)
+        while process.is_alive() and time.monotonic() < give_up:
+            yield Wait(_LOOK_SECONDS)
+    session.close()
+    driver.drive(rt, name, Left())
+    return "has quit"
+
+
+async def run(rt: Runtime) -> None:
+    """Start each agent that has `autostart`, when a message for it arrives."""
+    names = [name for name, given in rt.settings.local_agents.items() if given.autostart]
+    with rt.db.signal("untaken") as changed:
+        while names:
+            for name in names:
+                if message_ids := await runner.run(_reasons_to_start, rt, name):
+                    await runner.start(partial(_autostart, rt, name, message_ids))
+            await changed.wait()
+
+
+def _reasons_to_start(rt: Runtime, name: str) -> list[str]:
+    """A message is a reason once only, so an agent that keeps dying is not started in a loop."""
+    if _is_running(rt, name):
+        return []
+    key, selection = (
+        f"agents.started_for.{name}",
+        Selection(agent=name, unaddressed=False, waking=True),
+    )
+    if waiting := list(handover.each_untaken(rt, selection, rt.db.recall(key, 0))):
+        rt.db.remember(key, waiting[-1].position)
+    return [found.message.id for found in waiting]
+
+
+def _autostart(rt: Runtime, name: str, message_ids: list[str], _: threading.Event) -> None:
+    try:
+        block(start(rt, name))
+    except RelayError as error:
+        cause = rt.redact(str(error))
+        for message_id in message_ids:
+            progress.report_trouble(rt, message_id, cause)
+        rt.alert(f"{rt.settings.here}/{name} did not start", cause, source="relay:agents")
+
+
+def _is_running(rt: Runtime, name: str) -> bool:
+    agent = store.get(rt, name)
+    return agent is not None and agent.is_running and agent.seat.process.is_alive()
+
+
+def _settings_of(rt: Runtime, name: str) -> AgentSettings:
+    startable = {known: given for known, given in rt.settings.local_agents.items() if given.command}
+    if name not in startable:
+        raise RelayError(
+            f"{rt.settings.here} has no command for {name}.{did_you_mean(name, startable)} Give "
+            f"[agents.{name}] a device, a command and a folder in its relay.toml."
+        )
+    return startable[name]
+
+
+class _Session:
+    """The tmux session that relay opens for an agent."""
+
+    def __init__(self, rt: Runtime, name: str) -> None:
+        self._rt, self._tmux, self._agent = rt, Tmux(rt), name
+        self._name = f"relay-{name.replace('.', '_')}"
+        self._target = ("-t", f"={self._name}:")
+        self.attach = f"tmux attach -t {self._name}"
+
+    def open(self, given: AgentSettings, extra: tuple[str, ...]) -> None:
+        home, path = self._rt.paths.home, self._rt.environ.get("PATH", "")
+        if not (folder := given.folder or home).is_dir():
+            raise RelayError(f"{folder} is not a folder. Correct agents.{self._agent}.folder.")
+        program, *arguments = *(given.command or []), *extra
+        program = str(home / program[2:]) if program.startswith("~/") else program
+        # tmux takes a `;` that ends an argument for the end of its command.
+        words = [
+            f"{word[:-1]}\\;" if word.endswith(";") else word for word in (program, *arguments)
+        ]
+        # systemd would end a tmux server that the daemon started whenever the service stops.
+        is_service = "INVOCATION_ID" in self._rt.environ and shutil.which("systemd-run", path=path)
+        self.close()
+        self._tmux.run(
+            *("new-session", "-d", "-s", self._name, "-x", "120", "-y", "40"),
+            *(
+                "-c",
+                str(folder).replace("#", "##"),
+                "env",
+                f"RELAY_AGENT={self._agent}",
+                *words,
+                ";",
+            ),
+            *("set-option", "-w", *self._target, "remain-on-exit", "on"),
+            through=("systemd-run", "--user", "--scope", "--quiet") if is_service else (),
+        )
+
+    def close(self) -> None:
+        with suppress(RelayError):
+            self._tmux.run("kill-session", *self._target)
+
+    def is_alive(self) -> bool:
+        try:
+            return "0" in self._tmux.run("list-panes", *self._target, "-F", "#{pane_dead}")
+        except RelayError:
+            return False
+
+    def screen(self) -> str:
+        lines = self._tmux.run("capture-pane", "-p", "-S", "-20", *self._target).splitlines()
+        return "\n".join([line for line in lines if line.strip()][-30:])
