@@ -18,6 +18,7 @@ from pydantic_settings import (
 from relay.errors import RelayError, SettingsError
 from relay.protocol.addresses import nearest_agent_name
 from relay.protocol.devices import Devices
+from relay.protocol.times import moment
 from relay.settings.devices import TOKEN_PREFIX, build_table
 from relay.settings.fields import LOADING, AgentName, SettingsPath, Url
 from relay.settings.paths import Paths
@@ -177,6 +178,13 @@ class Settings(BaseSettings):
                 f"RELAY_DEVICE, to one of: {names}."
             )
         return self.here
+
+    def is_quiet_at(self, now: float) -> bool:
+        if self.quiet_hours is None:
+            return False
+        from zoneinfo import ZoneInfo
+
+        return moment(now).astimezone(ZoneInfo(self.timezone)).time() in self.quiet_hours
 
     def redact(self, text: str) -> str:
         """Mask every secret that the settings know, and anything shaped like a bot token."""

@@ -134,10 +134,10 @@ def edit(rt: "Runtime", kind: Kind, subject: str, post: Post, *, soon: bool = Fa
 
 
 def react(rt: "Runtime", kind: Kind, subject: str, emoji: str) -> None:
-    """Set the reaction on the newest post about a subject, if this device has one."""
+    """React to a subject's newest message, in the chat where this device first had one."""
     about = kind.name, subject
-    sql = f"SELECT place FROM posts WHERE {_ABOUT} UNION SELECT place FROM posted WHERE {_ABOUT}"
-    if (place := rt.db.value(sql, about * 2)) is None:
+    first = next((str(each.place) for each in posted(rt, kind, subject)), None)
+    if (place := first or rt.db.value(f"SELECT place {_UNSENT}", (*about, None))) is None:
         return
     with rt.db.transaction():
         rt.db.execute(f"DELETE FROM posts WHERE {_ABOUT} AND action = 'react'", about)
@@ -174,7 +174,7 @@ def remember(rt: "Runtime", kind: Kind, subjects: Iterable[str], place: Place, s
 
 def posted(rt: "Runtime", kind: Kind, subject: str) -> list[Posted]:
     """Return the messages that are about a subject, oldest first."""
-    sql = f"SELECT place, number, at FROM posted WHERE {_ABOUT} ORDER BY number"
+    sql = f"SELECT place, number, at FROM posted WHERE {_ABOUT} ORDER BY at, number"
     rows = rt.db.all(sql, (kind.name, subject))
     return [Posted(Place.parse(row["place"]), row["number"], row["at"]) for row in rows]
 

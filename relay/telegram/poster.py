@@ -14,7 +14,7 @@ from relay.settings.routing import Bot, Route
 from relay.store.database import Database
 from relay.system.connections import Connections
 from relay.telegram.clock import Clock
-from relay.telegram.failures import Moved, Uncertain, read_reply
+from relay.telegram.failures import Moved, Refused, Uncertain, read_reply
 from relay.telegram.post import Post, Sent, Upload
 
 ANSWER_SECONDS = 20.0
@@ -32,19 +32,13 @@ class Poster:
         self._clock, self._db = clock, db
 
     def post(self, route: Route, post: Post) -> Sent:
-        """Post one message, following a group that has become a supergroup."""
-        method, fields = post.request()
-        fields |= {"message_thread_id": route.thread} if route.thread else {}
+        """Post one message. If Telegram refuses its looks, it goes as a document or plain text."""
         try:
-            message = self.call(self.current(route), method, fields)
-        except Moved as move:
-            moved = self._db.recall(MOVED_CHATS, {})
-            self._db.remember(MOVED_CHATS, moved | {str(route.chat_id): move.chat_id})
-            message = self.call(self.current(route), method, fields)
-        if not isinstance(message, dict) or not isinstance(message.get("message_id"), int):
-            raise Uncertain("Telegram's answer did not name the message.")
-        file_id = _file_id(message) if method == "sendDocument" else None
-        return Sent(route.bot.id, self.current(route).chat_id, message["message_id"], file_id)
+            return self._post(route, post)
+        except Refused as refusal:
+            if refusal.code != 400 or not (post.photo or post.entities):
+                raise
+        return self._post(route, replace(post, photo=False, entities=()))
 
     def download(self, bot: Bot, file_id: str) -> bytes:
         """Fetch a file of at most 20 MiB."""
@@ -86,6 +80,20 @@ class Poster:
     def close(self) -> None:
         """Drop the warm connections. The next call opens a new one."""
         self._connections.close()
+
+    def _post(self, route: Route, post: Post) -> Sent:
+        method, fields = post.request()
+        fields |= {"message_thread_id": route.thread} if route.thread else {}
+        try:
+            message = self.call(self.current(route), method, fields)
+        except Moved as move:
+            moved = self._db.recall(MOVED_CHATS, {})
+            self._db.remember(MOVED_CHATS, moved | {str(route.chat_id): move.chat_id})
+            message = self.call(self.current(route), method, fields)
+        if not isinstance(message, dict) or not isinstance(message.get("message_id"), int):
+            raise Uncertain("Telegram's answer did not name the message.")
+        file_id = _file_id(message) if method == "sendDocument" else None
+        return Sent(route.bot.id, self.current(route).chat_id, message["message_id"], file_id)
 
     def _request(
         self, verb: str, path: str, timeout: float, body: tuple[str, bytes] | None = None

@@ -67,6 +67,7 @@ jobs.run_job
 looking.history                     peer mcp chat page
 looking.show                        peer mcp http chat page
 messages.cancel                     mcp chat page
+messages.order                      chat
 messages.pause                      chat page
 messages.reply                      mcp http page
 messages.resume                     chat page

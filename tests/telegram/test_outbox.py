@@ -4,7 +4,7 @@ import pytest
 
 from relay.features.messages.lines import LINE
 from relay.sandbox.machine import eventually
-from relay.sandbox.telegram import OWNER, Fault
+from relay.sandbox.telegram import GROUP, OWNER, Fault
 from relay.telegram import outbox
 from relay.telegram.courier import Courier
 from relay.telegram.outbox import Kind, Priority
@@ -98,3 +98,19 @@ def test_a_reaction_waits_for_a_quiet_chat_and_may_fail(wsl, telegram, wait):
     wait(5)
     drain(wsl)
     assert (telegram.count("setMessageReaction"), outbox.queues(wsl.rt)) == (2, [])
+
+
+@pytest.mark.parametrize(("chat", "seconds_between_sends"), [(OWNER, 2), (GROUP, 6)])
+def test_a_full_outbox_leaves_half_of_the_allowance_to_plain_sends(
+    wsl, telegram, wait, chat, seconds_between_sends
+):
+    telegram.flood_limits, place = True, Place("wsl", chat)
+    for number in range(40):
+        for kind in (QUESTION, NEWS):
+            outbox.add(wsl.rt, kind, str(number), place, Post("x"))
+    for _ in range(30):
+        drain(wsl)
+        wsl.rt.poster.post(place.route(wsl.rt.settings), Post("plain"))
+        wait(seconds_between_sends)
+    assert {call.status for call in telegram.calls("sendMessage")} == {200}
+    assert telegram.lines("wsl", chat).count("x") > 20

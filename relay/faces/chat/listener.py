@@ -131,7 +131,8 @@ class Listener:
         # A passing fault leaves the presence alone: pushes wait at Telegram, and writes are dear.
         if isinstance(error, Refused) or not isinstance(error, RequestFailed):
             self._note(rt, is_listening=False)
-        if isinstance(error, Refused) and error.code == 409 and "webhook" not in error.description:
+        is_conflict = isinstance(error, Refused) and error.code == 409
+        if is_conflict and "webhook" not in str(error).lower():
             return self._after_conflict(rt)
         rt.health.failed(self._part, f"not listening: {error}")
         if isinstance(error, Flooded):

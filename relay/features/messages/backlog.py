@@ -54,7 +54,11 @@ def _join(rt: Runtime, waiting: Sequence[Entry]) -> Batch | None:
     joined, room = list[Post](), LINE_LIMIT + 1
     for entry in waiting:
         steps = lines.steps(rt, store.find(rt, entry.subject))
-        if len(steps) > 1 or (room := room - units((post := steps[0]()).text) - 1) < 0:
+        if len(steps) > 1:
+            break
+        post = steps[0]()
+        room -= units(post.text) + 1
+        if room < 0 or post.entities or post.reply_to:
             break
         joined.append(post)
     text, silent = "\n".join(post.text for post in joined), all(post.silent for post in joined)

@@ -36,8 +36,7 @@ def line_up(rt: Runtime, message: Message) -> None:
         store.add_unposted(rt, message)
         return
     if has_line(rt, message):
-        chat_outbox.withdraw(rt, lines.LINE, message.id)
-        chat_outbox.add(rt, lines.LINE, message.id, lines.place_of(rt, message))
+        lines.queue(rt, message)
     else:
         message.accept(rt.now())
         if message.is_update and not _is_shown_elsewhere(rt, message):
@@ -54,7 +53,7 @@ def show_copy(rt: Runtime, copy: Message) -> None:
     if copy.is_update:
         updates.show(rt, copy)
     else:
-        chat_outbox.add(rt, lines.LINE, copy.id, lines.place_of(rt, copy))
+        lines.queue(rt, copy)
 
 
 def release(rt: Runtime, message: Message) -> None:

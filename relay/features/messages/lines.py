@@ -1,23 +1,45 @@
 """A message's line: where it goes, and the posts that show it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from relay.errors import RelayError
 from relay.features.messages.attachments import folder_of
-from relay.features.messages.model import Message
+from relay.features.messages.model import Attachment, Message
 from relay.protocol.devices import OWNER
-from relay.protocol.lines import compose
+from relay.protocol.header import Header
+from relay.protocol.lines import MOST_PARTS, compose
+from relay.protocol.text import LINE_LIMIT, strip_escapes, units
 from relay.runtime import Runtime
-from relay.telegram.outbox import Kind, Priority
+from relay.telegram import outbox
+from relay.telegram.outbox import Kind, Posted, Priority
 from relay.telegram.post import Place, Post, Upload
 
 # Its subject is the message's id.
 LINE = Kind("line", Priority.LINE)
 
+PICTURES = (".png", ".jpg", ".jpeg", ".webp")
+LARGEST_PHOTO = 10_000_000
+
 
 def place_of(rt: Runtime, message: Message) -> Place:
-    return Place() if message.recipient == OWNER.name else Place(message.recipient, "lines")
+    if message.recipient != OWNER.name:
+        return Place(message.recipient, "lines")
+    return typed.place if (typed := typed_order(rt, message)) else Place()
+
+
+def typed_order(rt: Runtime, message: Message) -> Posted | None:
+    """Return the owner's own message in the chat, if this one goes back to them about it."""
+    is_answer = message.recipient == OWNER.name and message.re
+    return next(iter(outbox.posted(rt, LINE, str(message.re))), None) if is_answer else None
+
+
+def queue(rt: Runtime, message: Message) -> None:
+    """Leave the line to the outbox. The owner is waiting for theirs, so it goes before pushes."""
+    priority = Priority.ANSWER if message.recipient == OWNER.name else None
+    outbox.withdraw(rt, LINE, message.id)
+    outbox.add(rt, LINE, message.id, place_of(rt, message), priority=priority)
 
 
 def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
@@ -25,18 +47,48 @@ def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
 
     Files go first, so that nobody is given an order whose file then fails to upload.
     """
-    header = message.header(rt.settings.table)
-    line = compose(header, message.shown_text)
+    header, for_owner = message.header(rt.settings.table), message.recipient == OWNER.name
+    reply_to = typed.number if (typed := typed_order(rt, message)) else None
+    silent = message.silent or rt.settings.is_quiet_at(rt.now())
 
-    def document(name: str) -> Post:
-        path = folder_of(rt, message.id) / name
+    def attached(file: Attachment, *, photo: bool) -> Post:
+        path = folder_of(rt, message.id) / file.name
         if not path.exists():
             raise RelayError(f"{path} is gone. Send the message again, with its file.")
-        return Post(f"{header} 📎", file=Upload(name, path.read_bytes()), silent=True)
+        upload = Upload(file.name, path.read_bytes())
+        return Post(f"{header} 📎", file=upload, photo=photo, reply_to=reply_to, silent=True)
 
-    found: list[Callable[[], Post]] = [partial(document, file.name) for file in message.files]
-    found += [partial(Post, part, silent=message.silent) for part in line.parts]
-    if line.document is not None:
-        whole = Upload("message.txt", line.document.encode())
-        found.append(partial(Post, str(header), file=whole, silent=True))
+    found: list[Callable[[], Post]] = [
+        partial(attached, file, photo=for_owner and _is_picture(file)) for file in message.files
+    ]
+    if OWNER.name not in (message.sender, message.recipient):
+        # Telegram recompresses a photo, so the device needs the document as well.
+        found += [partial(attached, f, photo=True) for f in message.files if _is_picture(f)]
+    parts, whole = (_readable if for_owner else _plain)(header, message.shown_text)
+    found += [partial(replace, part, reply_to=reply_to, silent=silent) for part in parts]
+    if whole is not None:
+        text = Upload("message.txt", whole.encode())
+        found.append(partial(Post, str(header), file=text, reply_to=reply_to, silent=True))
     return found
+
+
+def _is_picture(file: Attachment) -> bool:
+    return file.name.lower().endswith(PICTURES) and file.size <= LARGEST_PHOTO
+
+
+def _plain(header: Header, text: str) -> tuple[list[Post], str | None]:
+    line = compose(header, text)
+    return [Post(part) for part in line.parts], line.document
+
+
+def _readable(header: Header, text: str) -> tuple[list[Post], str | None]:
+    """Like `_plain`, for a person who reads an agent's Markdown."""
+    from relay.telegram.markdown import render
+
+    shown = strip_escapes(text)
+    prefix = f"{header}\n" if "\n" in shown.strip() else f"{header} "
+    start = shown[: MOST_PARTS * LINE_LIMIT]
+    parts = render(start, prefix, LINE_LIMIT - units(prefix) - 1)
+    if start == shown and len(parts) <= MOST_PARTS:
+        return parts, None
+    return [replace(parts[0], text=f"{parts[0].text}…")], shown

@@ -21,10 +21,12 @@ PATIENCE_SECONDS = 60.0
 _LAST_UNREACHABLE = "messaging.last_unreachable"
 
 
-def post_now(rt: Runtime, message: Message, route: Route, started: float) -> Message:
+def post_now(rt: Runtime, message: Message, started: float) -> Message:
     """Post a plain send in its turn, and commit the outcome. The caller holds its lock."""
     give_up, offset = time.monotonic() + PATIENCE_SECONDS, rt.clock.offset
+    place = lines.place_of(rt, message)
     try:
+        route = place.route(rt.settings)
         _wait_for_turn(rt, message, started, give_up)
         sent = [_patiently(rt, route, step(), give_up) for step in lines.steps(rt, message)]
     except RelayError as error:
@@ -41,7 +43,7 @@ def post_now(rt: Runtime, message: Message, route: Route, started: float) -> Mes
         file.file_id = upload.file_id
     with rt.db.transaction():
         for each in sent:
-            outbox.remember(rt, lines.LINE, [message.id], lines.place_of(rt, message), each)
+            outbox.remember(rt, lines.LINE, [message.id], place, each)
         return departures.accept(rt, message, rt.clock.offset - offset)
 
 

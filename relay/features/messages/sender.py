@@ -77,7 +77,7 @@ def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None
         with FileLock(departures.lock_path(rt, message.id)):
             _record(rt, message, warn)
             if way and not message.queue:
-                message = posts.post_now(rt, message, way, draft.started)
+                message = posts.post_now(rt, message, draft.started)
                 posts.report_moved_chat(rt, way)
     return _unless_failed(message)
 
@@ -104,13 +104,13 @@ def retry(rt: Runtime, message_id: str) -> Message:
         with rt.db.transaction():
             announce(rt, known, "retry")
         return known
-    way = route(known.recipient, rt.settings)
+    route(known.recipient, rt.settings)  # Bad settings must not use up an attempt.
     lock = FileLock(departures.lock_path(rt, known.id))
     try:
         if not lock.acquire(timeout=1) or (message := begin_attempt(rt, known)) is None:
             raise RelayError(f"{known.id} is already being retried. See `relay show {known.id}`.")
         if not message.queue:
-            message = posts.post_now(rt, message, way, time.time())
+            message = posts.post_now(rt, message, time.time())
     finally:
         lock.release()
     return _unless_failed(message)

@@ -2,7 +2,6 @@
 
 from relay.features.messages import lines, store
 from relay.features.messages.model import Message
-from relay.protocol.devices import OWNER
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.telegram import outbox
@@ -29,11 +28,9 @@ def show(rt: Runtime, update: Message) -> None:
     rows += [f"· {excerpt(each.text, _EARLIER)}" for each in earlier[1 - SHOWN :]]
     rows.append(f"· {excerpt(update.text, _LATEST)}")
 
-    place, reply_to = lines.place_of(rt, update), None
-    if update.recipient == OWNER.name and (typed := outbox.posted(rt, lines.LINE, subject)):
-        place, reply_to = typed[0].place, typed[0].number
+    reply_to = typed.number if (typed := lines.typed_order(rt, update)) else None
     post = Post("\n".join(rows), reply_to=reply_to, silent=True)
     if outbox.is_waiting(rt, UPDATES, subject) or outbox.posted(rt, UPDATES, subject):
         outbox.edit(rt, UPDATES, subject, post)
     else:
-        outbox.add(rt, UPDATES, subject, place, post)
+        outbox.add(rt, UPDATES, subject, lines.place_of(rt, update), post)

@@ -1,12 +1,10 @@
 """How notifications read in Telegram."""
 
 from collections.abc import Sequence
-from zoneinfo import ZoneInfo
 
 from relay.features.notifications.model import Notification
 from relay.protocol.output import PUSHED_CHARACTERS
 from relay.protocol.text import excerpt, strip_escapes
-from relay.protocol.times import moment
 from relay.settings.model import Settings
 
 # This many titles of 120 emoji each still fit in one message.
@@ -35,9 +33,7 @@ def digest_text(shown: Sequence[Notification], total: int) -> str:
 
 def is_silent(shown: Sequence[Notification], settings: Settings, now: float) -> bool:
     """Whether a message should arrive without a sound."""
-    if settings.quiet_hours is None or any(each.severity == "critical" for each in shown):
-        return False
-    return moment(now).astimezone(ZoneInfo(settings.timezone)).time() in settings.quiet_hours
+    return settings.is_quiet_at(now) and all(each.severity != "critical" for each in shown)
 
 
 def _prefix(shown: Sequence[Notification]) -> str:

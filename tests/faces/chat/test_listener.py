@@ -34,8 +34,9 @@ def test_only_its_own_bot_is_polled_and_gets_a_menu(telegram, wsl):
     give_to_plugin(wsl, telegram.bots["macbook"].token)
     listen(wsl)
     menu = eventually(lambda: telegram.bots["wsl"].commands)
-    names = ["recent", "board", "inbox", "jobs", "status", "pending", "help"]
-    assert [entry["command"] for entry in menu] == names
+    names = {entry["command"] for entry in menu}
+    assert names >= {"status", "pending", "recent", "inbox", "board", "jobs", "stop", "help"}
+    assert not names & {"send", "start"}
     assert {each.bot for each in telegram.calls("getUpdates")} == {"wsl"}
 
 

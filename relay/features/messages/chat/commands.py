@@ -6,25 +6,21 @@ from typing import Any
 from relay.errors import RelayError, UsageError
 from relay.faces.chat.part import ChatPart, Command, Said
 from relay.features.messages.backlog import BACKLOG
-from relay.features.messages.chat import matching
-from relay.features.messages.chat.parser import parse_send
+from relay.features.messages.chat import matching, orders
+from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
 from relay.features.messages.events import announce
-from relay.features.messages.lines import LINE
 from relay.features.messages.operations.control import Brake, cancel, pause, resume, retry, stop
 from relay.features.messages.operations.history import history
 from relay.features.messages.operations.send import send
-from relay.features.messages.orders import order_from_owner
 from relay.features.messages.updates import UPDATES
 from relay.features.messages.views import MessageView
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.operations.models import Nothing
 from relay.operations.registry import Operation
-from relay.protocol.addresses import Address
 from relay.protocol.header import parse_line
 from relay.protocol.text import excerpt
 from relay.protocol.times import span
-from relay.telegram import outbox
 
 RECENT = 10
 CHOICES = 10
@@ -49,10 +45,12 @@ def _recent(context: Context, said: Said) -> str:
 
 
 def _send(context: Context, said: Said) -> str:
-    return _sent(context, parse_send(said.rest))
+    return _sent(context, said, parse_send(said.rest))
 
 
-def _sent(context: Context, fields: dict[str, Any]) -> str:
+def _sent(context: Context, said: Said, fields: dict[str, Any]) -> str:
+    if said.files:
+        raise UsageError("only your own orders take files, so nothing was sent. Use /to DEVICE.")
     sent = call(send, context, fields)
     verb = "Queued for" if fields.get("queue") else "Sent to"
     if sent.duplicate:
@@ -60,16 +58,28 @@ def _sent(context: Context, fields: dict[str, Any]) -> str:
     return f"{verb} {sent.message.recipient}:\n{sent.message.id}"
 
 
+def _to(context: Context, said: Said) -> None:
+    orders.give(context, said, *parse_to(said.rest, context.rt.settings.table))
+
+
 def _text(context: Context, said: Said) -> str | None:
-    rt = context.rt
-    if line := parse_line(said.text, rt.settings.table):
+    devices = context.rt.settings.table
+    if line := parse_line(said.text, devices):
         header, text = line
         parties = {"from": header.sender.name, "to": header.recipient.name}
-        return _sent(context, parties | {"type": header.type, "text": text})
-    with rt.db.transaction():
-        order_from_owner(rt, Address(rt.settings.require_device()), said.text, order_id=context.id)
-        outbox.remember(rt, LINE, [context.id], said.place, said.sent)
+        return _sent(context, said, parties | {"type": header.type, "text": text})
+    orders.give(context, said, *parse_addressed(said.text, devices))
     return None
+
+
+def _stop(context: Context, said: Said) -> str:
+    """From the menu it comes with no words, and then lists the work that has begun."""
+    if said.rest.strip() or said.replied:
+        return _amend("stop", context, said)
+    found = call(history, context, {"open": True, "limit": 100}).messages
+    begun = [entry(m, context.rt.now(), with_actions=True) for m in found if m.detail == "taken"]
+    none = f"{context.rt.settings.here} knows of no work that has begun."
+    return "\n\n".join(["Which one?", *begun[:CHOICES]]) if begun else none
 
 
 def _amend(verb: str, context: Context, said: Said) -> str:
@@ -78,7 +88,7 @@ def _amend(verb: str, context: Context, said: Said) -> str:
         return _act(context, verb, said.rest)
     if said.replied is None:
         raise UsageError(f"reply to a 명령's line with /{verb}, or write /{verb} ID. See /pending.")
-    found = matching.meant(rt, said, said.replied)
+    found = matching.commands_meant(rt, said, said.replied)
     if len(found) == 1:
         return _act(context, verb, found[0].id)
     if found:
@@ -114,6 +124,9 @@ def _help(context: Context) -> str:
     devices = ", ".join(f"{device.emoji} {device.name}" for device in settings.table.in_use)
     return "\n".join(
         [
+            "DEVICE/AGENT: text, or /to DEVICE text, gives an order.",
+            "Reply to a result to follow it up. Photos, files and voice go along.",
+            "",
             "/send FROM TO TYPE text",
             "or a whole line: [mac->wsl] [명령] text",
             f"Devices: {devices}",
@@ -129,11 +142,12 @@ def _help(context: Context) -> str:
 CHAT = ChatPart(
     commands=[
         Command("recent", "The latest messages", _recent),
-        Command("stop", "Stop the work on a 명령", partial(_amend, "stop"), acts=True),
+        Command("stop", "Stop the work on a 명령", _stop, acts=True),
         Command("pause", "Wake no agent anywhere", partial(_switch, pause), acts=True),
         Command(
             "resume", "Undo /pause, and release the brake", partial(_switch, resume), acts=True
         ),
+        Command("to", "", _to, acts=True, in_menu=False),
         Command("send", "", _send, acts=True, in_menu=False),
         Command("retry", "", partial(_amend, "retry"), acts=True, in_menu=False),
         Command("cancel", "", partial(_amend, "cancel"), acts=True, in_menu=False),

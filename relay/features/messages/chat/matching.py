@@ -36,27 +36,34 @@ class _Candidate:
     moments: Sequence[float]
 
 
-def meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]:
-    """Return the commands that `replied` may stand for. Several means that the owner must pick.
+def shown(rt: Runtime, said: Said) -> list[Message]:
+    """Return the messages that the replied-to post may show, newest first.
 
     This device knows its own posts by their ids, and another device's only by their words.
     """
-    known = _known(
-        rt, (subject for kind, subject in said.subjects if kind in (LINE.name, UPDATES.name))
-    )
-    commands = [message for message in known if message.is_command]
-    if commands or replied.sender is None or replied.sender.id != said.sent.bot_id:
-        return sorted(commands, key=lambda command: command.created_at, reverse=True)
-    text = replied.text or replied.caption or ""
+    ids = [subject for kind, subject in said.subjects if kind in (LINE.name, UPDATES.name)]
+    if not said.subjects and (replied := said.replied) and replied.is_from(said.sent.bot_id):
+        for header in _headers(rt, replied.words):
+            messages = store.newest_under(rt, header, SEARCHED)
+            candidates = (
+                _Candidate(m.id, m.shown_text, (m.created_at, m.sent_at)) for m in messages
+            )
+            ids += _shown_in(replied.words, replied.date, header, candidates)
+    return sorted(_known(rt, ids), key=lambda message: message.created_at, reverse=True)
+
+
+def commands_meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]:
+    """Return the commands that `replied` may stand for. Several means that the owner must pick."""
+    commands = [message for message in shown(rt, said) if message.is_command]
+    if commands or not replied.is_from(said.sent.bot_id):
+        return commands
+    text = replied.words
     if not (headers := _headers(rt, text)):
         # A notice lists each message by its id, and may go on to quote another id from its text.
         return _known(rt, re.findall(f"(?m)^{_ID}", text)) or _known(rt, re.findall(_ID, text))
-    found = []
-    for header in headers:
-        commands = store.newest_under(rt, header, SEARCHED)
-        candidates = (_Candidate(m.id, m.shown_text, (m.created_at, m.sent_at)) for m in commands)
-        found += _shown_in(text, replied.date, header, candidates)
-    return _known(rt, found)
+    if all(header.type is not MessageType.COMMAND for header in headers):
+        raise RelayError(f"that line is a {headers[0].type}. Reply to the line of a 명령.")
+    return []
 
 
 def failed_at_sender(context: Context, replied: ChatMessage) -> Message | None:
@@ -90,7 +97,7 @@ def failed_at_sender(context: Context, replied: ChatMessage) -> Message | None:
 
 
 def _headers(rt: Runtime, text: str) -> list[Header]:
-    """Return the 명령 headers of a line, or of a backlog's lines that were joined."""
+    """Return the header of a line, or those of a backlog's lines that were joined."""
     headers = []
     for number, line in enumerate(text.split("\n")):
         try:
@@ -101,35 +108,32 @@ def _headers(rt: Runtime, text: str) -> list[Header]:
             return []
         if parsed is not None:
             headers.append(parsed[0])
-    commands = [header for header in dict.fromkeys(headers) if header.type is MessageType.COMMAND]
-    if not commands:
-        raise RelayError(f"that line is a {headers[0].type}. Reply to the line of a 명령.")
-    return commands
+    return list(dict.fromkeys(headers))
 
 
-def _shown_in(text: str, date: int, header: Header, commands: Iterable[_Candidate]) -> list[str]:
-    """Return the ids of the commands that a Telegram message shows, whole or in part."""
-    shown = _bare(text)
+def _shown_in(text: str, date: int, header: Header, candidates: Iterable[_Candidate]) -> list[str]:
+    """Return the ids of those that a Telegram message shows, whole or in part."""
+    seen = _bare(text)
     exact: dict[str, list[_Candidate]] = {}
     joined: dict[str, list[_Candidate]] = {}
-    for command in commands:
-        if min(command.moments) > date + SAME_MOMENT:
+    for candidate in candidates:
+        if min(candidate.moments) > date + SAME_MOMENT:
             continue
         # What lies past the parts that are shown only decides that there is a document.
-        start = command.text[: 2 * MOST_PARTS * LINE_LIMIT]
+        start = candidate.text[: 2 * MOST_PARTS * LINE_LIMIT]
         for part in map(_bare, compose(header, start).parts):
-            if part == shown:
-                exact.setdefault(part, []).append(command)
+            if part == seen:
+                exact.setdefault(part, []).append(candidate)
                 break
-            if part in shown and re.search(f"{re.escape(part)}(?:$|\\[[^]]+→)", shown):
-                joined.setdefault(part, []).append(command)
+            if part in seen and re.search(f"{re.escape(part)}(?:$|\\[[^]]+→)", seen):
+                joined.setdefault(part, []).append(candidate)
                 break
     return [each.id for same in (exact or joined).values() for each in _nearest(same, date)]
 
 
 def _nearest(same: list[_Candidate], date: int) -> list[_Candidate]:
     """The same words may have been sent many times, and only the time tells them apart."""
-    gaps = [min(abs(at - date) for at in command.moments) for command in same]
+    gaps = [min(abs(at - date) for at in candidate.moments) for candidate in same]
     return [each for each, gap in zip(same, gaps, strict=True) if gap <= min(gaps) + SAME_MOMENT]
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from relay.errors import RelayError, UsageError
 from relay.features.messages import directory, guards, obstacles, sender, store, threads
 from relay.features.messages.model import Message
+from relay.features.messages.orders import order_from_owner
 from relay.features.messages.sender import Draft
 from relay.features.messages.views import IdRequest, MessageView, view
 from relay.operations.context import Context
@@ -47,6 +48,14 @@ class ReplyRequest(Content, IdRequest):
 
 class UpdateRequest(IdRequest):
     text: str
+
+
+class OrderRequest(Request):
+    to: str
+    text: str
+    files: list[tuple[str, bytes]] = []
+    quoted: str | None = None
+    re: str | None = None
 
 
 class Sent(Result):
@@ -115,6 +124,23 @@ def update(context: Context, request: UpdateRequest) -> Updated:
         parties = parties[::-1]  # Whoever gave the order adds a word for the worker.
     sent = _send(context, Content(text=request.text), *parties, MessageType.STATUS, command.id)
     return Updated(id=sent.message.id)
+
+
+@operation("messages.order", chat=True)
+def order(context: Context, request: OrderRequest) -> Sent:
+    """Give an order in the owner's name."""
+    rt = context.rt
+    message = order_from_owner(
+        rt,
+        parse_address(request.to, rt.settings.table),
+        request.text,
+        order_id=context.id,
+        files=request.files,
+        quoted=request.quoted,
+        re=request.re,
+    )
+    warn_if_stranded(context, message)
+    return Sent(message=view(rt, message))
 
 
 def has_begun(context: Context) -> bool:
