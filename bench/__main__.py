@@ -1,4 +1,4 @@
-"""Every benchmark in one run, or those that are named: `python -m bench [NAME...]`."""
+"""Every benchmark in one run, or those that are named: `python -m bench [--quick] [NAME...]`."""
 
 import importlib
 import os
@@ -9,10 +9,13 @@ from contextlib import nullcontext
 
 from bench import idle
 
-NAMES = ("send", "lanes", "backlog", "idle", "memory", "history", "board", "inbox")
-NAMES += ("notifications", "mail")
+NAMES = ("send", "commands", "start", "idle", "lanes", "backlog", "traffic")
+NAMES += ("memory", "history", "board", "inbox", "notifications", "mail")
+# These show how costs grow with the data, which takes much data. `--quick` runs them only by name.
+LONG = ("memory", "history", "board", "inbox")
 
-names, sys.argv[1:] = sys.argv[1:] or NAMES, []
+every = [name for name in NAMES if name not in LONG or "--quick" not in sys.argv]
+names = [word for word in sys.argv[1:] if word != "--quick"] or every
 if unknown := set(names) - set(NAMES):
     sys.exit(f"No benchmark is named {unknown.pop()}. Known: {', '.join(NAMES)}.")
 print(f"Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores")

@@ -9,23 +9,44 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import psutil
+
 from relay.sandbox.machine import Machine, eventually
 from relay.sandbox.telegram import Simulator
+from tests.release.released import ReleasedMachine
 
 # The installed command, as users run it.
 RELAY = str(Path(sys.executable).with_name("relay"))
+# Fewer rounds and shorter waits.
+QUICK = "--quick" in sys.argv
 
 
 @contextmanager
-def fleet(telegram: Simulator, under: str | None = None) -> Iterator[list[Machine]]:
+def fleet(
+    telegram: Simulator, under: str | None = None, *, released: bool = False
+) -> Iterator[list[Machine]]:
     """Run the simulator, and give a machine for each of its bots. No daemon runs yet."""
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=under)))
         stack.enter_context(telegram)
-        machines = [Machine(name, scratch / name, telegram) for name in telegram.bots]
+        kind = ReleasedMachine if released else Machine
+        machines = [kind(name, scratch / name, telegram) for name in telegram.bots]
         for machine in machines:
+            machine.program = machine.program if released else (RELAY,)
+            # The development tools bring setuptools, which otherwise slows every start of Python.
+            machine.env["SETUPTOOLS_USE_DISTUTILS"] = "stdlib"
             stack.callback(machine.kill)
         yield machines
+
+
+@contextmanager
+def both_versions(
+    simulate: Callable[[], Simulator],
+) -> Iterator[list[tuple[Simulator, list[Machine]]]]:
+    """Give a fleet of this version and one of the release, each with a simulator of its own."""
+    ours, theirs = simulate(), simulate()
+    with fleet(ours) as machines, fleet(theirs, released=True) as released:
+        yield [(ours, machines), (theirs, released)]
 
 
 def start(*machines: Machine) -> None:
@@ -69,6 +90,14 @@ def send_many(machine: Machine, count: int, label: str) -> None:
         "    assert run([word.encode() for word in words]) == 0"
     )
     timed(machine, sys.executable, "-c", program)
+
+
+def cpu_seconds(machine: Machine) -> float:
+    return sum(psutil.Process(machine.daemon.pid).cpu_times()[:2])
+
+
+def mebibytes(machine: Machine) -> float:
+    return psutil.Process(machine.daemon.pid).memory_info().rss / (1 << 20)
 
 
 def ms(seconds: float) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
-from bench.harness import RELAY, fleet, ms, start, table, timed
+from bench.harness import QUICK, RELAY, fleet, ms, start, table, timed
 from relay.sandbox.cable import Cable
 from relay.sandbox.machine import Machine, eventually
 from relay.sandbox.telegram import Fault, Simulator
@@ -17,6 +17,8 @@ ROUND_TRIP = 0.25
 # edit arrives, and getChat, getFile and the download are answered.
 FLOORS = {"direct": 1.5, "push": 2, "mailbox, idle": 4.5, "mailbox, in conversation": 4.5}
 QUIET_SECONDS = 65
+# The first of the samples is a warm-up.
+SAMPLES, IDLE_ROUNDS = (4, 1) if QUICK else (12, 5)
 
 
 class Link:
@@ -61,16 +63,16 @@ def fast_lane(lane: str, round_trip: float) -> float:
     # A message and its acknowledgements are about two pushes, which are paced at one in 2 s.
     pause = 4 if lane == "push" else 1
     with ring(lane, round_trip) as links:
-        return statistics.median([links[0].sample(pause) for _ in range(12)][1:])
+        return statistics.median([links[0].sample(pause) for _ in range(SAMPLES)][1:])
 
 
 def mailbox(round_trip: float) -> tuple[float, float]:
     idle = []
     with ring("mailbox", round_trip) as links:
-        for _ in range(5):
+        for number in range(IDLE_ROUNDS):
+            time.sleep(QUIET_SECONDS if number else 0)
             idle += [link.sample(pause=random.uniform(0, 5)) for link in links]
-            time.sleep(QUIET_SECONDS)
-        busy = [links[0].sample(pause=random.uniform(3, 4)) for _ in range(12)][1:]
+        busy = [links[0].sample(pause=random.uniform(3, 4)) for _ in range(SAMPLES)][1:]
     return statistics.median(idle), statistics.median(busy)
 
 

@@ -3,8 +3,7 @@
 import os
 import subprocess
 
-from bench.harness import fleet, send_many, start, table
-from bench.idle import mebibytes
+from bench.harness import fleet, mebibytes, send_many, start, table
 from relay.sandbox.cable import Cable
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Simulator
@@ -29,7 +28,7 @@ def main() -> None:
             for batch in range(1, BATCHES + 1):
                 send_many(macbook, BATCH, f"batch {batch}")
                 eventually(all_are_taken, 600)
-                sizes = (f"{mebibytes(machine.daemon.pid):.0f} MiB" for machine in (macbook, wsl))
+                sizes = (f"{mebibytes(machine):.0f} MiB" for machine in (macbook, wsl))
                 rows.append((f"{batch * BATCH:,}", *sizes))
             reader.kill()
     table(("After", "The sender", "The receiver"), rows)

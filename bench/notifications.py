@@ -22,7 +22,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from bench.harness import fleet, medians, table
+from bench.harness import QUICK, fleet, medians, table
 from relay.app import FEATURES
 from relay.features.notifications import store
 from relay.features.notifications.operations import RecentRequest, notification_recent
@@ -31,7 +31,7 @@ from relay.runtime import Runtime
 from relay.sandbox.machine import eventually, free_port
 from relay.sandbox.telegram import Simulator
 
-ROUNDS, SECONDS, CLIENTS = 15, 2, 8
+ROUNDS, SECONDS, CLIENTS = (3, 1, 8) if QUICK else (15, 2, 8)
 TOKEN = "a-token-for-the-benchmark"
 TITLE, BODY = "Backup finished", "42 files, 1.3 GB, in 18 s. 백업이 끝났습니다."
 
@@ -47,7 +47,7 @@ NTFY_SETTINGS = {
     ],
 }
 
-SIZES = (100_000, 1_000_000)
+SIZES = (10_000, 100_000) if QUICK else (100_000, 1_000_000)
 READS = 51
 WORDS = "backup deploy disk price build failed finished slow 백업 배포 완료 실패 급등 结算 服务器"
 RARE = "zebra 얼룩"

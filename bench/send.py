@@ -6,7 +6,7 @@ from pathlib import Path
 
 import trustme
 
-from bench.harness import RELAY, fleet, medians, ms, start, table, timed
+from bench.harness import QUICK, RELAY, fleet, medians, ms, start, table, timed
 from relay.sandbox.telegram import OWNER, Simulator
 
 HERE = Path(__file__).parent
@@ -54,8 +54,10 @@ def with_no_daemon(rounds: int) -> dict[str, float]:
 def main() -> None:
     cases = {
         "with a daemon, on loopback": with_a_daemon(0, rounds=200),
-        "with a daemon, at a 250 ms round trip over TLS": with_a_daemon(0.25, rounds=15),
-        "with no daemon, on loopback": with_no_daemon(rounds=15),
+        "with a daemon, at a 250 ms round trip over TLS": with_a_daemon(
+            0.25, rounds=5 if QUICK else 15
+        ),
+        "with no daemon, on loopback": with_no_daemon(rounds=5 if QUICK else 15),
     }
     rows = [
         (case, ms(found["relay"]), rival, ms(seconds), f"{found['relay'] / seconds:.2f}")

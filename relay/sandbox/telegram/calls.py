@@ -16,6 +16,7 @@ class Call:
     bot: str | None
     params: Json
     at: float
+    size: int = 0  # of its body, in bytes
     status: int | None = None
 
 

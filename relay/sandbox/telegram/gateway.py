@@ -46,7 +46,13 @@ class Gateway:
         def act() -> Response:
             return _refused(refusal) if refusal else self._act(method, bot, params)
 
-        call = Call(method, bot.name if bot else None, params.without_bytes(), time.monotonic())
+        call = Call(
+            method,
+            bot.name if bot else None,
+            params.without_bytes(),
+            time.monotonic(),
+            len(request.body),
+        )
         # A test that has seen the call in the log may heal at once, so its fate is drawn first.
         fault, healed = self._faults.draw(call.method, call.bot)
         if fault is None:
