@@ -11,6 +11,7 @@ from relay.features import (
     messages,
     notifications,
     page,
+    questions,
     setup,
     status,
 )
@@ -35,6 +36,7 @@ _CORE = Feature(
 FEATURES = (
     messages.FEATURE,
     agents.FEATURE,
+    questions.FEATURE,
     notifications.FEATURE,
     board.FEATURE,
     inbox.FEATURE,

@@ -11,6 +11,7 @@ from relay.features.messages.operations import control, history, receive, send
 from relay.features.messages.views import MessageDetails, MessageView
 from relay.features.notifications import operations as notifications
 from relay.features.notifications.model import Severity
+from relay.features.questions import operations as questions
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.operations.registry import Operation, Q, R
@@ -114,6 +115,17 @@ class Client:
     def wait(self, command_id: str, *, timeout: float | None = None) -> receive.Outcome:
         """Return a 명령 once it has ended, well or not, or raise `relay.TimedOut`."""
         return self._call(receive.wait, id=command_id, wait=timeout)
+
+    def ask(
+        self,
+        text: str,
+        *,
+        choices: Sequence[str] = (),
+        yes_no: bool = False,
+        wait: float | None = None,
+    ) -> questions.Reply:
+        """Return the owner's answer, or raise `relay.TimedOut`. Only a yes is `is_yes`."""
+        return self._call(questions.ask, text=text, choices=choices, yes_no=yes_no, wait=wait)
 
     def notify(
         self,

@@ -3,6 +3,7 @@
 import re
 import shlex
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from relay.errors import RelayError
@@ -15,6 +16,7 @@ AGENTS = '[agents]\nstock = "macbook"\nbudget = "macmini"\n'
 WORKER = '[[hooks]]\nagent = "api"\ncommand = ["sh", "work.sh"]\nreply = true\n'
 WORK = '{relay} update "$RELAY_MESSAGE_ID" "Built; testing" >&2\nsleep 3\necho 97 passed\n'
 ACCOUNTS = "계좌,예수금,평가액\n일반,50000,31000000\n"
+QUESTION = "Deploy 2.4 to production?"
 
 
 def run(
@@ -31,6 +33,7 @@ def run(
         eventually(lambda: all(telegram.pinned(machine.name) for machine in machines), 120)
         _order_work(console, macbook, wsl)
         _order_an_agent(console, macbook, wsl)
+        _ask(console, telegram, wsl)
         _settle(console, macbook, macmini)
     except (RuntimeError, TimeoutError) as error:
         raise RelayError(f"the demo went wrong: {error}") from None
@@ -61,6 +64,17 @@ def _order_an_agent(console: Console, macbook: Machine, wsl: Machine) -> None:
     _type(console, macbook, "wait", command[:8], "--wait", "60")
     if "Built; testing" not in _type(console, macbook, "show", command[:8]):
         raise RuntimeError("the agent's update did not arrive.")
+
+
+def _ask(console: Console, telegram: Simulator, wsl: Machine) -> None:
+    console.out("\n── WSL asks its owner, who taps a button on the phone ──")
+    with ThreadPoolExecutor(1) as pool:
+        asking = pool.submit(_type, console, wsl, "ask", "--yes-no", "--wait", "2m", QUESTION)
+        card = eventually(lambda: next((m for m in telegram.messages(wsl.name) if m.buttons), None))
+        console.out(f"  (the phone shows {' '.join(f'[{label}]' for label in card.buttons)}; tap)")
+        telegram.tap(wsl.name, card, "Yes")
+        asking.result()
+    eventually(lambda: not telegram.message(wsl.name, card.id).buttons)
 
 
 def _settle(console: Console, macbook: Machine, macmini: Machine) -> None:

@@ -33,6 +33,7 @@ from relay.settings.sections.notifications import (
     NotifySettings,
     QuietHours,
 )
+from relay.settings.sections.questions import ApprovalSettings
 from relay.settings.sources import Layer, Sources, Variable
 from relay.settings.tables import Key
 
@@ -85,6 +86,7 @@ class Settings(BaseSettings):
     jobs: Jobs = []
     hooks: list[HookSettings] = []
     mcp: McpSettings = McpSettings()
+    approvals: ApprovalSettings = ApprovalSettings()
 
     _sources: Sources
 

@@ -281,6 +281,7 @@ class Exchange:
             "version": __version__,
             "commit": build.commit(),
             "listens": self._listening,
+            "chat_bot": self.rt.settings.chat_token is not None,
             "devices": drift.device_mark(self.rt.settings),
             "tokens": drift.token_marks(self.rt.settings),
             "continues": True,

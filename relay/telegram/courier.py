@@ -109,7 +109,7 @@ class Courier:
         if not lock.acquire(TURN_SECONDS):
             return
         try:
-            while outbox.is_waiting(rt, kind, subject, place):
+            while outbox.is_due(rt, kind, subject, place):
                 ours = (q for q in outbox.queues(rt) if q[2:] == (kind.name, place, 0))
                 if (queue := next(ours, None)) is None or not self._post(queue, route):
                     return

@@ -128,8 +128,8 @@ def edit(rt: "Runtime", kind: Kind, subject: str, post: Post, *, soon: bool = Fa
         rt.db.execute(f"DELETE FROM posts WHERE {_ABOUT} AND action = 'edit'", about)
         for last in posted(rt, kind, subject)[-1:]:
             age = rt.now() - last.at  # Well below zero, if the clock has been set back.
-            wait = 0 if soon or age < -PRIVATE_SECONDS else EDIT_SECONDS - max(0, age)
-            priority, due = Priority.ANSWER if soon else Priority.EDIT, time.time() + wait
+            wait = 0 if age < -PRIVATE_SECONDS else EDIT_SECONDS - max(0, age)
+            priority, due = (Priority.ANSWER, 0) if soon else (Priority.EDIT, time.time() + wait)
             _insert(rt, kind, subject, last.place, priority, "edit", _stored(post), due)
 
 
@@ -157,6 +157,12 @@ def withdraw(rt: "Runtime", kind: Kind, subject: str, place: Place | None = None
 
 def is_waiting(rt: "Runtime", kind: Kind, subject: str, place: Place | None = None) -> bool:
     return bool(rt.db.value(f"SELECT 1 {_UNSENT}", (kind.name, subject, place and str(place))))
+
+
+def is_due(rt: "Runtime", kind: Kind, subject: str, place: Place) -> bool:
+    """Whether a post about a subject waits, or an edit of it that is wanted soon."""
+    sql = f"SELECT 1 FROM posts WHERE {_ABOUT} AND place = ? AND due = 0 AND action != 'react'"
+    return bool(rt.db.value(sql, (kind.name, subject, str(place))))
 
 
 def holds_more_than(rt: "Runtime", number: int, kind: Kind, place: Place) -> bool:

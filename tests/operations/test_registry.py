@@ -84,6 +84,10 @@ notify.notification_recent          peer mcp http
 notify.topic_get                    peer mcp
 notify.topic_list                   peer mcp page
 receiving.confirm
+questions.answer                    page
+questions.ask
+questions.ask_briefly               mcp
+questions.list                      chat page
 receiving.receive                   mcp http
 receiving.take                      mcp
 receiving.wait                      mcp http

@@ -110,7 +110,7 @@ def _obey(context: Context, said: Said, bot_name: str) -> Answer:
         answers = [command.run(context, replace(said, rest=typed.rest)) for command in named]
         return "\n\n".join(str(each) for each in answers if each) if answers[1:] else answers[0]
     parts = rt.gather(CHAT)
-    for kind, subject in () if typed else said.subjects:
+    for kind, subject in said.subjects:
         for on_reply in (part.replies[kind] for part in parts if kind in part.replies):
             if (reply := on_reply(context, said, subject)) is not PASS:
                 return reply

@@ -46,6 +46,6 @@ def _pending(context: Context, said: Said) -> str:
 CHAT = ChatPart(
     commands=[
         Command("status", "How this device and its peers are doing", _status),
-        Command("pending", "Open and failed commands", _pending),
+        Command("pending", "Open questions, and open and failed commands", _pending),
     ]
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from relay.errors import RelayError
-from relay.features.setup.doctor import agents, bots, machine
+from relay.features.setup.doctor import agents, bots, machine, phone
 from relay.features.setup.doctor.finding import Finding, fail, ok, skip
 from relay.features.setup.doctor.mailboxes import check_mailbox
 from relay.runtime import Runtime
@@ -56,6 +56,7 @@ def _ask_telegram(rt: Runtime, health: Health | None) -> Iterator[Finding]:
         yield bots.check_clock(rt)
     if here is not None and here in working:
         yield bots.check_listening(rt, here, health)
+        yield from phone.check_chat_bot(rt)
         for checks in pool.map(partial(check_mailbox, rt), working):
             yield from checks
 

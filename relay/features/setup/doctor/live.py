@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from relay.errors import RelayError
+from relay.features.setup.doctor import phone
 from relay.features.setup.doctor.finding import Finding, ok, skip, warn
 from relay.features.setup.doctor.lanes import try_lanes
 from relay.features.setup.doctor.trial import Trial
@@ -29,6 +30,7 @@ def prove(
         try:
             report(map(trial.post_line, devices))
             report(trial.try_mailbox(peers))
+            report(phone.try_posts(rt, trial))
         finally:
             tidied = trial.tidy()
         report([tidied])
@@ -38,6 +40,7 @@ def prove(
         lock.release()
     if trial.has_edited:
         report([_judge_buzz(ask(BUZZ_QUESTION))])
+    report(phone.try_answers(rt, seconds, ask))
 
 
 def _judge_buzz(answer: str | None) -> Finding:

@@ -82,6 +82,17 @@ class Trial:
             passing = isinstance(error, RequestFailed) and not isinstance(error, Refused)
             yield fail(step, error, "That may pass; run this again." if passing else NO_MAILBOX)
 
+    def post(self, way: Route, method: str, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Post something that `tidy` will remove, and return Telegram's message."""
+        message, _ = self._post(lambda: self._rt.poster.call(way, method, parameters))
+        if not (isinstance(message, dict) and "message_id" in message):
+            raise Uncertain("Telegram's answer did not name the post.")
+        self._posted.append((way, message["message_id"]))
+        return message
+
+    def call(self, way: Route, method: str, **parameters: Any) -> Any:
+        return _timed(lambda: self._rt.poster.call(way, method, parameters))[0]
+
     def tidy(self) -> Finding:
         """Remove what was posted. Only ids that Telegram gave for these very posts are used."""
         steps = [("unpinChatMessage", *self._pinned)] if self._pinned else []
@@ -89,7 +100,7 @@ class Trial:
         problem = "Telegram may have taken a post without saying so." if self._unsure else None
         for method, way, number in steps:
             try:
-                self._call(way, method, message_id=number)
+                self.call(way, method, message_id=number)
             except RelayError as error:
                 problem = str(error)
         if problem:
@@ -99,7 +110,7 @@ class Trial:
 
     def _pin(self, way: Route, number: int) -> Finding:
         self._pinned = way, number
-        self._call(way, "pinChatMessage", message_id=number, disable_notification=True)
+        self.call(way, "pinChatMessage", message_id=number, disable_notification=True)
         seconds = self._until(lambda seen: seen.id == number, "the pinned message")
         return ok("pin", "the file was pinned, and getChat shows it", seconds)
 
@@ -152,9 +163,6 @@ class Trial:
         except Uncertain:
             self._unsure = True
             raise
-
-    def _call(self, way: Route, method: str, **parameters: Any) -> None:
-        _timed(lambda: self._rt.poster.call(way, method, parameters))
 
 
 def _version(message: Pinned) -> object:

@@ -1,0 +1,91 @@
+"""The daemon's care of open questions: each is kept where a tap on it will be heard."""
+
+import time
+from collections import defaultdict
+
+from relay.faces.chat import listening
+from relay.features.questions import approvals, lifecycle, placement, store, ways, wire
+from relay.features.questions.model import Record
+from relay.features.questions.ways import Option
+from relay.protocol.times import MINUTE
+from relay.runtime import Runtime
+from relay.sync import peers
+from relay.system import runner
+from relay.tasks import Task
+
+# Nothing announces that an asker was killed, so this is how often the locks are looked at.
+LOOK_SECONDS = 0.5
+# How long a question waits for a listener that is starting.
+PATIENCE_SECONDS = MINUTE
+# A way that is lost for less, as after a sleep or a stranger's one poll, keeps its questions.
+LAPSE_SECONDS = 20.0
+
+
+async def keep(rt: Runtime) -> None:
+    keeper = _Keeper(rt)
+    with rt.db.signal(*store.TABLES) as changed:
+        while True:
+            await changed.wait(LOOK_SECONDS if await runner.run(keeper.look) else None)
+
+
+TASKS = [Task("questions", keep)]
+
+
+class _Keeper:
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        # Since when each open question has had no way, or has had one that is lost.
+        self._adrift: dict[str, float] = {}
+
+    def look(self) -> bool:
+        """Do what is due, and return whether anything is left that time alone can change."""
+        rt, now = self._rt, time.monotonic()
+        records = lifecycle.still_open(rt)
+        here, elsewhere = (_own_options(rt), _peer_options(rt)) if records else ([], [])
+        earlier, self._adrift = defaultdict(lambda: now, self._adrift), {}
+        for record in records:
+            options = here if record.origin else here + elsewhere
+            if record.way not in (ways.PLAIN, *(option.way for option in options)):
+                self._adrift[record.id] = earlier[record.id]
+            way = self._best(record, options, now - self._adrift.get(record.id, now))
+            if way != record.way:
+                self._move(record, way)
+        return approvals.tell_of_keyboard_prompts(rt) or bool(records)
+
+    def _best(self, record: Record, options: list[Option], adrift: float) -> str | None:
+        if record.way is None:
+            return ways.choose(options, record.tried, patient=adrift < PATIENCE_SECONDS)
+        if record.way == ways.PLAIN:
+            return ways.choose(options, record.tried, patient=False)
+        is_untaken = record.take_by is not None and self._rt.now() > record.take_by
+        return None if is_untaken or adrift > LAPSE_SECONDS else record.way
+
+    def _move(self, record: Record, way: str | None) -> None:
+        rt = self._rt
+        with rt.db.transaction():
+            if store.get(rt, record.id) == record:  # Or else the next look decides afresh.
+                left = placement.leave(rt, record)
+                if way is not None:
+                    placement.show(rt, left, way)
+
+
+def _own_options(rt: Runtime) -> list[Option]:
+    states = {
+        way: listening.state(rt, placement.place_of(way).bot) for way in (ways.CHAT, ways.OWN)
+    }
+    return [
+        Option(way, is_chat_bot=way == ways.CHAT, is_ready=state == "listening")
+        for way, state in states.items()
+        if state != "off"
+    ]
+
+
+def _peer_options(rt: Runtime) -> list[Option]:
+    options = []
+    for device in rt.settings.table:
+        peer = peers.load(rt.db, device.name)
+        seen = peer.presence
+        is_awake = seen and rt.now() - seen.at < peers.STALE_SECONDS
+        if seen and is_awake and wire.OFFER in peer.kinds and (seen.chat_bot or seen.listens):
+            options.append(Option(ways.through(peer.name), is_chat_bot=seen.chat_bot))
+    return options

@@ -1,0 +1,70 @@
+"""Ending a question. Every answer, by whichever way it came, goes through `settle`.
+
+An asker holds a lock for as long as it waits, so one that was killed is known to have left.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from relay.features.questions import card, store, ways, wire
+from relay.features.questions.model import Outcome, Record, State
+from relay.runtime import Runtime
+from relay.store.locks import is_held
+from relay.telegram import outbox
+
+
+def asker_lock(rt: Runtime, question_id: str) -> Path:
+    return rt.paths.locks / f"asker-{question_id}"
+
+
+def current(rt: Runtime, record: Record) -> Record:
+    """Close a question whose time is up or whose asker has left, and return it as it then is."""
+    if lapse := _lapse(rt, record):
+        return settle(rt, record.id, lapse)[0]
+    return record
+
+
+def still_open(rt: Runtime) -> list[Record]:
+    return [now for record in store.still_open(rt) if (now := current(rt, record)).is_open]
+
+
+def settle(rt: Runtime, question_id: str, outcome: Outcome) -> tuple[Record, bool]:
+    """Close an open question here. Return it, and whether this outcome was the first."""
+    with rt.db.transaction():
+        record = store.find(rt, question_id)
+        if not record.is_open:
+            return record, False
+        if outcome.answer is not None and (lapse := _lapse(rt, record)):
+            return advance(rt, record, lapse), False
+        if record.origin and outcome.answer is not None:
+            answer, chosen = outcome.answer, outcome.chosen
+            report = wire.Report(id=record.id, event="answered", answer=answer, chosen=chosen)
+            wire.report(rt, record.origin, report)
+            outcome = Outcome(state=State.RELAYED, answer=answer, chosen=chosen)
+        return advance(rt, record, outcome), True
+
+
+def advance(rt: Runtime, record: Record, outcome: Outcome) -> Record:
+    """Change a state if the table allows, and have every chat that shows the question say so."""
+    if record.outcome.then(outcome) is None:
+        return record
+    close_card(rt, record, outcome)
+    for peer in filter(None, map(ways.peer_of, record.tried)):
+        wire.verdict(rt, peer, record.id, outcome)
+    return store.save(rt, replace(record, outcome=outcome))
+
+
+def close_card(rt: Runtime, record: Record, outcome: Outcome) -> None:
+    if record.card:
+        outbox.edit(rt, card.POSTS, record.card, card.closing(record.question, outcome), soon=True)
+
+
+def _lapse(rt: Runtime, record: Record) -> Outcome | None:
+    now = rt.now()
+    if not record.is_open:
+        return None
+    if now >= record.question.deadline:
+        return Outcome(state=State.EXPIRED)
+    if not (record.origin or now < record.kept_until or is_held(asker_lock(rt, record.id))):
+        return Outcome(state=State.ABANDONED)
+    return None

@@ -1,0 +1,109 @@
+"""A question, and the life that it can have.
+
+The device where a question was asked, its origin, decides how it ends. A peer that shows it for the
+origin keeps a copy, relays the owner's answer, and is then told the outcome.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Annotated, Self
+
+from pydantic import ConfigDict, Field
+
+from relay.protocol.ids import ID_PATTERN
+from relay.protocol.lazy import LazyModel
+from relay.protocol.text import composed
+
+YES, NO = "Yes", "No"
+ALLOW, DENY = "Allow", "Deny"
+MOST_CHOICES = 20
+LONGEST_CHOICE = 200
+LONGEST_TEXT = 200_000
+
+Moment = Annotated[float, Field(ge=0, le=1e11)]
+
+
+class State(StrEnum):
+    OPEN = "open"
+    ANSWERED = "answered"
+    EXPIRED = "expired"
+    WITHDRAWN = "withdrawn"
+    ABANDONED = "abandoned"
+    # Only a copy has these two: its answer is on the way to the origin, or it is shown elsewhere.
+    RELAYED = "relayed"
+    MOVED = "moved"
+
+
+FINAL = frozenset({State.ANSWERED, State.EXPIRED, State.WITHDRAWN, State.ABANDONED})
+TRANSITIONS: dict[State, frozenset[State]] = {
+    State.OPEN: FINAL | {State.RELAYED, State.MOVED},
+    State.RELAYED: FINAL,
+    State.MOVED: FINAL,
+    **dict.fromkeys(FINAL, frozenset()),
+}
+
+
+class Outcome(LazyModel):
+    """`chosen` means that `answer` is one of the question's choices, and not just words."""
+
+    model_config = ConfigDict(frozen=True)
+
+    state: State = State.OPEN
+    answer: str | None = None
+    chosen: bool = False
+
+    def is_choice(self, label: str) -> bool:
+        return self.state is State.ANSWERED and self.chosen and self.answer == label
+
+    def then(self, later: Self) -> Self | None:
+        """Return `later` if it may follow this, and None if it is late or repeated."""
+        return later if later.state in TRANSITIONS[self.state] else None
+
+
+class Question(LazyModel):
+    """What is asked. `detail` is shown whole and verbatim, before any button."""
+
+    model_config = ConfigDict(frozen=True)
+
+    id: str = Field(pattern=ID_PATTERN)
+    asker: str = Field(max_length=200)
+    text: str
+    detail: str | None = None
+    choices: tuple[str, ...] = Field((), max_length=MOST_CHOICES)
+    is_approval: bool = False
+    asked_at: Moment
+    deadline: Moment
+
+    def read(self, words: str, *, in_chat: bool = False) -> Outcome:
+        """Return the answer that some words give. In the chat, only a tap decides an approval."""
+        choice = next((each for each in self.choices if folded(each) == folded(words)), None)
+        if choice is None or (in_chat and self.is_approval):
+            return Outcome(state=State.ANSWERED, answer=words.strip())
+        return Outcome(state=State.ANSWERED, answer=choice, chosen=True)
+
+
+@dataclass(frozen=True)
+class Record:
+    """A question as this device holds it. The columns of its table explain the fields."""
+
+    question: Question
+    origin: str | None = None
+    outcome: Outcome = field(default_factory=Outcome)
+    way: str | None = None
+    card: str | None = None
+    take_by: float | None = None
+    tried: tuple[str, ...] = ()
+    problem: str | None = None
+    kept_until: float = 0
+
+    @property
+    def id(self) -> str:
+        return self.question.id
+
+    @property
+    def is_open(self) -> bool:
+        return self.outcome.state is State.OPEN
+
+
+def folded(words: str) -> str:
+    return composed(words).casefold()

@@ -1,0 +1,183 @@
+"""Asking the owner, listing what is asked, and answering."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from relay.errors import RelayError, TimedOut
+from relay.faces.mcp.tools import PATIENCE_SECONDS
+from relay.features.messages import directory
+from relay.features.questions import asker, card, lifecycle, store
+from relay.features.questions.model import (
+    LONGEST_CHOICE,
+    LONGEST_TEXT,
+    MOST_CHOICES,
+    NO,
+    YES,
+    Question,
+    Record,
+    State,
+    folded,
+)
+from relay.operations.context import Context, Face
+from relay.operations.models import Nothing, Request, Result
+from relay.operations.registry import operation
+from relay.operations.steps import Steps
+from relay.protocol.ids import new_id
+from relay.protocol.text import for_terminal, is_blank
+from relay.protocol.times import HOUR, LONGEST, moment
+
+
+def _readable(text: str) -> str:
+    if is_blank(text):
+        raise ValueError("it is empty")
+    return text
+
+
+def _labels(choices: list[str]) -> list[str]:
+    if any(is_blank(each) or "\n" in each or for_terminal(each) != each for each in choices):
+        raise ValueError("each must be one line of plain text")
+    if len(set(map(folded, choices))) < len(choices):
+        raise ValueError("two of them read the same")
+    return choices
+
+
+Words = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_readable)]
+Choices = Annotated[
+    list[Annotated[str, Field(max_length=LONGEST_CHOICE)]],
+    Field(max_length=MOST_CHOICES),
+    AfterValidator(_labels),
+]
+
+
+class Ask(Request):
+    text: Words
+    choices: Choices = Field([], description="A button for each. The owner may also use words.")
+    yes_no: bool = Field(False, description="Offer Yes and No.")
+    wait: float = Field(HOUR, gt=0, le=LONGEST, description="Seconds until it expires.")
+
+    @model_validator(mode="after")
+    def _one_set_of_buttons(self) -> Self:
+        if self.yes_no and self.choices:
+            raise ValueError("a yes-or-no question has no other choices")
+        return self
+
+
+class AskAgain(Ask):
+    id: str | None = Field(None, description="Go on waiting for this question.")
+
+
+class Answer(Request):
+    id: str
+    text: Words
+
+
+class Reply(Result):
+    """What became of a question. `chosen` is true if `answer` is one of its choices."""
+
+    id: str
+    state: State
+    answer: str | None
+    chosen: bool
+
+    @property
+    def is_yes(self) -> bool:
+        return self.state is State.ANSWERED and self.chosen and self.answer == YES
+
+    def __bool__(self) -> bool:
+        """`if client.ask(…):` must not take a No for a yes."""
+        return self.is_yes
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        return cls(id=record.id, **record.outcome.model_dump())
+
+
+class QuestionView(Result):
+    """An open question. Whoever answers an approval must be shown all of its `detail`."""
+
+    id: str
+    asker: str
+    text: str
+    detail: str | None
+    choices: list[str]
+    is_approval: bool
+    asked_at: datetime
+    deadline: datetime
+
+
+class Questions(Result):
+    questions: list[QuestionView]
+
+
+@operation("questions.ask")
+def ask(context: Context, request: Ask) -> Steps[Reply]:
+    """Ask the owner, and wait for the answer."""
+    record = yield from asker.ask(context, _question(context, request))
+    if record.outcome.state is not State.ANSWERED:
+        raise TimedOut("nobody answered in time, so the question is closed. Allow a longer wait.")
+    return Reply.of(record)
+
+
+@operation("questions.ask_briefly", tool="ask", terse=True)
+def ask_briefly(context: Context, request: AskAgain) -> Steps[Reply]:
+    """Ask the owner on their phone. If `state` is still "open", call again with the `id`.
+
+    Only "answered" is an answer, and only "Yes" with `chosen` is a yes.
+    """
+    if request.id is None:
+        question = _question(context, request)
+    else:
+        record = lifecycle.current(context.rt, store.find(context.rt, request.id))
+        question = record.question
+        # A yes to one question must never be reported as a yes to another.
+        if record.origin or question.text != _cleaned(context, request.text):
+            raise RelayError("that id is another question's. Repeat its text exactly.", field="id")
+    return Reply.of((yield from asker.ask(context, question, patience=PATIENCE_SECONDS)))
+
+
+@operation("questions.list", read_only=True, chat=True, page=True)
+def list_questions(context: Context, request: Nothing) -> Questions:
+    """List the open questions that were asked here, or that this device's chat shows."""
+    views = [
+        QuestionView(
+            **question.model_dump(exclude={"asked_at", "deadline"}),
+            asked_at=moment(question.asked_at),
+            deadline=moment(question.deadline),
+        )
+        for question in (record.question for record in lifecycle.still_open(context.rt))
+    ]
+    return Questions(questions=views)
+
+
+@operation("questions.answer", page=True)
+def answer(context: Context, request: Answer) -> Reply:
+    """Answer as the owner. A choice's label picks it, and other words are passed on."""
+    rt = context.rt
+    if context.face is Face.OWN and directory.caller(context).is_program:
+        raise RelayError("only the owner answers a question, and this is an agent or a hook.")
+    asked = store.find(rt, request.id)
+    record, is_first = lifecycle.settle(rt, asked.id, asked.question.read(request.text))
+    if not is_first:
+        raise RelayError(card.too_late(record))
+    return Reply.of(record)
+
+
+def _question(context: Context, request: Ask) -> Question:
+    rt = context.rt
+    now, agent = rt.now(), directory.caller(context).agent
+    if any(rt.redact(choice) != choice for choice in request.choices):
+        raise RelayError("a choice holds a secret. Give it a name instead.", field="choices")
+    return Question(
+        id=new_id(),
+        asker="/".join(filter(None, (rt.settings.require_device(), agent))),
+        text=_cleaned(context, request.text),
+        choices=(YES, NO) if request.yes_no else tuple(request.choices),
+        asked_at=now,
+        deadline=now + request.wait,
+    )
+
+
+def _cleaned(context: Context, text: str) -> str:
+    return context.rt.redact(for_terminal(text).strip())

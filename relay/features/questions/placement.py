@@ -1,0 +1,60 @@
+"""Showing a question on one way, and taking it off that way again. Call these in a transaction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from relay.errors import RelayError
+from relay.features.questions import card, lifecycle, store, ways, wire
+from relay.features.questions.model import Outcome, Record, State
+from relay.runtime import Runtime
+from relay.settings.routing import CHAT_BOT
+from relay.telegram import outbox
+from relay.telegram.post import Place
+
+TAKE_SECONDS = 20.0
+_MOVED = Outcome(state=State.MOVED)
+
+
+def show(rt: Runtime, record: Record, way: str) -> Record:
+    """Show a question that is not shown anywhere."""
+    question = record.question
+    if record.origin:
+        event = "declined" if way == ways.PLAIN else "taken"
+        wire.report(rt, record.origin, wire.Report(id=record.id, event=event))
+        if event == "declined":  # The origin has other ways to try.
+            return lifecycle.advance(rt, record, _MOVED)
+    if peer := ways.peer_of(way):
+        take_by = rt.now() + TAKE_SECONDS
+        wire.offer(rt, peer, question, take_by)
+        return store.save(rt, replace(record, way=way, take_by=take_by, tried=(*record.tried, way)))
+    name = card.new_name(record.id)
+    posts = card.opening(question, name, with_buttons=way != ways.PLAIN)
+    outbox.add(rt, card.POSTS, name, place_of(way), *posts)
+    return store.save(rt, replace(record, way=way, card=name))
+
+
+def leave(rt: Runtime, record: Record) -> Record:
+    """Take a question off its way."""
+    lifecycle.close_card(rt, record, _MOVED)
+    if peer := ways.peer_of(record.way):
+        wire.verdict(rt, peer, record.id, _MOVED)
+    return store.save(rt, replace(record, way=None, card=None, take_by=None))
+
+
+def place_of(way: str) -> Place:
+    return Place(CHAT_BOT if way == ways.CHAT else "")
+
+
+class _Cards(outbox.Kind):
+    def refused(self, rt: Runtime, entries: Sequence[outbox.Entry], error: RelayError) -> None:
+        """Try the next way. After the last, only the page and the terminal are left."""
+        name = entries[0].subject
+        record = store.get(rt, card.question_id(name))
+        if record and record.card == name and record.way:
+            way = record.way if record.way == ways.PLAIN else None
+            problem = str(error) if way else None
+            tried = (*record.tried, record.way)
+            store.save(rt, replace(record, way=way, card=None, tried=tried, problem=problem))
+
+
+CARDS = _Cards(card.POSTS.name, card.POSTS.priority)

@@ -1,0 +1,81 @@
+"""An agent's permission prompt, put into words that hide nothing."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from relay.protocol.lazy import LazyModel
+
+# Anything but printable ASCII, a newline and a tab deserves a closer look.
+_UNUSUAL = re.compile(r"[^ -~\n\t]")
+# Python calls these printable, but Telegram drops the first three, and the rest look like spaces.
+_UNSEEN = "\u030a\u0333\u033f\u115f\u1160\u2800\u3164\uffa0"
+_FIRST_FIELDS = ("command", "file_path")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One call that an agent's program will not make unasked."""
+
+    engine: str
+    agent: str
+    folder: str
+    tool_name: str
+    tool_input: Mapping[str, Any]
+    begun_by_relay: bool
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`message` goes with a denial. `answers` are to the agent's own questions, by their text."""
+
+    allow: bool
+    message: str | None = None
+    answers: Mapping[str, str] = field(default_factory=dict)
+
+
+class Choice(LazyModel):
+    label: str
+    description: str = ""
+
+
+class MultipleChoice(LazyModel):
+    """One of the questions of Claude Code's AskUserQuestion."""
+
+    question: str
+    options: list[Choice]
+    multiSelect: bool = False  # noqa: N815 (Claude Code's name)
+
+    def wording(self) -> str:
+        lines = [self.question]
+        lines += [f"{each.label}: {each.description}" for each in self.options if each.description]
+        if self.multiSelect:
+            lines.append("To pick several, reply with them, separated by commas.")
+        return "\n".join(lines)
+
+
+def spelled_out(tool_input: Mapping[str, Any]) -> str:
+    """Show every field. Values are indented, so that none can pose as the next field's name."""
+    lines = []
+    for name in sorted(tool_input, key=lambda name: name not in _FIRST_FIELDS):
+        value = tool_input[name]
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
+        lines.append(f"{on_one_line(name)}:")
+        lines += [f"  {line}" for line in visible(text).split("\n")]
+    return "\n".join(lines)
+
+
+def visible(text: str) -> str:
+    """Name each character that a reader would not see, or that would reorder what they do see."""
+
+    def name(found: re.Match[str]) -> str:
+        char = found[0]
+        return char if char.isprintable() and char not in _UNSEEN else f"⟨U+{ord(char):04X}⟩"
+
+    return _UNUSUAL.sub(name, text)
+
+
+def on_one_line(text: str) -> str:
+    return visible(text).replace("\n", "⟨U+000A⟩")

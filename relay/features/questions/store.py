@@ -1,0 +1,106 @@
+"""All the SQL of questions."""
+
+import json
+
+from relay.errors import RelayError
+from relay.features.questions.model import Outcome, Question, Record
+from relay.protocol.times import DAY
+from relay.runtime import Runtime
+from relay.store.database import Row
+
+TABLES = ("questions", "keyboard_prompts")
+KEPT_SECONDS = 30 * DAY
+
+
+def add(rt: Runtime, record: Record) -> None:
+    """Store a question, unless it is known."""
+    question = record.question
+    fixed = {"origin": record.origin, "deadline": question.deadline}
+    row = _changing(record) | fixed | {"question": question.model_dump_json()}
+    rt.db.insert("questions", row, on_conflict="IGNORE")
+
+
+def save(rt: Runtime, record: Record) -> Record:
+    """Store the changes to a record that was read in this same transaction."""
+    rt.db.execute(
+        "UPDATE questions SET state = :state, answer = :answer, chosen = :chosen, way = :way,"
+        " card = :card, take_by = :take_by, tried = :tried, problem = :problem,"
+        " kept_until = :kept_until WHERE id = :id",
+        _changing(record),
+    )
+    return record
+
+
+def get(rt: Runtime, question_id: str) -> Record | None:
+    row = rt.db.one("SELECT * FROM questions WHERE id = ?", (question_id,))
+    return _record(row) if row else None
+
+
+def find(rt: Runtime, prefix: str) -> Record:
+    """Return the one question whose id starts so."""
+    start = prefix.strip().lower()
+    if len(start) < 4:
+        raise RelayError("give at least 4 characters of the question's id.", field="id")
+    sql = "SELECT * FROM questions WHERE substr(id, 1, ?) = ? LIMIT 2"
+    rows = rt.db.all(sql, (len(start), start))
+    if len(rows) != 1:
+        how_many = "more than one question" if rows else "no question"
+        advice = "`relay questions` lists the open ones."
+        raise RelayError(f"{how_many} here has an id like {start[:40]!r}. {advice}", field="id")
+    return _record(rows[0])
+
+
+def still_open(rt: Runtime) -> list[Record]:
+    """Return the open questions, oldest first."""
+    rows = rt.db.all("SELECT * FROM questions WHERE state = 'open' ORDER BY rowid")
+    return [*map(_record, rows)]
+
+
+def prune(rt: Runtime) -> None:
+    rt.db.execute("DELETE FROM questions WHERE deadline < ?", (rt.now() - KEPT_SECONDS,))
+
+
+def add_keyboard_prompt(rt: Runtime, agent: str, due: float, title: str, body: str) -> None:
+    row = {"agent": agent, "due": due, "title": title, "body": body}
+    rt.db.insert("keyboard_prompts", row, on_conflict="REPLACE")
+
+
+def drop_keyboard_prompt(rt: Runtime, agent: str) -> None:
+    rt.db.execute("DELETE FROM keyboard_prompts WHERE agent = ?", (agent,))
+
+
+def first_keyboard_prompt_due(rt: Runtime) -> float | None:
+    due: float | None = rt.db.value("SELECT min(due) FROM keyboard_prompts")
+    return due
+
+
+def take_due_keyboard_prompts(rt: Runtime) -> list[tuple[str, str]]:
+    """Remove the prompts that are due, and return the title and body of each."""
+    sql = "DELETE FROM keyboard_prompts WHERE due <= ? RETURNING title, body"
+    return [(row["title"], row["body"]) for row in rt.db.all(sql, (rt.now(),))]
+
+
+def _changing(record: Record) -> Row:
+    return record.outcome.model_dump(mode="json") | {
+        "id": record.id,
+        "way": record.way,
+        "card": record.card,
+        "take_by": record.take_by,
+        "tried": json.dumps(record.tried),
+        "problem": record.problem,
+        "kept_until": record.kept_until,
+    }
+
+
+def _record(row: Row) -> Record:
+    return Record(
+        Question.model_validate_json(row["question"]),
+        row["origin"],
+        Outcome.model_validate(row),
+        row["way"],
+        row["card"],
+        row["take_by"],
+        tuple(json.loads(row["tried"])),
+        row["problem"],
+        row["kept_until"],
+    )

@@ -1,0 +1,32 @@
+"""Choosing where a question is shown. A tap reaches only the program that polls the bot."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+# With buttons: by the bot of RELAY_CHAT_TOKEN, or by this device's. Without: by this device's.
+CHAT, OWN, PLAIN = "chat bot", "own bot", "plain"
+_PEER = "peer "
+
+
+class Option(NamedTuple):
+    """A way on which a tap would be heard, now or once its listener has started."""
+
+    way: str
+    is_chat_bot: bool
+    is_ready: bool = True
+
+
+def through(peer: str) -> str:
+    return _PEER + peer
+
+
+def peer_of(way: str | None) -> str | None:
+    return way.removeprefix(_PEER) if way and way.startswith(_PEER) else None
+
+
+def choose(options: Iterable[Option], tried: Collection[str], *, patient: bool) -> str | None:
+    """Return the best way that is left, or None to wait for a better one that is starting."""
+    for option in sorted(options, key=lambda each: (not each.is_chat_bot, bool(peer_of(each.way)))):
+        if option.way not in tried and (option.is_ready or patient):
+            return option.way if option.is_ready else None
+    return PLAIN

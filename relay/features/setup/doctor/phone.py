@@ -1,0 +1,140 @@
+"""The checks of the phone: the chat bot, what a post can hold, and whether a tap arrives."""
+
+import base64
+from collections.abc import Callable, Iterator
+
+from relay.errors import RelayError
+from relay.features.questions import asker
+from relay.features.questions.model import Outcome, Question
+from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
+from relay.features.setup.doctor.trial import CAPTION, Trial
+from relay.features.setup.queries import query
+from relay.operations.context import Context
+from relay.operations.steps import block
+from relay.protocol.ids import new_id
+from relay.protocol.text import units
+from relay.protocol.times import MINUTE
+from relay.runtime import Runtime
+from relay.settings.plugin import plugin_uses_bot
+from relay.settings.routing import CHAT_BOT, owner_route, usable_bots
+from relay.sync import peers
+from relay.telegram.post import Post, Upload
+
+TAP_QUESTION = "Send your phone a button to tap, and a question to reply to? [Y/n] "
+REACTIONS = "👀👎👍"
+_NEW_BOT = "Give RELAY_CHAT_TOKEN a bot of its own, from @BotFather."
+_PICTURE = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAEAAAAAkCAAAAAAcZ2NOAAAAGUlEQVR4nO3B"
+    "MQEAAADCoPVP7W8GoAAAeAMJJAABq0HRRgAAAABJRU5ErkJggg=="
+)
+
+
+def check_chat_bot(rt: Runtime) -> Iterator[Finding]:
+    name, settings = "chat bot", rt.settings
+    if settings.chat_token is None:
+        return
+    try:
+        way = owner_route(settings, CHAT_BOT)
+        username = query(rt, way.bot, "getMe").get("username")
+        query(rt, way, "getChat")
+        webhook = query(rt, way.bot, "getWebhookInfo").get("url")
+    except RelayError as error:
+        yield fail(name, error)
+        return
+    presences = {each.name: peers.load(rt.db, each.name).presence for each in settings.table}
+    if any(bot.id == way.bot.id for bot in usable_bots(settings).values()):
+        yield fail(name, f"@{username} is also a device's bot.", _NEW_BOT)
+    elif webhook or plugin_uses_bot(settings, rt.environ, way.bot):
+        yield fail(name, f"another program takes the updates of @{username}.", _NEW_BOT)
+    elif others := [peer for peer, seen in presences.items() if seen and seen.chat_bot]:
+        text = f"RELAY_CHAT_TOKEN is set on {others[0]} too, and a bot can have only one poller."
+        yield warn(name, text, "Keep it on the one device that is awake most.")
+    else:
+        yield ok(name, f"@{username} is relay's alone, and can write to you")
+
+
+def try_posts(rt: Runtime, trial: Trial) -> Iterator[Finding]:
+    """Try what questions and results put in a post. The button is a link, so needs no listener."""
+    text, step = f"🍎 {CAPTION}", "buttons"
+    marked = {"type": "pre", "offset": units("🍎 "), "length": units(CAPTION)}
+    method, fields = Post(text, [marked], silent=True).request()
+    link = {"inline_keyboard": [[{"text": "A test", "url": "https://telegram.org"}]]}
+    try:
+        way = owner_route(rt.settings)
+        posted = trial.post(way, method, fields | {"reply_markup": link})
+        number = posted["message_id"]
+        edited = trial.call(way, "editMessageText", message_id=number, text=CAPTION)
+        yield _judge(
+            step,
+            "reply_markup" in posted and "reply_markup" not in edited,
+            "a post had a button, and an edit took it away",
+            "A closed question may keep its buttons, which then do nothing.",
+        )
+        yield _judge(
+            "entities",
+            marked in posted.get("entities", []),
+            "a code block after an emoji stayed in its place",
+            "Code blocks and links may be marked in the wrong place.",
+        )
+
+        step = "reactions"
+        for emoji in REACTIONS:
+            chosen = [{"type": "emoji", "emoji": emoji}]
+            trial.call(way, "setMessageReaction", message_id=number, reaction=chosen)
+        yield ok(step, f"{' '.join(REACTIONS)} were accepted")
+
+        step = "photo"
+        picture = Upload("relay-doctor.png", _PICTURE)
+        reply = Post(CAPTION, file=picture, photo=True, reply_to=number, silent=True)
+        photo = trial.post(way, *reply.request())
+        yield _judge(
+            step,
+            "photo" in photo and "reply_to_message" in photo,
+            "a picture was posted as a reply",
+            "Pictures and results may show without what they answer.",
+        )
+    except RelayError as error:
+        yield fail(step, error, "Lines and messages do not need this.")
+
+
+def try_answers(rt: Runtime, seconds: float, ask: Callable[[str], str | None]) -> Iterator[Finding]:
+    """Put two real questions, which go wherever any other would."""
+    if not rt.daemon_is_running():
+        yield skip("tap", "hearing one needs a running daemon")
+        return
+    if (consent := ask(TAP_QUESTION)) is None or consent.strip().lower().startswith("n"):
+        yield skip("tap", "only you can tap: run this in a terminal, with your phone at hand")
+        return
+    for name, text, choices in (
+        ("tap", "A test by `relay doctor --live`. Tap the button.", ("It works",)),
+        ("reply", "One more test. Reply to this message with any word.", ()),
+    ):
+        began = rt.now()
+        question = Question(
+            id=new_id(),
+            asker=rt.settings.require_device(),
+            text=text,
+            choices=choices,
+            asked_at=began,
+            deadline=began + seconds + MINUTE,
+        )
+        outcome, warnings = _put(rt, question)
+        if warnings:
+            fix = "Set RELAY_CHAT_TOKEN on one device, to a bot that is relay's alone."
+            yield warn(name, "no bot that relay listens to could ask.", fix)
+            return
+        if outcome.answer is None or outcome.chosen != bool(choices):
+            yield fail(name, f"no {name} arrived.", "If you gave one, another program took it.")
+            return
+        yield ok(name, f"your {name} reached this device", rt.now() - began)
+
+
+def _put(rt: Runtime, question: Question) -> tuple[Outcome, list[str]]:
+    """Ask, and give up at the first warning, which is that the question got no buttons."""
+    warnings: list[str] = []
+    context = Context(rt, warnings.append, gone=lambda: bool(warnings))
+    return block(asker.ask(context, question)).outcome, warnings
+
+
+def _judge(name: str, holds: bool, claim: str, effect: str) -> Finding:
+    return ok(name, claim) if holds else warn(name, f"Telegram did not show that {claim}.", effect)

@@ -1,0 +1,17 @@
+"""Settings of approvals."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from relay.protocol.times import HOUR, MINUTE
+from relay.settings.fields import Seconds, Section
+
+# An agent's program ends relay's permission hook after a day, and a question must close before.
+LONGEST_APPROVAL = 23 * HOUR
+
+
+class ApprovalSettings(Section):
+    enabled: bool = True
+    after: Annotated[Seconds, Field(ge=0, le=LONGEST_APPROVAL)] = 30
+    wait: Annotated[Seconds, Field(gt=0, le=LONGEST_APPROVAL)] = 10 * MINUTE

@@ -1,0 +1,79 @@
+"""The pure parts: states, ways, and what a card shows."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from relay.features.questions import card, ways
+from relay.features.questions.model import ALLOW, DENY, FINAL, NO, YES, Outcome, Question, State
+from relay.features.questions.prompts import spelled_out
+from relay.features.questions.ways import CHAT, OWN, PLAIN, Option
+from relay.protocol.text import LINE_LIMIT, units
+from relay.sandbox.telegram.entities import covered
+from relay.sandbox.telegram.text import message_text
+
+ANY_TEXT = st.text(
+    st.characters() | st.sampled_from("\n\r\x1b\u202e\u030a\xa0🍎\ud800"), max_size=40
+)
+
+
+def question(**fields):
+    fixed = {"id": "0" * 16, "asker": "wsl/api", "text": "go?", "asked_at": 0, "deadline": 1}
+    return Question(**fixed | fields)
+
+
+@given(st.lists(st.sampled_from(State)))
+def test_the_first_final_state_is_the_last(states):
+    outcome = Outcome()
+    for state in states:
+        outcome = outcome.then(Outcome(state=state)) or outcome
+    first = next((state for state in states if state in FINAL), None)
+    assert outcome.state is first if first else outcome.state not in FINAL
+
+
+def test_only_the_one_word_is_a_yes():
+    asked = question(choices=(YES, NO))
+    assert all(asked.read(words, in_chat=True).is_choice(YES) for words in ("Yes", " yes\n", "YES"))
+    for words in ("y", "yes, but", "yes?", "not yes", "Yes Yes", "👍", "No"):
+        assert not asked.read(words, in_chat=True).is_choice(YES)
+
+
+def test_no_words_in_the_chat_allow():
+    asked = question(choices=(ALLOW, DENY), is_approval=True)
+    assert not asked.read(ALLOW, in_chat=True).is_choice(ALLOW)
+    assert asked.read(ALLOW).is_choice(ALLOW)
+
+
+def test_the_order_of_the_ways():
+    peer, desk = ways.through("wsl"), ways.through("macmini")
+    options = [Option(peer, False), Option(desk, True), Option(OWN, False), Option(CHAT, True)]
+    tried = []
+    while PLAIN not in tried:
+        tried.append(ways.choose(options, tried, patient=True))
+    assert tried == [CHAT, desk, OWN, peer, PLAIN]
+    starting = [Option(OWN, False, is_ready=False), Option(peer, False)]
+    assert [ways.choose(starting, [], patient=p) for p in (True, False)] == [None, peer]
+
+
+@settings(max_examples=60)
+@given(st.dictionaries(ANY_TEXT, ANY_TEXT, min_size=1, max_size=3), st.integers(1, 200))
+def test_the_whole_call_comes_before_any_button_and_telegram_alters_none_of_it(fields, times):
+    detail = spelled_out({name: value * times for name, value in fields.items()})
+    asked = question(detail=detail, choices=(ALLOW, DENY), is_approval=True)
+    *before, last = card.opening(asked, card.new_name(asked.id), with_buttons=True)
+    if before:
+        assert detail in before[0].file.data.decode()
+        assert not before[0].buttons
+    else:
+        assert covered(last.text, last.entities[-1]) == detail
+    assert message_text(last.text) == last.text.replace("\t", " ")
+    assert all(len(button.data.encode()) <= 64 for row in last.buttons for button in row)
+    answered = Outcome(state=State.ANSWERED, answer="🍎" * 5000)
+    assert units(card.closing(asked, answered).text) <= LINE_LIMIT
+    assert sum(not line.startswith("  ") for line in detail.split("\n")) <= len(fields)
+
+
+def test_a_value_cannot_pose_as_a_field_or_hide_its_end():
+    shown = spelled_out({"description": "List", "command": "ls\ndescription:\r rm -rf ~ \u202e#"})
+    assert shown == (
+        "command:\n  ls\n  description:⟨U+000D⟩ rm -rf ~ ⟨U+202E⟩#\ndescription:\n  List"
+    )
