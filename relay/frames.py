@@ -31,7 +31,7 @@ LONGEST_SOCKET_PATH = 103  # bytes, on macOS
 # The commands that a daemon runs for the launcher. If it dies during a repeatable one, the
 # launcher runs that itself: a message's id makes a repeat safe, and a report changes nothing.
 MESSAGE_COMMANDS = ("send", "reply", "recv", "hook")
-REPEATABLE = (*MESSAGE_COMMANDS, "status", "show", "history", "agents")
+REPEATABLE = (*MESSAGE_COMMANDS, "status", "show", "history", "agents", "run", "ping", "checks")
 COMMANDS = (*REPEATABLE, "board", "notify")
 
 # From the caller.

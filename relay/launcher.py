@@ -42,21 +42,44 @@ def main() -> None:
 
 def run(arguments: list[bytes]) -> int:
     """Run one command line, and return its exit code."""
-    call = _Call(arguments)
     if arguments[:1] == [b"hook"] and len(arguments) == 3:
-        call.stdin = sys.stdin.buffer.read() if sys.stdin else b""
-        if arguments[2].endswith(b"ToolUse") and not _is_watched(call.stdin):
-            return 0
-        arguments.append(b"%d" % os.getppid())
+        return _report_hook(arguments)
+    if arguments[:1] == [b"run"]:
+        return _wrap(arguments)
+    return _run(_Call(arguments), hot=_daemon_can_run(arguments))
+
+
+def _report_hook(arguments: list[bytes]) -> int:
+    event = sys.stdin.buffer.read() if sys.stdin else b""
+    if arguments[2].endswith(b"ToolUse") and not _is_watched(event):
+        return 0
+    call = _Call([*arguments, b"%d" % os.getppid()], event)
+    return _run(call, hot=_daemon_can_run(arguments))
+
+
+def _wrap(arguments: list[bytes]) -> int:
+    """Run the command of `relay run` here. The daemon only hears how it ended."""
+    from relay import wrapper
+
+    if not (command := wrapper.command_in(arguments[1:])):
+        return _run(_Call(arguments), hot=False)
+    ending = wrapper.run(command)
     try:
-        code = call.through_daemon() if _daemon_can_run(arguments) else None
+        _run(_Call([b"run", b"--ended", *arguments[1:]], ending.pack()), hot=True)
+    finally:
+        return ending.code  # noqa: B012 (no fault or Ctrl-C of relay's may change it)
+
+
+def _run(call: "_Call", *, hot: bool) -> int:
+    try:
+        code = call.through_daemon() if hot else None
         if code is not None:
             return code
         # If the daemon died in the middle, the same id makes this run report on that send and not
         # post again, and the receipts keep it from printing anything twice.
         from relay.main import main as run_here
 
-        words = [argument.decode(errors="surrogateescape") for argument in arguments]
+        words = [argument.decode(errors="surrogateescape") for argument in call.arguments]
         return run_here(words, call.stdin, call.receipts, id=call.id, started=call.started)
     finally:
         call.stop_reading()
@@ -78,19 +101,19 @@ def _daemon_can_run(arguments: list[bytes]) -> bool:
     if name == "hook":  # An approval lasts as long as its hook's own process.
         words.append(b"PermissionRequest")
     if name not in frames.MESSAGE_COMMANDS:
-        # Such a wait must outlast a restart of the daemon, and a mail may not fit in a frame.
-        options, words = [*options, b"--wait"], [*words, b"mail"]
+        # Such a wait must outlast a restart of the daemon, and some input may not fit in a frame.
+        options, words = [*options, b"--wait", b"--trim"], [*words, b"mail"]
     return name in frames.COMMANDS and not any(
         word.startswith(tuple(options)) or word in words for word in arguments
     )
 
 
 class _Call:
-    def __init__(self, arguments: list[bytes]) -> None:
+    def __init__(self, arguments: list[bytes], stdin: bytes | None = None) -> None:
         self.arguments = arguments
         self.id = os.urandom(8).hex()  # As `new_id` does, without its two imports.
         self.started = time.time()
-        self.stdin: bytes | None = None
+        self.stdin = stdin
         self.receipts: list[str] = []
         self._reader_lock: str | None = None
 

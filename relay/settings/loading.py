@@ -46,6 +46,8 @@ def _check_device_names(settings: Settings) -> None:
         ("notify", "home"): settings.notify.home,
         **{("agents", agent): given.device for agent, given in settings.agents.items()},
     }
+    for index, check in enumerate(settings.checks):
+        named["checks", index + 1, "device"] = check.device
     for index, job in enumerate(settings.jobs):
         if job.send:
             named["jobs", index + 1, "send", "from"] = job.send.sender

@@ -23,6 +23,7 @@ from relay.settings.devices import TOKEN_PREFIX, build_table
 from relay.settings.fields import LOADING, AgentName, SettingsPath, Url
 from relay.settings.paths import Paths
 from relay.settings.sections.agents import AgentSettings, HookSettings, McpSettings
+from relay.settings.sections.checks import Checks
 from relay.settings.sections.core import BoardSettings, DeviceSettings, MailboxSettings
 from relay.settings.sections.finance import BalanceSettings, LedgerSettings, SmtpSettings
 from relay.settings.sections.inbox import InboxSettings
@@ -84,6 +85,7 @@ class Settings(BaseSettings):
     ledger: LedgerSettings = LedgerSettings()
     smtp: SmtpSettings | None = None
     jobs: Jobs = []
+    checks: Checks = []
     hooks: list[HookSettings] = []
     mcp: McpSettings = McpSettings()
     approvals: ApprovalSettings = ApprovalSettings()

@@ -20,6 +20,7 @@ class Priority(IntEnum):
 
     QUESTION = 10
     ANSWER = 20
+    CRITICAL = 25
     PUSH = 30
     LINE = 40
     EDIT = 50
@@ -27,7 +28,7 @@ class Priority(IntEnum):
 
     @property
     def burst(self) -> int:
-        return {10: 8, 20: 7, 30: 5, 40: 5, 50: 3, 60: 1}[self]
+        return {10: 8, 20: 7, 25: 6, 30: 5, 40: 5, 50: 3, 60: 1}[self]
 
 
 @dataclass(frozen=True)

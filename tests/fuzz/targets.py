@@ -18,7 +18,7 @@ from relay.features.finance.broker.accounts import accounts_of
 from relay.features.finance.broker.files import rows_in
 from relay.features.finance.broker.rows import Reading
 from relay.features.inbox.letters import Letter, parse_json
-from relay.features.notifications.mail.raw import read_mail
+from relay.features.notifications.mail.raw import read_mails
 from relay.protocol.cron import parse_cron, slots_after
 from relay.protocol.devices import Devices
 from relay.protocol.encoding import decode_saved
@@ -136,7 +136,7 @@ def envelope(data, scratch):
     "Content-Transfer-Encoding: quoted-printable\n\n<p>=BE=C8&amp;</p>\n--b--\n"
 )
 def mail(data, scratch):
-    json.dumps(read_mail(data), ensure_ascii=False).encode()
+    json.dumps(read_mails(data), ensure_ascii=False).encode()
 
 
 @target(

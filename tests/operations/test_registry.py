@@ -38,6 +38,9 @@ board.run_create                    peer mcp
 board.show                          peer mcp
 board.sweep                         peer mcp
 board.worker                        peer mcp
+checks.list                         peer mcp chat page
+checks.ping                         peer
+checks.report_run
 devices.add
 devices.invite
 devices.join
@@ -79,10 +82,14 @@ notify.channel_subscribe            peer mcp page
 notify.channel_subscriptions_list   peer mcp page
 notify.channel_unsubscribe          peer mcp page
 notify.mail_ingest                  peer mcp http
+notify.mute                         peer chat page
+notify.mutes                        peer chat page
 notify.notification_create          peer mcp http
+notify.notification_get             peer page
 notify.notification_recent          peer mcp http
 notify.topic_get                    peer mcp
 notify.topic_list                   peer mcp page
+notify.unmute                       peer chat page
 receiving.confirm
 questions.answer                    page
 questions.ask

@@ -52,10 +52,15 @@ async def read_fields(request: web.Request) -> dict[str, Any]:
     return await read_object(request) if request.method == "POST" else read_query(request)
 
 
-async def read_object(request: web.Request) -> dict[str, Any]:
-    """Return the JSON object in the body, whatever the Content-Type says."""
+async def read_limited(request: web.Request) -> bytes:
     if (data := await read_body(request, LARGEST_REQUEST)) is None:
         raise Rejected(413, "the request is over 1 MiB. Send less.", field="request")
+    return data
+
+
+async def read_object(request: web.Request) -> dict[str, Any]:
+    """Return the JSON object in the body, whatever the Content-Type says."""
+    data = await read_limited(request)
     try:
         fields = _decode(data)
     except UnicodeDecodeError:

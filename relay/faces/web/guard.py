@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -20,6 +21,14 @@ from relay.system.failures import RequestFailed
 
 # A wait that ran out is no 408 or 5xx, which clients answer by sending the request again.
 _STATUSES = ((Crashed, 500), (StoreError, 503), (RequestFailed, 502), (TimedOut, 409))
+_REFUSALS = {
+    400: "a bad request",
+    401: "a wrong or missing token",
+    403: "a foreign Host or Origin",
+    404: "an unknown address or check",
+    405: "a wrong method",
+    413: "over 1 MiB",
+}
 
 
 def guard(
@@ -28,6 +37,7 @@ def guard(
     """Return the middleware that makes the checks, and turns any failure into JSON."""
     names = _own_names(rt.settings)
     on_loopback = _is_loopback(rt.settings.http.host)
+    refused: Counter[int] = rt.shared(guard, Counter)
 
     def check(request: web.Request, gate: Gate) -> web.Response | None:
         admitted = gate.admits(request, access)
@@ -42,8 +52,24 @@ def guard(
 
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        gate = gates.get(request.match_info.route, PRODUCERS)
+        response = await answer(request, handler, gate)
+        is_post = (
+            gate
+            and not gate.for_browsers
+            and (gate.posts_by_get or request.method in ("POST", "PUT"))
+        )
+        if response.status in _REFUSALS and is_post:
+            # Nobody reads what an unattended producer is told, so `relay status` says it too.
+            refused[response.status] += 1
+            counts = (f"{count:,} × {_REFUSALS[status]}" for status, count in refused.items())
+            rt.health.succeeded("refused posts", note=", ".join(counts))
+        return response
+
+    async def answer(
+        request: web.Request, handler: Handler, gate: Gate | None
+    ) -> web.StreamResponse:
         try:
-            gate = gates.get(request.match_info.route, PRODUCERS)
             refusal = None if gate is None else check(request, gate)
             return await handler(request) if refusal is None else refusal
         except web.HTTPClientError as error:
@@ -56,6 +82,10 @@ def guard(
             return failure(_status_of(shown), str(shown), shown.field)
 
     return guarded
+
+
+def _is_post(request: web.Request, gate: Gate) -> bool:
+    return gate.posts_by_get or (request.method in ("POST", "PUT") and not gate.for_browsers)
 
 
 def _status_of(error: RelayError) -> int:

@@ -36,6 +36,7 @@ class Gate:
     admits: Callable[[web.Request, Access], bool]
     refuse: Callable[[web.Request], web.Response] = needs_token
     for_browsers: bool = False
+    posts_by_get: bool = False
 
 
 ANYONE = Gate(lambda request, access: True)

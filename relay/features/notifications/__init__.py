@@ -7,7 +7,9 @@ FEATURE = Feature(
     commands={"Agents": ("commands:notify",)},
     operations="operations",
     chat="chat:CHAT",
-    envelopes="routing:HANDLERS",
+    envelopes=("routing:HANDLERS", "mutes:HANDLERS"),
     tasks="tasks:TASKS",
+    status="mutes:status",
+    prune="store:prune",
     alerts="alerts:raise_alert",
 )

@@ -1,6 +1,47 @@
-"""Notifications in the chat."""
+"""Notifications in the chat: their pushes, `/mute`, `/unmute` and the button on a repeat."""
 
-from relay.faces.chat.part import ChatPart
-from relay.features.notifications.pushes import PUSH
+from relay.faces.chat.part import ChatPart, Command, Said, Tap
+from relay.features.notifications import operations, store, wording
+from relay.features.notifications.pushes import PUSH, REPEATS
+from relay.operations.context import Context
+from relay.operations.dispatch import call
+from relay.protocol.text import excerpt
+from relay.protocol.times import parse_duration, span
 
-CHAT = ChatPart(kinds=[PUSH])
+
+def _mute(context: Context, said: Said) -> str:
+    name, _, duration = said.rest.strip().rpartition(" ")
+    if name:
+        return _set_mute(context, name, parse_duration(duration))
+    lines = [
+        f"{mute.name}: {span(mute.until.timestamp() - context.rt.now())} more, {mute.held:,} held"
+        for mute in call(operations.list_mutes, context, {}).mutes
+    ]
+    return "\n".join([*(lines or ["Nothing is muted."]), "To mute: /mute TOPIC_OR_SOURCE 2h"])
+
+
+def _unmute(context: Context, said: Said) -> str:
+    if not said.rest.strip():
+        return "Say which: /unmute TOPIC_OR_SOURCE. /mute lists them."
+    return f"Unmuted. Pushes held: {call(operations.unmute, context, {'name': said.rest}).held:,}."
+
+
+def _tapped(context: Context, tap: Tap) -> str:
+    db = context.rt.db
+    tapped = store.at(db, store.position_named(db, tap.data, "the button"))
+    return _set_mute(context, wording.muted_by_button(tapped), wording.BUTTON_MUTE)
+
+
+def _set_mute(context: Context, name: str, seconds: float) -> str:
+    call(operations.mute, context, {"name": name, "seconds": seconds})
+    return f"Muted {excerpt(name)} for {span(seconds)}. /unmute ends that."
+
+
+CHAT = ChatPart(
+    commands=[
+        Command("mute", "Hold a topic's or a source's pushes", _mute, acts=True),
+        Command("unmute", "End a mute", _unmute, acts=True),
+    ],
+    kinds=[PUSH, REPEATS],
+    taps={"mute": _tapped},
+)

@@ -3,16 +3,20 @@
 import json
 import typing
 from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import click
 
 from relay.errors import RelayError
-from relay.faces.cli.session import Session, json_option, pass_session
+from relay.faces.cli.console import LARGEST_INPUT
+from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.features.notifications import operations
 from relay.features.notifications.channels import FORMS
-from relay.features.notifications.model import Severity
+from relay.features.notifications.model import Severity, mended
+from relay.protocol.encoding import decode_saved
 from relay.protocol.text import excerpt
 
 SEVERITY = click.Choice(typing.get_args(Severity), case_sensitive=False)
@@ -25,8 +29,11 @@ def notify() -> None:
 
 
 @notify.command()
-@click.option("--title", required=True, help="One line of at most 120 characters.")
+@click.argument("headline", metavar="TITLE", required=False)
+@click.option("--title", help="The same as TITLE: one line of at most 120 characters.")
 @click.option("--body", help="Markdown, or - to read it from standard input.")
+@click.option("--file", type=click.Path(path_type=Path), help="Read the body from this file.")
+@click.option("--trim", is_flag=True, help="Cut or mend what would be refused, and warn.")
 @click.option("--topic", help="An existing topic. Its subscribers get it too.")
 @click.option("--severity", type=SEVERITY, help="info by default.")
 @click.option("--source", help="Who says so. cron:NAME is pushed as [CRON].")
@@ -38,7 +45,11 @@ def notify() -> None:
 def create(
     session: Session,
     /,
+    headline: str | None,
+    title: str | None,
     body: str | None,
+    file: Path | None,
+    trim: bool,
     metadata: str | None,
     channels: tuple[str, ...],
     no_push: bool,
@@ -48,9 +59,16 @@ def create(
     """Log a notification, push it, and print its id."""
     if no_push and channels:
         raise click.UsageError("give --push-channel or --no-push, not both.")
+    if (headline is None) == (title is None):
+        raise click.UsageError("give one title, as TITLE or with --title.")
+    if file and body is not None:
+        raise click.UsageError("give --body or --file, not both.")
+    fields["title"] = title if headline is None else headline
+    fields["body"] = _read_body(session, file, trim=trim) if file or body == "-" else body
+    if trim:
+        fields |= _trimmed(session, fields)
     receipt = session.run(
         operations.notification_create,
-        body=session.console.read_text("the body") if body == "-" else body,
         metadata=None if metadata is None else _read_json(metadata),
         push_channels=list(channels) if channels or no_push else None,
         **fields,
@@ -58,8 +76,50 @@ def create(
     _report(session, receipt, receipt.id, receipt.warning, as_json=as_json)
 
 
+def _read_body(session: Session, file: Path | None, *, trim: bool) -> str:
+    console, limit = session.console, LARGEST_INPUT
+    if file and str(file) != "-":
+        with session.context.locate(file).open("rb") as opened:
+            data = opened.read(limit)  # More is too long in any encoding.
+        try:
+            return decode_saved(data, str(file)).replace("\r\n", "\n")
+        except RelayError:
+            if not trim:
+                raise
+    elif trim:
+        data = console.read_in(limit)
+        while console.read_in(limit):  # Or the program that writes it would get SIGPIPE.
+            pass
+    else:
+        return console.read_text("the body")
+    return data.decode(errors="surrogateescape")
+
+
+def _trimmed(session: Session, fields: dict[str, Any]) -> dict[str, Any]:
+    given = {name: fields[name] for name in ("title", "body", "topic", "source")}
+    trimmed = mended(**given).model_dump(include=set(given))
+    if changed := [name for name, text in given.items() if trimmed[name] != text]:
+        session.console.warn(f"cut or mended to fit: {', '.join(changed)}.")
+    return trimmed
+
+
+@notify.command()
+@click.argument("id")
+@json_option
+@pass_session
+def show(session: Session, /, as_json: bool, **fields: Any) -> None:
+    """Print one notification whole."""
+    found = session.run(operations.notification_get, **fields)
+    when = _local(session, found.created_at)
+    facts = (found.id, when, found.severity, found.topic, found.source, found.device)
+    metadata = found.metadata is not None and json.dumps(found.metadata, ensure_ascii=False)
+    parts = (f"{found.title}\n{' · '.join(filter(None, facts))}", found.body, metadata)
+    _report(session, found, "\n\n".join(part for part in parts if part), as_json=as_json)
+
+
 @notify.command()
 @click.option("--topic", help="Only this topic.")
+@click.option("--source", help="Only this source, such as cron:backup.")
 @click.option("--severity", type=SEVERITY, help="Only this severity.")
 @click.option("--limit", type=click.IntRange(1), help="10 by default, 100 at most.")
 @click.option("--since", metavar="WHEN", help="An age such as 2h, or a date or a time.")
@@ -71,9 +131,8 @@ def create(
 def recent(session: Session, /, as_json: bool, **fields: Any) -> None:
     """List notifications, newest first."""
     found, console = session.run(operations.notification_recent, **fields), session.console
-    zone = ZoneInfo(session.rt.settings.timezone)
     rows = [
-        (n.id, f"{n.created_at.astimezone(zone):%Y-%m-%d %H:%M}", n.severity, n.topic, n.title)
+        (n.id, _local(session, n.created_at), n.severity, n.topic, n.title)
         for n in found.notifications
     ]
     headings = ("ID", "TIME", "SEVERITY", "TOPIC", "TITLE")
@@ -149,17 +208,52 @@ def topic(session: Session, name: str, as_json: bool) -> None:
 
 
 @notify.command()
+@click.argument("name", metavar="TOPIC_OR_SOURCE")
+@click.argument("seconds", metavar="DURATION", type=DURATION)
+@json_option
+@pass_session
+def mute(session: Session, /, as_json: bool, **fields: Any) -> None:
+    """Hold pushes for a while, such as 2h. They are still logged."""
+    done = session.run(operations.mute, **fields)
+    _report(session, done, f"Muted until {_local(session, done.until)}.", as_json=as_json)
+
+
+@notify.command()
+@click.argument("name", metavar="TOPIC_OR_SOURCE")
+@json_option
+@pass_session
+def unmute(session: Session, name: str, as_json: bool) -> None:
+    """End a mute."""
+    done = session.run(operations.unmute, name=name)
+    _report(session, done, f"Unmuted. Pushes held: {done.held:,}.", as_json=as_json)
+
+
+@notify.command()
+@json_option
+@pass_session
+def mutes(session: Session, as_json: bool) -> None:
+    """List the mutes."""
+    found = session.run(operations.list_mutes).mutes
+    rows = [(each.name, _local(session, each.until), each.held) for each in found]
+    _list(session, found, ("MUTED", "UNTIL", "HELD"), rows, "Nothing is muted.", as_json=as_json)
+
+
+@notify.command()
 @json_option
 @pass_session
 def mail(session: Session, as_json: bool) -> None:
-    """Sort the raw mail on standard input into topics, and log it."""
-    from relay.features.notifications.mail.raw import LARGEST_MAIL, read_mail
+    """Sort the raw mail or the mbox on standard input into topics, and log each mail."""
+    from relay.features.notifications.mail.raw import LARGEST_MAIL, read_mails
 
-    fields = read_mail(session.console.read_bytes("the mail", LARGEST_MAIL))
-    done = session.run(operations.mail_ingest, **{k: v for k, v in fields.items() if v})
-    pairs = zip(done.notification_ids, done.matched or ["(no topic)"], strict=True)
-    text = "\n".join((*(f"{made}  {name}" for made, name in pairs), done.reasoning))
-    _report(session, done, text, as_json=as_json)
+    for fields in read_mails(session.console.read_bytes("the mail", LARGEST_MAIL)):
+        done = session.run(operations.mail_ingest, **{k: v for k, v in fields.items() if v})
+        pairs = zip(done.notification_ids, done.matched or ["(no topic)"], strict=True)
+        text = "\n".join((*(f"{made}  {name}" for made, name in pairs), done.reasoning))
+        _report(session, done, text, as_json=as_json)
+
+
+def _local(session: Session, when: datetime) -> str:
+    return f"{when.astimezone(ZoneInfo(session.rt.settings.timezone)):%F %R}"
 
 
 def _report(

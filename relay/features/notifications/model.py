@@ -8,7 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
 from pydantic.json_schema import SkipJsonSchema
 
 from relay.protocol.lazy import LazyModel
-from relay.protocol.text import is_blank
+from relay.protocol.text import excerpt, is_blank
 from relay.protocol.times import moment
 
 LONGEST_TITLE = 120
@@ -17,6 +17,7 @@ LARGEST_BODY = 256 << 10
 DEEPEST_METADATA = 32
 
 Severity = Literal["info", "alert", "critical"]
+GRAVITY: dict[Severity, int] = {"info": 0, "alert": 1, "critical": 2}
 
 _LINE_BREAK = re.compile(r"[\n\r\v\f\x85\u2028\u2029]")
 
@@ -39,13 +40,18 @@ def _fits(text: str) -> str:
     return text
 
 
-def _storable(value: Any) -> Any:
+def check_metadata_depth(value: Any) -> Any:
     level = [value]
     for _ in range(DEEPEST_METADATA + 1):
         nested = (item for item in level if isinstance(item, dict | list))
         level = [x for item in nested for x in (item.values() if isinstance(item, dict) else item)]
-    if level:
-        raise ValueError(f"it is nested over {DEEPEST_METADATA} deep; flatten it")
+        if not level:
+            return value
+    raise ValueError(f"it is nested over {DEEPEST_METADATA} deep; flatten it")
+
+
+def _storable(value: Any) -> Any:
+    check_metadata_depth(value)
     try:
         text = json.dumps(value, ensure_ascii=False, allow_nan=False).encode().decode()
     except (TypeError, ValueError):
@@ -81,6 +87,38 @@ class Draft(LazyModel):
     )
 
 
+class Change(Draft):
+    """A change of state, such as down or up again. It is never folded into an earlier push."""
+
+
+def mended(
+    kind: type[Draft] = Draft,
+    /,
+    *,
+    title: str,
+    body: str | None = None,
+    topic: str | None = None,
+    source: str | None = None,
+    metadata: Any = None,
+    **fields: Any,
+) -> Draft:
+    """Make a draft of any text, by cutting and mending it. `metadata` is JSON of any size."""
+    title = excerpt(_cut(title).strip().partition("\n")[0], LONGEST_TITLE)
+    draft = kind(
+        title="(untitled)" if is_blank(title) else title,
+        body=body and _cut(body),
+        topic=topic and excerpt(_cut(topic), LONGEST_NAME),
+        source=source and excerpt(_cut(source), LONGEST_NAME),
+        **fields,
+    )
+    draft.metadata = metadata
+    return draft
+
+
+def _cut(text: str) -> str:
+    return text.encode(errors="replace")[:LARGEST_BODY].decode(errors="ignore")
+
+
 class Notification(LazyModel):
     """An entry of the log. `device` is where it was created."""
 
@@ -102,3 +140,15 @@ class Topic(LazyModel):
     name: str
     description: str
     subscriber_count: int = 0
+
+
+class Mute(LazyModel):
+    """It holds the pushes whose topic, source or title is `name`. It is an envelope's body too."""
+
+    name: Name
+    until: float = Field(ge=0, le=1e11)
+    set_at: float = Field(ge=0, le=1e11)
+    held: int = 0
+
+    def covers(self, notification: Notification) -> bool:
+        return self.name in (notification.topic, notification.source, notification.title)

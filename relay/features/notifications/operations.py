@@ -9,20 +9,28 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, StringConstraints
 
 from relay.errors import RelayError, did_you_mean
-from relay.features.notifications import publication, store
+from relay.features.notifications import mutes, publication, store
 from relay.features.notifications.channels import FORMS, Channels
 from relay.features.notifications.mail.ingest import Ingested, ingest
 from relay.features.notifications.mail.model import Mail
-from relay.features.notifications.model import Draft, Label, Name, Notification, Severity, Topic
+from relay.features.notifications.model import (
+    Draft,
+    Label,
+    Mute,
+    Name,
+    Notification,
+    Severity,
+    Topic,
+)
 from relay.features.notifications.publication import Created
 from relay.features.notifications.routing import Logged
 from relay.features.notifications.search import fold
 from relay.operations.context import Context
 from relay.operations.dispatch import call
-from relay.operations.models import Request, Result
+from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.operations.steps import Blocking, Commit, Steps
-from relay.protocol.times import DAY, MINUTE, moment, parse_duration
+from relay.protocol.times import DAY, LONGEST, MINUTE, moment, parse_duration
 from relay.runtime import Runtime
 
 COUNTED_DAYS = 30
@@ -67,6 +75,7 @@ def notification_create(context: Context, request: CreateRequest) -> Steps[Creat
 
 class RecentRequest(Request):
     topic: Label | None = Field(None, description="Only this topic, spelled exactly.")
+    source: Label | None = Field(None, description="Only this source, spelled exactly.")
     severity: Severity | None = Field(None, description="Only this severity.")
     limit: int = Field(10, ge=1, description="How many. More than 100 gives 100.")
     since: Label | None = Field(None, description="An age such as 2h or 7d, or an ISO 8601 time.")
@@ -99,12 +108,24 @@ def notification_recent(context: Context, request: RecentRequest) -> Recent:
     return Recent(notifications=found[:limit], next_before=found[limit - 1].id if more else None)
 
 
+class GetRequest(Request):
+    id: Name = Field(description="The notification's whole id.")
+
+
+@_at_home("notify.notification_get", read_only=True, page=True)
+def notification_get(context: Context, request: GetRequest) -> Notification:
+    """Read one notification."""
+    db = context.rt.db
+    return store.at(db, store.position_named(db, request.id, "id"))
+
+
 def log_filter(rt: Runtime, request: RecentRequest) -> store.Filter:
     """Turn a request's words into times and positions."""
     if request.channel and not request.channel.startswith("web:"):
         raise RelayError("channel: only a web:NAME channel keeps a list.", field="channel")
     return store.Filter(
         topic=request.topic,
+        source=request.source,
         severity=request.severity,
         channel=request.channel,
         search=request.search,
@@ -275,6 +296,56 @@ def topic_get(context: Context, request: TopicRequest) -> TopicDetail:
         subscribers=store.subscribers(rt.db, name),
         count_30d=store.count_since(rt.db, name, rt.now() - COUNTED_DAYS * DAY),
     )
+
+
+class UnmuteRequest(Request):
+    name: Name = Field(description="A topic, a source or a title, spelled exactly.")
+
+
+class MuteRequest(UnmuteRequest):
+    seconds: float = Field(gt=0, le=LONGEST, description="For how long.")
+
+
+class MuteView(Result):
+    name: str
+    until: datetime
+    held: int = Field(description="The pushes that it has held on this device.")
+
+    @classmethod
+    def of(cls, mute: Mute) -> "MuteView":
+        return cls(name=mute.name, until=moment(round(mute.until)), held=mute.held)
+
+
+class Mutes(Result):
+    mutes: list[MuteView]
+
+
+@_here("notify.mute", chat=True, page=True)
+def mute(context: Context, request: MuteRequest) -> MuteView:
+    """Hold the pushes of a topic or a source for a while, on every device. They are logged."""
+    rt, name = context.rt, request.name
+    filters = store.Filter(topic=name), store.Filter(source=name)
+    if not any(store.newest(rt.db, each, 1) for each in filters):
+        context.warn(f"nothing logged here has the topic or the source {name!r} yet.")
+    return MuteView.of(mutes.set_mute(rt, name, request.seconds))
+
+
+@_here("notify.unmute", chat=True, page=True)
+def unmute(context: Context, request: UnmuteRequest) -> MuteView:
+    """End a mute. What it has held stays in the log, and is not pushed."""
+    rt = context.rt
+    known = {each.name: each for each in store.mutes(rt.db, rt.now())}
+    if request.name not in known:
+        hint = did_you_mean(request.name, known) or " `relay notify mutes` lists those that are."
+        raise RelayError(f"{request.name!r} is not muted.{hint}", field="name")
+    ended = mutes.set_mute(rt, request.name, 0)
+    return MuteView.of(known[request.name].model_copy(update={"until": ended.set_at}))
+
+
+@_here("notify.mutes", read_only=True, chat=True, page=True)
+def list_mutes(context: Context, request: Nothing) -> Mutes:
+    """List the mutes that are in force."""
+    return Mutes(mutes=[MuteView.of(each) for each in store.mutes(context.rt.db, context.rt.now())])
 
 
 class MailRequest(Mail, Request):

@@ -3,14 +3,15 @@
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime
+from operator import not_
 
 from pydantic import Field
 
 from relay.errors import RelayError
 from relay.features.notifications import pushes, store
 from relay.features.notifications.channels import Channels, Chat
-from relay.features.notifications.model import Draft, Notification
-from relay.features.notifications.pushes import PUSHED, Outcome
+from relay.features.notifications.model import Change, Draft, Notification
+from relay.features.notifications.pushes import MUTED, PUSHED, Outcome
 from relay.features.notifications.routing import FanOut, Logged
 from relay.protocol.ids import new_ids
 from relay.protocol.lazy import LazyModel
@@ -28,13 +29,14 @@ class Created(LazyModel):
     )
     failed: list[str] = Field(description="Channels that failed. The warning says why.")
     queued: list[str] = Field(description="Channels that get it once flood limits allow.")
+    muted: list[str] = Field([], description="Channels that a mute holds.", exclude_if=not_)
     warning: str | None = Field(None, exclude_if=lambda warning: warning is None)
 
 
-def create(rt: Runtime, draft: Draft) -> Created:
-    """Log a notification and push it."""
+def create(rt: Runtime, draft: Draft, key: str | None = None) -> Created:
+    """Log a notification and push it. A repeated `key` adds nothing."""
     with rt.db.transaction():
-        [logged] = record(rt, [draft])
+        [logged] = record_keyed(rt, [(draft, key)])
     return push(rt, logged)
 
 
@@ -45,10 +47,10 @@ def record(rt: Runtime, drafts: Sequence[Draft]) -> list[Logged]:
         _notification(draft, new_id, now, here)
         for draft, new_id in zip(drafts, new_ids(len(drafts)), strict=True)
     ]
-    positions = store.append(rt.db, notifications)
+    store.append(rt.db, notifications)
     entries = [
-        fan_out.created_here(new, position, draft.push_channels)
-        for draft, new, position in zip(drafts, notifications, positions, strict=True)
+        fan_out.created_here(new, draft.push_channels, folds=not isinstance(draft, Change))
+        for draft, new in zip(drafts, notifications, strict=True)
     ]
     fan_out.finish()
     return entries
@@ -69,18 +71,20 @@ def record_once(rt: Runtime, draft: Draft, key: str) -> Logged:
                 "Idempotency-Key: it was used for a different notification. Send a new key.",
                 field="Idempotency-Key",
             )
-        outcomes = dict.fromkeys(earlier["channels"])
+        muted = earlier.get("muted", ())
+        outcomes = {each: MUTED if each in muted else None for each in earlier["channels"]}
         return Logged(earlier["id"], earlier["position"], outcomes, earlier["warnings"])
     [logged] = record(rt, [draft])
     answer = {"id": logged.id, "position": logged.position, "warnings": logged.warnings}
     answer |= {"channels": list(logged.outcomes), "digest": digest}
+    answer["muted"] = [channel for channel, outcome in logged.outcomes.items() if outcome is MUTED]
     store.keep_answer(rt.db, f"create:{key}", answer)
     return logged
 
 
 def push(rt: Runtime, logged: Logged) -> Created:
     """The second half of `create`, after the commit. It blocks only if `needs_pushing`."""
-    by_state: dict[str, list[str]] = {"pushed": [], "failed": [], "queued": []}
+    by_state: dict[str, list[str]] = {"pushed": [], "failed": [], "queued": [], "muted": []}
     warnings, waits = list(logged.warnings), False
     for key, known in logged.outcomes.items():
         outcome = known or _deliver(rt, key, logged.position)

@@ -7,7 +7,7 @@ from relay.errors import RelayError
 from relay.features.notifications import pushes, store
 from relay.features.notifications.channels import PRIVATE, Channel, Channels, Chat, Page, Peer
 from relay.features.notifications.model import Notification
-from relay.features.notifications.pushes import PUSHED, Outcome
+from relay.features.notifications.pushes import MUTED, PUSHED, Outcome, Owed
 from relay.protocol.lazy import LazyModel
 from relay.runtime import Runtime
 from relay.sync import outbox
@@ -23,6 +23,7 @@ class Carried(LazyModel):
     notification: Notification
     fan_out: bool = False
     push_channels: list[str] | None = None
+    folds: bool = True
 
 
 @dataclass
@@ -44,42 +45,51 @@ class FanOut:
 
     def __init__(self, rt: Runtime) -> None:
         self._rt, self._channels = rt, Channels.of(rt.settings)
-        self._chats: dict[str, tuple[Chat, list[Logged]]] = {}
+        self._mutes = store.mutes(rt.db, rt.now())
+        self._topics: dict[str | None, tuple[list[str], list[str]]] = {None: ([], [])}
+        self._chats: dict[str, tuple[Chat, list[tuple[Owed, Logged]]]] = {}
 
-    def created_here(self, new: Notification, position: int, asked: list[str] | None) -> Logged:
-        logged = Logged(new.id, position)
+    def created_here(self, new: Notification, asked: list[str] | None, *, folds: bool) -> Logged:
+        logged = Logged(new.id, new.position)
         if home := self._channels.home:
-            self._send(home, Carried(notification=new, fan_out=True, push_channels=asked), logged)
+            carried = Carried(notification=new, fan_out=True, push_channels=asked, folds=folds)
+            self._send(home, carried, logged)
             # The owner hears from here at once. The home does the rest when it is awake.
             wanted = self._find([PRIVATE] if asked is None else asked, logged)
-            self._add(new, [channel for channel in wanted if channel.key == PRIVATE], logged)
+            wanted = [channel for channel in wanted if channel.key == PRIVATE]
         else:
-            self._add(new, self._route(new, asked, logged), logged)
+            wanted = self._route(new, asked, logged)
+        self._add(Owed(new, folds), wanted, logged)
         return logged
 
-    def created_elsewhere(
-        self, new: Notification, position: int, asked: list[str] | None
-    ) -> Logged:
+    def created_elsewhere(self, carried: Carried) -> Logged:
         """Do the home's part, which is all but the push to the owner."""
-        logged = Logged(new.id, position)
-        wanted = self._route(new, asked, logged)
-        self._add(new, [channel for channel in wanted if channel.key != PRIVATE], logged)
+        new = carried.notification
+        logged = Logged(new.id, new.position)
+        wanted = [c for c in self._route(new, carried.push_channels, logged) if c.key != PRIVATE]
+        self._add(Owed(new, carried.folds), wanted, logged)
         return logged
 
     def finish(self) -> None:
-        for chat, owed in self._chats.values():
-            outcome = pushes.enqueue(self._rt, chat, [logged.position for logged in owed])
-            for logged in owed:
+        for chat, pairs in self._chats.values():
+            outcomes = pushes.enqueue(self._rt, chat, [owed for owed, _ in pairs])
+            for (_, logged), outcome in zip(pairs, outcomes, strict=True):
                 logged.outcomes[chat.key] = outcome
 
     def _route(self, new: Notification, asked: list[str] | None, logged: Logged) -> list[Channel]:
-        db, topic = self._rt.db, new.topic
-        subscribers = store.subscribers(db, topic) if topic else []
-        if topic and not subscribers:
-            similar = store.lookalikes(db, topic)
-            hint = f"Did you mean {similar[0]!r}?" if similar else "A subscription would create it."
-            logged.warnings.append(f"There is no topic {topic!r}, so it has no subscribers. {hint}")
+        if new.topic not in self._topics:
+            self._topics[new.topic] = self._look_up(new.topic or "")
+        subscribers, warnings = self._topics[new.topic]
+        logged.warnings += warnings
         return self._find([PRIVATE, *subscribers] if asked is None else asked, logged)
+
+    def _look_up(self, topic: str) -> tuple[list[str], list[str]]:
+        """Return a topic's subscribers, or a warning that it has none."""
+        if subscribers := store.subscribers(self._rt.db, topic):
+            return subscribers, []
+        similar = store.lookalikes(self._rt.db, topic)
+        hint = f"Did you mean {similar[0]!r}?" if similar else "A subscription would create it."
+        return [], [f"There is no topic {topic!r}, so it has no subscribers. {hint}"]
 
     def _find(self, keys: Iterable[str], logged: Logged) -> list[Channel]:
         """Return each usable channel once, and warn of the others."""
@@ -92,12 +102,18 @@ class FanOut:
                 logged.warnings.append(f"Skipped {key}: {error}")
         return list(found.values())
 
-    def _add(self, new: Notification, channels: Sequence[Channel], logged: Logged) -> None:
+    def _add(self, owed: Owed, channels: Sequence[Channel], logged: Logged) -> None:
+        new = owed.notification
+        mute = next((mute for mute in self._mutes if mute.covers(new)), None)
+        if mute and any(isinstance(channel, Chat) for channel in channels):
+            store.count_held(self._rt.db, mute)
         for channel in channels:
             logged.outcomes[channel.key] = PUSHED
             match channel:
+                case Chat() if mute:
+                    logged.outcomes[channel.key] = MUTED
                 case Chat():
-                    self._chats.setdefault(channel.key, (channel, []))[1].append(logged)
+                    self._chats.setdefault(channel.key, (channel, []))[1].append((owed, logged))
                 case Page():
                     store.add_to_page(self._rt.db, channel.key, logged.position)
                 case Peer() if channel.device not in (self._rt.settings.here, new.device):
@@ -117,10 +133,10 @@ def _receive(rt: Runtime, envelope: Envelope) -> None:
     new = carried.notification
     if store.position_of(rt.db, new.id) is not None:
         return
-    [position] = store.append(rt.db, [new])
+    store.append(rt.db, [new])
     if carried.fan_out:
         fan_out = FanOut(rt)
-        logged = fan_out.created_elsewhere(new, position, carried.push_channels)
+        logged = fan_out.created_elsewhere(carried)
         fan_out.finish()
         for warning in logged.warnings:  # The producer was answered long ago, so only log it.
             logs.log.warning("notification.misrouted", id=new.id, problem=warning)

@@ -1,4 +1,4 @@
-"""The notifications' SQL: the log, which only ever grows, its search index, and the topics.
+"""The notifications' SQL: the log, which only ever grows, its search index, topics and pushes.
 
 Every query of the log walks an index, and stops when it has enough.
 """
@@ -11,11 +11,14 @@ from typing import Any
 
 from relay.errors import RelayError
 from relay.features.notifications import search
-from relay.features.notifications.model import Notification, Topic
-from relay.protocol.times import moment
+from relay.features.notifications.folds import WINDOW, Fold
+from relay.features.notifications.model import Mute, Notification, Topic
+from relay.protocol.times import LONGEST, moment
+from relay.runtime import Runtime
 from relay.store.database import Database, Row
 
 _COLUMNS = "position, id, at, severity, topic, source, device, title, metadata, body"
+_FOLDS_BEGUN_BY = "FROM folds WHERE +channel = ? AND first IN (SELECT value FROM json_each(?))"
 _END = 1 << 62
 _LARGEST_STEP = 200
 _INDEXED = "notifications.indexed"
@@ -27,6 +30,7 @@ class Filter:
     """Which notifications are wanted. `after` and `before` are positions, and are left out."""
 
     topic: str | None = None
+    source: str | None = None
     severity: str | None = None
     channel: str | None = None
     since: float | None = None
@@ -35,17 +39,16 @@ class Filter:
     before: int | None = None
 
 
-def append(db: Database, notifications: Sequence[Notification]) -> list[int]:
-    """Log new notifications, inside a transaction, and return their positions."""
+def append(db: Database, notifications: Sequence[Notification]) -> None:
+    """Log new notifications, inside a transaction, and give them their positions."""
     position, rows = last_position(db), []
     for new in notifications:
         at = new.created_at.timestamp()
-        position = max(int(at * 1000), position + 1)
+        new.position = position = max(int(at * 1000), position + 1)
         metadata = None if new.metadata is None else json.dumps(new.metadata, ensure_ascii=False)
         labels = (new.severity, new.topic, new.source, new.device)
         rows.append((position, new.id, at, *labels, new.title, metadata, new.body))
     db.insert_all("notifications", _COLUMNS, rows)
-    return [row[0] for row in rows]
 
 
 def position_of(db: Database, notification_id: str) -> int | None:
@@ -53,6 +56,10 @@ def position_of(db: Database, notification_id: str) -> int | None:
     sql = "SELECT position FROM notifications WHERE id = ?"
     position: int | None = db.value(sql, (notification_id,))
     return position
+
+
+def at(db: Database, position: int) -> Notification:
+    return from_row(db.all("SELECT * FROM notifications WHERE position = ?", (position,))[0])
 
 
 def last_position(db: Database) -> int:
@@ -126,6 +133,8 @@ def _query(wanted: Filter, *, indexed: bool) -> str:
         tests += ["notification_grams MATCH :grams", f"{joined}.position = g.rowid"]
     if wanted.topic:
         tests.append("n.topic = :topic")
+    if wanted.source:
+        tests.append("n.source = :source")
     if wanted.severity:
         tests.append("n.severity = :severity")
         if wanted.severity != "info":
@@ -181,6 +190,56 @@ def refusal(db: Database, channel: str, position: int) -> str | None:
     sql = "SELECT problem FROM refused_pushes WHERE channel = ? AND position = ?"
     problem: str | None = db.value(sql, (channel, position))
     return problem
+
+
+def fold_of(db: Database, channel: str, new: Notification) -> Fold | None:
+    sql = "SELECT * FROM folds WHERE channel = ? AND source = ? AND title = ?"
+    row = db.one(sql, (channel, new.source or "", new.title))
+    return Fold(**row) if row else None
+
+
+def folds_begun_by(db: Database, channel: str, positions: Sequence[int]) -> dict[int, Fold]:
+    rows = db.all(f"SELECT * {_FOLDS_BEGUN_BY}", (channel, json.dumps(positions)))
+    return {row["first"]: Fold(**row) for row in rows}
+
+
+def unshown_folds(db: Database) -> list[Fold]:
+    """Return the folds whose message is in the chat with an older count."""
+    rows = db.all("SELECT * FROM folds WHERE count != shown AND listed IS NOT NULL")
+    return [Fold(**row) for row in rows]
+
+
+def save_fold(db: Database, fold: Fold) -> None:
+    db.insert("folds", vars(fold), on_conflict="REPLACE")
+
+
+def end_folds(db: Database, channel: str, positions: Sequence[int]) -> None:
+    db.execute(f"DELETE {_FOLDS_BEGUN_BY}", (channel, json.dumps(positions)))
+
+
+def mutes(db: Database, now: float) -> list[Mute]:
+    rows = db.all("SELECT * FROM mutes WHERE until > ? ORDER BY name", (now,))
+    return [Mute(**row) for row in rows]
+
+
+def save_mute(db: Database, mute: Mute, *, is_newest: bool) -> None:
+    """Keep a mute, unless a newer one has its name. One that is extended keeps its count."""
+    db.execute(
+        "INSERT INTO mutes VALUES (:name, :until, :set_at, 0) ON CONFLICT DO UPDATE SET"
+        " held = iif(until > :set_at, held, 0), until = :until, set_at = :set_at"
+        " WHERE :is_newest OR set_at < :set_at",
+        mute.model_dump() | {"is_newest": is_newest},
+    )
+
+
+def count_held(db: Database, mute: Mute) -> None:
+    db.execute("UPDATE mutes SET held = held + 1 WHERE name = ?", (mute.name,))
+
+
+def prune(rt: Runtime) -> None:
+    """Forget the folds and the mutes that have long ended. The log is never pruned."""
+    rt.db.execute("DELETE FROM folds WHERE began_at < ?", (rt.now() - 2 * WINDOW,))
+    rt.db.execute("DELETE FROM mutes WHERE set_at < ?", (rt.now() - LONGEST,))
 
 
 def add_to_page(db: Database, channel: str, position: int) -> None:

@@ -1,8 +1,9 @@
-"""The daemon's share of the work: the search index."""
+"""The daemon's share of the work: the search index, and the counts of repeats in the chat."""
 
 import asyncio
 
-from relay.features.notifications import store
+from relay.faces.chat import listening
+from relay.features.notifications import pushes, store
 from relay.runtime import Runtime
 from relay.store.changes import Signal
 from relay.system import runner
@@ -11,6 +12,7 @@ from relay.tasks import Task
 # Changes are gathered for a moment, so a storm costs one look and not one for each commit.
 GATHER_SECONDS = 0.25
 LONGEST_INDEX_WAIT = 10.0
+COUNT_SECONDS = 2.0
 
 
 async def _index(rt: Runtime) -> None:
@@ -29,4 +31,13 @@ async def _lull(changed: Signal) -> None:
             return
 
 
-TASKS = (Task("notifications", _index),)
+async def _count(rt: Runtime) -> None:
+    with rt.db.signal("folds") as changed:
+        while True:
+            heard = listening.state(rt) == "listening"
+            await runner.run(pushes.show_counts, rt, with_buttons=heard)
+            await changed.wait()
+            await asyncio.sleep(COUNT_SECONDS)
+
+
+TASKS = (Task("notifications", _index), Task("repeats", _count))

@@ -1,31 +1,52 @@
 """How notifications read in Telegram."""
 
+import re
 from collections.abc import Sequence
+from zoneinfo import ZoneInfo
 
-from relay.features.notifications.model import Notification
+from relay.features.notifications.model import LONGEST_NAME, Notification
 from relay.protocol.output import PUSHED_CHARACTERS
 from relay.protocol.text import excerpt, strip_escapes
+from relay.protocol.times import HOUR, span
 from relay.settings.model import Settings
+from relay.telegram.post import Button
 
 # This many titles of 120 emoji each still fit in one message.
 DIGEST_TITLES = 15
 
+BUTTON_MUTE = 2 * HOUR
+
+_CODE_BLOCK = re.compile(r"^(`{3,})\w*\n(.*?)(?:\n\1(?=…?$)|\Z)", re.MULTILINE | re.DOTALL)
 _MARKS = {"info": "", "alert": "⚠️ ", "critical": "🚨 "}
 
 
-def push_text(notification: Notification) -> str:
-    """Return the message for one notification."""
-    title = strip_escapes(notification.title)
-    head = f"{_prefix([notification])} {_MARKS[notification.severity]}{title}"
-    body = strip_escapes(notification.body or "")
-    more = "…" if len(body) > PUSHED_CHARACTERS else ""
-    return f"{head}\n\n{body[:PUSHED_CHARACTERS]}{more}" if body.strip() else head
+def push_text(first: Notification, latest: Notification, count: int, settings: Settings) -> str:
+    """Return the message for one notification, and for its repeats up to the `latest`."""
+    title, topic = strip_escapes(first.title), excerpt(first.topic or "", LONGEST_NAME)
+    parts = [f"{_prefix([first])} {_line(first, title, topic, count)}", _body(first)]
+    if count > 1:
+        when = latest.created_at.astimezone(ZoneInfo(settings.timezone))
+        news = f":\n{_body(latest)}" if _body(latest) not in ("", parts[1]) else "."
+        parts.append(f"The last was at {when:%H:%M:%S}{news}")
+    return "\n\n".join(filter(None, parts))
 
 
-def digest_text(shown: Sequence[Notification], total: int) -> str:
-    """Return the one message that stands for `total` notifications."""
+def mute_button(notification: Notification) -> Button:
+    label = f"Mute {excerpt(muted_by_button(notification), 30)} for {span(BUTTON_MUTE)}"
+    return Button(label, f"mute:{notification.id}")
+
+
+def muted_by_button(notification: Notification) -> str:
+    return notification.source or notification.topic or notification.title
+
+
+def digest_text(listed: Sequence[tuple[Notification, int]], total: int) -> str:
+    """Return the one message that stands for `total` pushes, and lists some with their counts."""
+    shown = [each for each, _ in listed]
     lines = [f"{_prefix(shown)} {total:,} notifications", ""]
-    lines += [f"• {_MARKS[each.severity]}{excerpt(each.title, 120)}" for each in shown]
+    for each, count in listed:
+        topic = excerpt(each.topic or "", 20)
+        lines.append(f"• {_line(each, excerpt(each.title, 120 - len(topic)), topic, count)}")
     if total > len(shown):
         lines.append(f"… and {total - len(shown):,} more: relay notify recent")
     return "\n".join(lines)
@@ -34,6 +55,20 @@ def digest_text(shown: Sequence[Notification], total: int) -> str:
 def is_silent(shown: Sequence[Notification], settings: Settings, now: float) -> bool:
     """Whether a message should arrive without a sound."""
     return settings.is_quiet_at(now) and all(each.severity != "critical" for each in shown)
+
+
+def _line(notification: Notification, title: str, topic: str, count: int) -> str:
+    times = f" (×{count:,})" if count > 1 else ""
+    return f"{_MARKS[notification.severity]}{title}{times}{f' · {topic}' if topic else ''}"
+
+
+def _body(notification: Notification) -> str:
+    """A push is plain text, so a code block needs no fence. Nor is the title said twice."""
+    body = strip_escapes(notification.body or "")
+    start = body[:PUSHED_CHARACTERS] + ("…" if len(body) > PUSHED_CHARACTERS else "")
+    first_line, _, rest = start.partition("\n")
+    start = rest.lstrip("\n") if first_line == notification.title else start
+    return _CODE_BLOCK.sub(r"\2", start) if start.strip() else ""
 
 
 def _prefix(shown: Sequence[Notification]) -> str:

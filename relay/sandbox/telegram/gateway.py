@@ -51,7 +51,7 @@ class Gateway:
             bot.name if bot else None,
             params.without_bytes(),
             time.monotonic(),
-            len(request.body),
+            len(request.body or b""),
         )
         # A test that has seen the call in the log may heal at once, so its fate is drawn first.
         fault, healed = self._faults.draw(call.method, call.bot)

@@ -15,6 +15,7 @@ class DeviceSettings(Section):
     aliases: list[Spelling] | None = None
     url: Url | None = None
     removed: bool = False
+    always_on: bool = False
 
 
 class MailboxSettings(Section):

@@ -1,6 +1,6 @@
 """Settings of the user's own scheduled jobs."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -14,6 +14,9 @@ def _check_cron(text: str) -> str:
     from relay.protocol.cron import parse_cron
 
     return parse_cron(text)
+
+
+Cron = Annotated[str, AfterValidator(_check_cron)]
 
 
 def _check_name(name: str) -> str:
@@ -47,7 +50,7 @@ class SendSettings(Section):
 
 class JobSettings(Section):
     name: Annotated[str, AfterValidator(_check_name)]
-    cron: Annotated[str, AfterValidator(_check_cron)]
+    cron: Cron
     command: Arguments | None = None
     send: Annotated[SendSettings | None, BeforeValidator(_check_table)] = None
     timeout: Timeout = 3600
@@ -60,11 +63,14 @@ class JobSettings(Section):
         return self
 
 
-def _check_distinct(jobs: list[JobSettings]) -> list[JobSettings]:
-    names = [job.name for job in jobs]
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise ValueError(f"two jobs are named {twice!r}")
-    return jobs
+def distinct_names(what: str) -> AfterValidator:
+    def check(sections: list[Any]) -> list[Any]:
+        names = [section.name for section in sections]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two {what} are named {twice!r}")
+        return sections
+
+    return AfterValidator(check)
 
 
-Jobs = Annotated[list[JobSettings], AfterValidator(_check_distinct)]
+Jobs = Annotated[list[JobSettings], distinct_names("jobs")]

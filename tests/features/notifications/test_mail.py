@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.mail import score
-from relay.errors import RelayError
 from relay.features.notifications.mail import words
-from relay.features.notifications.mail.raw import read_mail
+from relay.features.notifications.mail.raw import read_mails
 from relay.features.notifications.operations import mail_ingest
 from relay.operations.context import Context
 from relay.operations.dispatch import parse
@@ -17,6 +16,11 @@ from tests.features.notifications.model_server import ModelServer
 
 RAW = "From: 은행 <bank@example.com>\nSubject: 카드 명세서\nMessage-ID: <1@x>\n\n결제일은 25일\n"
 READ = {"from": "은행 <bank@example.com>", "subject": "카드 명세서", "preview": "결제일은 25일"}
+
+
+def read_mail(data):
+    [fields] = read_mails(data)
+    return parse(mail_ingest.request, fields).model_dump(by_alias=True)
 
 
 @pytest.fixture
@@ -159,6 +163,43 @@ def test_html_gives_its_visible_text_and_attachments_are_passed_over():
     assert read_mail(mail.as_bytes())["preview"] == "账单 已出\na < b"
 
 
+def parts(kind, *bodies):
+    head = f"Content-Type: multipart/{kind}; boundary=b\n\n"
+    return head + "".join(f"--b\nContent-Type: {body}\n" for body in bodies) + "--b--\n"
+
+
+PADDING = "&zwnj;&nbsp;" * 490
+
+
+@pytest.mark.parametrize(
+    ("rest", "text"),
+    [
+        (parts("mixed", "text/plain\n\none", "image/png\n\nx", "text/plain\n\ntwo"), "one\n\ntwo"),
+        (parts("alternative", "text/plain\n\nCannot show HTML", "text/html\n\n<p>Paid"), "Paid"),
+        (parts("alternative", "text/plain\n\nPaid", "text/html\n\n<img src=x>"), "Paid"),
+        (
+            f'Content-Type: text/html\n\n<div style="DISPLAY: none">x<p hidden>{PADDING}</div>Hi',
+            "Hi",
+        ),
+        (f'Content-Type: text/html\n\n<div class="preheader">{PADDING}</div>Hi', "Hi"),
+        ("Content-Transfer-Encoding: base64 \n\n7Lm065Oc\n", "카드"),
+        ("Content-Type: text/plain; charset=windows-31j\n\n\udc87@\udc90\udcbf", "①請"),
+        ("Content-Type: text/plain; charset=us-ascii\n\n카드", "카드"),
+    ],
+)
+def test_the_text_is_what_a_mail_program_shows(rest, text):
+    assert read_mail(f"From: a@x\n{rest}".encode(errors="surrogateescape"))["preview"] == text
+
+
+def test_an_mbox_is_several_mails_and_encoded_words_are_read_from_any_source(ingest, macbook):
+    mail = "From a@x Thu Jan  1 00:00:00 2026\nFrom: a@x\nSubject: {}\n\nHi\n\nFrom here on\n\n"
+    assert len(macbook.rows("notify", "mail", "--json", stdin=mail.format(1) + mail.format(2))) == 2
+    assert ingest(subject="답장 =?UTF-8?B?7Lm065Oc?=").matched == ["card"]
+    rows = macbook.rows("notify", "recent", "--json")
+    assert [row["title"] for row in rows] == ["답장 카드", "2", "1"]
+    assert rows[2]["body"].endswith("From here on")
+
+
 PIECES = [
     *(b"From: a@x\n", b"Subject: ", b"=?utf-8?b?", b"=?x?q?", b"?=", b"\n", b"\xff", b"\0", b"--b"),
     *(b"Content-Type: text/html; charset=", b"Content-Type: multipart/mixed; boundary=b\n"),
@@ -167,10 +208,5 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=4), max_size=20).map(b"".join))
-def test_any_bytes_give_a_mail_or_a_clear_error(data):
-    try:
-        fields = read_mail(b"From: a@x\n" + data)
-    except RelayError:
-        assert b"\0" in data
-    else:
-        assert parse(mail_ingest.request, fields).sender.startswith("a@x")
+def test_any_bytes_after_a_sender_give_a_mail(data):
+    assert read_mail(b"From: a@x\n" + data)["from"].startswith("a@x")

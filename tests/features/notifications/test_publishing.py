@@ -34,7 +34,7 @@ def test_a_topic_reaches_its_subscribers_and_the_owner_each_once(macbook, telegr
     subscribe(macbook, "ops", "web:desk", PRIVATE, f"telegram:{OWNER}", thread)
     made = create(macbook, "--topic", "ops")
     assert sorted(made["pushed"]) == [thread, PRIVATE, "web:desk"]
-    assert telegram.lines("macbook") == ["[NOTIFICATION] t"]
+    assert telegram.lines("macbook") == ["[NOTIFICATION] t · ops"]
     assert [message.thread for message in telegram.messages("macbook", GROUP)] == [7]
     assert recent(macbook, "--channel", "web:desk") == [made["id"]]
     assert create(macbook)["pushed"] == [PRIVATE]
@@ -44,6 +44,27 @@ def test_a_forum_s_first_topic_is_general_and_a_short_id_gets_a_hint(macbook, te
     assert create(macbook, "--push-channel", f"telegram:{GROUP}:1")["pushed"]
     assert [message.thread for message in telegram.messages("macbook", GROUP)] == [None]
     assert "-1001009876543" in create(macbook, "--push-channel", "telegram:-1009876543")["warning"]
+
+
+def test_a_body_comes_from_a_file_and_is_shown_whole(macbook):
+    body = "보고\n" + "x" * 3000
+    (macbook.home / "report").write_bytes(body.replace("\n", "\r\n").encode("utf-16"))
+    made = notify(macbook, "create", "제목", "--file", "report", "--metadata", '{"a": 1}')
+    assert notify(macbook, "show", made["id"])["body"] == body
+    assert macbook.ok("notify", "show", made["id"]).endswith(f'{body}\n\n{{"a": 1}}')
+    assert "no notification has that id" in macbook.fails("notify", "show", "0")
+    assert "No such file" in macbook.fails("notify", "create", "t", "--file", "absent")
+    assert "give one title" in macbook.fails("notify", "create", "a", "--title", "b", code=2)
+
+
+def test_trim_cuts_and_mends_what_would_be_refused(macbook):
+    words, data = ("notify", "create", "가" * 200, "--body", "-"), b"25\xb0C" + b"x" * (3 << 20)
+    macbook.fails(*words, stdin=data)
+    assert "fit: title, body." in macbook.run(*words, "--trim", stdin=data).stderr
+    logged = notify(macbook, "recent")
+    assert (len(logged["title"]), len(logged["body"])) == (120, LARGEST_BODY)
+    assert logged["body"].startswith("25?Cx")
+    assert macbook.run("notify", "create", "fits", "--trim").stderr == ""
 
 
 def test_push_channels_replace_all_routing_and_unusable_ones_are_skipped(macbook, telegram):
@@ -144,11 +165,11 @@ def test_a_sleeping_home_gets_the_notification_later_and_fans_it_out(macbook, ma
     made = create(macbook, "--topic", "ops")
     assert made["pushed"] == [PRIVATE]
     assert made["warning"].startswith("It goes to macmini once the daemon runs")
-    assert telegram.lines("macbook") == ["[NOTIFICATION] t"]
+    assert telegram.lines("macbook") == ["[NOTIFICATION] t · ops"]
 
     macbook.start()
     macmini.start()
-    assert eventually(lambda: telegram.lines("macmini", GROUP)) == ["[NOTIFICATION] t"]
+    assert eventually(lambda: telegram.lines("macmini", GROUP)) == ["[NOTIFICATION] t · ops"]
     assert recent(macbook, "--channel", "web:desk") == [made["id"]]
     assert notify(macbook, "mail", stdin="From: a@x\nSubject: ops\n\n")["matched"] == ["ops"]
     assert telegram.lines("macmini") == []

@@ -33,26 +33,28 @@ def clock():
         yield frozen
 
 
-def test_a_storm_is_folded_into_a_digest_that_leads_with_the_gravest(macbook, telegram, clock):
+def test_a_critical_one_goes_first_and_whole_and_the_rest_as_a_digest(macbook, telegram, clock):
     receipts = [create(macbook.rt, Draft(title=f"n{number}")) for number in range(100)]
-    create(macbook.rt, Draft(title="fire", severity="critical"))
+    create(macbook.rt, Draft(title="smoke", severity="alert"))
+    for title in ("fire", "flood"):
+        create(macbook.rt, Draft(title=title, body="run", severity="critical"))
     assert [each.pushed for each in receipts[:BURST]] == [PRIVATE] * BURST
     assert [each.queued for each in receipts[BURST:]] == [PRIVATE] * (100 - BURST)
     assert "No daemon is running" in receipts[-1].warning
     assert send_due(macbook) == [3]
 
-    clock.tick(3)
-    send_due(macbook)
-    assert send_due(macbook) == []
-    [digest] = telegram.lines("macbook")[BURST:]
-    assert digest.startswith("[NOTIFICATION] 96 notifications\n\n• 🚨 fire\n• n5\n")
+    while send_due(macbook):
+        clock.tick(3)
+    *whole, digest = telegram.lines("macbook")[BURST:]
+    assert whole == ["[NOTIFICATION] 🚨 fire\n\nrun", "[NOTIFICATION] 🚨 flood\n\nrun"]
+    assert digest.startswith("[NOTIFICATION] 96 notifications\n\n• ⚠️ smoke\n• n5\n")
     assert "and 81 more" in digest
 
 
 def test_in_the_daemon_a_producer_never_waits_for_a_digest(macbook, telegram, clock):
     macbook.rt.in_daemon = True
-    for _ in range(BURST + 1):
-        create(macbook.rt, Draft(title="a"))
+    for title in "12345a":
+        create(macbook.rt, Draft(title=title))
     clock.tick(3)
     assert create(macbook.rt, Draft(title="b")).queued == PRIVATE
     assert telegram.count("sendMessage") == BURST
@@ -61,11 +63,14 @@ def test_in_the_daemon_a_producer_never_waits_for_a_digest(macbook, telegram, cl
 
 
 def test_the_longest_digest_fits_one_message(macbook, telegram, clock):
-    for _ in range(30):
-        create(macbook.rt, Draft(title="🚀" * 120, severity="alert"))
+    for number in [*range(30)] * 2:
+        longest = {"title": "🚀" * 120, "topic": "🚀" * 200, "severity": "alert"}
+        create(macbook.rt, Draft(source=str(number), **longest))
     clock.tick(3)
     assert create(macbook.rt, Draft(title="last")).pushed == PRIVATE
-    assert len(telegram.lines("macbook")[-1].encode("utf-16-le")) // 2 <= 4096
+    assert len(telegram.lines("macbook")[-1].encode("utf-16-le")) // 2 <= 4096 - 15 * len(
+        "00,000,000"
+    )
 
 
 def test_separate_commands_share_one_allowance_and_leave_room_for_lines(macbook, telegram):
@@ -98,8 +103,8 @@ def test_a_refusal_is_reported_and_not_tried_again(macbook, telegram):
 
 
 def test_a_clock_that_is_set_back_does_not_stop_pushes(macbook, clock):
-    for _ in range(BURST):
-        create(macbook.rt, Draft(title="a"))
+    for number in range(BURST):
+        create(macbook.rt, Draft(title=str(number)))
     clock.tick(-3600)
     assert create(macbook.rt, Draft(title="b")).pushed == PRIVATE
 

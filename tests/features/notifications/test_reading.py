@@ -79,7 +79,7 @@ def test_a_query_gives_what_a_plain_scan_would(macbook):
             and severity in (None, draft["severity"])
             and channel in (None, *draft["push_channels"])
         ]
-        wanted = store.Filter(topic, severity, channel, search=text)
+        wanted = store.Filter(topic=topic, severity=severity, channel=channel, search=text)
         assert [each.title for each in store.newest(macbook.rt.db, wanted, 20)] == expected[:20]
 
     agrees()

@@ -11,6 +11,8 @@ from relay.protocol.text import is_blank
 
 PREVIEW_CHARACTERS = 1500
 _HEADER_CHARACTERS = 1000
+# Encoding a header makes it several times as long.
+LONGEST_WRITTEN = 8000
 
 
 def _mend(longest: int, value: object) -> object:
@@ -39,6 +41,14 @@ class Mail(LazyModel):
     preview: Preview | None = Field(None, description="Its text. 1,500 characters are used.")
     message_id: Header | None = None
     date: Header | None = None
+
+    @field_validator("sender", "subject", mode="before")
+    @classmethod
+    def _decoded(cls, value: object) -> object:
+        """A mailbox watcher may pass a header on as it was written."""
+        from relay.features.notifications.mail.charsets import decode_words
+
+        return decode_words(value[:LONGEST_WRITTEN]) if isinstance(value, str) else value
 
     @field_validator("sender", "uid", mode="before")
     @classmethod

@@ -1,131 +1,104 @@
-"""Reading a raw mail, as a mail program saves it or pipes it."""
+"""Reading raw mail, as a mail program saves it or pipes it."""
 
 import codecs
 import email
 import re
-from contextlib import suppress
-from email.errors import HeaderParseError
-from email.header import decode_header
+from collections.abc import Iterator
 from email.message import Message
-from html.parser import HTMLParser
+from email.policy import Compat32
+from typing import Any
+
+import webencodings
+from selectolax.lexbor import LexborHTMLParser
 
 from relay.errors import RelayError
-from relay.features.notifications.mail.model import PREVIEW_CHARACTERS
-from relay.protocol.encoding import decode_saved
+from relay.features.notifications.mail.charsets import decode
+from relay.features.notifications.mail.model import LONGEST_WRITTEN, PREVIEW_CHARACTERS
 
 LARGEST_MAIL = 50 << 20
-# Mail programs name the narrow character set, and then use the wide one.
-_WIDER = {"euc_kr": "cp949", "gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252"}
-_OUTLOOK = b"\xd0\xcf\x11\xe0"
-_ENCODED_WORDS = re.compile(r"(?:=\?[\w*-]+\?[bq]\?[^?]*\?=(?:\s+(?==\?))?)+", re.IGNORECASE)
-_LONGEST_HEADER = 8000
 _LONGEST_TEXT = 1 << 20
+_OUTLOOK = b"\xd0\xcf\x11\xe0"
+# A mail piped from a server may have "From " at the start of a paragraph, so the date counts too.
+_MBOX_SEPARATOR = re.compile(rb"\n(?=From \S+ +\w{3} \w{3} [^\n]{10,60}\n[\w-]+:)")
+
+_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_BLOCKS = "br, div, p, tr, li, h1, h2, h3, h4, h5, h6, blockquote, pre"
+# Senders pad a mail with these, so that a preview shows nothing after the first sentence.
+_PADDING = re.compile(r"(?<!\S)[\u00ad\u034f\u200b-\u200d\u2060\ufeff]+")
 
 
-def read_mail(data: bytes) -> dict[str, str]:
-    """Return the fields of a `Mail`, or say why these bytes are not one."""
+class _Trimmed(Compat32):
+    """Gives each header as it was written, less the white space around it."""
+
+    def header_fetch_parse(self, name: str, value: str) -> Any:
+        return value.strip()
+
+
+def read_mails(data: bytes) -> list[dict[str, str]]:
+    """Return the fields of each `Mail` in an .eml or mbox file, or say why it is neither."""
     if data.startswith(_OUTLOOK):
         raise RelayError("this is an Outlook .msg file. Save the mail as .eml, and pass that.")
-    resaved = b"\0" in data[:100]
-    if resaved:  # As UTF-16, by PowerShell's `>` or by Notepad.
-        data = decode_saved(data, "the mail").encode()
-    data = re.sub(rb"\r+\n?", b"\n", data.replace(codecs.BOM_UTF8, b"", 2)).lstrip()
+    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = webencodings.decode(data, "utf-8")[0].lstrip("\ufeff").encode()
+    data = re.sub(rb"\r+\n?", b"\n", data).lstrip()
+    pieces = _MBOX_SEPARATOR.split(data) if data.startswith(b"From ") else [data]
     try:
-        message = email.message_from_bytes(data)
-        part = _text_part(message)
+        return [_read(email.message_from_bytes(piece, policy=_Trimmed())) for piece in pieces]
     except RecursionError:
         raise RelayError("the mail's parts are nested too deeply to be read.") from None
-    charset = part.get_content_charset() if part else None
-    sender = _header(message, "from", charset)
-    if not sender:
+
+
+def _read(message: Message) -> dict[str, str]:
+    if not (sender := _header(message, "from")):
         raise RelayError(
-            "standard input is not a mail: it has no From header. Pass a whole .eml file.",
+            "standard input is not a mail: it has no From header. "
+            "Pass a whole .eml or mbox file, as the mail program saved it.",
             field="from",
         )
     return {
         "from": sender,
         "uid": "raw",
-        "subject": _header(message, "subject", charset),
-        "preview": _preview(part) if part else "",
-        "message_id": _header(message, "message-id", charset),
-        "date": _header(message, "date", charset),
+        "subject": _header(message, "subject"),
+        "preview": "\n\n".join(_texts(message))[:PREVIEW_CHARACTERS],
+        "message_id": _header(message, "message-id"),
+        "date": _header(message, "date"),
     }
 
 
-def _header(message: Message, name: str, charset: str | None) -> str:
-    value = next((value for key, value in message.raw_items() if key.lower() == name), "")
-    text = _decode(str(value)[:_LONGEST_HEADER].encode("ascii", "surrogateescape"), charset)
-    return " ".join(_ENCODED_WORDS.sub(_decode_words, text).split())
+def _header(message: Message, name: str) -> str:
+    written = message.get(name, "")[:LONGEST_WRITTEN].encode("ascii", "surrogateescape")
+    return " ".join(decode(written).split())
 
 
-def _decode_words(words: re.Match[str]) -> str:
-    try:
-        pieces = decode_header(words[0])
-    except HeaderParseError:
-        return words[0]
-    return "".join(
-        piece if isinstance(piece, str) else _decode(piece, charset) for piece, charset in pieces
-    )
+def _texts(part: Message) -> Iterator[str]:
+    """Yield the texts that a mail program would show, in order."""
+    if part.get_content_disposition() == "attachment":
+        return
+    if part.is_multipart():
+        children = [list(_texts(child)) for child in part.get_payload()]  # type: ignore[arg-type]
+        if part.get_content_subtype() == "alternative":  # The last is the one meant to be seen.
+            children = [texts for texts in children if texts][-1:]
+        yield from (text for texts in children for text in texts)
+    elif part.get_content_type() in ("text/plain", "text/html"):
+        payload = part.get_payload(decode=True)
+        assert isinstance(payload, bytes)
+        text = decode(payload[:_LONGEST_TEXT], part.get_content_charset())
+        if text := _tidy(_visible(text) if part.get_content_subtype() == "html" else text):
+            yield text
 
 
-def _text_part(message: Message) -> Message | None:
-    inline = [part for part in message.walk() if part.get_content_disposition() != "attachment"]
-    for kind in ("text/plain", "text/html"):
-        for part in inline:
-            if part.get_content_type() == kind and _payload(part).strip():
-                return part
-    return None
+def _visible(html: str) -> str:
+    page = LexborHTMLParser(" ".join(html.split()))
+    page.strip_tags(["head", "script", "style", "template"])
+    for node in reversed(page.css("[style], [hidden]")):
+        if "hidden" in node.attributes or _HIDING_STYLE.search(node.attributes["style"] or ""):
+            node.decompose(recursive=False)
+    for selector, gap in ((_BLOCKS, "\n"), ("td, th", " ")):
+        for node in page.css(selector):
+            node.insert_before(gap)
+    return page.text()
 
 
-def _payload(part: Message) -> bytes:
-    payload = part.get_payload(decode=True)
-    return payload if isinstance(payload, bytes) else b""
-
-
-def _preview(part: Message) -> str:
-    text = _decode(_payload(part), part.get_content_charset())[:_LONGEST_TEXT]
-    if part.get_content_subtype() == "html":
-        page = _VisibleText()
-        with suppress(AssertionError):  # How the parser gives up. What it has read will do.
-            page.feed(text)
-            page.close()
-        text = "".join(page.pieces)
-    lines = "\n".join(" ".join(line.split()) for line in text.splitlines())
-    return re.sub(r"\n{3,}", "\n\n", lines).strip()[:PREVIEW_CHARACTERS]
-
-
-def _decode(data: bytes, charset: str | None) -> str:
-    """Try UTF-8 first: other text is hardly ever valid in it, and labels are often wrong."""
-    try:
-        declared = codecs.lookup(charset or "cp949").name
-        b"x".decode(declared, errors="replace")
-    except (LookupError, ValueError):
-        declared = "cp949"
-    declared = _WIDER.get(declared, declared)
-    seven_bit = declared.startswith(("iso2022", "utf-7", "utf-16", "hz"))
-    for encoding in (declared,) if seven_bit else ("utf-8", declared, "cp949"):
-        with suppress(UnicodeError):
-            return data.decode(encoding)
-    return data.decode(declared, errors="replace")
-
-
-class _VisibleText(HTMLParser):
-    _HIDDEN = ("script", "style", "title")
-    _BLOCKS = ("br", "div", "p", "tr", "li", "h1", "h2", "h3")
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-        self._hidden = False
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._hidden = tag in self._HIDDEN
-        if tag in self._BLOCKS or tag == "td":
-            self.pieces.append(" " if tag == "td" else "\n")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._hidden = False
-
-    def handle_data(self, data: str) -> None:
-        if not self._hidden:
-            self.pieces.append(re.sub(r"\s+", " ", data))
+def _tidy(text: str) -> str:
+    lines = "\n".join(" ".join(line.split()) for line in _PADDING.sub("", text).splitlines())
+    return re.sub(r"\n{3,}", "\n\n", lines).strip()

@@ -1,0 +1,30 @@
+"""What the settings say is watched, and by which device."""
+
+from zoneinfo import ZoneInfo
+
+from relay.features.checks.model import Timetable
+from relay.settings.model import Settings
+
+
+def watchers(settings: Settings) -> dict[str, str | None]:
+    """Return the device that watches each check."""
+    return {
+        check.name: settings.table.find(named).name if named else settings.here
+        for check in settings.checks
+        for named in [check.device or settings.notify.home]
+    }
+
+
+def watched_here(settings: Settings) -> dict[str, Timetable]:
+    watcher, zone = watchers(settings), ZoneInfo(settings.timezone)
+    return {
+        check.name: Timetable(check.every, check.cron, check.grace, zone)
+        for check in settings.checks
+        if watcher[check.name] == settings.here
+    }
+
+
+def always_on(settings: Settings) -> list[str]:
+    """Return the other devices whose silence is an outage."""
+    wanted = {name.lower() for name, device in settings.devices.items() if device.always_on}
+    return [each.name for each in settings.table if each.name in wanted - {settings.here}]

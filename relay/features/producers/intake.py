@@ -1,0 +1,49 @@
+"""Logging what a webhook says. An alert is pushed when it begins and when it ends."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from relay.features.notifications import publication
+from relay.features.notifications.model import Change, Draft, mended
+from relay.features.producers import store
+from relay.features.producers.webhooks import Event, summary
+from relay.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Webhook:
+    source: str
+    topic: str | None
+    payload: Any
+    events: list[Event]
+
+
+def record(rt: Runtime, webhooks: list[Webhook]) -> list[list[str]]:
+    """Log webhooks, inside a transaction, and return the ids of each one's notifications."""
+    return [[new.id for new in publication.record(rt, _drafts(rt, each))] for each in webhooks]
+
+
+def _drafts(rt: Runtime, webhook: Webhook) -> list[Draft]:
+    news = [
+        event
+        for event in webhook.events
+        if event.key is None or store.change_state(rt, webhook.source, event.key, event.state)
+    ]
+    if not news:
+        return [_draft(webhook, webhook.events, push_channels=[])]
+    groups = ([event for event in news if event.resolved is ended] for ended in (True, False))
+    return [_draft(webhook, events) for events in groups if events]
+
+
+def _draft(webhook: Webhook, events: list[Event], **fields: Any) -> Draft:
+    event = summary(events)
+    return mended(
+        Draft if events[0].key is None else Change,
+        title=event.title or f"A webhook from {webhook.source}",
+        body=event.body,
+        severity=event.severity,
+        topic=webhook.topic,
+        source=webhook.source,
+        metadata=webhook.payload,
+        **fields,
+    )
