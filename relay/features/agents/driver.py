@@ -21,6 +21,7 @@ from relay.features.messages import brake, cancellation, handover, progress, rep
 from relay.features.messages import store as messages
 from relay.features.messages.model import Message
 from relay.features.messages.store import Selection
+from relay.features.questions import approvals
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.protocol.states import Activity
@@ -43,6 +44,8 @@ def drive(rt: Runtime, name: str, event: Event) -> list[Effect]:
         if agent.standing != before:
             store.save(rt, agent)
             _report_activity(rt, agent.standing)
+        if before.requests and not agent.standing.requests:
+            approvals.prompt_over(rt, name)
         _watch_steps(rt, agent, facts)
     return effects
 

@@ -74,11 +74,6 @@ def run_command(
         )
 
 
-def is_to_stop(rt: Runtime, message_id: str) -> bool:
-    message = messages.get(rt, message_id)
-    return message is not None and message.stop_requested
-
-
 @dataclass
 class _Halt:
     rt: Runtime
@@ -88,6 +83,6 @@ class _Halt:
     was_asked: bool = False
 
     def is_set(self) -> bool:
-        if self.changed.block(0) and is_to_stop(self.rt, self.message_id):
+        if self.changed.block(0) and messages.is_to_stop(self.rt, self.message_id):
             self.was_asked = True
         return self.was_asked or self.stop.is_set()

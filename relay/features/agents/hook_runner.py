@@ -8,9 +8,10 @@ from functools import partial
 
 from relay.errors import RelayError
 from relay.features.agents import wording, worker
-from relay.features.agents.hook import Hook, hooks_of, is_to_stop, run_command
+from relay.features.agents.hook import Hook, hooks_of, run_command
 from relay.features.agents.tmux import NotReady
 from relay.features.messages import cancellation, handover, progress
+from relay.features.messages import store as messages
 from relay.features.messages.model import Message
 from relay.features.messages.store import Selection, Untaken
 from relay.features.messages.views import view
@@ -105,7 +106,7 @@ class _Queue:
             claimant.give_back(message.id)
             return AGAIN_SECONDS
         except Stopped:
-            if is_to_stop(rt, message.id):
+            if messages.is_to_stop(rt, message.id):
                 cancellation.confirm_stop(rt, message.id)
             claimant.give_back(message.id)
             return AGAIN_SECONDS if stop.is_set() else 0

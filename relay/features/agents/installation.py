@@ -20,7 +20,7 @@ from relay.settings.paths import locating_variables
 from relay.store.files import make_private_folder, write_atomically
 from relay.system.build import own_command
 
-TOOLS = ("send", "reply", "update", "receive", "wait", "agents")
+TOOLS = ("send", "reply", "update", "receive", "wait", "agents", "ask")
 # An approval waits for the owner. Codex allows the hooks of an ending no more than 3 s.
 _TIMEOUTS = {"PermissionRequest": int(DAY), "SessionEnd": 3, "Interrupt": 3}
 

@@ -1,12 +1,14 @@
 """An agent of this device, and what its program tells relay."""
 
+import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from relay.features.agents.turns import Phase, Standing
 from relay.protocol.lazy import LazyModel
+from relay.settings.routing import fingerprint
 from relay.system.processes import Process
 
 
@@ -37,6 +39,10 @@ class Agent:
         return self.standing.phase is not Phase.GONE
 
 
+def _as_fields(given: object) -> object:
+    return given if isinstance(given, dict) else {"input": given}
+
+
 class HookInput(LazyModel):
     """The JSON that Claude Code and Codex give a hook, as far as relay reads it."""
 
@@ -50,8 +56,20 @@ class HookInput(LazyModel):
     reason: str | None = None
     prompt: str = ""
     tool_name: str = ""
-    tool_input: Any = None
+    tool_input: Annotated[dict[str, Any], BeforeValidator(_as_fields)] = {}
     last_assistant_message: str | None = None
     background_tasks: list[Any] = []
     error: Any = None
     notification_type: str | None = None
+
+    @property
+    def subject(self) -> str:
+        """Codex describes a command differently to different hooks, so only the command counts."""
+        if "command" in self.tool_input:
+            return str(self.tool_input["command"])
+        return json.dumps(self.tool_input, ensure_ascii=False, sort_keys=True)
+
+    @property
+    def call_key(self) -> str:
+        """What links a permission request to its tool call, whose id it does not have."""
+        return fingerprint(self.tool_name, self.subject)

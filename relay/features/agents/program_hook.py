@@ -1,16 +1,14 @@
 """relay's hook inside an agent program: from the program's JSON to an event, and back."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
-from relay.features.agents import driver, names, wording
+from relay.features.agents import driver, names, permissions, wording
 from relay.features.agents.adapters.base import Adapter, Caller
 from relay.features.agents.model import Agent, HookInput
 from relay.features.agents.turns import (
     Act,
     Answered,
-    Asked,
     Cut,
     Effect,
     Ended,
@@ -19,10 +17,7 @@ from relay.features.agents.turns import (
     Prompted,
     Stepping,
 )
-from relay.protocol.ids import new_id
-from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-from relay.settings.routing import fingerprint
 
 Output = dict[str, Any] | None
 
@@ -39,7 +34,8 @@ def respond(rt: Runtime, adapter: Adapter, said: HookInput, caller: Caller) -> O
     if agent is None:
         return None
     if kind == "PermissionRequest":
-        return _permission(rt, agent, said)
+        decision = permissions.decide(rt, adapter, agent, said)
+        return _specific(kind, decision=decision) if decision else None
     with rt.db.transaction():
         event = _event(rt, agent, said)
         effects = driver.drive(rt, agent.name, event) if event else []
@@ -63,7 +59,7 @@ def _event(rt: Runtime, agent: Agent, said: HookInput) -> Event | None:
         case "PreToolUse":
             return Stepping()
         case "PostToolUse":
-            return Answered(_call_key(said))
+            return Answered(said.call_key)
         case "Stop":
             return Ended(words, has_background=bool(said.background_tasks))
         case "StopFailure":
@@ -76,28 +72,6 @@ def _event(rt: Runtime, agent: Agent, said: HookInput) -> Event | None:
         case "SessionEnd" if said.reason not in ("clear", "resume"):
             return Left()
     return None
-
-
-def _permission(rt: Runtime, agent: Agent, said: HookInput) -> Output:
-    key = f"{_call_key(said)}{new_id()}"
-    what = excerpt(rt.redact(f"approval of {said.tool_name}: {_subject(said)}"), 300)
-    if stopped := _ids(driver.drive(rt, agent.name, Asked(key, what)), Act.HALT):
-        return _specific(
-            said.hook_event_name, decision={"behavior": "deny", "message": wording.halt(stopped)}
-        )
-    return None
-
-
-def _subject(said: HookInput) -> str:
-    """Codex describes one command differently to different hooks, so only the command counts."""
-    if isinstance(said.tool_input, dict) and "command" in said.tool_input:
-        return str(said.tool_input["command"])
-    return json.dumps(said.tool_input, ensure_ascii=False, sort_keys=True)
-
-
-def _call_key(said: HookInput) -> str:
-    """A permission request does not have its call's id."""
-    return fingerprint(said.tool_name, _subject(said))
 
 
 def _specific(event: str, **fields: Any) -> dict[str, Any]:

@@ -176,6 +176,11 @@ def orders_given_by(rt: Runtime, agent: str) -> list[Message]:
     return _select(rt, sql, rt.settings.here, agent)
 
 
+def is_to_stop(rt: Runtime, message_id: str) -> bool:
+    message = get(rt, message_id)
+    return message is not None and message.stop_requested
+
+
 def stop_requests(rt: Runtime) -> list[Message]:
     """Return the messages for this device whose work has been asked to stop."""
     sql = "WHERE stop_requested AND recipient = ? ORDER BY position"

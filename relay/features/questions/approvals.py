@@ -35,14 +35,12 @@ def decide(rt: Runtime, prompt: Prompt, is_settled: Callable[[], bool]) -> Decis
     if not settings.enabled:
         return None
     detail = rt.redact(spelled_out(prompt.tool_input))
-    # Claude Code shows its prompt while this waits. Codex holds its own back until this returns.
-    prompt_shows = prompt.engine == "claude"
-    if len(detail) > LONGEST_TEXT or not (prompt_shows or prompt.begun_by_relay):
+    if len(detail) > LONGEST_TEXT or not (prompt.shows_meanwhile or prompt.begun_by_relay):
         _leave_with_keyboard(rt, prompt, detail)
         return None
     if not prompt.begun_by_relay and _is_settled_within(settings.after, is_settled):
         return None
-    deadline = rt.now() + (LONGEST_APPROVAL if prompt_shows else settings.wait)
+    deadline = rt.now() + (LONGEST_APPROVAL if prompt.shows_meanwhile else settings.wait)
 
     def ask(text: str, *choices: str, detail: str | None = None) -> Outcome:
         question = Question(
@@ -57,7 +55,7 @@ def decide(rt: Runtime, prompt: Prompt, is_settled: Callable[[], bool]) -> Decis
         )
         return block(asker.ask(Context(rt), question, is_settled=is_settled)).outcome
 
-    if prompt.tool_name == "AskUserQuestion" and prompt_shows:
+    if prompt.tool_name == "AskUserQuestion":
         return _choose(prompt, ask)
     return _verdict(ask(f"may it use {on_one_line(prompt.tool_name)}?", ALLOW, DENY, detail=detail))
 

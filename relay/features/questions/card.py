@@ -13,7 +13,7 @@ _ROOM = LINE_LIMIT - 700
 _READABLE_LABEL = 24
 _ENDINGS = {
     State.EXPIRED: "Expired with no answer.",
-    State.WITHDRAWN: "Withdrawn: it was settled at the keyboard.",
+    State.WITHDRAWN: "Withdrawn: it was settled at the keyboard, or its order was stopped.",
     State.ABANDONED: "Closed: its asker has left.",
     State.MOVED: "Moved: it is asked in another message.",
 }

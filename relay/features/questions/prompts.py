@@ -19,12 +19,13 @@ _FIRST_FIELDS = ("command", "file_path")
 class Prompt:
     """One call that an agent's program will not make unasked."""
 
-    engine: str
     agent: str
     folder: str
     tool_name: str
     tool_input: Mapping[str, Any]
     begun_by_relay: bool
+    # Whether the program shows the prompt while relay asks, or holds it back until relay is done.
+    shows_meanwhile: bool
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def hook(wsl):
 
     def begin(command, engine="claude", by_relay=True, tool="Bash", agent="api"):
         fields = {"command": command} if isinstance(command, str) else command
-        prompt = Prompt(engine, agent, str(wsl.home / agent), tool, fields, by_relay)
+        prompt = Prompt(agent, str(wsl.home / agent), tool, fields, by_relay, engine == "claude")
         events.append(threading.Event())
         future = pool.submit(approvals.decide, wsl.rt, prompt, events[-1].is_set)
         future.settled = events[-1]

@@ -55,6 +55,8 @@ class Adapter(ABC):
     first_prompt: tuple[str, ...] = ()
     # Whether a hook can end its turn before a tool call. If not, each further call is refused.
     can_be_halted = False
+    # Whether its keyboard can answer a permission prompt while the hook for it still runs.
+    shows_prompt_during_hook = False
     # What its user must do after an installation.
     next_step: str
 

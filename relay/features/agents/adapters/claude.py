@@ -25,7 +25,7 @@ class Claude(Adapter):
         *("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "StopFailure", "Notification"),
         *("PreToolUse", "PostToolUse", "PermissionRequest"),
     )
-    can_be_halted = True
+    can_be_halted = shows_prompt_during_hook = True
     next_step = "Start it again in each project."
 
     def folder(self, rt: Runtime) -> Path:
