@@ -3,6 +3,9 @@ import pytest
 from hypothesis import settings
 
 from relay.sandbox.telegram import Simulator
+from tests.faces.web.serving import Server
+from tests.features.agents.standin import StandIn
+from tests.features.questions.asking import Asker
 from tests.machines import QuickMachine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -39,3 +42,43 @@ def _machine(name):
 
 
 macbook, wsl, macmini = _machine("macbook"), _machine("wsl"), _machine("macmini")
+
+
+@pytest.fixture
+def join(wsl):
+    """Starts a stand-in for Claude Code on wsl."""
+    started = []
+
+    def join(folder="api", conversation=None, **variables):
+        started.append(agent := StandIn(wsl, folder, **variables))
+        agent.conversation = conversation or agent.conversation
+        agent.hook("SessionStart", source="startup")
+        return agent
+
+    yield join
+    for agent in started:
+        agent.close()
+
+
+@pytest.fixture
+def ask():
+    """Starts `relay ask` on a machine, and ends it with the test."""
+    started = []
+
+    def start(machine, *arguments):
+        started.append(Asker(machine, *arguments))
+        return started[-1]
+
+    yield start
+    for asker in started:
+        asker.process.kill()
+        asker.process.wait()
+
+
+@pytest.fixture
+def server(macbook):
+    """macbook's HTTP server, started."""
+    server = Server(macbook)
+    server.start()
+    yield server
+    server.stop()

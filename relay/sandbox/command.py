@@ -20,14 +20,16 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--keep", is_flag=True, help="Leave it running, to try commands on, until Ctrl-C.")
+@click.option(
+    "--keep", is_flag=True, help="Leave it running, to try the page and commands, until Ctrl-C."
+)
 @pass_session
 def demo(session: Session, keep: bool) -> None:
     """See relay work, with no account and no settings.
 
     Three real daemons run in a scratch folder, and talk through a simulated Telegram.
     """
-    from relay.sandbox import tour
+    from relay.sandbox import busy_day, tour
     from relay.sandbox.machine import Machine
     from relay.sandbox.telegram import Simulator
 
@@ -39,10 +41,18 @@ def demo(session: Session, keep: bool) -> None:
         telegram = stack.enter_context(Simulator())
         machines = [Machine(name, scratch / name, telegram) for name in telegram.bots]
         for machine in machines:
-            stack.callback(machine.kill)
+            stack.callback(_end, machine)
         tour.run(session.console, telegram, *machines)
         if keep:
+            session.console.out("\nAdding a busy day's work, for the page…")
+            busy_day.fill(stack, *machines)
             _keep(session.console, telegram, machines)
+
+
+def _end(machine: "Machine") -> None:
+    """Killing a daemon would leave its hooks' programs running."""
+    if machine.daemon is not None:
+        machine.stop()
 
 
 def _keep(console: Console, telegram: "Simulator", machines: "list[Machine]") -> None:
@@ -52,7 +62,10 @@ def _keep(console: Console, telegram: "Simulator", machines: "list[Machine]") ->
         program = f"{shlex.quote(sys.executable)} -m relay"
         console.out(f'  on_{machine.name}() {{ env -i LANG=C.UTF-8 {place} {program} "$@"; }}')
     console.out("  on_macbook send macbook wsl 알림 hello && on_wsl recv --wait 10")
-    console.out("\n`on_wsl web` gives the address of that device's page. New lines show here:\n")
+    console.out("\nEach device has a page, and macmini's has the books:\n")
+    for machine in machines:
+        console.out(f"  {machine.name}: {machine.ok('web', '--no-open')}")
+    console.out("\n`on_wsl web` gives a new link. New lines show here:\n")
     shown = {name: len(telegram.lines(name)) for name in telegram.bots}
     while not threading.Event().wait(0.3):
         for name, count in shown.items():

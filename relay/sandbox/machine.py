@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from relay.settings.routing import token_variable
 from relay.system.health import ask_health
 
 T = TypeVar("T")
+_PORTS, _MOST_CLAIMS = (20_000, 32_000), 50
+_claims: list[socket.socket] = []
 
 
 def eventually(condition: Callable[[], T | None], seconds: float = 60) -> T:
@@ -30,9 +33,23 @@ def eventually(condition: Callable[[], T | None], seconds: float = 60) -> T:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """Return a port that stays free while its server is stopped.
+
+    It lies below those that the system hands out, and the UDP port of the same number is held as
+    a claim on it that other processes can see.
+    """
+    while True:
+        port, claim = random.randrange(*_PORTS), socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            claim.close()
+            continue
+        _claims.append(claim)
+        if len(_claims) > _MOST_CLAIMS:
+            _claims.pop(0).close()
+        return port
 
 
 class Machine:

@@ -20,6 +20,8 @@ from relay.store.files import disk_error, is_on_windows_drive, make_private_fold
 from relay.store.locks import FileLock
 
 Row = dict[str, Any]
+# Counting the rest of a list stops here, so that it costs the same however much is stored.
+MOST_COUNTED = 1000
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 BUSY_SECONDS = 30

@@ -69,6 +69,7 @@ class Exchange:
         self.offered_at: dict[tuple[str, str], float] = defaultdict(lambda: NEVER)
         self.looks: dict[str, Look] = defaultdict(Look)
         self.looks_wanted_at = NEVER
+        self.is_stopping = False
         self.probes = Probes(rt)
         self._listening = False
         self._intake = Intake(rt, handlers)
@@ -281,6 +282,7 @@ class Exchange:
             "version": __version__,
             "commit": build.commit(),
             "listens": self._listening,
+            "stopped": self.is_stopping,
             "chat_bot": self.rt.settings.chat_token is not None,
             "devices": drift.device_mark(self.rt.settings),
             "tokens": drift.token_marks(self.rt.settings),

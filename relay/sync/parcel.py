@@ -26,6 +26,8 @@ class Presence(_Wire):
     version: Word
     commit: Word | None = None
     listens: bool = False
+    # This is the last parcel of a daemon that was stopped.
+    stopped: bool = False
     # It has the bot of RELAY_CHAT_TOKEN, which questions prefer.
     chat_bot: bool = False
     devices: Word | None = None

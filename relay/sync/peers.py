@@ -38,6 +38,10 @@ class Peer:
         seen = self.presence
         return (seen.boot, seen.sequence) if seen and seen.continues else None
 
+    def is_awake(self, now: float) -> bool:
+        seen = self.presence
+        return seen is not None and not seen.stopped and now - seen.at < STALE_SECONDS
+
     @property
     def kinds(self) -> frozenset[str]:
         """The kinds of envelope that it is known to read."""

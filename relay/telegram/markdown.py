@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from relay.protocol.emphasis import bold_before_particles
 from relay.protocol.text import split, units
 from relay.telegram.post import Entity, Post
 
 # The rules left out would drop characters of paths, patterns and logs that were never Markdown.
 _PARSER = MarkdownIt("js-default").disable(["escape", "entity", "reference", "table", "lheading"])
+_PARSER.use(bold_before_particles)
 _STYLES = {"strong": "bold", "heading": "bold", "em": "italic", "s": "strikethrough"}
 
 

@@ -16,8 +16,8 @@ from tests.parts import load_features
 OFFERS = """
 agents.install
 agents.list                         mcp chat page
-agents.quit                         peer chat
-agents.start                        peer chat
+agents.quit                         peer chat page
+agents.start                        peer chat page
 agents.uninstall
 backups.backup
 backups.restore
@@ -35,7 +35,7 @@ board.post                          peer mcp
 board.refresh                       peer mcp
 board.release                       peer mcp
 board.run_create                    peer mcp
-board.show                          peer mcp
+board.show                          peer mcp page
 board.sweep                         peer mcp
 board.worker                        peer mcp
 checks.list                         peer mcp chat page
@@ -70,12 +70,12 @@ jobs.run_job
 looking.history                     peer mcp chat page
 looking.show                        peer mcp http chat page
 messages.cancel                     mcp chat page
-messages.order                      chat
+messages.order                      chat page
 messages.pause                      chat page
-messages.reply                      mcp http page
+messages.reply                      mcp http
 messages.resume                     chat page
 messages.retry                      mcp chat page
-messages.send                       mcp http chat page
+messages.send                       mcp http chat
 messages.stop                       mcp http chat page
 messages.update                     mcp http
 notify.channel_subscribe            peer mcp page
@@ -90,11 +90,21 @@ notify.notification_recent          peer mcp http
 notify.topic_get                    peer mcp
 notify.topic_list                   peer mcp page
 notify.unmute                       peer chat page
-receiving.confirm
+page.about                          page
+page.board_item                     page
+page.dismiss                        page
+page.message                        page
+page.messages                       page
+page.needs                          page
+page.notification                   page
+page.notifications                  page
+page.report                         page
+page.retry                          page
 questions.answer                    page
 questions.ask
 questions.ask_briefly               mcp
 questions.list                      chat page
+receiving.confirm
 receiving.receive                   mcp http
 receiving.take                      mcp
 receiving.wait                      mcp http

@@ -72,16 +72,21 @@ def test_no_reply_escape_an_error_and_a_kill_each_stall_the_order(desk, wsl, kin
     api.model.script(Fail())
     assert "the script says no" in wait_for_activity(wsl, order(wsl, "failing"), "stalled")
 
-    for ending, why in [
-        (lambda: api.press("Escape"), "interrupted"),
-        (api.kill, "no longer running"),
-    ]:
+    def cut_short(ending):
         api.model.script(thought := Think())
-        cut = order(wsl, f"until {why}")
+        cut = order(wsl, f"until {ending}")
         assert thought.begun.wait(60)
         wait_for_activity(wsl, cut, "working")
         ending()
-        assert why in wait_for_activity(wsl, cut, "stalled")
+        return wait_for_activity(wsl, cut, "stalled")
+
+    assert "interrupted" in cut_short(lambda: api.press("Escape"))
+    if kind == "codex":
+        wsl.ok("send", "macbook", "wsl/api", "알림", "held back")
+        eventually(lambda: "Codex holds its queue" in wsl.ok("status"))
+        api.ask("go on", Say())
+        eventually(lambda: api.model.heard("held back"))
+    assert "no longer running" in cut_short(api.kill)
     assert roster(wsl) == {"wsl/api": "gone"}
 
 

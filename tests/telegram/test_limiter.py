@@ -24,4 +24,4 @@ def test_a_question_finds_room_that_a_storm_cannot_use():
     while limiter.allowed(Priority.PUSH, 1000):
         limiter = limiter.spent(1000)
     allowed = [each for each in Priority if limiter.allowed(each, 1000)]
-    assert allowed == [Priority.QUESTION, Priority.ANSWER]
+    assert allowed == [Priority.QUESTION, Priority.ANSWER, Priority.CRITICAL]

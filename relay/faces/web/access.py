@@ -22,11 +22,13 @@ TICKET_SECONDS = 10 * MINUTE
 class Access:
     """Producers hold `token`. Only `orders_token` may give orders to agents and read their results.
 
-    Neither reaches a browser: a short-lived ticket buys a cookie for the page alone.
+    Neither reaches a browser. A short-lived ticket buys a cookie for the page alone, and both are
+    signed with `page_secret`, which is never shown.
     """
 
     token: str = field(repr=False)
     orders_token: str = field(repr=False)
+    page_secret: str = field(repr=False)
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -34,6 +36,7 @@ class Access:
         return cls(
             _given_token(settings) or _generated(settings, "http-token"),
             _generated(settings, "orders-token"),
+            _generated(settings, "page-secret"),
         )
 
     def may_produce(self, token: str) -> bool:
@@ -55,11 +58,20 @@ class Access:
     def accepts_cookie(self, cookie: str) -> bool:
         return _same(cookie, self.cookie())
 
+    def accepts_old_cookie(self, cookie: str) -> bool:
+        """Whether it is of the older kind, which anyone with the producers' token can make."""
+        return _same(cookie, _signature(self.token, "cookie"))
+
     def _ticket(self, expires: str) -> str:
         return f"{expires}.{self._sign(f'ticket {expires}')}"
 
     def _sign(self, text: str) -> str:
-        return hmac.digest(_bytes(self.token), _bytes(text), "sha256")[:16].hex()
+        """The token is in the key too, so that changing it signs every browser out."""
+        return _signature(f"{self.page_secret} {self.token}", text)
+
+
+def _signature(key: str, text: str) -> str:
+    return hmac.digest(_bytes(key), _bytes(text), "sha256")[:16].hex()
 
 
 def _given_token(settings: Settings) -> str | None:

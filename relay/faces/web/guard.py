@@ -54,12 +54,7 @@ def guard(
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         gate = gates.get(request.match_info.route, PRODUCERS)
         response = await answer(request, handler, gate)
-        is_post = (
-            gate
-            and not gate.for_browsers
-            and (gate.posts_by_get or request.method in ("POST", "PUT"))
-        )
-        if response.status in _REFUSALS and is_post:
+        if response.status in _REFUSALS and gate and _is_post(request, gate):
             # Nobody reads what an unattended producer is told, so `relay status` says it too.
             refused[response.status] += 1
             counts = (f"{count:,} × {_REFUSALS[status]}" for status, count in refused.items())

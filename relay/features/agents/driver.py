@@ -115,7 +115,9 @@ def _carry_out(rt: Runtime, agent: Agent, effect: Effect) -> None:
         case Act.ANSWER:
             replies.answer(rt, messages.find(rt, effect.id), rt.redact(effect.text))
         case Act.STALL:
-            _stall(rt, agent, effect.id, effect.text)
+            trouble = rt.health.parts.get(f"agent {agent.name}")
+            cause = f" ({trouble.problem})" if trouble and trouble.problem else ""
+            _stall(rt, agent, effect.id, effect.text + cause)
         case Act.SET_ASIDE:
             _set_aside(rt, agent, effect.id, effect.text)
 
@@ -136,7 +138,7 @@ def _stall(rt: Runtime, agent: Agent, message_id: str, why: str) -> None:
     progress.set_activity(rt, message_id, Activity.STALLED, why)
     replies.update(rt, message, wording.stall(why, words))
     rt.alert(
-        f"An order for {rt.settings.here}/{agent.name} has stalled",
+        f"Order {message_id[:8]} for {rt.settings.here}/{agent.name} has stalled",
         f"{message_id} ({excerpt(message.text)}): {why}.\n\n"
         f"It stays open for a reply. `relay stop {message_id}` ends it.",
         source="relay:agents",

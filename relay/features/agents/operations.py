@@ -92,7 +92,7 @@ def _its_device(settings: Settings, request: AgentRequest) -> str:
     return request.resolve(settings).device
 
 
-@operation("agents.start", home=_its_device, remote=True, chat=True)
+@operation("agents.start", home=_its_device, remote=True, chat=True, page=True)
 def start_agent(context: Context, request: StartRequest) -> Steps[Outcome]:
     """Start an agent in tmux, with the command and folder of its own device's settings."""
     address = request.resolve(context.rt.settings)
@@ -100,7 +100,7 @@ def start_agent(context: Context, request: StartRequest) -> Steps[Outcome]:
     return Outcome(address=str(address), outcome=outcome)
 
 
-@operation("agents.quit", home=_its_device, remote=True, chat=True)
+@operation("agents.quit", home=_its_device, remote=True, chat=True, page=True)
 def quit_agent(context: Context, request: AgentRequest) -> Steps[Outcome]:
     """End an agent's program."""
     address = request.resolve(context.rt.settings)

@@ -31,6 +31,8 @@ class Publication:
         self._markdown = statement.markdown()
         self._key = f"settlement:{hashlib.sha256(self._markdown.encode()).hexdigest()[:16]}"
         self.path = report_path(rt.settings, statement.as_of)
+        # Under the same title, the chat would fold it into the first report, without a sound.
+        self._title = statement.title + " (갱신)" * self.path.exists()
 
     def save(self) -> None:
         try:
@@ -43,7 +45,7 @@ class Publication:
 
     def post(self) -> None:
         """Send the summary to Telegram, and the chart after it."""
-        rt, title, once = self._rt, self._statement.title, self._key if self._once else None
+        rt, title, once = self._rt, self._title, self._key if self._once else None
         rt.alert(title, self._statement.summary(), source="settlement", severity="info", once=once)
         if self._chart and not self._has_gone(_CHARTED):
             with suppress(SettingsError):  # The books also work on a device that has no bot.

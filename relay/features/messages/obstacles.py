@@ -98,6 +98,8 @@ def _undelivered(rt: Runtime, message: Message) -> str:
         return f"{name} cannot be read: {peer.problem}"
     if peer.presence is None:
         return f"{name}'s daemon has never been seen. Run `relay doctor` there."
+    if peer.presence.stopped:
+        return f"{name}'s daemon was stopped. It gets the message when that starts again."
     if (silence := rt.now() - peer.presence.at) > peers.STALE_SECONDS:
         return f"{name} was last seen {span(silence)} ago. It gets the message when it wakes."
     return f"{name} has not acknowledged it yet, which takes seconds if it is awake."

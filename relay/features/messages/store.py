@@ -8,9 +8,9 @@ import json
 import re
 import time
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -19,11 +19,16 @@ from relay.features.messages import pending_files
 from relay.features.messages.model import Message
 from relay.protocol.header import Header
 from relay.runtime import Runtime
-from relay.store.database import Row
+from relay.store.database import MOST_COUNTED, Row
 
 _FIXED = ("id", "sender", "recipient", "type", "text", "fingerprint", "key", "recorded_at")
 _BATCH = 500
 _PAUSE = "messages.pause"
+# A 명령, sent after a time, that ended badly other than by a cancel.
+_FAILED = """
+    state = 'FAILED' AND sent_at > ? AND type = '명령' AND NOT open AND NOT superseded
+    AND detail != 'cancelled'
+"""
 # Nothing more is expected of it.
 _SETTLED = """
     NOT open AND expires_at IS NULL
@@ -116,24 +121,48 @@ def editing(rt: Runtime, message_id: str) -> Iterator[Message]:
 # Looking
 
 
-def search(
-    rt: Runtime, *, limit: int, text: str | None, before: str | None, **equal: str | bool | None
-) -> list[Message]:
-    """Return the newest messages that match, newest first. `equal` maps fields to values."""
-    conditions = {f"{name} = ?": [value] for name, value in equal.items() if value is not None}
-    if before is not None:
-        conditions["position < (SELECT position FROM messages WHERE id = ?)"] = [
-            find(rt, before).id
-        ]
-    if text:
-        # Text is stored as it was sent, and macOS gives Hangul decomposed.
-        literal = re.sub(r"[\\%_]", r"\\\g<0>", text)
-        conditions[r"(text LIKE ? ESCAPE '\' OR text LIKE ? ESCAPE '\')"] = [
-            f"%{unicodedata.normalize(form, literal)}%" for form in ("NFC", "NFD")
-        ]
-    where = " AND ".join(conditions) or "TRUE"
-    values = [value for group in conditions.values() for value in group]
+@dataclass(frozen=True)
+class Search:
+    """`equal` maps columns to values, and `before` is the id of a message."""
+
+    text: str | None = None
+    before: str | None = None
+    only_open: bool = False
+    equal: Mapping[str, str | None] = field(default_factory=dict)
+
+
+def search(rt: Runtime, wanted: Search, limit: int) -> list[Message]:
+    """Return the newest messages that match, newest first."""
+    where, values = _conditions(rt, wanted)
     return _select(rt, f"WHERE {where} ORDER BY position DESC LIMIT ?", *values, limit)
+
+
+def count_older(rt: Runtime, wanted: Search, last: Message) -> int:
+    """Count the matches that are older than a message, up to MOST_COUNTED."""
+    where, values = _conditions(rt, replace(wanted, before=last.id))
+    sql = f"SELECT count(*) FROM (SELECT 1 FROM messages WHERE {where} LIMIT ?)"
+    return int(rt.db.value(sql, (*values, MOST_COUNTED)))
+
+
+def _conditions(rt: Runtime, wanted: Search) -> tuple[str, list[str]]:
+    conditions = {f"{name} = ?": [value] for name, value in wanted.equal.items() if value}
+    # The open and the failed are few, and the planner would rather scan the table in its order.
+    among = "position IN (SELECT position FROM messages INDEXED BY {} WHERE {})".format
+    if wanted.only_open:
+        conditions[among("messages_open", "open")] = []
+    elif wanted.equal.get("state") == "FAILED":
+        conditions[among("messages_failed", "state = 'FAILED'")] = []
+    if wanted.before is not None:
+        before = find(rt, wanted.before).id
+        conditions["position < (SELECT position FROM messages WHERE id = ?)"] = [before]
+    if wanted.text:
+        # Text is stored as it was sent, and macOS gives Hangul decomposed.
+        literal = re.sub(r"[\\%_]", r"\\\g<0>", wanted.text)
+        forms = {f"%{unicodedata.normalize(form, literal)}%" for form in ("NFC", "NFD")}
+        either = " OR ".join([r"text LIKE ? ESCAPE '\'"] * len(forms))
+        conditions[f"({either})"] = [*forms]
+    values = [value for group in conditions.values() for value in group]
+    return " AND ".join(conditions) or "TRUE", values
 
 
 def newest_under(rt: Runtime, header: Header, limit: int) -> list[Message]:
@@ -149,12 +178,22 @@ def newest_open(rt: Runtime, limit: int) -> list[Message]:
     return _select(rt, sql, limit)
 
 
-def failed_since(rt: Runtime, since: float, limit: int) -> list[Message]:
-    """Return the commands that ended badly, other than by a cancel."""
+def stalled(rt: Runtime) -> list[str]:
+    """Return the ids of the open commands that nobody is getting on with, newest first."""
     sql = """
-        WHERE state = 'FAILED' AND sent_at > ? AND type = '명령' AND NOT open AND NOT superseded
-          AND detail != 'cancelled' ORDER BY sent_at DESC LIMIT ?"""
-    return _select(rt, sql, since, limit)
+        SELECT id FROM messages INDEXED BY messages_open
+        WHERE open AND (activity = 'stalled' OR state = 'FAILED') ORDER BY position DESC"""
+    return [row["id"] for row in rt.db.all(sql)]
+
+
+def failed_since(rt: Runtime, since: float, limit: int) -> list[Message]:
+    return _select(rt, f"WHERE {_FAILED} ORDER BY sent_at DESC LIMIT ?", since, limit)
+
+
+def failed_attempts(rt: Runtime, since: float) -> dict[str, int]:
+    """Return the attempt of each such failure by its id, newest first."""
+    sql = f"SELECT id, attempt FROM messages WHERE {_FAILED} ORDER BY sent_at DESC LIMIT ?"
+    return {row["id"]: row["attempt"] for row in rt.db.all(sql, (since, MOST_COUNTED))}
 
 
 def thread(rt: Runtime, command_id: str) -> list[Message]:

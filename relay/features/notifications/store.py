@@ -5,7 +5,7 @@ Every query of the log walks an index, and stops when it has enough.
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -15,7 +15,7 @@ from relay.features.notifications.folds import WINDOW, Fold
 from relay.features.notifications.model import Mute, Notification, Topic
 from relay.protocol.times import LONGEST, moment
 from relay.runtime import Runtime
-from relay.store.database import Database, Row
+from relay.store.database import MOST_COUNTED, Database, Row
 
 _COLUMNS = "position, id, at, severity, topic, source, device, title, metadata, body"
 _FOLDS_BEGUN_BY = "FROM folds WHERE +channel = ? AND first IN (SELECT value FROM json_each(?))"
@@ -89,6 +89,12 @@ def newest(db: Database, wanted: Filter, limit: int) -> list[Notification]:
     return [from_row(row) for row in islice(_rows(db, wanted, limit), limit)]
 
 
+def count_older(db: Database, wanted: Filter, last: Notification) -> int:
+    """Count the matches that are older than a notification, up to MOST_COUNTED."""
+    rows = _rows(db, replace(wanted, before=last.position), MOST_COUNTED, texts=bool(wanted.search))
+    return sum(1 for _ in islice(rows, MOST_COUNTED))
+
+
 def position_named(db: Database, notification_id: str, field: str) -> int:
     """Return the position of the notification that a request's `field` names."""
     position = position_of(db, notification_id)
@@ -106,12 +112,12 @@ def count_since(db: Database, topic: str, since: float) -> int:
     return count
 
 
-def _rows(db: Database, wanted: Filter, step: int) -> Iterator[Row]:
+def _rows(db: Database, wanted: Filter, step: int, *, texts: bool = True) -> Iterator[Row]:
     terms = search.terms_of(wanted.search or "")
     grams = search.index_query(terms, wanted.topic, wanted.severity)
     while grams and index_some(db):
         pass
-    sql = _query(wanted, indexed=grams is not None)
+    sql = f"SELECT n.{'*' if texts else 'position'} {_query(wanted, indexed=grams is not None)}"
     after = max(wanted.after, int((wanted.since or 0) * 1000) - 1)
     values = asdict(wanted) | {"grams": grams, "after": after, "before": wanted.before or _END}
     while True:
@@ -142,7 +148,7 @@ def _query(wanted: Filter, *, indexed: bool) -> str:
     if wanted.since:
         tests.append("n.at >= :since")
     tests += [f"{order} > :after", f"{order} < :before"]
-    return f"SELECT n.* FROM {tables} WHERE {' AND '.join(tests)} ORDER BY {order} DESC LIMIT :step"
+    return f"FROM {tables} WHERE {' AND '.join(tests)} ORDER BY {order} DESC LIMIT :step"
 
 
 def index_some(db: Database) -> bool:
@@ -247,11 +253,19 @@ def add_to_page(db: Database, channel: str, position: int) -> None:
 
 
 def page_channels(db: Database) -> list[str]:
-    """List the `web:` channels that were sent anything, with one seek each."""
-    keys = [""]
-    while key := db.value("SELECT min(channel) FROM web_entries WHERE channel > ?", keys[-1:]):
-        keys.append(key)
-    return keys[1:]
+    """List the `web:` channels that were sent anything."""
+    return list(_distinct(db, "web_entries", "channel"))
+
+
+def logged_topics(db: Database, limit: int) -> list[str]:
+    return list(islice(_distinct(db, "notifications", "topic"), limit))
+
+
+def _distinct(db: Database, table: str, column: str) -> Iterator[str]:
+    """One seek in the column's index for each value, where DISTINCT would read it all."""
+    value = ""
+    while value := db.value(f"SELECT min({column}) FROM {table} WHERE {column} > ?", (value,)):
+        yield value
 
 
 def topics(db: Database) -> list[Topic]:

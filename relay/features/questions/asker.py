@@ -64,7 +64,8 @@ def _has_room(rt: Runtime) -> bool:
     """Questions go first in the chat, so a loop that asks must not queue them without end."""
     places = map(placement.place_of, (ways.CHAT, ways.OWN))
     is_jammed = any(outbox.holds_more_than(rt, 2 * MOST_OPEN, card.POSTS, each) for each in places)
-    return len(lifecycle.still_open(rt)) < MOST_OPEN and not is_jammed
+    own = [record for record in lifecycle.still_open(rt) if not record.origin]
+    return len(own) < MOST_OPEN and not is_jammed
 
 
 def _wait(

@@ -31,7 +31,8 @@ def _replied(context: Context, said: Said, name: str) -> str | None:
         return UNKNOWN
     if is_blank(said.text) or said.files or said.forwarded:
         return "A question takes only a tap or your own words, so it is still unanswered."
-    words, is_first = _settle(context, record, record.question.read(said.text, in_chat=True))
+    outcome = record.question.read(said.text, has_buttons=True)
+    words, is_first = _settle(context, record, outcome)
     return None if is_first else words
 
 

@@ -13,12 +13,20 @@ def _offered(rt: Runtime, envelope: Envelope) -> None:
     # The mailbox of a sleeping origin goes on offering what that origin has given up on.
     if rt.now() < (envelope.expires or 0):
         store.add(rt, Record(question, origin=envelope.peer))
+        record = store.find(rt, question.id)
+        if record.way == ways.LISTED:
+            store.save(rt, replace(record, way=None))
+
+
+def _copied(rt: Runtime, envelope: Envelope) -> None:
+    question = Question.model_validate(envelope.body)
+    store.add(rt, Record(question, origin=envelope.peer, way=ways.LISTED))
 
 
 def _reported(rt: Runtime, envelope: Envelope) -> None:
     report, way = wire.Report.model_validate(envelope.body), ways.through(envelope.peer)
     record = store.get(rt, report.id)
-    if record is None or way not in record.tried:  # This device's state was wiped or restored.
+    if record is None or envelope.peer not in record.holders:  # After a wipe or a restore.
         wire.verdict(rt, envelope.peer, report.id, Outcome(state=State.ABANDONED))
     elif not record.is_open:
         return
@@ -34,12 +42,18 @@ def _reported(rt: Runtime, envelope: Envelope) -> None:
 
 def _decided(rt: Runtime, envelope: Envelope) -> None:
     verdict = wire.Verdict.model_validate(envelope.body)
-    if (record := store.get(rt, verdict.id)) and record.origin == envelope.peer:
+    record = store.get(rt, verdict.id)
+    if record is None or record.origin != envelope.peer:
+        return
+    if verdict.outcome.state is not State.MOVED:
         lifecycle.advance(rt, record, verdict.outcome)
+    elif record.is_open:
+        store.save(rt, replace(placement.leave(rt, record), way=ways.LISTED))
 
 
 HANDLERS = {
     wire.OFFER: Handler(_offered),
+    wire.COPY: Handler(_copied, unhurried=True),
     wire.REPORT: Handler(_reported),
     wire.VERDICT: Handler(_decided),
 }

@@ -10,6 +10,7 @@ from relay.features.questions.ways import Option
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.sync import peers
+from relay.sync.peers import Peer
 from relay.system import runner
 from relay.tasks import Task
 
@@ -41,15 +42,18 @@ class _Keeper:
         """Do what is due, and return whether anything is left that time alone can change."""
         rt, now = self._rt, time.monotonic()
         records = lifecycle.still_open(rt)
-        here, elsewhere = (_own_options(rt), _peer_options(rt)) if records else ([], [])
+        here, awake = (_own_options(rt), _awake_peers(rt)) if records else ([], [])
+        elsewhere = _peer_options(awake)
         earlier, self._adrift = defaultdict(lambda: now, self._adrift), {}
-        for record in records:
+        for record in (each for each in records if each.way != ways.LISTED):
             options = here if record.origin else here + elsewhere
             if record.way not in (ways.PLAIN, *(option.way for option in options)):
                 self._adrift[record.id] = earlier[record.id]
             way = self._best(record, options, now - self._adrift.get(record.id, now))
             if way != record.way:
                 self._move(record, way)
+            elif not record.origin:
+                self._list(record, awake)
         return approvals.tell_of_keyboard_prompts(rt) or bool(records)
 
     def _best(self, record: Record, options: list[Option], adrift: float) -> str | None:
@@ -68,6 +72,14 @@ class _Keeper:
                 if way is not None:
                     placement.show(rt, left, way)
 
+    def _list(self, record: Record, awake: list[Peer]) -> None:
+        """The owner may be looking at any device's page."""
+        rt = self._rt
+        if missing := [peer.name for peer in awake if peer.name not in record.holders]:
+            with rt.db.transaction():
+                if store.get(rt, record.id) == record:
+                    placement.list_on(rt, record, missing)
+
 
 def _own_options(rt: Runtime) -> list[Option]:
     states = {
@@ -80,12 +92,14 @@ def _own_options(rt: Runtime) -> list[Option]:
     ]
 
 
-def _peer_options(rt: Runtime) -> list[Option]:
-    options = []
-    for device in rt.settings.table:
-        peer = peers.load(rt.db, device.name)
-        seen = peer.presence
-        is_awake = seen and rt.now() - seen.at < peers.STALE_SECONDS
-        if seen and is_awake and wire.OFFER in peer.kinds and (seen.chat_bot or seen.listens):
-            options.append(Option(ways.through(peer.name), is_chat_bot=seen.chat_bot))
-    return options
+def _awake_peers(rt: Runtime) -> list[Peer]:
+    known = (peers.load(rt.db, device.name) for device in rt.settings.table)
+    return [peer for peer in known if peer.is_awake(rt.now()) and wire.OFFER in peer.kinds]
+
+
+def _peer_options(awake: list[Peer]) -> list[Option]:
+    return [
+        Option(ways.through(peer.name), is_chat_bot=seen.chat_bot)
+        for peer in awake
+        if (seen := peer.presence) and (seen.chat_bot or seen.listens)
+    ]

@@ -6,7 +6,7 @@ An asker holds a lock for as long as it waits, so one that was killed is known t
 from dataclasses import replace
 from pathlib import Path
 
-from relay.features.questions import card, store, ways, wire
+from relay.features.questions import card, store, wire
 from relay.features.questions.model import Outcome, Record, State
 from relay.runtime import Runtime
 from relay.store.locks import is_held
@@ -49,7 +49,7 @@ def advance(rt: Runtime, record: Record, outcome: Outcome) -> Record:
     if record.outcome.then(outcome) is None:
         return record
     close_card(rt, record, outcome)
-    for peer in filter(None, map(ways.peer_of, record.tried)):
+    for peer in record.holders:
         wire.verdict(rt, peer, record.id, outcome)
     return store.save(rt, replace(record, outcome=outcome))
 

@@ -1,7 +1,7 @@
 """A question, and the life that it can have.
 
-The device where a question was asked, its origin, decides how it ends. A peer that shows it for the
-origin keeps a copy, relays the owner's answer, and is then told the outcome.
+The device where a question was asked, its origin, decides how it ends. Each peer keeps a copy, to
+list on its page or show in its chat. It relays the owner's answer, and is then told the outcome.
 """
 
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field
 
+from relay.features.questions import ways
 from relay.protocol.ids import ID_PATTERN
 from relay.protocol.lazy import LazyModel
 from relay.protocol.text import composed
@@ -29,17 +30,17 @@ class State(StrEnum):
     EXPIRED = "expired"
     WITHDRAWN = "withdrawn"
     ABANDONED = "abandoned"
-    # Only a copy has these two: its answer is on the way to the origin, or it is shown elsewhere.
+    # Only of a copy: its answer is on the way to the origin.
     RELAYED = "relayed"
+    # Only of a card in the chat: the question stays open, and is shown elsewhere.
     MOVED = "moved"
 
 
 FINAL = frozenset({State.ANSWERED, State.EXPIRED, State.WITHDRAWN, State.ABANDONED})
 TRANSITIONS: dict[State, frozenset[State]] = {
-    State.OPEN: FINAL | {State.RELAYED, State.MOVED},
+    State.OPEN: FINAL | {State.RELAYED},
     State.RELAYED: FINAL,
-    State.MOVED: FINAL,
-    **dict.fromkeys(FINAL, frozenset()),
+    **dict.fromkeys((*FINAL, State.MOVED), frozenset()),
 }
 
 
@@ -74,10 +75,10 @@ class Question(LazyModel):
     asked_at: Moment
     deadline: Moment
 
-    def read(self, words: str, *, in_chat: bool = False) -> Outcome:
-        """Return the answer that some words give. In the chat, only a tap decides an approval."""
+    def read(self, words: str, *, has_buttons: bool = False) -> Outcome:
+        """Return the answer that some words give. Beside buttons, no words allow an approval."""
         choice = next((each for each in self.choices if folded(each) == folded(words)), None)
-        if choice is None or (in_chat and self.is_approval):
+        if choice is None or (has_buttons and self.is_approval):
             return Outcome(state=State.ANSWERED, answer=words.strip())
         return Outcome(state=State.ANSWERED, answer=choice, chosen=True)
 
@@ -93,12 +94,18 @@ class Record:
     card: str | None = None
     take_by: float | None = None
     tried: tuple[str, ...] = ()
+    listed_on: tuple[str, ...] = ()
     problem: str | None = None
     kept_until: float = 0
 
     @property
     def id(self) -> str:
         return self.question.id
+
+    @property
+    def holders(self) -> list[str]:
+        """The peers that may have a copy."""
+        return sorted({*self.listed_on, *filter(None, map(ways.peer_of, self.tried))})
 
     @property
     def is_open(self) -> bool:

@@ -71,6 +71,7 @@ class AskAgain(Ask):
 class Answer(Request):
     id: str
     text: Words
+    beside_buttons: bool = Field(False, description="It was typed where a button was at hand.")
 
 
 class Reply(Result):
@@ -139,7 +140,7 @@ def ask_briefly(context: Context, request: AskAgain) -> Steps[Reply]:
 
 @operation("questions.list", read_only=True, chat=True, page=True)
 def list_questions(context: Context, request: Nothing) -> Questions:
-    """List the open questions that were asked here, or that this device's chat shows."""
+    """List the open questions of every device, the oldest first."""
     views = [
         QuestionView(
             **question.model_dump(exclude={"asked_at", "deadline"}),
@@ -158,7 +159,8 @@ def answer(context: Context, request: Answer) -> Reply:
     if context.face is Face.OWN and directory.caller(context).is_program:
         raise RelayError("only the owner answers a question, and this is an agent or a hook.")
     asked = store.find(rt, request.id)
-    record, is_first = lifecycle.settle(rt, asked.id, asked.question.read(request.text))
+    outcome = asked.question.read(request.text, has_buttons=request.beside_buttons)
+    record, is_first = lifecycle.settle(rt, asked.id, outcome)
     if not is_first:
         raise RelayError(card.too_late(record))
     return Reply.of(record)

@@ -22,7 +22,7 @@ def show(rt: Runtime, record: Record, way: str) -> Record:
         event = "declined" if way == ways.PLAIN else "taken"
         wire.report(rt, record.origin, wire.Report(id=record.id, event=event))
         if event == "declined":  # The origin has other ways to try.
-            return lifecycle.advance(rt, record, _MOVED)
+            return store.save(rt, replace(record, way=ways.LISTED))
     if peer := ways.peer_of(way):
         take_by = rt.now() + TAKE_SECONDS
         wire.offer(rt, peer, question, take_by)
@@ -39,6 +39,12 @@ def leave(rt: Runtime, record: Record) -> Record:
     if peer := ways.peer_of(record.way):
         wire.verdict(rt, peer, record.id, _MOVED)
     return store.save(rt, replace(record, way=None, card=None, take_by=None))
+
+
+def list_on(rt: Runtime, record: Record, peers: Sequence[str]) -> None:
+    for peer in peers:
+        wire.copy(rt, peer, record.question)
+    store.save(rt, replace(record, listed_on=(*record.listed_on, *peers)))
 
 
 def place_of(way: str) -> Place:

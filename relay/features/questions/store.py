@@ -25,7 +25,7 @@ def save(rt: Runtime, record: Record) -> Record:
     rt.db.execute(
         "UPDATE questions SET state = :state, answer = :answer, chosen = :chosen, way = :way,"
         " card = :card, take_by = :take_by, tried = :tried, problem = :problem,"
-        " kept_until = :kept_until WHERE id = :id",
+        " listed_on = :listed_on, kept_until = :kept_until WHERE id = :id",
         _changing(record),
     )
     return record
@@ -87,6 +87,7 @@ def _changing(record: Record) -> Row:
         "card": record.card,
         "take_by": record.take_by,
         "tried": json.dumps(record.tried),
+        "listed_on": json.dumps(record.listed_on),
         "problem": record.problem,
         "kept_until": record.kept_until,
     }
@@ -101,6 +102,7 @@ def _record(row: Row) -> Record:
         row["card"],
         row["take_by"],
         tuple(json.loads(row["tried"])),
+        tuple(json.loads(row["listed_on"])),
         row["problem"],
         row["kept_until"],
     )

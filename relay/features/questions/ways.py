@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 # With buttons: by the bot of RELAY_CHAT_TOKEN, or by this device's. Without: by this device's.
 CHAT, OWN, PLAIN = "chat bot", "own bot", "plain"
+# A peer's question that is in no chat of this device.
+LISTED = "listed"
 _PEER = "peer "
 
 

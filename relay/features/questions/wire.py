@@ -10,7 +10,8 @@ from relay.runtime import Runtime
 from relay.sync import outbox
 from relay.sync.envelopes import Envelope
 
-OFFER, REPORT, VERDICT = "question", "question.report", "question.verdict"
+OFFER, COPY = "question", "question.copy"
+REPORT, VERDICT = "question.report", "question.verdict"
 NEWS_SECONDS = 7 * DAY
 
 
@@ -32,6 +33,10 @@ class Verdict(LazyModel):
 
 def offer(rt: Runtime, peer: str, question: Question, take_by: float) -> None:
     _send(rt, peer, OFFER, question, take_by)
+
+
+def copy(rt: Runtime, peer: str, question: Question) -> None:
+    _send(rt, peer, COPY, question, question.deadline)
 
 
 def report(rt: Runtime, origin: str, body: Report) -> None:

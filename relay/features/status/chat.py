@@ -27,7 +27,7 @@ def _status(context: Context, said: Said) -> str:
 
 def _peer(found: Status, peer: PeerStatus) -> str:
     facts = [f"seen {found.since(peer.last_seen)} ago" if peer.last_seen else "never seen"]
-    facts += [peer.lane] if peer.lane else []
+    facts += ["stopped"] if peer.stopped else [peer.lane] if peer.lane else []
     facts += [f"{peer.backlog} waiting"] if peer.backlog else []
     return f"{peer.emoji} {peer.name}: {' · '.join(facts)}"
 

@@ -76,6 +76,7 @@ def _summary(found: Status) -> list[str]:
 
 def _peer_row(found: Status, peer: PeerStatus) -> tuple[object, ...]:
     seen = f"{found.since(peer.last_seen)} ago" if peer.last_seen else "never"
+    seen += ", stopped" * peer.stopped
     version = _version(peer.version, peer.commit) if peer.version else "-"
     return f"{peer.emoji} {peer.name}", seen, version, peer.lane or "-", peer.backlog
 

@@ -45,6 +45,8 @@ class PeerStatus(Result):
     commit: str | None = None
     lane: str | None = None
     listens: bool = False
+    awake: bool = False
+    stopped: bool = False
     backlog: int = 0
     problem: str | None = None
     drift: list[Difference] = []
@@ -54,6 +56,7 @@ class Status(Result):
     """The lists of commands hold the newest few, with their texts cut short."""
 
     device: str | None
+    emoji: str | None = None
     now: datetime
     version: str
     commit: str | None
@@ -111,6 +114,7 @@ def status(context: Context, request: Nothing) -> Status:
     running = health and (health.version, health.commit)
     return Status(
         device=rt.settings.here or (health.device if health else None),
+        emoji=rt.settings.here and rt.settings.table.party(rt.settings.here).emoji,
         now=moment(rt.now()),
         version=__version__,
         commit=build.commit(),
@@ -166,6 +170,7 @@ def _peer(rt: Runtime, name: str, backlog: int, parts: dict[str, Part]) -> PeerS
     )
     if seen := peer.presence:
         shown.last_seen, shown.listens = moment(seen.at), seen.listens
+        shown.awake, shown.stopped = peer.is_awake(rt.now()), seen.stopped
         shown.version, shown.commit = seen.version, seen.commit
         shown.drift = differences(name, seen, rt.settings)
     return shown

@@ -1,4 +1,4 @@
--- Questions for the owner: those asked here, and those that this device shows for a peer.
+-- Questions for the owner: those asked here, and those of peers, which this device lists or shows.
 CREATE TABLE questions (
     id TEXT PRIMARY KEY,
     origin TEXT,                         -- the peer that asks, or NULL for this device
@@ -10,6 +10,7 @@ CREATE TABLE questions (
     card TEXT,                           -- names its post, if this device's chat shows it
     take_by REAL,                        -- until when the peer that was asked may take it on
     tried TEXT NOT NULL,                 -- JSON: the ways that are not to be used again
+    listed_on TEXT NOT NULL,             -- JSON: the peers that were sent a copy for their pages
     problem TEXT,                        -- why Telegram last refused it
     kept_until REAL NOT NULL,            -- until when it stays open with nobody waiting
     question TEXT NOT NULL,              -- JSON

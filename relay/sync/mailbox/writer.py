@@ -65,13 +65,13 @@ class Writer:
         """Write what is still untold, as the daemon stops."""
         self._use(pin)
         # Peers must stop pushing: whoever polls this bot next may not be relay.
-        self._exchange.listening = False
+        self._exchange.listening, self._exchange.is_stopping = False, True
         if self._mailbox.is_behind(self._exchange.contents()):
             if not self._has_read:
                 await self._take(Step.CHECK)
             if not self._mailbox.held(time.time()):
                 await asyncio.sleep(min(1.0, self._pause()))
-                await self._take(Step.WRITE, stopping=True)
+                await self._take(Step.WRITE)
         if self._mailbox.stage is Stage.UNPINNED:
             await self._take(Step.PIN)
 
@@ -83,14 +83,14 @@ class Writer:
             self._mailbox = Mailbox(Record(**self._rt.db.recall(fact, {})), seconds)
         self._mailbox.check_seconds, self._mailbox.check_at = seconds, NEVER
 
-    async def _take(self, step: Step, *, stopping: bool = False) -> None:
+    async def _take(self, step: Step) -> None:
         record = self._mailbox.record
         try:
             match step:
                 case Step.CHECK:
                     await self._check()
                 case Step.WRITE:
-                    await self._write(stopping)
+                    await self._write()
                 case Step.PIN:
                     await self._pin_it(record.message_id or 0)
                 case Step.RETIRE:
@@ -126,14 +126,14 @@ class Writer:
             return backoff(failures, first=1, longest=self._mailbox.check_seconds)
         return backoff(failures)
 
-    async def _write(self, stopping: bool) -> None:
+    async def _write(self) -> None:
         exchange, mailbox, record = self._exchange, self._mailbox, self._mailbox.record
         packed = await runner.run(self._anchors.pack)
         parcels, told = (
             [p.sealed for p in packed.values()],
             {n: p.content for n, p in packed.items()},
         )
-        card = caption(self._rt.settings, told, self._rt.now(), stopping=stopping)
+        card = caption(self._rt.settings, told, self._rt.now(), stopping=exchange.is_stopping)
         record.boot = exchange.boot
         record.sequence = max((parcel.sequence for parcel in packed.values()), default=0)
         mailbox.writing(time.monotonic(), time.time())

@@ -17,7 +17,7 @@ def sign_in(server):
 
 def test_only_healthz_answers_without_the_token(server):
     assert server.ask("/healthz", token=None).json == {"ok": True}
-    for path in ("/", "/openapi.json", "/page/app.js", "/page/about", "/api/live", "/x", INGEST):
+    for path in ("/", "/openapi.json", "/page/app.js", "/page/changes", "/api/live", "/x", INGEST):
         for token in (None, "wrong", "\xe9"):
             refused = server.ask(path, token=token)
             assert (refused.status, refused.json["field"]) == (401, "Authorization")
@@ -40,7 +40,7 @@ def test_a_new_token_signs_every_page_out(server, macbook):
 
 
 def test_a_ticket_expires_and_cannot_be_extended():
-    access = Access("token", "orders")
+    access = Access("token", "orders", "page")
     with frozen("2026-01-01") as clock:
         ticket = access.ticket()
         assert access.accepts_ticket(ticket)
@@ -55,10 +55,12 @@ def test_a_foreign_host_or_origin_is_refused(server, macbook):
     for headers in ({"Host": "evil.example"}, {"Host": "127.0.0.1.evil.example"}):
         assert server.ask("/", **headers).json["field"] == "Host"
     for origin in ("http://evil.example", "http://127.0.0.1:1", "null"):
-        for path, body in (("/page/subscribe", fields), ("/api/live", None)):
+        for path, body in (("/page/call/notify.channel_subscribe", fields), ("/api/live", None)):
             refused = server.ask(path, body, token=None, Cookie=cookie, Origin=origin)
             assert (refused.status, refused.json["field"]) == (403, "Origin")
-    own = server.ask("/page/subscribe", fields, token=None, Cookie=cookie, Origin=macbook.url)
+    own = server.ask(
+        "/page/call/notify.channel_subscribe", fields, token=None, Cookie=cookie, Origin=macbook.url
+    )
     assert own.json["createdTopic"] is True
 
 

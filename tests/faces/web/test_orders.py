@@ -67,11 +67,11 @@ def test_a_token_whose_file_is_changed_or_deleted_stops_working(macbook):
     try:
         old, orders = macbook.ok("web", "--token"), macbook.ok("web", "--orders-token")
         cookie = server.ask(server.sign_in_path, token=None).headers["Set-Cookie"].split(";")[0]
-        assert status("/page/about", Cookie=cookie) == status("/openapi.json", orders) == 200
+        assert status("/page/app.js", Cookie=cookie) == status("/openapi.json", orders) == 200
         (macbook.paths.state / "http-token").write_text("a-new-token")
         (macbook.paths.state / "orders-token").unlink()
         eventually(lambda: status("/openapi.json", orders) == 401)
         eventually(lambda: status("/openapi.json", "a-new-token") == 200)
-        assert status("/openapi.json", old) == status("/page/about", Cookie=cookie) == 401
+        assert status("/openapi.json", old) == status("/page/app.js", Cookie=cookie) == 401
     finally:
         server.stop()

@@ -26,7 +26,7 @@ def test_messages_reach_the_program_as_json_in_order_and_are_taken(macbook, wsl)
     ids = [macbook.ok("send", "macbook", "wsl", "명령", text) for text in sent]
     wait_until_taken(macbook, ids[-1])
     assert texts(wsl, "got") == sent
-    assert json.loads(lines(wsl, "got")[0]).keys() == wsl.one("show", ids[0], "--json").keys()
+    assert json.loads(lines(wsl, "got")[0]).keys() == wsl.rows("history", "--json")[0].keys()
     assert wsl.ok("recv") == ""
     assert not (wsl.home / "pwned").exists()
 

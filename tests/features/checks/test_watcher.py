@@ -15,6 +15,7 @@ from relay.features.checks.watcher import Watcher
 from relay.features.notifications.store import Filter, newest
 from relay.protocol.times import DAY, HOUR, MINUTE
 from relay.settings.routing import bot_of
+from relay.sync import peers
 from relay.sync.exchange import Exchange
 from tests.clock import frozen
 
@@ -35,6 +36,7 @@ class Fleet:
     def start(self, toml):
         for machine in self.machines:
             machine.configure(toml)
+            peers.note_run(machine.rt)
         self.exchanges = {each: Exchange(each.rt, HANDLERS) for each in self.machines}
         self.watchers = {machine: self.watcher(machine) for machine in self.machines}
         self.awake = list(self.machines)

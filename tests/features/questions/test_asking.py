@@ -49,6 +49,8 @@ def test_a_reply_is_a_yes_only_in_that_one_word(wsl, telegram, ask, words, resul
     post = card(telegram, "wsl", "Deploy?")
     telegram.say("wsl", "Yes", reply_to=post.id, forwarded=True)
     telegram.say("wsl", "Yes", reply_to=post.id, user=42)
+    telegram.say("wsl", "/pending")  # Or the words would be taken for a comment on the forward.
+    eventually(lambda: telegram.find("wsl", "Open questions"))
     telegram.say("wsl", words, reply_to=post.id)
     assert asker.result() == result
 
@@ -102,7 +104,7 @@ def test_with_no_daemon_it_has_no_buttons_and_a_terminal_answers(wsl, telegram, 
         inside = Terminal(wsl, "answer", question, "Yes")
         assert (inside.finish(), "an agent or a hook" in inside.screen) == (1, True)
         del wsl.env[variable]
-    assert "another device" in wsl.fails("--on", "macbook", "ask", "Go?", code=1)
+    assert "works only with" in wsl.fails("--on", "macbook", "answer", question, "Yes", code=2)
     assert Terminal(wsl, "answer", question[:8], "yes").finish() == 0
     assert asker.result() == (0, "Yes")
     assert "no buttons" in asker.printed

@@ -32,14 +32,16 @@ def test_the_first_final_state_is_the_last(states):
 
 def test_only_the_one_word_is_a_yes():
     asked = question(choices=(YES, NO))
-    assert all(asked.read(words, in_chat=True).is_choice(YES) for words in ("Yes", " yes\n", "YES"))
+    assert all(
+        asked.read(words, has_buttons=True).is_choice(YES) for words in ("Yes", " yes\n", "YES")
+    )
     for words in ("y", "yes, but", "yes?", "not yes", "Yes Yes", "👍", "No"):
-        assert not asked.read(words, in_chat=True).is_choice(YES)
+        assert not asked.read(words, has_buttons=True).is_choice(YES)
 
 
 def test_no_words_in_the_chat_allow():
     asked = question(choices=(ALLOW, DENY), is_approval=True)
-    assert not asked.read(ALLOW, in_chat=True).is_choice(ALLOW)
+    assert not asked.read(ALLOW, has_buttons=True).is_choice(ALLOW)
     assert asked.read(ALLOW).is_choice(ALLOW)
 
 

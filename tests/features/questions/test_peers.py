@@ -59,7 +59,19 @@ def test_a_peer_whose_post_is_refused_gives_the_question_back(macbook, wsl, tele
     telegram.fail(Fault.refuse(403, "Forbidden: bot was blocked"), "sendMessage", "macbook")
     asker = ask(wsl, "--yes-no", "Deploy?")
     assert not eventually(lambda: telegram.find("wsl", "relay answer")).buttons
-    assert (asker.is_waiting, open_ids(macbook)) == (True, [])
+    assert (asker.is_waiting, open_ids(macbook)) == (True, open_ids(wsl))
+
+
+def test_every_device_lists_a_question_and_can_answer_it(macbook, wsl, macmini, telegram, ask):
+    acquaint(wsl, macbook, macmini)
+    asker = ask(wsl, "--yes-no", "Deploy?")
+    post = card(telegram, "wsl", "Deploy?")
+    eventually(lambda: open_ids(macbook) == open_ids(macmini) == open_ids(wsl))
+    assert Terminal(macbook, "answer", *open_ids(wsl), "no").finish() == 0
+    assert asker.result() == (3, "No")
+    ending(telegram, "wsl", post, "Answered: No")
+    eventually(lambda: open_ids(macmini) == [])
+    assert not telegram.find("macbook", "Deploy?")
 
 
 def test_a_sleeping_peer_is_given_up_and_never_asks_late(macbook, wsl, telegram, ask):

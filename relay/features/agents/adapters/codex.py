@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from relay import __version__
 from relay.errors import RelayError
 from relay.features.agents.adapters.base import Adapter, Arrival, Caller, Equipment, transcript_tail
 from relay.features.agents.additions import Addition
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     import psutil
 
 _HEADLESS = {"exec", "e", "review", "mcp-server"}
+_CONTROL_SOCKET = "app-server-control/app-server-control.sock"
 _TURN_MARK = re.compile(rb'"payload":\{"type":"(task_started|task_complete|turn_aborted)".*')
 
 
@@ -61,7 +63,9 @@ class Codex(Adapter):
             if _HEADLESS.intersection(host.cmdline()):
                 return None
             contact = {"program": host.exe(), "CODEX_HOME": caller.variables.get("CODEX_HOME", "")}
-            own = _terminal_of(said, seated) if "app-server" in host.cmdline() else host
+            is_served = "app-server" in host.cmdline()
+            contact |= {"control": _CONTROL_SOCKET} if is_served else {}
+            own = _terminal_of(said, seated) if is_served else host
             if process := Process.find((own or host).pid):
                 seat = Seat(self.engine, said.cwd, process, own is None, contact=contact)
                 return Arrival(seat, own.environ().get("RELAY_AGENT") if own else None)
@@ -90,6 +94,44 @@ class Codex(Adapter):
         done = run_program(rt.settings, rt.environ, command, timeout=15, extra_env=home)
         if done.code != 0:
             raise RelayError(f"`codex queue` {done.problem()}")
+        if _TURN_MARK.findall(transcript_tail(seat))[-1:] == [b"turn_aborted"]:
+            control = seat.contact.get("control")
+            socket = control and os.path.realpath(os.path.join(home["CODEX_HOME"], control))
+            if not (socket and _restart_queue(socket, seat.conversation)):
+                raise RelayError(
+                    "since Escape was pressed, Codex holds its queue. Type any prompt there, or "
+                    "quit it and start it again."
+                )
+
+
+def _restart_queue(socket: str, conversation: str) -> bool:
+    """Have the background server go on with a queue that Escape has paused."""
+    import asyncio
+
+    import aiohttp
+
+    hello = {"clientInfo": {"name": "relay", "version": __version__}}
+    calls = {
+        "initialize": hello | {"capabilities": {"experimentalApi": True}},
+        "thread/queue/start": {"threadId": conversation},
+    }
+
+    async def ask() -> bool:
+        async with (
+            asyncio.timeout(5),
+            aiohttp.ClientSession(connector=aiohttp.UnixConnector(socket)) as session,
+            session.ws_connect("http://localhost/") as server,
+        ):
+            for method, params in calls.items():
+                await server.send_json({"id": method, "method": method, "params": params})
+                while (answer := await server.receive_json()).get("id") != method:
+                    pass
+        return "result" in answer
+
+    try:
+        return asyncio.run(ask())
+    except (aiohttp.ClientError, OSError, TypeError, ValueError):
+        return False
 
 
 def _is_codex(process: "psutil.Process") -> bool:

@@ -11,6 +11,7 @@ from relay.operations.models import Request
 from relay.operations.registry import Endpoint, operation
 from relay.protocol.addresses import parse_address
 from relay.protocol.header import parse_type
+from relay.runtime import Runtime
 
 
 class HistoryRequest(Request):
@@ -22,6 +23,17 @@ class HistoryRequest(Request):
     state: Literal["WAITING", "COMPLETED", "FAILED"] | None = None
     open: bool = Field(False, description="Only commands that are still open.")
     before: str | None = Field(None, description="Only messages older than the one with this id.")
+
+    def wanted(self, rt: Runtime) -> store.Search:
+        equal = {"type": self.type and parse_type(self.type).value, "state": self.state}
+        for given, columns in (
+            (self.sender, ("sender", "from_agent")),
+            (self.recipient, ("recipient", "to_agent")),
+        ):
+            if given:
+                address = parse_address(given, rt.settings.table, or_owner=True)
+                equal |= zip(columns, address, strict=True)
+        return store.Search(self.search, self.before, self.open, equal)
 
 
 @operation(
@@ -53,24 +65,5 @@ def history(context: Context, request: HistoryRequest) -> Messages:
     """List recent messages, newest first, to find an id or to see what was said."""
     rt = context.rt
     expiry.settle(rt)
-
-    parties: dict[str, str | None] = {}
-    for given, names in (
-        (request.sender, ("sender", "from_agent")),
-        (request.recipient, ("recipient", "to_agent")),
-    ):
-        if given:
-            parties |= zip(
-                names, parse_address(given, rt.settings.table, or_owner=True), strict=True
-            )
-    found = store.search(
-        rt,
-        limit=request.limit,
-        text=request.search,
-        before=request.before,
-        type=request.type and parse_type(request.type).value,
-        state=request.state,
-        open=request.open or None,
-        **parties,
-    )
+    found = store.search(rt, request.wanted(rt), request.limit)
     return Messages(messages=[view(rt, message) for message in found])

@@ -72,9 +72,7 @@ class Updated(Result):
     id: str
 
 
-@operation(
-    "messages.send", tool="send", chat=True, page=True, http=Endpoint("POST", "/api/messages/send")
-)
+@operation("messages.send", tool="send", chat=True, http=Endpoint("POST", "/api/messages/send"))
 def send(context: Context, request: SendRequest) -> Sent:
     """Send a message to a device or one of its agents; the owner sees it in Telegram too.
 
@@ -102,7 +100,7 @@ def send(context: Context, request: SendRequest) -> Sent:
     return _send(context, request, source, target, kind, re, request.deadline)
 
 
-@operation("messages.reply", tool="reply", page=True, http=Endpoint("POST", "/api/messages/reply"))
+@operation("messages.reply", tool="reply", http=Endpoint("POST", "/api/messages/reply"))
 def reply(context: Context, request: ReplyRequest) -> Sent:
     """Answer a 명령 with its 결과, once the work is done or has failed. This closes the 명령."""
     command = _command(context, request.id, MessageType.RESULT)
@@ -126,7 +124,7 @@ def update(context: Context, request: UpdateRequest) -> Updated:
     return Updated(id=sent.message.id)
 
 
-@operation("messages.order", chat=True)
+@operation("messages.order", chat=True, page=True)
 def order(context: Context, request: OrderRequest) -> Sent:
     """Give an order in the owner's name."""
     rt = context.rt

@@ -1,131 +1,131 @@
-// Starts the page, and follows its address: `#timeline?channel=web:desk&search=…`, `#topics`, `#overview`.
+// The frame around the views: the menu, the live connection and the notices.
 
-import { $, address, call, make, trouble } from "./common.js";
-import { refreshOverview } from "./overview.js";
-import { showTimeline, step } from "./timeline.js";
-import { showTopics } from "./topics.js";
+import { address, query, usePlace } from "./address.js";
+import { announceChange, events, useCall } from "./api.js";
+import { follow } from "./feed.js";
+import { keepFocus, listenToKeys } from "./keyboard.js";
+import { Act, Loaded } from "./parts.js";
+import { html, render, useEffect, useLayoutEffect, useRef, useState } from "./vendor/preact.js";
+import { Agents } from "./views/agents.js";
+import { Board, BoardItem } from "./views/board.js";
+import { Message } from "./views/message.js";
+import { Messages } from "./views/messages.js";
+import { Money } from "./views/money.js";
+import { Needs, useNeeds } from "./views/needs.js";
+import { Overview } from "./views/overview.js";
+import { Timeline } from "./views/timeline.js";
+import { Topics } from "./views/topics.js";
 
-const REFRESH_MS = 10_000;
-const TYPING_MS = 150;
-const controls = [...$("#filters").children];
-
-let about = { channels: [], topics: [] };
-let unseen = 0;
-
-function place() {
-  const [name, search] = location.hash.slice(1).split("?");
-  const values = new URLSearchParams(search);
-  const keys = ["channel", ...controls.map((control) => control.name)];
-  return {
-    view: ["topics", "overview"].includes(name) ? name : "timeline",
-    filters: Object.fromEntries(keys.map((key) => [key, values.get(key) ?? ""])),
-  };
-}
-
-function show() {
-  const { view, filters } = place();
-  document.body.dataset.view = view;
-  $("#timeline").hidden = view !== "timeline";
-  $("#topics").hidden = view !== "topics";
-  $("#heading").textContent = filters.channel || "Timeline";
-  trouble();
-  showChoices();
-  for (const control of controls) control.value = filters[control.name];
-  showTimeline(filters, { onNews, onLink });
-  if (view === "topics") showTopics(refreshAbout);
-  refreshOverview();
-}
-
-function showChoices() {
-  const { view, filters } = place();
-  const including = (known, chosen) => [...new Set([...known, chosen])].filter(Boolean);
-  const links = including(about.channels, filters.channel).map((channel) =>
-    make("a", { href: address("timeline", { channel }) }, channel),
-  );
-  const topics = including(about.topics, filters.topic).map((name) => new Option(name, name));
-  replaceIfChanged($("#channels"), links);
-  replaceIfChanged($("[name=topic]"), [new Option("Any topic", ""), ...topics]);
-  $("[name=topic]").value = filters.topic;
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === address(view, { channel: filters.channel }) ? "page" : null;
-  }
-}
-
-/** Replacing a list takes the focus out of it, so that is done only when it has changed. */
-function replaceIfChanged(parent, children) {
-  const text = (elements) => [...elements].map((each) => each.textContent).join("\n");
-  if (text(parent.children) !== text(children)) parent.replaceChildren(...children);
-}
-
-function showTitle() {
-  document.title = `${unseen ? `(${unseen}) ` : ""}relay${about.device ? ` · ${about.device}` : ""}`;
-}
-
-async function refreshAbout() {
-  try {
-    about = await call("/page/about");
-  } catch (error) {
-    if (error.signedOut) trouble(error);
-    return;
-  }
-  $("#device").textContent = about.device ? `${about.emoji} ${about.device}` : "";
-  $("#home").hidden = $("#partial").hidden = !about.home;
-  $("#partial").textContent = `This is what was created here or sent here. ${about.home} has the whole log.`;
-  $("#home").textContent = `These are kept on ${about.home}, whose page shows the web: channels.`;
-  showChoices();
-  showTitle();
-}
-
-function onNews(notifications) {
-  if (document.hidden) unseen += notifications.length;
-  $("#announce").textContent = notifications[0].title;
-  refreshAbout();
-  showTitle();
-}
-
-function onLink(live) {
-  const state = live ? "live" : "lost";
-  if (live && $("#link").dataset.state === state) return;
-  if (live) trouble();
-  $("#link").dataset.state = state;
-  $("#link").textContent = live ? "Live" : "Reconnecting";
-  refreshAbout();
-  refreshOverview();
-}
-
-let typing;
-$("#filters").oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(() => {
-    const chosen = Object.fromEntries(controls.map(({ name, value }) => [name, value]));
-    history.replaceState(null, "", address("timeline", { ...place().filters, ...chosen }));
-    show();
-  }, TYPING_MS);
+const MENU = {
+  needs: ["Needs you", Needs],
+  messages: ["Messages", Messages],
+  agents: ["Agents", Agents],
+  board: ["Board", Board],
+  money: ["Money", Money],
+  timeline: ["Timeline", Timeline],
+  topics: ["Topics", Topics],
+  overview: ["Overview", Overview],
 };
+// The views that open one thing, and the menu's entry that each is under.
+const DETAILS = { message: ["messages", Message], item: ["board", BoardItem] };
+const NOTICE_MS = 4_000;
 
-document.onkeydown = (event) => {
-  const { key, code, target } = event;
-  if (key === "Escape") target.blur();
-  if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input, select")) return;
-  if ($("#timeline").hidden) return;
-  // By position as well, since a Korean layout puts other letters on those keys.
-  const direction = { j: 1, k: -1 }[key] ?? (/^[a-z]$/i.test(key) ? 0 : { KeyJ: 1, KeyK: -1 }[code]);
-  if (direction) step(direction);
-  if (key === "/") {
-    event.preventDefault();
-    controls[0].focus();
-  }
-};
+function App() {
+  const place = usePlace();
+  const about = useCall("page.about");
+  const status = useCall("status.status");
+  const needs = useNeeds();
+  const [unseen, setUnseen] = useState(0);
+  const main = useRef();
+  const first = needs.work.error?.needsSignIn ? "timeline" : "needs";
+  const view = [MENU, DETAILS].some((views) => Object.hasOwn(views, place.view)) ? place.view : first;
+  const entry = DETAILS[view]?.[0] ?? view;
+  const View = (DETAILS[view] ?? MENU[view])[1];
+  const device = about.data?.device;
 
-document.onvisibilitychange = () => {
-  unseen = 0;
-  showTitle();
-  refreshOverview();
-};
+  useEffect(() => {
+    const count = needs.count + unseen;
+    document.title = `${count ? `(${count}) ` : ""}relay${device ? ` · ${device}` : ""}`;
+  }, [needs.count, unseen, device]);
+  useEffect(() => {
+    document.onvisibilitychange = () => {
+      setUnseen(0);
+      announceChange();
+    };
+  }, []);
+  useLayoutEffect(() => scrollTo(0, 0), [view, query(place.values)]);
+  useLayoutEffect(() => main.current.focus({ preventScroll: true }), [view]);
 
-onhashchange = () => {
-  clearTimeout(typing);
-  show();
-};
-setInterval(refreshOverview, REFRESH_MS);
-show();
+  const onNews = (count) => document.hidden && setUnseen((old) => old + count);
+  const shared = { values: place.values, status, needs, onNews };
+  return html`
+    <header id="side">
+      <p class="brand">
+        <img src="/page/icon.svg" alt="" width="22" height="22" /> relay
+        <span>${device && `${about.data.emoji} ${device}`}</span>
+      </p>
+      <${Menu} entry=${entry} channel=${place.values.channel} channels=${about.data?.channels} count=${needs.count} />
+      <${Link} />
+      <p class="keys"><kbd>/</kbd> search <kbd>j</kbd><kbd>k</kbd> move</p>
+    </header>
+    <main ref=${main} tabindex="-1" data-view=${view}>
+      <${Brake} status=${status.data} />
+      ${about.data
+        ? html`<${View} key=${view} about=${about.data} ...${shared} />`
+        : html`<${Loaded} from=${about} />`}
+    </main>
+    <${Notice} />`;
+}
+
+function Menu({ entry, channel, channels = [], count }) {
+  const link = (href, isCurrent, ...label) => html`<a key=${href} href=${href} aria-current=${isCurrent ? "page" : null}>${label}</a>`;
+  const badge = count > 0 && html`<span class="count">${count}</span>`;
+  const all = [...new Set([...channels, channel])].filter(Boolean);
+  return html`
+    <nav aria-label="Views">
+      ${Object.entries(MENU).map(([name, [label]]) => link(`#${name}`, name === entry && !channel, label, name === "needs" && badge))}
+      <span id="channels">${all.map((each) => link(address("timeline", { channel: each }), each === channel, each))}</span>
+    </nav>`;
+}
+
+function Link() {
+  const [state, setState] = useState("Connecting");
+  useEffect(() => {
+    const become = (next) => () => {
+      setState(next);
+      announceChange();
+    };
+    return follow(() => "/page/changes", { onMessage: become("Live"), onLost: become("Reconnecting") });
+  }, []);
+  return html`<p id="link" role="status" data-state=${state}>${state}</p>`;
+}
+
+function Brake({ status }) {
+  if (!status?.paused && !status?.held) return null;
+  const text = status.paused
+    ? "Paused on every device. Messages are stored, and wake no agent."
+    : `The brake holds ${status.held} here, after a long chain of messages with no word from you.`;
+  return html`<p class="banner"><span>${text}</span><${Act} name="messages.resume" done="Resumed.">Resume<//></p>`;
+}
+
+/** What came of the last action. A warning or a failure stays until it is closed. */
+function Notice() {
+  const [notice, setNotice] = useState();
+  useEffect(() => events.addEventListener("notice", ({ detail }) => setNotice(detail)), []);
+  useEffect(() => {
+    const timer = notice?.tone === "good" && setTimeout(setNotice, NOTICE_MS);
+    return () => clearTimeout(timer);
+  }, [notice]);
+  return html`
+    <div id="notice" aria-live="polite">
+      ${notice && html`
+        <div class=${notice.tone}>
+          <p>${notice.text}</p>
+          <button class="plain" aria-label="Close" onClick=${() => setNotice()}>×</button>
+        </div>`}
+    </div>`;
+}
+
+listenToKeys();
+keepFocus();
+render(html`<${App} />`, document.body);

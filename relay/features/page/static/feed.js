@@ -1,14 +1,12 @@
-// The live connection. It resumes from its cursor, so a reconnect misses nothing.
+// A WebSocket that comes back by itself.
 
-import { query } from "./common.js";
-
-// The daemon speaks every 25 s. Longer silence is a connection that died in sleep.
-const SILENCE_MS = 60_000;
+// The daemon speaks every 10 s. Longer silence is a connection that died in sleep.
+const SILENCE_MS = 30_000;
 const LONGEST_PAUSE_MS = 5_000;
 
-/** Follow the log under some filters, and return a function that stops it. */
-export function follow(filters, { onUpdate, onLost }) {
-  let socket, timer, cursor;
+/** Follow the path that `path()` gives at each connection, and return a function that stops. */
+export function follow(path, { onMessage, onLost }) {
+  let socket, timer;
   let pause = 250;
 
   function hangUp() {
@@ -25,17 +23,14 @@ export function follow(filters, { onUpdate, onLost }) {
   }
 
   function connect() {
-    const origin = location.origin.replace("http", "ws");
-    socket = new WebSocket(`${origin}/api/live?${query({ ...filters, cursor })}`);
+    socket = new WebSocket(location.origin.replace("http", "ws") + path());
     timer = setTimeout(lose, SILENCE_MS);
     socket.onclose = lose;
     socket.onmessage = ({ data }) => {
-      const update = JSON.parse(data);
-      const first = cursor === undefined;
       clearTimeout(timer);
       timer = setTimeout(lose, SILENCE_MS);
-      [cursor, pause] = [String(update.cursor), 250];
-      onUpdate(update, first);
+      pause = 250;
+      onMessage(JSON.parse(data));
     };
   }
 

@@ -1,0 +1,62 @@
+"""Nothing but the owner's own page can act."""
+
+import hmac
+
+from relay.operations.context import Face
+from relay.operations.registry import offered_to
+from tests.faces.web.serving import TOKEN
+
+ORDER = "/page/call/messages.order", {"to": "macbook", "text": "do it"}
+
+
+def cookie_of(server):
+    return server.ask(server.sign_in_path, token=None).headers["Set-Cookie"].split(";")[0]
+
+
+def forged(text):
+    """What anyone who has the producers' token can sign, as the release did."""
+    return hmac.digest(TOKEN.encode(), text.encode(), "sha256")[:16].hex()
+
+
+def test_an_old_cookie_or_a_token_reads_the_log_and_changes_nothing(server, macbook):
+    old = {"token": None, "Cookie": f"relay{macbook.port}={forged('cookie')}"}
+    for who in (old, {"token": TOKEN}, {"token": macbook.ok("web", "--orders-token")}):
+        assert server.ask("/", **who).status == 200
+        assert server.ask("/page/call/page.notifications", {}, **who).status == 200
+        assert server.ask("/page/file/0/a", **who).status == 401
+        for each in offered_to(server.rt, Face.PAGE):
+            if not each.read_only or each.name.startswith(("looking", "finance", "page.mess")):
+                refused = server.ask(f"/page/call/{each.name}", {}, Origin=macbook.url, **who)
+                assert (refused.status, "on macbook" in refused.json["error"]) == (401, True)
+        entered = server.ask(f"/sign-in?ticket=9999999999.{forged('ticket 9999999999')}", **who)
+        assert (entered.status, entered.headers["Set-Cookie"]) == (303, None)
+
+
+def test_an_action_needs_the_pages_own_origin(server, macbook):
+    owner = {"token": None, "Cookie": cookie_of(server)}
+    for origin in (
+        {},
+        *({"Origin": o} for o in ("null", "http://a.example", "http://127.0.0.1:1")),
+    ):
+        assert server.ask(*ORDER, **owner, **origin).status == 403
+    assert server.ask(ORDER[0], **owner).status != 200
+    assert macbook.rows("history", "--json") == []
+    assert server.ask("/page/call/web.token", {}, **owner, Origin=macbook.url).status == 404
+    assert server.ask(*ORDER, **owner, Origin=macbook.url).status == 200
+
+
+def test_an_old_link_leads_on_or_names_the_machine(server):
+    assert server.ask("/sign-in?ticket=1.0", token=None, Cookie=cookie_of(server)).status == 303
+    assert b"<code>relay web</code> on macbook" in server.ask("/sign-in?ticket=1", token=None).data
+
+
+def test_a_browser_with_an_old_cookie_is_told_how_to_go_on(visit, macbook):
+    macbook.set(RELAY_HTTP__TOKEN=TOKEN)
+    macbook.ok("notify", "create", "still here", "--no-push")
+    owner = visit(macbook)
+    name = f"relay{macbook.port}"
+    owner.page.context.add_cookies([{"name": name, "value": forged("cookie"), "url": macbook.url}])
+    owner.page.reload()
+    owner.sees("still here")
+    owner.follow("Messages")
+    owner.sees("Run `relay web` on macbook")
