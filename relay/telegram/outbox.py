@@ -155,6 +155,12 @@ def withdraw(rt: "Runtime", kind: Kind, subject: str, place: Place | None = None
     return rt.db.execute(f"DELETE {_UNSENT}", (kind.name, subject, place and str(place))) > 0
 
 
+def demote(rt: "Runtime", kind: Kind, subject: str, priority: Priority) -> None:
+    """Let the posts about a subject that have not left wait for more urgent ones."""
+    sql = f"UPDATE posts SET priority = ? WHERE position IN (SELECT position {_UNSENT})"
+    rt.db.execute(sql, (int(priority), kind.name, subject, None))
+
+
 def is_waiting(rt: "Runtime", kind: Kind, subject: str, place: Place | None = None) -> bool:
     return bool(rt.db.value(f"SELECT 1 {_UNSENT}", (kind.name, subject, place and str(place))))
 

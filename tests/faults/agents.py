@@ -1,140 +1,162 @@
-"""The callers on one device. They use only the command line and the inbox's files."""
+"""The agent `api` of a device: a stand-in for Claude Code that loses hook events, and dies."""
 
-import hashlib
 import itertools
 import json
-import random
-from collections import deque
-from pathlib import Path
+import os
+import re
+import threading
+import time
 
-from relay.protocol.times import DAY
-from tests.faults import clocks
-from tests.faults.devices import TOPIC, agent_on
-from tests.faults.ledger import Sent, Taken
+from tests.faults.orders import Order
+from tests.features.agents.standin import StandIn
 
-DEADLINES = (2, 10, 600, 600, DAY, DAY, *[20 * DAY] * 4)
-_WORDS = ("배포", "확인", "끝", "make test", "a\tb", "두\n줄", "🍎", "--force", '"quoted"', "한")
+SCRIPTS = ("reply", "approval", "question", "die", "silent", "escape", "error", "reply")
+# The last order of each agent, which is still in hand when the stores are read.
+ENDINGS = {"macbook": "reply at last", "wsl": "work on", "macmini": "stay blocked"}
+LOST_HOOKS = 0.1
+# How long a prompt waits for the phone, before someone presses Escape.
+PATIENCE_SECONDS = 9
+TRIED = ("a lost prompt hook", "a lost stop hook", "an agent's death", "an update", "a yes", "a no")
 
 
-class Agents:
-    """Three loops: one sends in volume, one makes plain sends, and one reads."""
+class Agent:
+    def __init__(self, world, device):
+        self._world, self._device = world, device
+        self._dice = world.dice(f"agent {device.name}")
+        self._numbers, self._program = itertools.count(1), None
+        self._scripts = itertools.cycle(self._dice.sample(SCRIPTS, len(SCRIPTS)))
+        self._closed = threading.Event()
+        self.has_done_its_last = False
 
-    def __init__(self, device, ledger, seed, *, queue_files):
-        self.device = device
-        self.errors = []
-        self._ledger, self._seed, self._queue_files = ledger, seed, queue_files
-        self._others = [name for name in clocks.NAMES if name != device.name]
-        self._numbers, self._ranks = itertools.count(1), itertools.count()
-        self._unanswered, self._regretted = deque(), deque()
+    def close(self):
+        self._closed.set()
+        if self._program:
+            self._program.close()
 
-    def dice(self, purpose):
-        return random.Random(f"{self._seed} {self.device.name} {purpose}")
+    def is_behind(self):
+        return sum(o.code == 0 and not o.begun for o in self._own_orders()) > 1
 
-    def owes_work(self):
-        return bool(self._unanswered or self._regretted)
+    def be_given(self, origin, script=None):
+        """Have a device's lead order work, and return whether that exited 0."""
+        name = self._device.name
+        tag = f"order-{name}-{next(self._numbers)}"
+        order = Order(tag, origin.name, name, script or next(self._scripts))
+        self._world.orders[tag] = order
+        words = f"{origin.name}/lead", f"{name}/api", "명령", f"{tag} please"
+        order.code = origin.call("send", "--queue", "--deadline", "365d", *words)[0].returncode
+        return order.code == 0
 
-    def send_queued(self, dice):
-        launcher = dice.random() < 0.04
-        kind = dice.choices(("notice", "command", "envelope"), (5, 3, 2))[0]
-        if kind == "envelope":
-            self._send_envelope(dice)
-        else:
-            attach = self._queue_files and dice.random() < 0.003
-            self.send(dice, kind, queued=True, launcher=launcher, attach=attach)
+    def live(self):
+        self._start()
+        while not self._closed.is_set():
+            if prompt := self._next_prompt():
+                self._turn(prompt)
 
-    def send_plain(self, dice):
-        kind, launcher = dice.choice(("notice", "command")), dice.random() < 0.6
-        self.send(dice, kind, queued=False, launcher=launcher, attach=dice.random() < 0.1)
+    def _own_orders(self):
+        return [o for o in list(self._world.orders.values()) if o.destination == self._device.name]
 
-    def send(self, dice, kind, *, queued, launcher, attach=False, tag=None):
-        tag, destination = tag or self.new_tag(), dice.choice(self._others)
-        text, files = _text(tag, dice), [dice.randbytes(3000)] * attach
-        lifetime = dice.choice(DEADLINES) if kind == "command" else None
-        word = "명령" if lifetime else dice.choice(("알림", "상태"))
-        options = ["--queue"] * queued + ["--deadline", lifetime] * (lifetime not in (None, DAY))
-        for data in files:
-            (self.device.home / f"{tag}.bin").write_bytes(data)
-            options += ["--file", f"{tag}.bin"]
-        arguments = "send", *options, self.device.name, destination, word, "-"
-        facts = {"queued": queued, "launcher": launcher, "lifetime": lifetime}
-        sent = self._enter(arguments, text, tag, kind, destination, _digest(text, files), **facts)
-        if sent.code == 0 and dice.random() < (0.15 if lifetime else 0.02):
-            self._regretted.append(sent)
+    def _start(self):
+        self._program = StandIn(self._device, "api", patience=0.5)
+        self._hook("SessionStart", source="startup")
+        # If that was lost, it joins when someone next types in it.
+        joined = "SELECT 1 FROM agents WHERE running AND instr(record, ?)"
+        while not (self._device.peek(joined, self._program.conversation) or self._closed.wait(0.5)):
+            self._hook("UserPromptSubmit", prompt="hello")
+            self._hook("Stop")
 
-    def follow_up(self, dice, *, queued=True):
-        """Make one cancel or one reply, if any is owed."""
-        if queued and self._regretted:
-            self._cancel(self._regretted.popleft())
-            return
+    def _next_prompt(self):
         try:
-            command = self._unanswered.popleft()
-        except IndexError:
+            return self._program.offer()
+        except (OSError, ValueError):  # None has come, or the daemon died while it wrote.
+            return None
+
+    def _turn(self, prompt):
+        program = self._program
+        if self._hook("UserPromptSubmit", prompt=prompt):
             return
-        tag, failed = self.new_tag(), dice.random() < 0.2
-        text = _text(tag, dice)
-        arguments = "reply", *["--queue"] * queued, *["--failed"] * failed, command["id"], "-"
-        facts = {"answers": _tag_of(command["text"]), "failed": failed, "queued": queued}
-        facts["launcher"] = dice.random() < (0.04 if queued else 0.6)
-        sent = self._enter(arguments, text, tag, "result", command["from"], _digest(text), **facts)
-        if sent.code != 0:
-            self._unanswered.append(command)
+        program.remember(prompt)
+        program.record("busy")
+        order = self._world.orders[re.search(r"order-\w+-\d+", prompt)[0]]
+        order.begun += 1
+        order.truth = "working"
+        ending = self._work(order, re.search(r"relay message (\w+)", prompt)[1])
+        order.truth = "stalled"
+        if order.script == "die":
+            self._world.seen["an agent's death"] += 1
+            program.close()
+            self._start()
+            return
+        # A Stop that is refused prolongs the turn, and this agent still has nothing to say.
+        if ending and self._hook(ending, last_assistant_message="Hm."):
+            self._hook(ending)
+        program.record("idle")
+        self.has_done_its_last |= order.script in ENDINGS.values()
 
-    def read(self, dice):
-        done, began, ended = self._call("recv", "--all", "--json", launcher=dice.random() < 0.3)
-        # Whatever was printed has been handed over, whichever way the call ended.
-        for message in map(json.loads, filter(None, done.stdout.split("\n"))):
-            files = [Path(path).read_bytes() for path in message["files"]]
-            # Hooks would skip a message with this mark, so it must not appear by mistake.
-            content = _digest(message["text"], files) + " marked backlog" * message["backlog"]
-            seen = message["id"], content, next(self._ranks), began, ended
-            self._ledger.taken.append(Taken(_tag_of(message["text"]), self.device.name, *seen))
-            if message["type"] == "명령" and dice.random() < 0.85:
-                self._unanswered.append(message)
-        for path in self.device.inbox.glob("incoming/[!.]*"):
-            envelope, rank = json.loads(path.read_bytes()), path.stat().st_mtime_ns
-            path.replace(self.device.inbox / "processed" / path.name)
-            text, now = envelope["payload"]["text"], clocks.true_time()
-            seen = envelope["message_id"], _digest(text), rank, now, now
-            self._ledger.taken.append(Taken(_tag_of(text), self.device.name, *seen))
+    def _hold_on(self):
+        self.has_done_its_last = True
+        self._closed.wait()
 
-    def new_tag(self):
-        return f"{self.device.name}-{next(self._numbers)}"
+    def _work(self, order, order_id):
+        """Return the hook that ends the turn, if one does."""
+        update = f"{order.tag}.{order.begun}"
+        if self._call("update", order_id, update).returncode == 0:
+            order.updates.append(update)
+            self._world.seen["an update"] += 1
+        match order.script:
+            case "approval" | "stay blocked":
+                self._ask_approval(order)
+            case "question":
+                asked = self._call("ask", "--yes-no", "--wait", PATIENCE_SECONDS, f"{order.tag}?")
+                self._note_answer(order, {0: True, 3: False}.get(asked.returncode))
+            case "work on":
+                self._hold_on()
+            case "silent":
+                return "Stop"
+            case "error":
+                return "StopFailure"
+            case "escape" | "die":
+                return None
+        order.replied = self._call("reply", "--queue", order_id, "done").returncode == 0
+        return "Stop"
 
-    def _send_envelope(self, dice):
-        tag, destination = self.new_tag(), dice.choice(self._others)
-        text, parties = _text(tag, dice), (agent_on(self.device.name), agent_on(destination))
-        arguments, payload = ("inbox", "send", *parties, TOPIC, "-"), json.dumps({"text": text})
-        self._enter(arguments, payload, tag, "envelope", destination, _digest(text))
+    def _ask_approval(self, order):
+        program, decisions = self._program, []
+        call = {"tool_name": "Bash", "tool_input": {"command": f"rm {order.tag}"}}
+        program.record("waiting")
+        order.truth = "blocked"
+        hook = self._world.spawn(lambda: decisions.append(self._hook("PermissionRequest", **call)))
+        hook.join(PATIENCE_SECONDS)
+        if order.script == "stay blocked":
+            self._hold_on()
+            return
+        program.record("busy")
+        order.truth = "working"
+        while hook.is_alive():
+            self._hook("PostToolUse", **call)
+            hook.join(1)
+        if decision := decisions[0]:
+            behavior = decision["hookSpecificOutput"]["decision"]["behavior"]
+            self._note_answer(order, behavior == "allow")
 
-    def _cancel(self, sent):
-        done, _, _ = self._call("cancel", sent.id, "--json")
-        if done.returncode == 0:
-            at_once = json.loads(done.stdout)["detail"] == "cancelled"
-            sent.cancel = "cancelled" if at_once else "asked"
+    def _note_answer(self, order, is_yes):
+        if is_yes is not None:
+            order.was_allowed |= is_yes
+            self._world.seen["a yes" if is_yes else "a no"] += 1
 
-    def _enter(self, arguments, stdin, tag, kind, destination, content, **facts):
-        launcher = facts.get("launcher", False)
-        done, began, ended = self._call(*arguments, stdin=stdin, launcher=launcher)
-        told = began, ended, done.returncode, done.stdout.strip() or None, done.stderr.strip()
-        sent = Sent(tag, kind, self.device.name, destination, content, *told, **facts)
-        self._ledger.sent.append(sent)
-        return sent
+    def _hook(self, event, **fields):
+        if self._closed.is_set():
+            return None
+        if self._dice.random() < LOST_HOOKS:
+            kind = {"UserPromptSubmit": "prompt", "Stop": "stop"}.get(event, "other")
+            self._world.seen[f"a lost {kind} hook"] += 1
+            return None
+        said = self._program.said(event, **fields)
+        printed = self._call("hook", "claude", event, os.getpid(), stdin=said).stdout
+        return json.loads(printed) if printed else None
 
     def _call(self, *arguments, **options):
-        done, began, ended = self.device.call(*arguments, **options)
-        if done.returncode != 0:
-            self.errors.append(f"{arguments[0]}: {done.stderr.strip()}")
-        return done, began, ended
-
-
-def _text(tag, dice):
-    length = 1500 if dice.random() < 0.004 else dice.randint(1, 5)
-    return " ".join([tag, *dice.choices(_WORDS, k=length)])
-
-
-def _tag_of(text):
-    return text.partition(" ")[0]
-
-
-def _digest(text, files=()):
-    return hashlib.sha256(repr((text, list(files))).encode()).hexdigest()[:16]
+        done, _, _ = self._device.call(*arguments, **options, variables=self._program.variables)
+        if "Traceback" in done.stderr:
+            self._world.troubles.append(f"{arguments[0]} crashed in an agent: {done.stderr}")
+        time.sleep(0.05)
+        return done

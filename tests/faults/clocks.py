@@ -10,7 +10,7 @@ import threading
 import time
 from contextlib import contextmanager
 
-NAMES = ("macbook", "wsl", "macmini")
+NAMES = ("macbook", "wsl", "macmini", "pi")
 VARIABLE = "TEST_CLOCK"
 
 _host_time = time.time

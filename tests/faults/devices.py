@@ -6,18 +6,20 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import apsw
+
 import relay
-from relay.app import FEATURES
 from relay.errors import StoreError
-from relay.runtime import Runtime
-from relay.sandbox.machine import eventually
+from relay.sandbox.machine import Machine, eventually
 from relay.system.health import ask_health
 from tests.crashing import Fuse
 from tests.faults import clocks, sabotage
 from tests.machines import FORKS, Forked, QuickMachine, _become_relay
+from tests.release.released import release_folder
 
 # Launchers and the fork server must import this very tree, whichever one is installed.
 TREE = str(Path(relay.__file__).parent.parent)
@@ -31,6 +33,9 @@ def agent_on(name):
 
 
 class Device(QuickMachine):
+    is_released = False
+    program = (sys.executable, "-m", "tests.faults.launcher")
+
     def __init__(self, name, folder, telegram, *, sabotaged):
         super().__init__(name, folder / name, telegram)
         self.env |= {"PYTHONPATH": TREE, clocks.VARIABLE: f"{name}:{folder / 'clocks'}"}
@@ -40,7 +45,7 @@ class Device(QuickMachine):
             RELAY_HISTORY_DAYS=3650,
         )
         homes = "".join(f'{agent_on(other)} = "{other}"\n' for other in clocks.NAMES)
-        self.configure(f"[agents]\n{homes}")
+        self.configure(f'[agents]\n{homes}[devices.pi]\nemoji = "🥧"\n')
         (self.paths.config / "topics").mkdir()
         (self.paths.config / "topics" / f"{TOPIC}.toml").write_text(_TOPIC_FILE)
         self.inbox = self.paths.state / "agents" / agent_on(name) / "inbox"
@@ -50,44 +55,66 @@ class Device(QuickMachine):
         self.launched_at = self.full_until = -math.inf
         self._sabotaged = sabotaged
         self._turn = threading.Condition()
-        self._paused, self._calls = False, 0
+        self._paused, self._calls = None, Counter()
+        # Held while the store's files are out of place, when a look would make new ones.
+        self.store_lock = threading.RLock()
 
     def launch(self):
         self.launched_at = time.monotonic()
         self.daemon = _Daemon(self._sabotaged, self.env, self.home, self.daemon_output, ["daemon"])
 
-    def call(self, *arguments, stdin="", launcher=False):
-        """Run a command as an agent would. Return its outcome, and when it began and ended."""
+    def call(self, *arguments, stdin="", launcher=False, variables=None):
+        """Run a command. Return its outcome, and when it began and ended.
+
+        Those with `variables` are made inside an agent.
+        """
+        waits = ("all",) if variables else ("all", "callers")
         with self._turn:
-            self._turn.wait_for(lambda: not self._paused)
-            self._calls += 1
+            self._turn.wait_for(lambda: self._paused not in waits or self._is_pausing())
+            self._calls.update(waits)
         try:
             began = clocks.true_time()
-            done = (self._launch_call if launcher else self._call_here)(arguments, stdin)
+            if launcher or self.is_released:
+                done = self._launch_call(arguments, stdin)
+            else:
+                done = self._call_here(arguments, stdin, variables)
             return done, began, clocks.true_time()
         finally:
             with self._turn:
-                self._calls -= 1
+                self._calls.subtract(waits)
 
     @contextmanager
-    def paused(self):
-        """Let no new call begin."""
-        self._paused = True
+    def paused(self, who="all"):
+        """Let no other thread begin a call. With "callers", agents go on."""
+        self._paused, self._pauser = who, threading.current_thread()
         try:
             yield
         finally:
             with self._turn:
-                self._paused = False
+                self._paused = None
                 self._turn.notify_all()
+
+    def _is_pausing(self):
+        return self._pauser is threading.current_thread()
 
     def is_idle(self):
         with self._turn:
-            return not self._calls
+            return not self._calls[self._paused or "all"]
 
     def query(self, sql, *parameters):
         """Look into the store. The connection is not kept, since it would keep SQLite's log."""
-        with closing(Runtime(FEATURES, self.env)) as rt:
-            return rt.db.all(sql, parameters)
+        try:
+            with self.store_lock, closing(self._connect()) as db:
+                rows = db.execute(sql, parameters)
+                return [dict(zip(_columns(rows), row, strict=True)) for row in rows]
+        except apsw.Error as error:
+            raise StoreError(str(error)) from None
+
+    def _connect(self):
+        """relay's own way in would migrate the release's database."""
+        db = apsw.Connection(str(self.paths.database), apsw.SQLITE_OPEN_READWRITE)
+        db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        return db
 
     def peek(self, sql, *parameters):
         """Return one value from the store, or None if there is none or it cannot be read now."""
@@ -113,16 +140,16 @@ class Device(QuickMachine):
     def signal(self, number):
         os.kill(self.daemon.pid, number)
 
-    def _call_here(self, arguments, stdin):
+    def _call_here(self, arguments, stdin, variables):
         with clocks.on_machine(self.name):
             try:
-                return self.run(*arguments, stdin=stdin)
+                return self.run(*arguments, stdin=stdin, variables=variables)
             except AssertionError as traceback:
                 return subprocess.CompletedProcess(arguments, 1, "", str(traceback))
 
     def _launch_call(self, arguments, stdin):
         return subprocess.run(
-            [sys.executable, "-m", "tests.faults.launcher", *map(str, arguments)],
+            [*self.program, *map(str, arguments)],
             input=stdin,
             env=self.env,
             cwd=self.home,
@@ -130,6 +157,24 @@ class Device(QuickMachine):
             encoding="utf-8",
             timeout=_CALL_SECONDS,
         )
+
+
+class ReleasedDevice(Device):
+    """Its commands and its daemon are the release's."""
+
+    is_released = True
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.env["PYTHONPATH"] = os.pathsep.join((str(release_folder()), TREE))
+
+    def launch(self):
+        self.launched_at = time.monotonic()
+        Machine.launch(self)
+
+
+def _columns(cursor):
+    return (name for name, _ in cursor.get_description())
 
 
 class _Daemon(Forked):

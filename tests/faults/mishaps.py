@@ -38,9 +38,9 @@ def kill_at_a_commit(world, device, dice):
 
 
 def kill_during_a_send(world, device, dice):
-    agents, own = world.agents[device.name], world.dice(dice.random())
-    tag = agents.new_tag()
-    call = world.spawn(lambda: agents.send(own, "command", queued=False, launcher=True, tag=tag))
+    callers, own = world.callers[device.name], world.dice(dice.random())
+    tag = callers.new_tag()
+    call = world.spawn(lambda: callers.send(own, "command", queued=False, launcher=True, tag=tag))
     give_up = time.monotonic() + 5
     while call.is_alive() and time.monotonic() < give_up and not device.peek(_POSTING, f"{tag} %"):
         time.sleep(0.005)
@@ -83,7 +83,7 @@ def set_the_clock(world, device, dice):
     """Callers wait until the daemon has heard from Telegram: before that, nobody can know."""
     skews = [skew for skew in (-6 * HOUR, 0, 6 * HOUR) if skew != clocks.skew_of(device.name)]
     skew = dice.choice(skews)
-    with device.paused():
+    with device.paused("callers"):
         if not within(5, device.is_idle):
             return False
         clocks.set_skew(device.name, skew)
@@ -178,33 +178,10 @@ def go_offline(world, device, dice):
         return any(_complains(each, "cannot reach") for each in world.devices.values())
 
 
+def stall_a_download(world, device, dice):
+    return within(10, world.telegram.stall("download", device.name))
+
+
 def _complains(device, words):
     health = device.health()
     return bool(health) and any(words in (part.problem or "") for part in health.parts.values())
-
-
-# The tracks run side by side, so faults of different tracks overlap.
-TRACKS = {
-    "processes": {
-        "SIGKILL": kill,
-        "SIGKILL at a commit": kill_at_a_commit,
-        "SIGKILL during a plain send": kill_during_a_send,
-        "SIGSTOP": freeze,
-        "days of sleep": sleep_for_days,
-        "clock set 6 or 12 hours away": set_the_clock,
-    },
-    "disks": {"full disk": fill_the_disk},
-    "telegram": {
-        "storm of failed calls": storm,
-        "Telegram unreachable": go_offline,
-        "cleared chat": clear_the_chat,
-        "rival poller": poll_as_a_rival,
-        "push lane switched off": switch_pushes_off,
-    },
-    "cables": {
-        "direct lane cut": cut_the_direct_lane,
-        "direct lane frozen": freeze_the_direct_lane,
-    },
-}
-# The longest calm between two faults of a track.
-CALM_SECONDS = {"processes": 3, "disks": 20, "telegram": 5, "cables": 8}

@@ -5,9 +5,10 @@ from collections import Counter
 from dataclasses import asdict
 
 from relay.protocol.times import DAY
+from tests.faults import orders
 from tests.faults.ledger import SOUND, Verdict
-from tests.faults.mishaps import TRACKS
 from tests.faults.run import LANES
+from tests.faults.tracks import TRACKS
 from tests.faults.weather import FAILURES, METHODS
 
 KINDS = ("notice", "command", "result", "envelope")
@@ -36,9 +37,13 @@ def print_report(run, verdicts):
     totals = Counter(verdict for verdict, _ in verdicts.values())
     rows = {v: (*(by_kind[v, kind] for kind in KINDS), totals[v]) for v in Verdict}
     _table("Class", (*KINDS, "all"), rows)
+    _table("The agents met", ("times",), {what: (n,) for what, n in sorted(world.seen.items())})
+    judged = {tag: orders.judge(order) for tag, order in world.orders.items()}
+    totals = Counter(verdict for verdict, _ in judged.values())
+    _table("Class of an order", ("all",), {v: (totals[v],) for v in orders.Verdict})
     print()
-    for broken in (verdict for verdict in Verdict if verdict not in SOUND):
-        found = [(tag, why) for tag, (verdict, why) in verdicts.items() if verdict is broken]
+    for broken in (v for v in (*Verdict, *orders.Verdict) if v not in (*SOUND, *orders.SOUND)):
+        found = [(tag, why) for tag, (v, why) in (verdicts | judged).items() if v is broken]
         for tag, why in found[:_EXAMPLES]:
             print(f"{broken}: {tag}: {why}")
     for trouble in world.troubles:
@@ -56,7 +61,8 @@ def save_evidence(run, verdicts):
         for entry in getattr(ledger, part):
             if entry.tag in lines:
                 lines[entry.tag][part].append(asdict(entry))
-    for name, rows in (("ledger", lines.values()), ("timeline", run.timeline)):
+    given = [{"class": orders.judge(o)[0]} | asdict(o) for o in run.world.orders.values()]
+    for name, rows in (("ledger", lines.values()), ("orders", given), ("timeline", run.timeline)):
         text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
         (folder / f"{name}.jsonl").write_text(text, encoding="utf-8")
 

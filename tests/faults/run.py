@@ -8,17 +8,21 @@ from functools import partial
 
 from relay.errors import StoreError
 from relay.sandbox.machine import eventually
-from tests.faults import clocks
-from tests.faults.agents import DEADLINES
+from tests.faults import clocks, orders
+from tests.faults.agents import ENDINGS, TRIED
+from tests.faults.callers import DEADLINES
 from tests.faults.ledger import SLACK_SECONDS, Record
-from tests.faults.mishaps import CALM_SECONDS, TRACKS, within
+from tests.faults.mishaps import within
+from tests.faults.owner import Phone
+from tests.faults.tracks import CALM_SECONDS, NOT_FOR_THE_RELEASE, SELDOM, TRACKS
 from tests.faults.weather import FAILURES, METHODS
 
-SENDS_A_SECOND = 20
 LANES = ("mailbox", "push", "direct")
 # How long traffic may go on for the sake of a fault that has yet to strike.
 OVERTIME_SECONDS = 240
 SETTLE_SECONDS = 240
+# No agent's turn and no daemon's patience lasts so long, so what is wrong by then stays wrong.
+ORDERS_SECONDS = 120
 # These are called as a daemon first starts, and then seldom or never.
 _AT_THE_START = ("setMyCommands", "pinChatMessage")
 _NEAR = 2 * max(seconds for seconds in DEADLINES if seconds < 60)
@@ -27,7 +31,9 @@ _EXPIRED = """
     WHERE state = 'FAILED' AND detail = 'expired'
 """
 _UNFINISHED = """
-    SELECT (SELECT count(*) FROM outbox) + (SELECT count(*) FROM untaken)
+    SELECT (SELECT count(*) FROM outbox)
+         + (SELECT count(*) FROM untaken JOIN messages ON id = message_id
+            WHERE text NOT LIKE 'order-%' AND text != 'done' AND NOT (type = '상태' AND re NOTNULL))
          + (SELECT count(*) FROM unposted)
          + (SELECT count(*) FROM messages WHERE expires_at < ?)
 """
@@ -59,16 +65,24 @@ class Run:
             tracks = [world.spawn(partial(self._inflict, track)) for track in TRACKS]
             senders = self._spawn(self._send_in_volume) + self._spawn(self._send_plainly)
             readers = self._spawn(self._read)
+            lead = world.spawn(self._give_orders)
+            readers.append(world.spawn(self._tap))
+            for agent in world.agents.values():
+                world.spawn(agent.live)
             self._watch()
             self._stormy = False
-            _join(tracks)
+            _join([*tracks, lead])
             self._note("the faults end")
             world.telegram.heal()
+            for name, script in ENDINGS.items():
+                world.agents[name].be_given(world.devices["macmini"], script)
             self._settle(looks=1)
             self._answering = False
             _join(senders)
             # The stores are read one after another, so one calm look could miss an envelope.
             self._settle(looks=5)
+            if not within(ORDERS_SECONDS, self._orders_are_sound):
+                world.troubles.append("the agents' orders did not come right")
             self._note("settled")
         finally:
             self._stormy = self._answering = self._reading = False
@@ -81,11 +95,12 @@ class Run:
         return [
             *(name for faults in TRACKS.values() for name in faults if not self.struck[name]),
             *(f"{kind} on {method}" for method, kind in self.ambushes if not strikes[method, kind]),
+            *(what for what in TRIED if not self.world.seen[what]),
             *(f"traffic on the {lane} lane" for lane in LANES if not self.lanes[lane]),
         ]
 
     def _spawn(self, loop):
-        return [self.world.spawn(partial(loop, each)) for each in self.world.agents.values()]
+        return [self.world.spawn(partial(loop, each)) for each in self.world.callers.values()]
 
     def _plan_ambushes(self):
         """Every failure on every method. The short form has time for one on each."""
@@ -148,9 +163,10 @@ class Run:
                 is_done = self.struck[name] and self._is_winding_down(track)
                 if within(0.1 if is_done else calm, lambda: not self._stormy):
                     return
-                if is_done:
+                if is_done or (self.struck[name] and turn % SELDOM.get(name, 1)):
                     continue
-                device = world.devices[own.choice(clocks.NAMES)]
+                everyone = [*world.devices.values()]
+                device = own.choice(world.upgraded if name in NOT_FOR_THE_RELEASE else everyone)
                 self._note(f"{name} ({device.name}) begins")
                 struck = faults[name](world, device, own)
                 self._note(f"{name} ({device.name}) {'struck' if struck else 'missed'}")
@@ -167,31 +183,60 @@ class Run:
     def _accepted(self):
         return sum(sent.code == 0 for sent in self.world.ledger.sent)
 
-    def _send_in_volume(self, agents):
-        dice, other_dice = agents.dice("volume"), agents.dice("follow-ups")
+    def _send_in_volume(self, callers):
+        dice, other_dice = callers.dice("volume"), callers.dice("follow-ups")
         while self._answering:
-            allowed = (self.seconds - self._traffic_began) * SENDS_A_SECOND
-            if agents.owes_work():
-                agents.follow_up(other_dice)
+            allowed = (self.seconds - self._traffic_began) * self.options.rate
+            if callers.owes_work():
+                callers.follow_up(other_dice)
                 time.sleep(0.02)
             elif self._stormy and len(self.world.ledger.sent) < allowed:
-                agents.send_queued(dice)
-                time.sleep(0.05)
+                callers.send_queued(dice)
+                time.sleep(1 / self.options.rate)
             else:
                 time.sleep(0.1)
 
-    def _send_plainly(self, agents):
-        dice, other_dice = agents.dice("plain"), agents.dice("plain replies")
+    def _send_plainly(self, callers):
+        dice, other_dice = callers.dice("plain"), callers.dice("plain replies")
         while self._stormy:
-            agents.follow_up(other_dice, queued=False)
-            agents.send_plain(dice)
+            callers.follow_up(other_dice, queued=False)
+            callers.send_plain(dice)
             time.sleep(dice.uniform(0, 2))
 
-    def _read(self, agents):
-        dice = agents.dice("reading")
+    def _read(self, callers):
+        dice = callers.dice("reading")
         while self._reading:
-            agents.read(dice)
+            callers.read(dice)
             time.sleep(dice.uniform(0.2, 1))
+
+    def _give_orders(self):
+        world, dice = self.world, self.world.dice("orders")
+        while self._stormy:
+            for agent in world.agents.values():
+                if not agent.is_behind():
+                    agent.be_given(dice.choice(world.upgraded))
+            time.sleep(0.5)
+
+    def _tap(self):
+        phone = Phone(self.world)
+        while self._reading:
+            phone.look()
+            time.sleep(0.5)
+
+    def _orders_are_sound(self):
+        """Note what the stores now say of each order."""
+        is_over = all(agent.has_done_its_last for agent in self.world.agents.values())
+        sql = "SELECT text, state, activity FROM messages WHERE text LIKE 'order-%'"
+        rows = {device.name: device.query(sql) for device in self.world.upgraded}
+        ends = {(name, row["text"]): row for name, found in rows.items() for row in found}
+        texts = {name: Counter(row["text"] for row in found) for name, found in rows.items()}
+        for order in self.world.orders.values():
+            found = (
+                ends.get((e, f"{order.tag} please")) for e in (order.origin, order.destination)
+            )
+            order.ends = [(row["state"], row["activity"]) for row in found if row]
+            order.thread = [tag for tag in order.updates for _ in range(texts[order.origin][tag])]
+        return is_over and orders.are_sound(self.world.orders.values())
 
     def _settle(self, *, looks):
         """Wait until nothing is on its way and no deadline is near, so many times running."""
@@ -201,9 +246,9 @@ class Run:
             nonlocal calm_looks
             soon = clocks.true_time() + _NEAR
             busy = any(
-                (self._answering and agents.owes_work())
-                or agents.device.peek(_UNFINISHED, soon) != 0
-                for agents in world.agents.values()
+                (self._answering and callers.owes_work())
+                or callers.device.peek(_UNFINISHED, soon) != 0
+                for callers in world.callers.values()
             )
             calm_looks = 0 if busy else calm_looks + 1
             return calm_looks >= looks or world.troubles
@@ -224,7 +269,7 @@ class Run:
                 world.troubles.append(f"{name}'s daemon ended by itself")
             if crashes := device.daemon_output.read_text(errors="replace").count("Traceback"):
                 world.troubles.append(f"{name}'s daemon logged {crashes} tracebacks")
-            crashed = [error for error in world.agents[name].errors if "Traceback" in error]
+            crashed = [error for error in world.callers[name].errors if "Traceback" in error]
             world.troubles += [f"a command crashed on {name}: {error}" for error in crashed[:3]]
         world.troubles += [f"never seen: {name}" for name in self.missing()]
         return now

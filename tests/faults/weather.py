@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from relay.sandbox.telegram import Fault, Simulator
 from relay.sandbox.telegram.faults import Rule
+from tests.faults import clocks
 
-# Every method that a daemon calls.
+# The methods that carry messages.
 METHODS = (
     "deleteMessage",
     "download",
@@ -35,7 +36,7 @@ _ENDLESS = 1 << 60
 
 class Weather(Simulator):
     def __init__(self, seed):
-        super().__init__(flood_limits=True)
+        super().__init__(clocks.NAMES, flood_limits=True)
         self.random.seed(seed)
         self.stale_pins = True
         self.round_trip = 0.04
@@ -46,6 +47,11 @@ class Weather(Simulator):
     def ambush(self, method, failure):
         """Strike the next call of a method. Chance alone would miss those that are seldom used."""
         self._add(method, failure, FAILURES[failure][0], times=1, chance=1)
+
+    def stall(self, method, bot):
+        """Never answer the next such call. Return a function that says whether it has come."""
+        self._faults.add(rule := Rule(Fault.stall(), method, bot, 1, 1))
+        return lambda: not rule.times
 
     def start_drizzle(self):
         for method in METHODS:

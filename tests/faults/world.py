@@ -1,17 +1,19 @@
-"""Three devices, the simulator and two cables, and the threads that act on them."""
+"""Four devices, the simulator and the cables, and the threads that act on them."""
 
 import random
 import threading
 import time
 import traceback
+from collections import Counter
 from contextlib import ExitStack
 
 from relay.protocol.times import HOUR
 from relay.sandbox.cable import Cable
 from relay.sandbox.machine import eventually
 from tests.faults import clocks
-from tests.faults.agents import Agents
-from tests.faults.devices import Device
+from tests.faults.agents import Agent
+from tests.faults.callers import Callers
+from tests.faults.devices import Device, ReleasedDevice
 from tests.faults.disks import disk_for
 from tests.faults.ledger import Ledger
 from tests.faults.weather import Weather
@@ -20,13 +22,15 @@ from tests.faults.weather import Weather
 class World(ExitStack):
     """The hub has a direct lane to each of the others, who have none to each other."""
 
-    hub = "macbook"
+    hub, released = "macbook", "pi"
 
     def __init__(self, folder, options):
         super().__init__()
         self.folder, self.options = folder, options
-        self.ledger = Ledger()
-        self.devices, self.agents, self.disks, self.cables = {}, {}, {}, {}
+        self.ledger, self.orders, self.agents = Ledger(), {}, {}
+        # How often each thing has happened that the agents and the owner must try.
+        self.seen = Counter()
+        self.devices, self.callers, self.disks, self.cables = {}, {}, {}, {}
         # Whatever fails the run, apart from the ledger's verdicts.
         self.troubles = []
         self.skipped = 0
@@ -36,21 +40,29 @@ class World(ExitStack):
         options = self.options
         clocks.create(self.folder / "clocks")
         self.telegram = self.enter_context(Weather(options.seed))
-        skews = self.dice("clocks").sample((-6 * HOUR, 0, 6 * HOUR), 3)
+        skews = self.dice("clocks").sample((-6 * HOUR, 0, 0, 6 * HOUR), 4)
         for name, skew in zip(clocks.NAMES, skews, strict=True):
             clocks.set_skew(name, skew)
-            device = Device(name, self.folder, self.telegram, sabotaged=options.sabotage)
+            kind = ReleasedDevice if name == self.released else Device
+            device = kind(name, self.folder, self.telegram, sabotaged=options.sabotage)
             self.devices[name] = device
             self.disks[name] = disk_for(device, may_mount=not options.no_mount)
             self.callback(self.disks[name].close)
             self.callback(device.close)
             # A queued file holds back what follows it for up to a minute.
-            self.agents[name] = Agents(
+            self.callers[name] = Callers(
                 device, self.ledger, options.seed, queue_files=not options.short
             )
+            if name != self.released:
+                self.agents[name] = Agent(self, device)
+                self.callback(self.agents[name].close)
             if name != self.hub:
                 self.cables[name] = self.enter_context(Cable(self.devices[self.hub].port))
                 device.set(**{f"RELAY_DEVICES__{self.hub.upper()}__URL": self.cables[name].url})
+
+    @property
+    def upgraded(self):
+        return [device for device in self.devices.values() if not device.is_released]
 
     def dice(self, purpose):
         return random.Random(f"{self.options.seed} {purpose}")
@@ -85,4 +97,4 @@ class World(ExitStack):
                 device.launch()
             return device.health()
 
-        eventually(is_up)
+        eventually(is_up, 120)

@@ -69,6 +69,8 @@ class Offer:
     id: str
     at: float
     count: int = 1
+    # When the wait for proof was first seen to be over.
+    overdue_since: float | None = None
 
 
 @dataclass
@@ -331,10 +333,15 @@ class _Change:
         patience = PROOF_SECONDS if offer.count <= MOST_OFFERS else STALLED_OFFER_SECONDS
         if abs(facts.now - offer.at) < patience or self._set_aside_if_read():
             return
+        # The time may have passed in a sleep, which the program has only now woken from too.
+        if offer.overdue_since is None:
+            offer.overdue_since = facts.now
+        if abs(facts.now - offer.overdue_since) < SETTLE_SECONDS:
+            return
         if facts.next != offer.id:
             standing.offer = None
             return
-        offer.at, offer.count = facts.now, offer.count + 1
+        standing.offer = offer = Offer(offer.id, facts.now, offer.count + 1)
         if offer.count == MOST_OFFERS + 1:
             self._do(Act.STALL, offer.id, f"it did not wake after {MOST_OFFERS} offers")
         else:
@@ -362,7 +369,7 @@ class _Change:
         standing.handling = standing.sole_order = None
         if offer := standing.offer:
             # The offer may have queued behind this turn. And an agent that works can be woken.
-            offer.at, offer.count = self.facts.now, min(offer.count, MOST_OFFERS - 1)
+            standing.offer = Offer(offer.id, self.facts.now, min(offer.count, MOST_OFFERS - 1))
         self._enter(Phase.IDLE)
 
     def _confirm_stops(self, *, turn_is_over: bool = False) -> None:

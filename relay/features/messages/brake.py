@@ -10,7 +10,7 @@ from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-from relay.sync import outbox
+from relay.sync import outbox, peers
 from relay.sync.envelopes import Envelope
 from relay.sync.parcel import Timestamp
 
@@ -64,7 +64,10 @@ def _adopt(rt: Runtime, word: WirePause, heard_from: str | None) -> int:
     # it reads first.
     outbox.withdraw_kind(rt.db, KIND)
     for device in rt.settings.table:
-        if device.name not in (rt.settings.here, heard_from):
+        # For a relay that cannot pause, a resume would wait in the outbox for ever.
+        peer = peers.load(rt.db, device.name)
+        is_moot = not word.paused and peer.presence and KIND not in peer.kinds
+        if device.name not in (rt.settings.here, heard_from) and not is_moot:
             outbox.enqueue_first(rt.db, Envelope(device.name, KIND, new_id(), word.model_dump()))
     released = [] if word.paused else store.release_held(rt)
     for message_id in released:

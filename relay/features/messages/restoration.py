@@ -12,9 +12,11 @@ from relay.features.messages import cancellation, store
 from relay.features.messages.handover import make_untaken
 from relay.features.messages.model import Message
 from relay.features.messages.operations.history import history
+from relay.features.messages.views import MessageView
 from relay.operations import dispatch
 from relay.operations.context import Context
 from relay.protocol.pacing import backoff
+from relay.protocol.states import Activity
 from relay.protocol.times import HOUR
 from relay.runtime import Runtime
 from relay.system import runner
@@ -52,10 +54,14 @@ async def _open_commands(rt: Runtime, origin: str, page: int) -> dict[str, str]:
     asked = {"to": rt.settings.here, "open": True, "limit": page}
     while True:
         found = await dispatch.serve(history, Context(rt), asked, on=origin, timeout=HOUR)
-        details |= {message.id: message.detail for message in found.messages}
+        details |= {message.id: _progress(message) for message in found.messages}
         if len(found.messages) < page:
             return details
         asked["before"] = found.messages[-1].id
+
+
+def _progress(command: MessageView) -> str:
+    return command.detail if command.detail == "taken" else command.activity or command.detail
 
 
 def _in_doubt_from(rt: Runtime, origin: str) -> list[Message]:
@@ -73,4 +79,7 @@ def _settle(rt: Runtime, origin: str, details: dict[str, str]) -> None:
                 message.take(rt.now())
             else:
                 make_untaken(rt, message, ready=ready)
+                # Its agent may have begun it with no proof of that, and must not be woken again.
+                if Activity.STALLED in (details[message.id], message.activity):
+                    store.pass_over(rt, message.id)
             store.save(rt, message)

@@ -57,6 +57,8 @@ def advance(rt: Runtime, record: Record, outcome: Outcome) -> Record:
 def close_card(rt: Runtime, record: Record, outcome: Outcome) -> None:
     if record.card:
         outbox.edit(rt, card.POSTS, record.card, card.closing(record.question, outcome), soon=True)
+        # In a crowded chat it may not have left yet, and must not keep an open one waiting.
+        outbox.demote(rt, card.POSTS, record.card, outbox.Priority.EDIT)
 
 
 def _lapse(rt: Runtime, record: Record) -> Outcome | None:

@@ -12,16 +12,16 @@ from relay.sandbox.machine import eventually
 
 
 class StandIn:
-    def __init__(self, machine, folder, **variables):
+    def __init__(self, machine, folder, *, patience=60, **variables):
         self.machine, self.folder = machine, machine.home / folder
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.process = subprocess.Popen(["sleep", "600"])
+        self.process = subprocess.Popen(["sleep", "86400"])
         self.conversation = str(uuid.uuid4())
         self._short = tempfile.TemporaryDirectory()  # A socket's path must be short.
         self._inbox = socket.socket(socket.AF_UNIX)
         self._inbox.bind(f"{self._short.name}/inbox")
         self._inbox.listen()
-        self._inbox.settimeout(60)
+        self._inbox.settimeout(patience)
         self.variables = {
             "CLAUDE_PID": str(self.process.pid),
             "CLAUDE_CODE_MESSAGING_SOCKET": self._inbox.getsockname(),
@@ -29,11 +29,19 @@ class StandIn:
         } | variables
         self.record("idle")
 
+    @property
+    def transcript(self):
+        return self.machine.home / f".claude/projects/p/{self.conversation}.jsonl"
+
+    def remember(self, prompt):
+        self.transcript.parent.mkdir(parents=True, exist_ok=True)
+        with self.transcript.open("a") as file:
+            print(json.dumps(prompt), file=file)
+
     def said(self, event, **fields):
-        transcript = self.machine.home / f".claude/projects/p/{self.conversation}.jsonl"
         common = {"session_id": self.conversation, "cwd": str(self.folder)}
         return json.dumps(
-            {"hook_event_name": event, "transcript_path": str(transcript), **common, **fields}
+            {"hook_event_name": event, "transcript_path": str(self.transcript), **common, **fields}
         )
 
     def hook(self, event, **fields):

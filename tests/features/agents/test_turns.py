@@ -194,5 +194,6 @@ def test_a_turn_gets_one_order():
 
 
 def test_an_order_with_no_proof_is_offered_a_few_times_and_again_after_a_sign_of_life():
-    acts = play(*[IDLE] * 5, turns.Prompted(), END, IDLE, next="a")
-    assert acts == ["OFFER", "OFFER", "OFFER", "STALL", "", "", "", "OFFER"]
+    acts = play(*[IDLE] * 8, turns.Prompted(), END, IDLE, IDLE, next="a")
+    # One look after a long gap is not enough, since the program may have slept through it too.
+    assert acts == [*["OFFER", ""] * 3, "STALL", "", "", "", "", "OFFER"]

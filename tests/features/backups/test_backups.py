@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 from relay.sandbox.machine import eventually
+from tests.features.agents.standin import wait_for_activity
 from tests.features.finance import samples as books
 from tests.features.finance.conftest import whooing  # noqa: F401
 from tests.release.story import VIEWS, Story
@@ -165,3 +166,24 @@ def test_a_damaged_database_names_the_newest_daily_copy_which_restores(wsl):
     wsl.ok(*shlex.split(advised))
     assert "기록" in wsl.ok("notify", "recent")
     assert "still here" in wsl.ok("board")
+
+
+def test_a_restore_does_not_wake_an_agent_for_an_order_that_it_may_have_begun(macbook, wsl, join):
+    macbook.start()
+    wsl.start()
+    api, order = join(), macbook.ok("send", "macbook", "wsl/api", "명령", "only once")
+    prompt = api.offer()
+    wsl.ok("backup", "saved")
+    api.remember(prompt)  # Its prompt hook is lost.
+    api.hook("SessionEnd")
+    wait_for_activity(macbook, order, "stalled")
+    wsl.stop()
+    api.kill()
+    api.transcript.unlink()
+
+    wsl.ok("restore", "saved")
+    wsl.start()
+    again = join()
+    eventually(lambda: "came back with a backup" not in wsl.ok("show", order))
+    macbook.ok("send", "macbook", "wsl/api", "명령", "the next")
+    assert "the next" in again.offer()

@@ -176,3 +176,17 @@ def test_a_storm_of_questions_is_bounded_and_starves_nothing(macbook, wsl, teleg
             "by its mailbox",
         )
         assert not telegram.find("wsl", f"{MOST_OPEN - 1}?"), "the storm was over too soon"
+
+
+def test_a_question_that_closed_unposted_keeps_no_open_one_waiting(wsl, telegram, ask):
+    wsl.start()
+    eventually(lambda: "listening" in wsl.ok("status"))
+    telegram.fail(Fault.flood(1), "sendMessage")
+    assert ask(wsl, "--yes-no", "--wait", "2", "Too late?").result()[0] == 124
+    ask(wsl, "--yes-no", "In time?")
+    eventually(lambda: wsl.rt.db.value("SELECT count(*) FROM posts WHERE kind = 'question'") == 2)
+    telegram.heal()
+    post = card(telegram, "wsl", "In time?")
+    assert not any(
+        "Too late?" in m.text for m in telegram.messages("wsl") if m.text and m.id < post.id
+    )
