@@ -14,7 +14,7 @@ from tests.faults.callers import DEADLINES
 from tests.faults.ledger import SLACK_SECONDS, Record
 from tests.faults.mishaps import within
 from tests.faults.owner import Phone
-from tests.faults.tracks import CALM_SECONDS, NOT_FOR_THE_RELEASE, SELDOM, TRACKS
+from tests.faults.tracks import CALM_SECONDS, FIRST, NOT_FOR_THE_RELEASE, SELDOM, TRACKS
 from tests.faults.weather import FAILURES, METHODS
 
 LANES = ("mailbox", "push", "direct")
@@ -155,8 +155,7 @@ class Run:
     def _inflict(self, track):
         world, faults, dice = self.world, TRACKS[track], self.world.dice(track)
         for turn in itertools.count():
-            # A mailbox takes long to replace, and only that calls some of the methods.
-            names = sorted(dice.sample(sorted(faults), len(faults)), key="cleared chat".__ne__)
+            names = sorted(dice.sample(sorted(faults), len(faults)), key=lambda n: n not in FIRST)
             for name in names:
                 own = world.dice(f"{track} {turn} {name}")
                 calm = own.uniform(0.2, 1) * CALM_SECONDS[track] / (3 if self.options.short else 1)

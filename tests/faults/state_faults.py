@@ -9,9 +9,8 @@ from tests.faults.mishaps import within
 
 _TAKEN = "SELECT count(*) FROM messages WHERE to_agent = 'api' AND recipient = ? AND taken_at"
 _PAUSED = "SELECT value ->> 'paused' FROM facts WHERE key = 'messages.pause'"
-_BUSY = """
-    SELECT (SELECT count(*) FROM outbox WHERE kind != 'pause' AND ?1 IN (peer, ?2))
-         + (SELECT count(*) FROM unposted)
+_INBOUND = """
+    SELECT (SELECT count(*) FROM outbox WHERE peer = ?) + (SELECT count(*) FROM unposted)
 """
 _STATE = "SELECT detail FROM messages WHERE id = ?"
 
@@ -109,9 +108,7 @@ def restore(world, device, dice):
     archive.unlink(missing_ok=True)
 
     def is_calm():
-        return all(
-            each.is_idle() and each.peek(_BUSY, device.name, each.name) == 0 for each in devices
-        )
+        return all(each.is_idle() and each.peek(_INBOUND, device.name) == 0 for each in devices)
 
     with ExitStack() as stack:
         stack.enter_context(device.disk_lock)

@@ -33,3 +33,5 @@ CALM_SECONDS = {"processes": 3, "disks": 20, "telegram": 5, "cables": 8}
 NOT_FOR_THE_RELEASE = {"SIGKILL at a commit", "download that never ends", *state_faults.FAULTS}
 # These hold much traffic up, so once they have struck they come only in every so many turns.
 SELDOM = {"restore": 4, "download that never ends": 3}
+# A mailbox takes long to replace, and only that calls some of the methods. A restore needs a lull.
+FIRST = {"cleared chat", "restore"}
