@@ -5,8 +5,10 @@ the real daemon: it syncs every commit, and pushes to the simulator under flood 
 timed in one process, on two logs of the same made-up text. Every figure is a median.
 """
 
+import itertools
 import json
 import operator
+import os
 import random
 import re
 import shutil
@@ -31,9 +33,14 @@ from relay.runtime import Runtime
 from relay.sandbox.machine import eventually, free_port
 from relay.sandbox.telegram import Simulator
 
-ROUNDS, SECONDS, CLIENTS = (3, 1, 8) if QUICK else (15, 2, 8)
+ROUNDS, SECONDS, CLIENTS = (3, 1, 8) if QUICK else (9, 2, 8)
 TOKEN = "a-token-for-the-benchmark"
 TITLE, BODY = "Backup finished", "42 files, 1.3 GB, in 18 s. 백업이 끝났습니다."
+PUBLISHED = {"topic": "bench", "title": TITLE, "message": BODY}
+ROUTES = {
+    "relay's ntfy route": ("/", PUBLISHED),
+    "relay's own route": ("/api/notifications/create", {"title": TITLE, "body": BODY}),
+}
 
 WAL = "pragma journal_mode = WAL; pragma temp_store = memory; pragma synchronous = "
 # The first three answer after the write. The last answers first and writes later.
@@ -76,7 +83,8 @@ def ntfy(folder: Path, options: list[str]) -> Iterator[str]:
     command = ["ntfy", "serve", "--config", str(config), "--listen-http", f"127.0.0.1:{port}"]
     command += ["--cache-file", str(folder / f"{port}.db"), "--log-level", "error"]
     command += ["--visitor-request-limit-exempt-hosts", "127.0.0.1", *options]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+    environ = {"HOME": str(folder), "PATH": os.environ["PATH"]}
+    with subprocess.Popen(command, env=environ, stderr=subprocess.DEVNULL) as server:
         try:
             eventually(partial(listens, port))
             yield f"http://127.0.0.1:{port}/"
@@ -113,26 +121,26 @@ def creates(folder: Path) -> None:
         for _ in range(ROUNDS):
             for name, options in NTFY_SETTINGS.items():
                 with ntfy(folder, options) as url:
-                    fields = {"topic": "bench", "title": TITLE, "message": BODY}
-                    rates[name].append(load(folder, url, fields)[0])
-            url = f"{machine.url}/api/notifications/create"
-            rate, count = load(folder, url, {"title": TITLE, "body": BODY})
-            rates["relay"].append(rate)
-            answered += count
-            with closing(Runtime(FEATURES, machine.env)) as rt:
-                index(rt)  # Or the daemon would do it on ntfy's time.
+                    rates[name].append(load(folder, url, PUBLISHED)[0])
+            for route, (path, fields) in ROUTES.items():
+                rate, count = load(folder, machine.url + path, fields)
+                rates[route].append(rate)
+                answered += count
+                with closing(Runtime(FEATURES, machine.env)) as rt:
+                    index(rt)  # Or the daemon would do it on another's time.
         machine.kill()
         with closing(Runtime(FEATURES, machine.env)) as rt:
             stored = rt.db.value("SELECT count(*) FROM notifications")
     if stored < answered:
         raise SystemExit(f"relay answered {answered} creates, and only {stored} survived a kill.")
-    ours, rows = rates.pop("relay"), []
-    for name, theirs in rates.items():
+    rows = []
+    for route, setting in itertools.product(ROUTES, NTFY_SETTINGS):
         # A machine's speed drifts, so each round is compared with itself.
+        ours, theirs = rates[route], rates[setting]
         low, ratio, high = statistics.quantiles(map(operator.truediv, ours, theirs))
         both = (f"{statistics.median(runs):,.0f}" for runs in (ours, theirs))
-        rows.append((name, *both, f"{ratio:.2f}", f"{low:.2f} to {high:.2f}"))
-    table(("Creates a second, against ntfy with", "relay", "ntfy", "Ratio", "Middle half"), rows)
+        rows.append((route, setting, *both, f"{ratio:.2f}", f"{low:.2f} to {high:.2f}"))
+    table(("Posts a second to", "Against ntfy with", "relay", "ntfy", "Ratio", "Middle half"), rows)
 
 
 def index(rt: Runtime) -> None:

@@ -16,6 +16,7 @@ from relay.features.notifications.operations import notification_recent
 from relay.features.status import operations as status
 from relay.operations.context import Context
 from relay.operations.dispatch import call
+from relay.operations.registry import find
 from relay.runtime import Runtime
 from relay.sync.envelopes import ENVELOPES
 from relay.sync.exchange import Exchange
@@ -37,7 +38,31 @@ INBOX = {"message_id": "m", "from": "stock", "to": "budget", "topic": "t", "sche
 INBOX |= {"payload": {"a": [1.5, None]}}
 NOTE = {"id": "n", "created_at": "2026-01-01T00:00:00Z", "severity": "info", "title": "t"}
 NOTE |= {"body": "b", "topic": "t", "source": "s", "metadata": {"a": 1}, "device": "macbook"}
+ORDER, ABOUT = "d" * 16, {"message": "d" * 16, "attempt": 1, "at": SOON}
+ADDRESSED = MESSAGE | {"to_agent": "api", "from_agent": "lead", "quoted": "q", "hops": 1}
+UPDATE = {
+    "news": "update",
+    "update_id": "f" * 16,
+    "update": MESSAGE | {"type": "상태", "re": ORDER},
+}
+AGENT = {"name": "api", "engine": "claude", "folder": "~", "activity": "idle", "since": SOON}
+QUESTION = {"id": "e" * 16, "asker": "macbook/api", "text": "t", "detail": "d", "choices": ["Yes"]}
+QUESTION |= {"is_approval": True, "asked_at": 1, "deadline": SOON}
+OUTCOME = {"state": "answered", "answer": "Yes", "chosen": True}
 BODIES = [
+    ("agent_message", ORDER, ADDRESSED),
+    ("progress", "p", ABOUT | {"news": "activity", "activity": "blocked", "text": "t"}),
+    ("progress", "u", ABOUT | UPDATE),
+    ("stop", "s", ABOUT),
+    ("pause", "pa", {"paused": False, "at": 1}),
+    ("roster", "ro", {"at": 1, "agents": [AGENT]}),
+    ("question.copy", "qc", QUESTION | {"id": "9" * 16}),
+    ("question", "q", QUESTION),
+    ("question.report", "qr", {"id": "e" * 16, "event": "answered", "answer": "a"}),
+    ("question.verdict", "qv", {"id": "e" * 16, "outcome": OUTCOME}),
+    ("ping", "pi", {"name": "backup", "at": 1, "outcome": "failure", "detail": "d"}),
+    ("outage", "o", {"device": "macmini", "is_down": True, "silent_since": 1, "told_at": 1}),
+    ("mute", "m", {"name": "t", "until": SOON, "set_at": 1}),
     ("message", COMMAND, MESSAGE),
     ("event", "e", EVENT | {"result_id": "c" * 16, "result": ANSWER}),
     ("message", RESULT, ANSWER | {"files": [FILE]}),
@@ -58,6 +83,7 @@ WHOLE = {
 ODD = [None, True, 0, -1, 2, 1 << 62, 1 << 70, 1e11, 1e300, float("nan"), float("inf"), [], {}]
 ODD += ["", " ", "\0", "\ud800", "../../x", "x" * 300, "9" * 64, "²", "wsl", "owner", "pi"]
 ODD += [COMMAND, RESULT, "결과", "알림", "taken", "cancel", "cancelled", "retry", "message"]
+ODD += ["open", "relayed", "moved", "answered", "stalled", "start", "a/b"]
 ODD += ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00", "2026-01-01T00:00:00"]
 
 
@@ -82,9 +108,14 @@ def _places(value):
 def _wsl(scratch):
     tokens = {f"TELEGRAM_BOT_TOKEN_{n}": f"12345:{n * 12}"[:50] for n in ("MACBOOK", "WSL")}
     home = {"HOME": str(scratch), "RELAY_HOME": str(scratch), "RELAY_API_URL": "http://127.0.0.1:9"}
+    (scratch / "config").mkdir(exist_ok=True)
+    (scratch / "config/relay.toml").write_text('[[checks]]\nname = "backup"\nevery = "1d"')
     rt = Runtime(FEATURES, tokens | home | {"RELAY_DEVICE": "wsl", "TELEGRAM_CHAT_ID": "1"})
     key = pair_key(Direction("macbook", "wsl"), rt.settings)
     return SimpleNamespace(rt=rt, key=key, exchange=Exchange(rt, HANDLERS))
+
+
+_MORE_VIEWS = ("agents.list", "questions.list", "checks.list", "notify.mutes", "page.needs")
 
 
 class _Undo(Exception):
@@ -114,6 +145,7 @@ def _look_around(wsl):
             status.status,
             notification_recent,
             receive_operations.receive,
+            *(find(wsl.rt, name) for name in _MORE_VIEWS),
         ):
             call(operation, Context(wsl.rt), {}).model_dump_json()
     except RelayError as error:

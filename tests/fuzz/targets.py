@@ -1,15 +1,22 @@
 """What each parser must do with any bytes at all, and the inputs that fuzzing starts from."""
 
 import json
+import re
 import socket
 from contextlib import suppress
 from datetime import UTC
 from itertools import islice
 from zoneinfo import ZoneInfo
 
+from pydantic import ValidationError
+
 from relay import __version__, frames
 from relay.daemon.callers import Call
 from relay.errors import RelayError
+from relay.faces.chat import pieces
+from relay.faces.chat.incoming import Content
+from relay.faces.chat.parser import parse_command
+from relay.features.agents.model import HookInput
 from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed, read_time
 from relay.features.board.items import Item, Report, State
@@ -18,16 +25,24 @@ from relay.features.finance.broker.accounts import accounts_of
 from relay.features.finance.broker.files import rows_in
 from relay.features.finance.broker.rows import Reading
 from relay.features.inbox.letters import Letter, parse_json
+from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
 from relay.features.notifications.mail.raw import read_mails
+from relay.features.notifications.model import mended
+from relay.features.page import markdown as page_markdown
+from relay.features.producers import ntfy, payloads, webhooks
+from relay.features.questions.prompts import spelled_out
+from relay.features.setup.devices import invitations
+from relay.protocol.addresses import agent_name, nearest_agent_name, parse_address
 from relay.protocol.cron import parse_cron, slots_after
 from relay.protocol.devices import Devices
 from relay.protocol.encoding import decode_saved
 from relay.protocol.header import parse_line
-from relay.protocol.text import for_terminal
+from relay.protocol.text import for_terminal, units
 from relay.settings.loading import load
 from relay.settings.routing import route
 from relay.sync.mailbox.format import split_parcels
 from relay.sync.sealing import derive_key, unseal
+from relay.telegram import markdown as chat_markdown
 from tests.fuzz import parcels
 
 TARGETS = {}
@@ -78,7 +93,7 @@ def frame(data, scratch):
         left.sendall(data)
         left.close()
         if call := Call.parse(frames.read_frame(right)[1]):
-            assert call.arguments[0] in ("send", "reply", "recv")
+            assert call.arguments[0] in frames.COMMANDS
 
 
 @target(
@@ -153,3 +168,72 @@ def settings(data, scratch):
     loaded = load({"HOME": str(scratch), "RELAY_HOME": str(scratch)})
     token = route("wsl", loaded).bot.token
     assert token not in loaded.redact(token)
+
+
+@target("wsl/api: run it", "/to 🪟/한글 do: it", "/send --queue mac wsl 명령 -- x")
+def address(data, scratch):
+    text, devices = data.decode(errors="replace"), Devices()
+    assert agent_name(name := nearest_agent_name(text)) == name
+    if to := parse_addressed(text, devices)[0]:
+        assert parse_address(str(to), devices) == to
+    if typed := parse_command(text):
+        parse_send(typed.rest) if typed.name == "send" else parse_to(typed.rest, devices)
+
+
+@target("**완료 100%**입니다 [a](https://a.example) `b`\n\n- 🍎 *c*\n\n```sh\nx\n```\n<i>__d__</i>")
+def markdown(data, scratch):
+    text = for_terminal(data.decode(errors="replace"))
+    assert not re.search(r"<(script|img|svg|iframe)", page_markdown.render(text))
+    for post in chat_markdown.render(text, "[x] ", 300):
+        assert all(e["offset"] + e["length"] <= units(post.text) for e in post.entities)
+
+
+@target(
+    '{"alerts": [{"status": "firing", "labels": {"alertname": "a"}, "annotations": {}}]}',
+    '{"heartbeat": {"status": 0}, "monitor": {"name": "a"}, "attachments": [{"blocks": []}]}',
+    'payload={"action": "opened", "issue": {"title": "t"}, "commits": [{"message": "m"}]}',
+)
+def webhook(data, scratch):
+    """These routes may refuse nothing, so even a RelayError is a fault."""
+    payload = payloads.parse(data, "application/x-www-form-urlencoded")
+    try:
+        for github_event in (None, "push"):
+            event = webhooks.summary(webhooks.events_in(payload, github_event))
+            mended(title=event.title or "t", body=event.body, metadata=payload).model_dump_json()
+        header = data[:200].decode(errors="surrogateescape")
+        options = ntfy.options_in({"Title": header, "Priority": header}, {})
+        ntfy.from_text("t", options, data).model_dump_json()
+    except RelayError as error:
+        raise AssertionError(error) from error
+
+
+@target('{"command": "rm \\u202e x\\nfile_path:", "a\\nb": [1, {"c": "\\u0000"}]}')
+def approval(data, scratch):
+    """Nothing in a call can hide, and no value can pose as the name of a field."""
+    said = b'{"hook_event_name": "x", "session_id": "s", "cwd": "/", "tool_input": %s}' % data
+    with suppress(ValidationError):
+        fields = HookInput.model_validate_json(said).tool_input
+        lines = spelled_out(fields).split("\n")
+        assert all(line.replace("\t", "").isprintable() for line in lines)
+        assert sum(not line.startswith("  ") for line in lines if line) == len(fields)
+
+
+@target(b'{"device": "a", "tables": {"timezone": "UTC"}, "variables": {"RELAY_SECRET": "s"}}')
+def invitation(data, scratch):
+    text = data.decode(errors="replace")
+    with suppress(RelayError):
+        invitations.decode(text)
+    with suppress(ValidationError):
+        invitations.decode(invitations.Invitation.model_validate_json(data).encode())
+
+
+@target(
+    '{"message": {"message_id": 1, "date": 1, "chat": {"id": 1, "type": "private"}, "text": "🍎 a",'
+    '"from": {"id": 1}, "entities": [{"type": "text_link", "offset": 3, "length": 1, "url": "u"}],'
+    '"photo": [{"file_id": "f", "width": 1, "height": 1}], "quote": {"text": "q"}}}'
+)
+def update(data, scratch):
+    with suppress(ValidationError):
+        if message := Content.model_validate_json(data).message:
+            assert pieces.patience(message) >= 0
+            repr((pieces.joined([message]).encode(), message.media, message.replied))

@@ -124,9 +124,10 @@ def _checks_here(rt: Runtime) -> Iterator[CheckView]:
 
 def _devices(rt: Runtime) -> Iterator[CheckView]:
     for name in catalogue.always_on(rt.settings):
-        outage, seen = store.outage(rt.db, name), peers.load(rt.db, name).presence
+        outage, peer = store.outage(rt.db, name), peers.load(rt.db, name)
+        seen = peer.presence
         down_since = outage.silent_since if outage and outage.is_down else None
-        is_late = seen and rt.now() - seen.at > peers.STALE_SECONDS
+        is_late = seen and not peer.is_awake(rt.now())
         yield CheckView(
             name=name,
             kind="device",

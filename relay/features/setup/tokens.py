@@ -7,6 +7,7 @@ from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.queries import query
 from relay.runtime import Runtime
 from relay.settings.routing import (
+    CHAT_BOT,
     Bot,
     Route,
     bot_of,
@@ -69,11 +70,24 @@ def gather_bot(rt: Runtime, device: str, dialogue: Dialogue) -> Bot:
     return found.bot
 
 
+def offer_chat_bot(rt: Runtime, others: list[Bot], dialogue: Dialogue) -> KnownBot | None:
+    """Offer a further bot, since no button works on one that another program polls."""
+    dialogue.tell(
+        "Orders and buttons on your phone need a bot that is relay's alone. One more from "
+        "@BotFather, on one device only, serves all your machines."
+    )
+    found = _ask_for(rt, CHAT_BOT, others, dialogue, needed=False)
+    if found:
+        dialogue.tell(f"Press Start at https://t.me/{found.username}")
+    return found
+
+
 def _ask_for(
     rt: Runtime, device: str, others: list[Bot], dialogue: Dialogue, *, needed: bool
 ) -> KnownBot | None:
     name = token_variable(device)
-    question = f"Token of {device}'s bot (not shown{'' if needed else '; Enter skips it'}): "
+    whose = "that" if device == CHAT_BOT else f"{device}'s"
+    question = f"Token of {whose} bot (not shown{'' if needed else '; Enter skips it'}): "
     while (typed := dialogue.line(question, hidden=True)) is not None and (typed or needed):
         try:
             token = mend_token(typed.rpartition("=")[2])

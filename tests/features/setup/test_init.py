@@ -120,6 +120,14 @@ def test_the_plugins_updates_are_never_polled_and_its_owner_is_offered(new, toke
     assert f"TELEGRAM_CHAT_ID={OWNER}" in written(new)
 
 
+def test_a_further_bot_is_offered_when_another_program_polls_this_one(new, tokens, telegram):
+    new.env |= tokens
+    used, further = telegram.bots["wsl"].token, telegram.add_bot("further").token
+    out = new.ok("init", "wsl", "--chat-id", OWNER, stdin=f"y\n{used}\n{further}\n")
+    assert "is wsl's bot" in out
+    assert f"RELAY_CHAT_TOKEN={further}" in written(new)
+
+
 def test_saying_that_the_plugin_is_gone_overrules_its_leftovers(macbook):
     write_env(macbook.paths.plugin_env_file).with_name("bot.pid").touch()
     macbook.ok("init", stdin="n\n")

@@ -13,13 +13,13 @@ from relay.features.setup.doctor.machine import check_modes
 from relay.features.setup.init.chats import OwnerFinder
 from relay.features.setup.queries import query
 from relay.features.setup.settings_files import Draft, is_inits_own
-from relay.features.setup.tokens import KnownBot, gather_bots
+from relay.features.setup.tokens import KnownBot, gather_bots, offer_chat_bot
 from relay.protocol.devices import BUILT_IN, fold
 from relay.runtime import Runtime
 from relay.settings.loading import load
 from relay.settings.model import Settings
 from relay.settings.plugin import plugin_folder, plugin_uses_bot
-from relay.settings.routing import Route, mend_token, read_chat_id, token_variable
+from relay.settings.routing import CHAT_BOT, Route, mend_token, read_chat_id, token_variable
 from relay.settings.sources import Variable, read_env_file
 from relay.telegram.failures import Refused
 
@@ -92,9 +92,15 @@ class _Interview:
             is_ours = name in [f"RELAY_{key}" for key in _FROM_THE_SHELL]
             if value.strip() and (is_ours or name.startswith(f"{CHAT}_")):
                 self._keep(name, value.strip())
-        listen, polled = self._listen(bots[here])
+        listen, is_taken = self._listen(bots[here])
         self._draft.tables["listen"] = listen
-        self._chats(bots, OwnerFinder(self._rt, bots[here], self._dialogue, may_poll=not polled))
+        may_poll = not (is_taken or self._rt.daemon_is_running())
+        self._chats(bots, OwnerFinder(self._rt, bots[here], self._dialogue, may_poll=may_poll))
+        # A machine that joins leaves the further bot to the one that invited it.
+        if is_taken and not (self._settings.chat_token or self._choices.invitation):
+            taken = [each.bot for each in bots.values()]
+            if further := offer_chat_bot(self._rt, taken, self._dialogue):
+                self._keep(token_variable(CHAT_BOT), further.bot.token)
         return here
 
     def _device(self) -> str:
@@ -145,7 +151,7 @@ class _Interview:
             self._dialogue.tell(
                 "relay leaves this bot's updates alone. Messages work; chat commands do not."
             )
-        return chosen, taken or rt.daemon_is_running()
+        return chosen, taken
 
     def _chats(self, bots: dict[str, KnownBot], finder: OwnerFinder) -> None:
         settings, choices, draft = self._settings, self._choices, self._draft
