@@ -66,6 +66,10 @@ class Paths:
             return self.home.joinpath(*path.parts[1:])
         return self.config / path
 
+    def abbreviate(self, path: Path) -> str:
+        """Write a path under the home with `~`."""
+        return str("~" / path.relative_to(self.home) if path.is_relative_to(self.home) else path)
+
 
 def locating_variables(environ: Mapping[str, str]) -> dict[str, str]:
     """Return the variables that another process needs to find the same folders."""

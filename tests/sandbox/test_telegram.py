@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relay.sandbox.telegram import GROUP, OWNER, Simulator
+from relay.sandbox.telegram import GROUP, OWNER
 from relay.sandbox.telegram.files import MAX_DOWNLOAD, MAX_UPLOAD, REPLACED_FILES_KEPT
 from relay.sandbox.telegram.flood import Allowance
 from relay.sandbox.telegram.refusals import Refusal
@@ -15,12 +15,6 @@ from tests.sandbox.client import Client, refused
 
 HOUR = 3600
 STRANGER = 42
-
-
-@pytest.fixture
-def telegram():
-    with Simulator(flood_limits=False) as simulator:
-        yield simulator
 
 
 @pytest.fixture

@@ -2,15 +2,9 @@
 
 import pytest
 
-from relay.sandbox.telegram import GROUP, Simulator, picture
+from relay.sandbox.telegram import GROUP, picture
 from relay.sandbox.telegram.pictures import MAX_BYTES, sides
 from tests.sandbox.client import Client, refused
-
-
-@pytest.fixture
-def telegram():
-    with Simulator(flood_limits=False) as simulator:
-        yield simulator
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Listing, starting and quitting agents, and setting their programs up."""
 
-from datetime import datetime
 from pathlib import Path
 
 from pydantic import Field
@@ -18,16 +17,10 @@ from relay.runtime import Runtime
 from relay.settings.model import Settings
 
 
-class AgentView(Result):
+class AgentView(roster.Condition):
     """`age` is how many seconds old this news is."""
 
     address: str
-    engine: str
-    folder: str
-    activity: str
-    since: datetime | None = None
-    message_id: str | None = None
-    can_start: bool = False
     age: int
 
 

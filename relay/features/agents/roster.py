@@ -23,10 +23,9 @@ from relay.system import runner
 KIND = "roster"
 
 
-class Entry(Result):
-    """`message_id` is the order that it has in hand."""
+class Condition(Result):
+    """How an agent stands. `message_id` is the order that it has in hand."""
 
-    name: str
     engine: str
     folder: str
     activity: str
@@ -34,6 +33,10 @@ class Entry(Result):
     message_id: str | None = None
     # Whether `relay agent start` has a command for it.
     can_start: bool = False
+
+
+class Entry(Condition):
+    name: str
     autostart: bool = False
 
     @property
@@ -110,9 +113,7 @@ def _entry(rt: Runtime, agent: Agent) -> Entry:
 
 
 def _short(rt: Runtime, folder: Path | None) -> str:
-    home = rt.paths.home
-    folder = folder or home
-    return str("~" / folder.relative_to(home) if folder.is_relative_to(home) else folder)
+    return rt.paths.abbreviate(folder or rt.paths.home)
 
 
 def _tell_peers(rt: Runtime) -> bool:

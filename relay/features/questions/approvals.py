@@ -119,7 +119,4 @@ def _address(rt: Runtime, prompt: Prompt) -> str:
 
 
 def _folder(rt: Runtime, prompt: Prompt) -> str:
-    folder, home = Path(prompt.folder), rt.paths.home
-    return on_one_line(
-        str("~" / folder.relative_to(home) if folder.is_relative_to(home) else folder)
-    )
+    return on_one_line(rt.paths.abbreviate(Path(prompt.folder)))

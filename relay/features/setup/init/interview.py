@@ -49,7 +49,7 @@ def set_up(rt: Runtime, choices: Choices, dialogue: Dialogue) -> tuple[str, list
     if env_file := choices.env_file or _plugins_own_file(rt):
         if not env_file.is_file():
             raise SettingsError(f"there is no env file at {env_file}. Correct --env-file.")
-        environ["RELAY_ENV_FILE"] = draft.tables["env_file"] = _from_home(env_file, rt.paths.home)
+        environ["RELAY_ENV_FILE"] = draft.tables["env_file"] = rt.paths.abbreviate(env_file)
     elif named := environ.get("RELAY_ENV_FILE"):
         draft.tables["env_file"] = named
     with closing(Runtime(rt.features, environ)) as trying:
@@ -232,10 +232,6 @@ def _plugins_own_file(rt: Runtime) -> Path | None:
     if any(map(rt.settings.variable, names)):
         return None
     return moved if read_env_file(moved).keys() & names else None
-
-
-def _from_home(path: Path, home: Path) -> str:
-    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
 
 
 def _save(rt: Runtime, draft: Draft, choices: Choices, dialogue: Dialogue) -> list[Path]:
