@@ -58,12 +58,12 @@ class MultipleChoice(LazyModel):
 
 
 def spelled_out(tool_input: Mapping[str, Any]) -> str:
-    """Show every field. Values are indented, so that none can pose as the next field's name."""
+    """Show every field. Only values are indented, so that neither they nor names can pose."""
     lines = []
     for name in sorted(tool_input, key=lambda name: name not in _FIRST_FIELDS):
         value = tool_input[name]
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
-        lines.append(f"{on_one_line(name)}:")
+        lines.append(f"{on_one_line(name).replace(' ', '⟨U+0020⟩')}:")
         lines += [f"  {line}" for line in visible(text).split("\n")]
     return "\n".join(lines)
 
