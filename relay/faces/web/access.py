@@ -36,7 +36,7 @@ class Access:
         return cls(
             _given_token(settings) or _generated(settings, "http-token"),
             _generated(settings, "orders-token"),
-            _generated(settings, "page-secret"),
+            _generated(settings, "page-token"),
         )
 
     def may_produce(self, token: str) -> bool:
