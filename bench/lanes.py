@@ -18,7 +18,7 @@ ROUND_TRIP = 0.25
 FLOORS = {"direct": 1.5, "push": 2, "mailbox, idle": 4.5, "mailbox, in conversation": 4.5}
 QUIET_SECONDS = 65
 # The first of the samples is a warm-up.
-SAMPLES, IDLE_ROUNDS = (4, 1) if QUICK else (12, 5)
+SAMPLES, IDLE_ROUNDS = (4, 1) if QUICK else (12, 3)
 
 
 class Link:

@@ -21,7 +21,7 @@ DEVICES = "".join(
 # One device gives an order every 3 s, to each of the others in turn.
 ROUND_SECONDS = 3 * (len(NAMES) - 1)
 # Ten devices read each other every 22.5 s, so a window is a multiple of that.
-IDLE_SECONDS, ROUNDS, COMMANDS = (45, 1, 3) if QUICK else (180, 4, 10)
+IDLE_SECONDS, ROUNDS, COMMANDS = (45, 1, 3) if QUICK else (90, 2, 10)
 
 
 def converse(sender: Machine, recipient: Machine, text: object) -> None:

@@ -8,6 +8,7 @@ import tarfile
 import tomllib
 from pathlib import Path
 
+from relay.faces.web.access import Access
 from relay.sandbox.machine import eventually
 from tests.features.agents.standin import wait_for_activity
 from tests.features.finance import samples as books
@@ -55,6 +56,7 @@ def test_secrets_go_in_only_when_asked_and_the_present_ones_outlive_a_restore(ws
     everything = b"".join(contents(wsl.home / "saved").values()).replace(b"\0", b"")
     secrets = ['"abc"', "the-producers-token", "whooing-key", "hunter22", orders]
     secrets += [bot.token for bot in telegram.bots.values()]
+    secrets.append(Access.of(wsl.rt.settings).page_secret)
     assert [secret for secret in secrets if secret.encode() in everything] == []
 
     env = wsl.paths.env_file.read_bytes()
