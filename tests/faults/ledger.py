@@ -18,6 +18,7 @@ class Verdict(StrEnum):
     REFUSED = "exit 1, and never delivered"
     CANCELLED = "cancelled before it was taken"
     EXPIRED = "expired before it was taken"
+    OVERTAKEN = "overtaken, with a slow file"
     LOST = "lost"
     TWICE = "delivered twice"
     OUT_OF_ORDER = "out of order"
@@ -30,7 +31,7 @@ class Verdict(StrEnum):
     UNCLEAR = "caller got no clear answer"
 
 
-SOUND = (Verdict.DELIVERED, Verdict.REFUSED, Verdict.CANCELLED, Verdict.EXPIRED)
+SOUND = (Verdict.DELIVERED, Verdict.REFUSED, Verdict.CANCELLED, Verdict.EXPIRED, Verdict.OVERTAKEN)
 
 
 @dataclass
@@ -79,6 +80,8 @@ class Record:
     status: str
     acknowledged: bool = False
     result_id: str | None = None
+    # Its history says that its files were slow to come.
+    slow_files: bool = False
 
 
 @dataclass
@@ -147,6 +150,8 @@ class _Evidence:
             return Verdict.AFTER_DEADLINE, f"by at least {late:.0f} s"
         for other, arrival in self._followers(sent):
             if arrival.rank < taken.rank:
+                if (theirs := self._ends(sent)[1]) and theirs.slow_files:
+                    return Verdict.OVERTAKEN, ""
                 return Verdict.OUT_OF_ORDER, f"{other.tag} was sent later and came first"
         return Verdict.DELIVERED, ""
 

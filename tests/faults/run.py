@@ -261,8 +261,9 @@ class Run:
             for row in device.query("SELECT * FROM messages"):
                 tag, status = row["text"].partition(" ")[0], f"{row['state']} {row['detail']}"
                 acknowledged = row["delivered_at"] is not None
+                slow_files = "is still trying to fetch its files" in row["history"]
                 world.ledger.records.append(
-                    Record(tag, name, status, acknowledged, row["result_id"])
+                    Record(tag, name, status, acknowledged, row["result_id"], slow_files)
                 )
             if not device.is_running():
                 world.troubles.append(f"{name}'s daemon ended by itself")

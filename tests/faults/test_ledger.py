@@ -209,3 +209,15 @@ def test_a_command_that_is_still_open_is_taken_at_both_ends(story, ours, verdict
     story.take("a", 5)
     story.ends("a", ours, "WAITING taken")
     assert story.verdict("a") is verdict
+
+
+@pytest.mark.parametrize(
+    ("slow_files", "verdict"), [(True, Verdict.OVERTAKEN), (False, Verdict.OUT_OF_ORDER)]
+)
+def test_only_a_file_that_was_reported_slow_excuses_being_overtaken(story, slow_files, verdict):
+    story.send("a", 0)
+    story.send("b", 10)
+    story.take("b", 100)
+    story.take("a", 110)
+    story.ends("a", "COMPLETED taken", "COMPLETED taken", slow_files=slow_files)
+    assert story.verdict("a") is verdict

@@ -11,6 +11,7 @@ from relay.features.agents.turns import (
     Effect,
     Event,
     Facts,
+    Offer,
     Offered,
     Phase,
     Stage,
@@ -44,6 +45,8 @@ def drive(rt: Runtime, name: str, event: Event) -> list[Effect]:
         if agent.standing != before:
             store.save(rt, agent)
             _report_activity(rt, agent.standing)
+        if offer := agent.standing.offer:
+            _report_unproven(rt, agent.standing, offer, facts)
         if before.requests and not agent.standing.requests:
             approvals.prompt_over(rt, name)
         _watch_steps(rt, agent, facts)
@@ -155,6 +158,15 @@ def _report_activity(rt: Runtime, standing: Standing) -> None:
             progress.set_activity(rt, order, Activity.BLOCKED, waits_for)
         elif stage is not Stage.STALLED:
             progress.set_activity(rt, order, Activity.WORKING)
+
+
+def _report_unproven(rt: Runtime, standing: Standing, offer: Offer, facts: Facts) -> None:
+    """An order whose prompt hook was lost is not taken, but its sender should see it being done."""
+    if standing.in_turn and facts.offer_was_read and standing.turn_began >= offer.at:
+        note = "its prompt hook has not confirmed this"
+        progress.set_activity(rt, offer.id, Activity(standing.phase.value), note)
+    elif messages.find(rt, offer.id).activity in (Activity.WORKING, Activity.BLOCKED):
+        progress.set_activity(rt, offer.id, None)
 
 
 def _watch_steps(rt: Runtime, agent: Agent, facts: Facts) -> None:

@@ -170,3 +170,14 @@ def test_broken_settings_do_not_break_the_agent(join, wsl):
     api = join()
     wsl.configure("not toml")
     assert api.hook("UserPromptSubmit", prompt=f"relay message {'a' * 16}, hello") is None
+
+
+def test_an_order_whose_prompt_hook_was_lost_shows_as_working_only_during_its_turn(wsl, join):
+    wsl.start()
+    api, order = join(), wsl.ok("send", "macbook", "wsl/api", "명령", "unconfirmed")
+    api.remember(api.offer())
+    api.record("busy")
+    assert "has not confirmed" in wait_for_activity(wsl, order, "working")
+    assert wsl.status_of(order) == "WAITING delivered"
+    api.end()
+    assert wsl.one("show", order, "--json")["activity"] != "working"
