@@ -35,6 +35,8 @@ async def read_body(request: web.Request, limit: int) -> bytes | None:
     if expects.lower() == "100-continue" and request.version >= HttpVersion11:
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     try:
+        if request.content.is_eof():  # It is all here, so spare the cost of a timer.
+            return await read_at_most(request.content, limit)
         async with asyncio.timeout(BODY_SECONDS):
             if (request.content_length or limit) <= LARGEST_REQUEST:
                 return await read_at_most(request.content, limit)

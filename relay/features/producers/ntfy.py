@@ -3,12 +3,13 @@
 import base64
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from relay.errors import RelayError
 from relay.features.notifications.mail.charsets import decode_words
 from relay.features.notifications.model import LARGEST_BODY, Draft, Severity, mended
 from relay.features.producers.payloads import text_of
+from relay.protocol.lazy import LazyModel
 
 TOPIC = "[A-Za-z0-9_-]{1,64}"
 
@@ -27,6 +28,23 @@ _SEVERITIES: dict[str, Severity] = {
     **dict.fromkeys(("4", "high"), "alert"),
     **dict.fromkeys(("5", "max", "urgent"), "critical"),
 }
+
+
+class Published(LazyModel):
+    """ntfy's answer to a post."""
+
+    id: str
+    time: int
+    event: str = "message"
+    topic: str | None
+    title: str
+    message: str | None
+
+    @classmethod
+    def of(cls, draft: Draft, new_id: str, now: float) -> Self:
+        return cls(
+            id=new_id, time=int(now), topic=draft.topic, title=draft.title, message=draft.body
+        )
 
 
 def options_in(headers: Mapping[str, str], query: Mapping[str, str]) -> dict[str, Any]:

@@ -58,8 +58,7 @@ async def _publish(rt: Runtime, access: Access, request: web.Request) -> web.Res
     except RelayError as error:
         return _refusal(error, request)
     logged = await Commit(rt, publication.record, draft).attend()
-    said = {"topic": draft.topic, "title": draft.title, "message": draft.body}
-    return reply({"id": logged.id, "time": int(rt.now()), "event": "message", **said})
+    return reply(ntfy.Published.of(draft, logged.id, rt.now()))
 
 
 async def _no_such_page(_: web.Request) -> web.Response:
