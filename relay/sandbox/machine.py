@@ -18,7 +18,7 @@ from relay.system.health import ask_health
 
 T = TypeVar("T")
 _PORTS, _MOST_CLAIMS = (20_000, 32_000), 50
-_claims: list[socket.socket] = []
+_claims: list[int] = []
 
 
 def eventually(condition: Callable[[], T | None], seconds: float = 60) -> T:
@@ -46,9 +46,9 @@ def free_port() -> int:
         except OSError:
             claim.close()
             continue
-        _claims.append(claim)
+        _claims.append(claim.detach())
         if len(_claims) > _MOST_CLAIMS:
-            _claims.pop(0).close()
+            os.close(_claims.pop(0))
         return port
 
 
