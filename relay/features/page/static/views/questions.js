@@ -38,8 +38,10 @@ function Question({ question: { id, asker, text, detail, choices, is_approval: i
       <form onSubmit=${submit}>
         ${choices.map((choice) => html`
           <button type="button" class="choice" aria-disabled=${busy || !isReady} onClick=${() => answer({ text: choice })}>${choice}</button>`)}
-        <input name="words" required autocomplete="off" placeholder=${label} aria-label=${label} />
-        <button aria-disabled=${busy || !isReady}>Send</button>
+        <div class="in-words">
+          <input name="words" required autocomplete="off" placeholder=${label} aria-label=${label} />
+          <button aria-disabled=${busy || !isReady}>Send</button>
+        </div>
       </form>
     </article>`;
 }
