@@ -3,22 +3,13 @@
 from contextlib import contextmanager
 
 from freezegun import freeze_time
-from pydantic import BaseModel
 
-from tests.parts import load_features
+from tests.parts import build_models
 
 
 @contextmanager
 def frozen(*moment, **options):
     """`freeze_time`, once the models are built: pydantic cannot do that with `datetime` faked."""
-    load_features()
-    _build(BaseModel)
+    build_models()
     with freeze_time(*moment, **options) as clock:
         yield clock
-
-
-def _build(base):
-    for model in base.__subclasses__():
-        if model.__module__.startswith("relay."):
-            model.model_rebuild(raise_errors=False)
-        _build(model)

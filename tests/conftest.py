@@ -1,3 +1,5 @@
+import gc
+
 import freezegun
 import pytest
 from hypothesis import settings
@@ -11,6 +13,17 @@ from tests.machines import QuickMachine
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 freezegun.configure(extend_ignore_list=["_pytest.timing"])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What collecting imports lives to the end, so Python need not search it for garbage."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)

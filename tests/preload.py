@@ -1,28 +1,20 @@
-"""What the fork server imports once, so that each daemon of a test starts at once."""
+"""What the fork server does once, which every daemon of every test would otherwise do again."""
 
 import gc
 from importlib import import_module
 from tempfile import TemporaryDirectory
 
-from pydantic import BaseModel
-
+from relay.sandbox.telegram.methods import METHODS
 from relay.settings.loading import load
-from tests.parts import load_features
+from tests.parts import build_models
 
-for module in ("main", "daemon.lifecycle"):
-    import_module(f"relay.{module}")
-load_features()
+LATE_IMPORTS = ("charset_normalizer", "watchfiles", "anyio._backends._asyncio")
 
-
-def _build(model):
-    for each in model.__subclasses__():
-        if each.__module__.startswith("relay."):
-            each.model_rebuild(raise_errors=False)
-        _build(each)
-
-
-# relay builds a model when it is first used, which every daemon of every test would do again.
-_build(BaseModel)
+for module in ("tests.machines", "relay.daemon.lifecycle", *LATE_IMPORTS):
+    import_module(module)
+build_models()
+for name in METHODS:
+    getattr(import_module("aiogram.methods"), name[0].upper() + name[1:]).model_rebuild()
 
 # With aiogram's classes about, the first load of any settings is slow.
 with TemporaryDirectory() as home:

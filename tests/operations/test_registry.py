@@ -1,6 +1,6 @@
 """Exactly what each face offers. A new line here gives someone a new power."""
 
-import gc
+import sys
 
 import pytest
 
@@ -147,5 +147,6 @@ def test_a_command_takes_on_only_if_an_operation_says_so(wsl):
 
 def test_every_slot_that_a_feature_fills_is_gathered_by_someone(wsl):
     load_features()
-    slots = {each.name for each in gc.get_objects() if type(each) is Slot}
+    modules = [module for name, module in sys.modules.items() if name.startswith("relay.")]
+    slots = {each.name for m in modules for each in vars(m).values() if type(each) is Slot}
     assert {name for feature in wsl.rt.features for name in feature.slots} <= slots
