@@ -15,13 +15,17 @@ CREATE := $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --upgrade 'pip>=
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 endif
 
-.PHONY: demo test test-agents lint faults fuzz bench constraints
+.PHONY: demo test test-page test-agents lint faults fuzz bench constraints
 
 demo: .venv/base.installed
 	@$(BIN)/relay demo
 
 test: .venv/dev.installed
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -q -rs $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -q -rs -m 'not browser' $(ARGS)
+
+# The page, in a real browser. Needs chromium.
+test-page: .venv/dev.installed
+	$(BIN)/pytest tests/features/page --numprocesses 2 -q -rs -m browser $(ARGS)
 
 # The real Claude Code and Codex, against a scripted model. Needs Linux, npm, tmux and iproute2.
 test-agents: .venv/dev.installed .venv/agents/package.json
