@@ -121,7 +121,7 @@ class Courier:
         rt, kind = self._rt, self._kind(queue)
         limiter = outbox.limiter(rt, route)
         allowed = limiter.allowed(queue.priority, time.time())
-        if not allowed or not (waiting := outbox.entries(rt, queue)):
+        if not allowed or not (waiting := outbox.entries(rt, queue, kind.lookahead)):
             return False
         # Saved first, so that whoever comes during a slow call sees the allowance as it is.
         limiter = limiter.spent(time.time(), senders=max(1, len(list(rt.settings.table)) - 1))

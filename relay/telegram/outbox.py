@@ -76,11 +76,16 @@ class Posted(NamedTuple):
 
 @dataclass(frozen=True)
 class Kind:
-    """What some posts are about. `part` is the line of `relay status` that shows their trouble."""
+    """What some posts are about.
+
+    `part` is the line of `relay status` that shows their trouble. `compose` is shown all the
+    entries that wait, or only the oldest `lookahead` of them.
+    """
 
     name: str
     priority: Priority
     part: str = "chat answers"
+    lookahead: int | None = None
 
     def compose(self, rt: "Runtime", turn: Turn) -> Batch:
         """Word the next post, for entries that were added with none. RelayError refuses one."""
@@ -216,13 +221,13 @@ def queues(rt: "Runtime") -> list[Queue]:
     ]
 
 
-def entries(rt: "Runtime", queue: Queue) -> list[Entry]:
-    """Return a queue's first entry if it has its content, or else all that have none."""
+def entries(rt: "Runtime", queue: Queue, most: int | None) -> list[Entry]:
+    """Return a queue's first entry if it has its content, or else the `most` oldest without."""
     select = "SELECT position, subject, step, action, content FROM posts WHERE"
     rows = rt.db.all(f"{select} position = ? AND content NOT NULL", (queue.first,)) or rt.db.all(
         f"{select} place = ? AND kind = ? AND priority = ? AND due = 0 AND content IS NULL"
-        " ORDER BY position",
-        (str(queue.place), queue.kind, int(queue.priority)),
+        " ORDER BY position LIMIT ifnull(?, -1)",
+        (str(queue.place), queue.kind, int(queue.priority), most),
     )
     return [Entry._make([*row.values(), queue.place]) for row in rows]
 

@@ -7,7 +7,7 @@ from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, OWNER, Fault
 from relay.telegram import outbox
 from relay.telegram.courier import Courier
-from relay.telegram.outbox import Kind, Priority
+from relay.telegram.outbox import Batch, Kind, Priority
 from relay.telegram.post import Button, Place, Post, Sent, Upload
 from tests.clock import frozen
 
@@ -28,8 +28,8 @@ def wait(wsl, telegram):
         yield wait
 
 
-def drain(machine):
-    courier = Courier(machine.rt, [])
+def drain(machine, *kinds):
+    courier = Courier(machine.rt, kinds)
     while due := [chat for chat, turn in courier.look().items() if not turn.wait]:
         courier.post_next(due[0])
 
@@ -54,6 +54,18 @@ def test_a_question_does_not_follow_a_document_that_was_refused(wsl, telegram, w
     outbox.add(wsl.rt, NEWS, "n", Place(), Post("behind them"))
     drain(wsl)
     assert telegram.lines("wsl") == ["behind them"]
+
+
+def test_a_long_queue_is_read_only_as_far_as_its_kind_looks_ahead(wsl, telegram, wait):
+    class Joined(Kind):
+        def compose(self, rt, turn):
+            return Batch(Post(" ".join(entry.subject for entry in turn.waiting)), turn.waiting)
+
+    kind = Joined("joined", Priority.ANSWER, lookahead=3)
+    with wsl.rt.db.transaction():
+        outbox.add_all(wsl.rt, kind, "abcde", Place())
+    drain(wsl, kind)
+    assert telegram.lines("wsl") == ["a b c", "d e"]
 
 
 def test_edits_are_coalesced_to_two_a_minute_unless_they_are_urgent(wsl, telegram, wait):

@@ -65,4 +65,5 @@ def _join(rt: Runtime, waiting: Sequence[Entry]) -> Batch | None:
     return Batch(Post(text, silent=silent), waiting[: len(joined)]) if joined[1:] else None
 
 
-BACKLOG = _Backlog(LINE.name, LINE.priority, part="queued lines")
+# More than one post can hold, and more than a minute's worth. The queue itself has no bound.
+BACKLOG = _Backlog(LINE.name, LINE.priority, part="queued lines", lookahead=500)
