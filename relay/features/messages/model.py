@@ -221,7 +221,11 @@ class Message:
             self.remark(at, f"{news}: {text}")
 
     def take(self, at: float) -> None:
-        self._set(taken_at=at, delivered_at=self.delivered_at or at, trouble=None)
+        # An acknowledgement carries no time, so a sender that slept has dated it too late.
+        late = (self.delivered_at, Event.DELIVERED)
+        history = [(min(at, row[0]), row[1]) if row == late else row for row in self.history]
+        delivered_at = min(at, self.delivered_at or at)
+        self._set(taken_at=at, delivered_at=delivered_at, history=history, trouble=None)
         self._move(Event.TAKEN, at)
 
     def match(self, command: Self) -> None:

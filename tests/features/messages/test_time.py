@@ -8,6 +8,7 @@ from relay.features.messages.arrivals import HANDLERS
 from relay.features.messages.expiry import prune
 from relay.sync.exchange import Exchange
 from tests.clock import frozen
+from tests.features.messages.lane import Lane, shown
 
 S = ("send", "macbook", "wsl", "명령")
 
@@ -58,6 +59,20 @@ def test_a_late_result_still_completes_its_command(macbook, later):
     assert macbook.status_of(command) == "FAILED expired"
     macbook.ok("reply", command, "늦었지만 끝")
     assert macbook.status_of(command) == "COMPLETED answered"
+
+
+def test_a_sender_that_slept_does_not_date_the_delivery_after_the_taking(macbook, wsl, later):
+    lane = Lane(macbook, wsl)
+    command = macbook.ok(*S, "배포")
+    lane.ends["wsl"].accept(lane.ends["macbook"].pack("wsl").sealed, "direct")
+    wsl.ok("recv")
+    later(hours=8)
+    lane.carry()
+    found = shown(macbook, command)
+    assert found["delivered_at"] == found["taken_at"] == shown(wsl, command)["taken_at"]
+    assert found["history"][-2:] == [
+        {"at": found["taken_at"], "event": event} for event in ("delivered", "taken")
+    ]
 
 
 def test_a_command_past_its_deadline_is_never_handed_over(wsl, later):
