@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import freezegun
 import pytest
@@ -13,6 +14,8 @@ from tests.machines import QuickMachine
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 freezegun.configure(extend_ignore_list=["_pytest.timing"])
+# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -87,9 +87,7 @@ def test_a_short_flood_wait_is_sat_out_and_a_lost_answer_is_owned_up_to(macbook,
 
 def test_ctrl_c_still_tidies_up(macbook, telegram):
     telegram.fail(Fault.stall(), "editMessageMedia")
-    doctor = macbook.spawn(
-        "doctor", "--live", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    doctor = macbook.spawn("doctor", "--live")
     eventually(lambda: telegram.count("editMessageMedia"))
     assert "another `relay doctor --live`" in macbook.fails("doctor", "--live")
     doctor.send_signal(signal.SIGINT)
