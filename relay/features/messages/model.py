@@ -222,9 +222,9 @@ class Message:
 
     def take(self, at: float) -> None:
         # An acknowledgement carries no time, so a sender that slept has dated it too late.
-        late = (self.delivered_at, Event.DELIVERED)
-        history = [(min(at, row[0]), row[1]) if row == late else row for row in self.history]
         delivered_at = min(at, self.delivered_at or at)
+        late = (self.delivered_at, Event.DELIVERED)
+        history = [(delivered_at, row[1]) if row == late else row for row in self.history]
         self._set(taken_at=at, delivered_at=delivered_at, history=history, trouble=None)
         self._move(Event.TAKEN, at)
 
