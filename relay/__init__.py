@@ -1,7 +1,7 @@
 """relay: messages between your machines and their agents, through Telegram."""
 
 # The launcher imports this file on every call, so it imports nothing itself.
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Client", "RelayError", "TimedOut"]
 
 TYPE_CHECKING = False

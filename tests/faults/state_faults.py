@@ -133,7 +133,7 @@ def restore(world, device, dice):
         return within(90, lambda: device.peek("SELECT count(*) FROM doubted") == 0)
 
 
-# These run between the faults of the processes' track. The release has none of their defences.
+# These run between the faults of the processes' track.
 FAULTS = {
     "database moved away": move_the_database,
     "database replaced": replace_the_database,

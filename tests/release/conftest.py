@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.release.released import NoHistory, ReleasedMachine, release_folder
+from tests.release.released import RELEASE, NoHistory, ReleasedMachine, release_folder
 
 
 class QuickReleasedMachine(ReleasedMachine):
-    def __init__(self, name, home, telegram):
-        super().__init__(name, home, telegram)
+    def __init__(self, name, home, telegram, commit):
+        super().__init__(name, home, telegram, commit)
         self.set(RELAY_MAILBOX__READ_SECONDS=0.1)
         self._forker = subprocess.Popen(
             [sys.executable, Path(__file__).with_name("forker.py")],
-            cwd=release_folder(),
+            cwd=release_folder(commit),
             env=self.env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -37,13 +37,25 @@ class QuickReleasedMachine(ReleasedMachine):
 
 
 @pytest.fixture
-def released(telegram, tmp_path):
+def release(telegram, tmp_path):
+    """Makes a machine that runs a released commit."""
+    made = []
+
+    def make(name, commit=RELEASE):
+        try:
+            made.append(QuickReleasedMachine(name, tmp_path / f"old-{name}", telegram, commit))
+        except NoHistory as absent:
+            pytest.skip(str(absent))
+        return made[-1]
+
+    yield make
+    for machine in made:
+        machine.close()
+        if machine.daemon_output.exists():
+            print(f"--- the release on {machine.name} ---\n{machine.daemon_output.read_text()}")
+
+
+@pytest.fixture
+def released(release):
     """`wsl`, running the release."""
-    try:
-        machine = QuickReleasedMachine("wsl", tmp_path / "released", telegram)
-    except NoHistory as absent:
-        pytest.skip(str(absent))
-    yield machine
-    machine.close()
-    if machine.daemon_output.exists():
-        print(f"--- the release ---\n{machine.daemon_output.read_text()}")
+    return release("wsl")

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from relay.sandbox.machine import Machine
 
-RELEASE = "eca31a545fc8ae3a3b43fab6fd3f58db617e15c6"
+RELEASE = "7acbbb27fc68c053bc1c03b80a45e98e5273cd28"
+# Only its stored data is still promised.
+FIRST_RELEASE = "eca31a545fc8ae3a3b43fab6fd3f58db617e15c6"
 TOP = Path(__file__).parents[2]
 # Python looks in a script's own folder first, so this finds the release and not the checkout.
 _SCRIPT = "from relay.launcher import main\n\nmain()\n"
@@ -20,16 +22,16 @@ class NoHistory(Exception):
 
 
 @cache
-def release_folder():
+def release_folder(commit=RELEASE):
     """Return the release's tree, which is unpacked under `.venv` the first time."""
-    folder = TOP / ".venv" / f"release-{RELEASE[:7]}"
+    folder = TOP / ".venv" / f"release-{commit[:7]}"
     if not folder.exists():
         try:
-            command = ["git", "-C", TOP, "archive", RELEASE, "relay", "deploy", "config"]
+            command = ["git", "-C", TOP, "archive", commit, "relay", "deploy", "config"]
             archive = subprocess.run(command, capture_output=True, check=True).stdout
         except (OSError, subprocess.CalledProcessError):
             raise NoHistory(
-                f"git cannot find the release, {RELEASE[:7]}. Run `git fetch --unshallow`."
+                f"git cannot find the release, {commit[:7]}. Run `git fetch --unshallow`."
             ) from None
         folder.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -39,11 +41,6 @@ def release_folder():
             with suppress(OSError):  # Another test process may have got there first.
                 tree.rename(folder)
     return folder
-
-
-def release_program():
-    """Return the words that start the released `relay`."""
-    return sys.executable, str(release_folder() / "run.py")
 
 
 def ask_release(code, env):
@@ -56,6 +53,6 @@ def ask_release(code, env):
 class ReleasedMachine(Machine):
     """A machine whose commands and daemon are the release's."""
 
-    def __init__(self, name, home, telegram):
-        self.program = release_program()
+    def __init__(self, name, home, telegram, commit=RELEASE):
+        self.program = sys.executable, str(release_folder(commit) / "run.py")
         super().__init__(name, home, telegram)

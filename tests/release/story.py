@@ -11,6 +11,7 @@ name = "hello"
 cron = "0 9 1 1 *"
 command = ["echo", "hello"]
 """
+CHECKS = '[[checks]]\nname = "nightly"\nevery = "1d"\n'
 REVIEW = json.dumps(
     {"change_type": "other", "changed_paths": ["a.py"], "summary": "고침", "rationale": "why"}
 )
@@ -32,10 +33,36 @@ class Story:
         return printed[0] if printed else done.stdout.strip()
 
     def tell(self):
+        """Tell the part that the first release can tell too."""
         self.machine.configure(SETTINGS)
         for chapter in (self._messages, self._notifications, self._inbox, self._books, self._board):
             chapter()
         self.step("jobs", "run", "hello", "--json")
+        return self
+
+    def go_on(self):
+        """Tell the rest."""
+        step = self.step
+        self.machine.configure(SETTINGS + CHECKS)
+        order = step("send", "wsl", "wsl", "명령", "멈출 일")
+        step("recv", "--json")
+        step("update", "--json", order, "half way")
+        step("stop", "--json", order)
+        step("pause", "--json")
+        step("resume", "--json")
+        step("notify", "mute", "--json", "noisy", "2h")
+        step("notify", "mute", "builds", "2h")
+        step("notify", "unmute", "--json", "builds")
+        made = step("notify", "create", "--json", "headline", "--no-push")
+        step("notify", "show", "--json", made["id"])
+        step("ping", "--json", "nightly")
+        step("run", "--name", "fails", "--", "sh", "-c", "exit 7", code=7)
+        step("ledger", "income", "--json", "증권", "5,000", "--date", "2025-07-02")
+        step("ledger", "expense", "--json", "증권", "700", "--date", "2025-07-03")
+        step("ledger", "open", "은행", "1,000", "--date", "2025-07-03")
+        step("ledger", "move", "--json", "300", "--from", "증권", "--to", "은행")
+        step("ledger", "void", "--json", "4")
+        step("backup", "--json", "saved.tar.gz")
         return self
 
     def _messages(self):
@@ -144,6 +171,8 @@ VIEWS = (
     ("ledger", "show"),
     ("board", "worker", "cody"),
 )
+# Those that the first release lacks.
+LATER_VIEWS = (("notify", "mutes"), ("checks",), ("ledger", "entries"), ("ledger", "history"))
 
 
 def leaves(value, path=()):

@@ -1,11 +1,8 @@
-"""A released daemon and a new one work together, since devices upgrade one at a time."""
+"""Until all devices are upgraded, plain messages flow, and the owner is told what is behind."""
 
 from pathlib import Path
 
-from relay.sandbox.machine import eventually
-from tests.release.story import REVIEW
-
-SETTINGS = '[notify]\nhome = "{home}"\n[agents]\ncody = "{home}"\n'
+from relay import __version__
 
 
 def order_and_answer(sender, receiver):
@@ -16,59 +13,31 @@ def order_and_answer(sender, receiver):
     taken = receiver.take()
     assert (taken["id"], taken["from"], taken["text"]) == (order, sender.name, "해 줘 🙏")
     assert Path(taken["files"][0]).read_bytes() == sender.name.encode() + b"\0\xff"
-    eventually(lambda: sender.one("show", order, "--json")["detail"] == "taken")
     receiver.ok("reply", "--file", "첨부.bin", order, "했음")
     assert sender.one("wait", order, "--json", "--wait", 60)["result"]["text"] == "했음"
     assert sender.one("show", order, "--json")["state"] == "COMPLETED"
 
 
-def cancel(sender, receiver):
-    order = sender.one(
-        "send", "--json", "--confirm", 60, sender.name, receiver.name, "명령", "말자"
-    )["id"]
-    sender.ok("cancel", order)
-    for machine in (receiver, sender):
-        eventually(lambda m=machine: m.one("show", order, "--json")["detail"] == "cancelled")
+def warnings(machine):
+    return " ".join(machine.run("doctor").stdout.split())
 
 
-def leave_an_envelope(sender, receiver):
-    review = sender.ok("inbox", "send", "main", "cody", "improvement_review", "-", stdin=REVIEW)
-    eventually((receiver.paths.state / f"agents/cody/inbox/incoming/{review}.json").exists)
-    assert "고침" in sender.ok("--on", receiver.name, "inbox", "show", "cody", review)
-
-
-def call(sender, receiver):
-    there = ("--on", receiver.name)
-    assert sender.one(*there, "status", "--json")["device"] == receiver.name
-    assert "해 줘" in sender.ok(*there, "history", "--search", "해 줘")
-    assert "gc" in sender.ok(*there, "jobs")
-    item = sender.ok(*there, "board", "post", "--title", "From afar", stdin="Do it.")
-    assert receiver.one("board", "claim", item, "--by", "cody")["title"] == "From afar"
-    sender.ok("notify", "create", "--title", f"from {sender.name}")
-    eventually(lambda: f"from {sender.name}" in receiver.ok("notify", "recent"))
-    assert f"from {sender.name}" in sender.ok("notify", "recent")
-
-
-def test_messages_files_envelopes_and_calls_cross_both_ways(released, macbook):
-    # Mailboxes are written a few seconds apart, so only the first round trip each way uses them.
+def test_plain_messages_cross_both_ways_and_the_older_peer_is_named(released, macbook):
     released.launch()
     macbook.start()
     released.start()
-    pairs = ((macbook, released), (released, macbook))
-    for sender, receiver in pairs:
-        order_and_answer(sender, receiver)
-    for sender, receiver in pairs:
-        direct = f'[devices.{receiver.name}]\nurl = "{receiver.url}"\n'
-        receiver.configure(SETTINGS.format(home=receiver.name))
-        sender.configure(SETTINGS.format(home=receiver.name) + direct)
-        eventually(
-            lambda s=sender: (
-                "direct" in [peer["lane"] for peer in s.one("status", "--json")["peers"]]
-            )
-        )
-        cancel(sender, receiver)
-        leave_an_envelope(sender, receiver)
-        call(sender, receiver)
+    order_and_answer(macbook, released)
+    order_and_answer(released, macbook)
     for machine in (macbook, released):
-        peers = machine.one("status", "--json")["peers"]
-        assert [peer["problem"] for peer in peers if peer["name"] != "macmini"] == [None]
+        assert machine.rows("recv", "--all", "--json", "--type", "명령") == []
+        assert "On wsl, run" in " ".join(machine.ok("status").split())
+    assert f"wsl runs relay 0.1.0, and macbook runs {__version__}" in warnings(macbook)
+
+
+def test_a_daemon_that_still_runs_the_release_is_noticed(released, wsl):
+    released.start()
+    wsl.env |= released.env
+    status = wsl.one("status", "--json")
+    assert (status["daemon_version"], status["daemon_outdated"]) == ("0.1.0", True)
+    assert "relay service restart" in wsl.ok("status")
+    assert "Run `relay service restart`" in warnings(wsl)

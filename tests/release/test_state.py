@@ -4,9 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
-from tests.release.story import REVIEW, SETTINGS, VIEWS, Story, leaves
+from tests.release.released import FIRST_RELEASE, RELEASE
+from tests.release.story import LATER_VIEWS, REVIEW, SETTINGS, VIEWS, Story, leaves
 from tests.release.web import ask
 
 AGENTS = '[agents]\nfar = "macmini"\n'
@@ -15,10 +18,10 @@ CREATE = ("/api/notifications/create", {"title": "once", "push_channels": []})
 KEYED = {"Idempotency-Key": "deploy-1"}
 
 
-def shown(machine):
+def shown(machine, views):
     """Return every value that the machine shows of its data, by the command and the key."""
     values = {}
-    for view in VIEWS:
+    for view in views:
         printed = machine.ok(*view, "--json").replace(str(machine.home), "~")
         rows = [json.loads(line) for line in printed.split("\n") if line]
         assert rows, view
@@ -26,32 +29,34 @@ def shown(machine):
     return values
 
 
-def upgrade(released, wsl):
+def upgrade(released, machine):
     for folder in ("config", "state"):
-        source, target = getattr(released.paths, folder), getattr(wsl.paths, folder)
+        source, target = getattr(released.paths, folder), getattr(machine.paths, folder)
         shutil.rmtree(target, ignore_errors=True)
         source.rename(target)
-    wsl.port = released.port
+    machine.port = released.port
 
 
+@pytest.mark.parametrize("commit", [RELEASE, FIRST_RELEASE], ids=lambda commit: commit[:7])
 def test_everything_is_kept_and_what_was_in_flight_arrives_once(
-    released, wsl, macbook, macmini, telegram
+    commit, release, wsl, macbook, macmini, telegram
 ):
+    released, peer = release("wsl", commit), release("macbook", commit)
     Story(released).tell()
     for machine in (released, macmini):
         (machine.paths.config / "topics").mkdir(exist_ok=True)
         (machine.paths.config / "topics/note.toml").write_text(MEMO)
         machine.configure(SETTINGS + AGENTS)
     released.launch()
-    macbook.start()
+    peer.start()
     released.start()
     token = released.ok("web", "--token")
     created = eventually(lambda: ask(released, *CREATE, token=token, headers=KEYED))
 
     # Arriving: one 명령 that was taken and not answered, and one that nobody has taken.
-    (macbook.home / "in.txt").write_text("inbound")
-    begun = macbook.ok("send", "macbook", "wsl", "명령", "begun")
-    untaken = macbook.ok("send", "--file", "in.txt", "macbook", "wsl", "명령", "untaken")
+    (peer.home / "in.txt").write_text("inbound")
+    begun = peer.ok("send", "macbook", "wsl", "명령", "begun")
+    untaken = peer.ok("send", "--file", "in.txt", "macbook", "wsl", "명령", "untaken")
     assert released.take()["id"] == begun
     assert released.one("recv", "--peek", "--json", "--wait", 60)["id"] == untaken
     # Leaving: for a device that is asleep, and for a Telegram that takes no posts.
@@ -63,12 +68,14 @@ def test_everything_is_kept_and_what_was_in_flight_arrives_once(
     eventually(lambda: "typed on the phone" in released.ok("history"))
     released.ok("notify", "create", "--title", "unpushed", "--push-channel", "telegram:private")
     released.kill()
+    peer.kill()
     queued = released.ok("send", "--queue", "wsl", "macbook", "알림", "unposted")
-    before, books = shown(released), released.ok("ledger", "export")
+    before, books = shown(released, VIEWS), released.ok("ledger", "export")
     runs = {job["name"]: job["last_run"] for job in released.rows("jobs", "--json")}
 
     upgrade(released, wsl)
-    after = shown(wsl)
+    upgrade(peer, macbook)
+    after = shown(wsl, VIEWS)
     assert {key: after.get(key, "gone") for key in before} == before
     assert wsl.ok("ledger", "export") == books
     assert runs["hello"]
@@ -79,8 +86,8 @@ def test_everything_is_kept_and_what_was_in_flight_arrives_once(
     assert wsl.ok("ledger", "export") == books
 
     telegram.heal()
-    wsl.start()
-    macmini.start()
+    for machine in (wsl, macbook, macmini):
+        machine.start()
     assert eventually(lambda: ask(wsl, *CREATE, token=token, headers=KEYED)) == created
     waiting = [wsl.take(), wsl.take()]
     assert [message["text"] for message in waiting] == ["untaken", "typed on the phone"]
@@ -98,3 +105,21 @@ def test_everything_is_kept_and_what_was_in_flight_arrives_once(
         assert len(found) == 1
     assert wsl.rows("recv", "--all", "--json") == []
     assert len(telegram.documents("wsl")) == 3  # Two attachments, and still one mailbox.
+
+
+def test_a_backup_and_a_state_folder_keep_mutes_checks_books_and_the_pause(released, wsl):
+    Story(released).tell().go_on()
+    released.ok("pause")
+    released.ok("backup", "--secrets", "last.tar.gz")
+    views = (*VIEWS[2:], *LATER_VIEWS, ("history", "--state", "COMPLETED"))
+    before = shown(released, views)
+
+    def check():
+        after = shown(wsl, views)
+        assert {key: after.get(key, "gone") for key in before} == before
+        assert wsl.one("status", "--json")["paused"]
+
+    wsl.ok("restore", released.home / "last.tar.gz")
+    check()
+    upgrade(released, wsl)
+    check()

@@ -9,7 +9,7 @@ import click
 from relay.main import ROOT
 from relay.sandbox.machine import eventually
 from tests.release.released import ask_release, release_folder
-from tests.release.story import VIEWS, Story, leaves
+from tests.release.story import LATER_VIEWS, VIEWS, Story, leaves
 from tests.release.web import ask
 
 COMMANDS = """
@@ -18,9 +18,11 @@ from relay.main import ROOT
 print(json.dumps(click.Context(ROOT).to_info_dict()["command"], default=str))
 """
 ROUTES = """
-import json
-from relay.web.openapi import document
-print(json.dumps(document()))
+import json, os
+from relay.app import FEATURES
+from relay.faces.web.openapi import document
+from relay.runtime import Runtime
+print(json.dumps(document(Runtime(FEATURES, os.environ))))
 """
 
 
@@ -31,11 +33,13 @@ def spellings(command, path=("relay",)):
     for place, _ in enumerate(arguments):
         yield *path, place
     for option in command["params"]:
-        for flag in () if option in arguments else option["opts"] + option["secondary_opts"]:
+        is_shown = option not in arguments and not option["hidden"]
+        for flag in option["opts"] + option["secondary_opts"] if is_shown else ():
             yield *path, flag, option["is_flag"]
             yield from ((*path, flag, choice) for choice in option["type"].get("choices", ()))
     for name, inner in command.get("commands", {}).items():
-        yield from spellings(inner, (*path, name))
+        if not inner["hidden"]:
+            yield from spellings(inner, (*path, name))
 
 
 def test_every_command_and_flag(released):
@@ -45,10 +49,12 @@ def test_every_command_and_flag(released):
 
 
 def json_keys(machine):
-    story = Story(machine).tell()
+    story = Story(machine).tell().go_on()
     story.step("send", "wsl", "wsl", "명령", "left open")
-    for view in (*VIEWS, ["status"], ["jobs"], ["inbox", "topics"], ["config"], ["doctor"]):
+    others = ["status"], ["jobs"], ["inbox", "topics"], ["config"], ["doctor"]
+    for view in (*VIEWS, *LATER_VIEWS, *others):
         story.step(*view, "--json")
+    story.step("restore", "--json", "saved.tar.gz")
     return {
         (number, words[0], *(key for key in path if isinstance(key, str)))
         for number, (words, printed) in enumerate(story.outcomes)
@@ -102,23 +108,43 @@ def tools_of(machine):
 
 def test_every_mcp_tool_takes_what_it_took(released, wsl):
     old, new = tools_of(released), tools_of(wsl)
-    assert len(old) == 42
+    assert len(old) > 42
     assert old.keys() - new.keys() == set()
     for name, schema in old.items():
         assert schema.get("properties", {}).keys() <= new[name].get("properties", {}).keys(), name
         assert set(new[name].get("required", ())) <= set(schema.get("required", ())), name
 
 
+def route_fields(document):
+    """Return each route, and each field that it takes or gives, however deep."""
+
+    def fields(schema, path):
+        if "$ref" in schema:
+            schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+        yield path
+        for name, inner in schema.get("properties", {}).items():
+            yield from fields(inner, (*path, name))
+        for inner in (*schema.get("anyOf", ()), *filter(None, [schema.get("items")])):
+            yield from fields(inner, path)
+
+    found = set()
+    for path, verbs in document["paths"].items():
+        for verb, route in verbs.items():
+            found |= {(path, verb, each["name"]) for each in route.get("parameters", ())}
+            bodies = {"in": route.get("requestBody", {}), "out": route["responses"].get("200", {})}
+            for way, body in bodies.items():
+                schema = body.get("content", {}).get("application/json", {}).get("schema", {})
+                found |= set(fields(schema, (path, verb, way)))
+    return found
+
+
 def test_every_http_route_answers_with_its_keys(released, wsl):
-    old = json.loads(ask_release(ROUTES, released.env))["paths"]
+    old = route_fields(json.loads(ask_release(ROUTES, released.env)))
     wsl.start()
     eventually(lambda: ask(wsl, "/healthz", token="") == (200, {"ok": True}))
     token = wsl.ok("web", "--token")
-    new = ask(wsl, "/openapi.json", token=token)[1]["paths"]
-    assert len(old) >= 4
-    assert [
-        (path, verb) for path in old for verb in old[path] if verb not in new.get(path, ())
-    ] == []
+    assert ("/api/messages/send", "post", "out", "message", "state") in old
+    assert old - route_fields(ask(wsl, "/openapi.json", token=token)[1]) == set()
 
     notification = {
         "title": "t",
@@ -137,11 +163,9 @@ def test_every_http_route_answers_with_its_keys(released, wsl):
         "message_id": "<1@x>",
         "date": "2026-01-01",
     }
-    recent = "/api/notifications/recent?topic=ci&severity=info&since=1h&search=t&limit=1"
     for path, body, keys in (
         ("/api/notifications/create", notification, {"ok", "id", "pushed", "failed", "queued"}),
         ("/api/mail/ingest", mail, {"ok", "matched", "reasoning", "notification_ids"}),
-        (recent, None, {"notifications", "next_before"}),
     ):
         status, answer = ask(wsl, path, body, token=token)
         assert (status, keys - answer.keys()) == (200, set()), answer

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from tests.features.finance.samples import MINE, drop, held, history, payload, process, settle
-from tests.release.conftest import released  # noqa: F401 (a fixture)
+from tests.release.conftest import release  # noqa: F401 (a fixture)
+from tests.release.released import FIRST_RELEASE
 
 MOVE = ("ledger", "move", "20,000,000", "--from", "은행", "--to", MINE, "--date", "2025-06-15")
 
@@ -172,7 +173,8 @@ def test_hledger_reads_the_journal_and_finds_the_same_balances(books):
         assert hledger("bse", "--end", end) | hledger("is", "--end", end) == ours
 
 
-def test_a_released_ledger_opens_unchanged_and_can_be_corrected(released, wsl):  # noqa: F811
+def test_a_released_ledger_opens_unchanged_and_can_be_corrected(release, wsl):  # noqa: F811
+    released = release("wsl", FIRST_RELEASE)
     released.ok("ledger", "open", "증권", 22_000_000, "--date", "2025-06-01")
     for day, total in (("2025-08-01", 2_250_000), ("2025-09-01", 23_000_000)):
         (released.home / "a.csv").write_text(f"계좌,총자산\n일반,{total}\n")

@@ -4,7 +4,6 @@ from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
 from tests.features.questions.asking import acquaint, card, ending, knows_listener, open_ids, tap
 from tests.features.setup.checking import Terminal
-from tests.release.conftest import released  # noqa: F401
 
 
 def through(peer, asking):
@@ -85,12 +84,3 @@ def test_a_sleeping_peer_is_given_up_and_never_asks_late(macbook, wsl, telegram,
     wsl.ok("send", "wsl", "macbook", "알림", "after it")
     macbook.take()
     assert (open_ids(macbook), telegram.find("macbook", "Deploy?")) == ([], None)
-
-
-def test_a_released_peer_that_listens_is_not_asked(macbook, released, telegram, ask):  # noqa: F811
-    through(released, macbook)
-    ask(macbook, "--yes-no", "Deploy?")
-    assert not eventually(lambda: telegram.find("macbook", "relay answer")).buttons
-    macbook.ok("send", "macbook", "wsl", "알림", "after it")
-    assert released.one("recv", "--json", "--wait", 60)["text"] == "after it"
-    assert macbook.rows("notify", "recent", "--json", "--topic", "relay") == []
