@@ -4,7 +4,8 @@ import time
 from collections import defaultdict
 
 from relay.faces.chat import listening
-from relay.features.questions import approvals, lifecycle, placement, store, ways, wire
+from relay.features.messages import holds
+from relay.features.questions import approvals, held_orders, lifecycle, placement, store, ways, wire
 from relay.features.questions.model import Record
 from relay.features.questions.ways import Option
 from relay.protocol.times import MINUTE
@@ -18,13 +19,13 @@ from relay.tasks import Task
 LOOK_SECONDS = 0.5
 # How long a question waits for a listener that is starting.
 PATIENCE_SECONDS = MINUTE
-# A way that is lost for less, as after a sleep or a stranger's one poll, keeps its questions.
+# Questions move only once their bot has gone unheard for this long, and not after a short sleep.
 LAPSE_SECONDS = 20.0
 
 
 async def keep(rt: Runtime) -> None:
     keeper = _Keeper(rt)
-    with rt.db.signal(*store.TABLES) as changed:
+    with rt.db.signal(*store.TABLES, holds.TABLE) as changed:
         while True:
             await changed.wait(LOOK_SECONDS if await runner.run(keeper.look) else None)
 
@@ -41,6 +42,7 @@ class _Keeper:
     def look(self) -> bool:
         """Do what is due, and return whether anything is left that time alone can change."""
         rt, now = self._rt, time.monotonic()
+        held_orders.look(rt)
         records = lifecycle.still_open(rt)
         here, awake = (_own_options(rt), _awake_peers(rt)) if records else ([], [])
         elsewhere = _peer_options(awake)

@@ -1,0 +1,60 @@
+"""Asking the owner whether to run each order that `messages.confirmation` holds."""
+
+from relay.features.messages import confirmation
+from relay.features.messages import store as messages
+from relay.features.messages.holds import Hold
+from relay.features.questions import lifecycle, store
+from relay.features.questions.model import LONGEST_TEXT, Outcome, Question, Record, State
+from relay.runtime import Runtime
+
+RUN, DROP = "Run", "Drop"
+# The rest wait their turn, so that agents still have room to ask.
+MOST_AT_ONCE = 10
+# The ids of the questions that are asked from here, each with the id of its order.
+_ASKED = "questions.held_orders"
+
+
+def look(rt: Runtime) -> None:
+    """Act on the answers, ask what is due, and withdraw the questions whose orders have ended."""
+    if not confirmation.waiting(rt) and not rt.db.recall(_ASKED):
+        return
+    with rt.db.transaction():
+        for hold in confirmation.waiting(rt)[:MOST_AT_ONCE]:
+            _follow(rt, hold)
+        due = {str(hold.question_id): hold for hold in confirmation.waiting(rt)[:MOST_AT_ONCE]}
+        asked = {question_id: hold.message_id for question_id, hold in due.items()}
+        if asked == (earlier := rt.db.recall(_ASKED, {})):
+            return
+        for question_id in earlier.keys() - asked.keys():
+            if (record := store.get(rt, question_id)) and record.is_open:
+                lifecycle.settle(rt, question_id, Outcome(state=State.WITHDRAWN))
+                if earlier[question_id] in asked.values():
+                    lifecycle.close_card(rt, record, Outcome(state=State.MOVED))
+        for question_id, hold in due.items():
+            question = _question(rt, question_id, hold)
+            store.add(rt, Record(question, kept_until=question.deadline))
+        rt.db.remember(_ASKED, asked or None)
+
+
+def _follow(rt: Runtime, hold: Hold) -> None:
+    record = store.get(rt, str(hold.question_id))
+    if record is None or record.outcome.state is not State.ANSWERED:
+        return
+    if record.outcome.chosen:
+        confirmation.decide(rt, hold, run=record.outcome.is_choice(RUN))
+    else:  # Other words are neither a yes nor a no.
+        with messages.editing(rt, hold.message_id) as order:
+            confirmation.ask(rt, order, str(hold.why))
+
+
+def _question(rt: Runtime, question_id: str, hold: Hold) -> Question:
+    order = messages.find(rt, hold.message_id)
+    return Question(
+        id=question_id,
+        asker=rt.settings.require_device(),
+        text=f"{hold.why} Run this order from {order.source} for {order.target} now?",
+        detail=order.text[:LONGEST_TEXT],
+        choices=(RUN, DROP),
+        asked_at=rt.now(),
+        deadline=order.deadline,
+    )
