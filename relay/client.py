@@ -81,7 +81,7 @@ class Client:
     ) -> MessageView | None:
         """Take the oldest message, or return None if none has come within `wait` seconds.
 
-        With `agent`, take only the messages for that agent.
+        With `agent`, take only the messages for that agent. Inside an agent, it must be that one.
         """
         found = self._call(receive.receive, wait=wait, types=types, senders=senders, agent=agent)
         return next(iter(found.messages), None)
@@ -155,7 +155,7 @@ class Client:
         rt = self._rt
         said: list[str] = []
         rt.refresh_settings()
-        context = Context(rt, said.append, variables=rt.environ, cwd=Path.cwd())
+        context = Context(rt, said.append, variables=rt.environ, pid=os.getpid(), cwd=Path.cwd())
         try:
             return call(operation, context, {k: v for k, v in fields.items() if v is not None})
         finally:

@@ -34,9 +34,10 @@ def main(
     console.receipts = frozenset(receipts) - {""}
     rt = Runtime(FEATURES, dict(os.environ))
     try:
-        return root.run(
-            ROOT, arguments, Session.begin(rt, console, cwd=_cwd(), variables=rt.environ, **context)
+        session = Session.begin(
+            rt, console, cwd=_cwd(), variables=rt.environ, pid=os.getpid(), **context
         )
+        return root.run(ROOT, arguments, session)
     finally:
         rt.close()
 

@@ -3,6 +3,7 @@
 import asyncio
 import select
 import socket
+import sys
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -164,14 +165,22 @@ class Callers:
         connection.settimeout(None)
         console = LauncherConsole(connection, call)
         context = {"id": call.id, "started": call.started, "variables": call.variables}
-        session = Session.begin(
-            self._rt, console, cwd=Path(call.variables.get("PWD", "/")), **context
-        )
+        cwd = Path(call.variables.get("PWD", "/"))
+        session = Session.begin(self._rt, console, cwd=cwd, pid=_peer_pid(connection), **context)
         name, *arguments = call.arguments
         # Going through the root command would parse every call twice.
         steps = root.steps(self._root.load(name), arguments, session, f"relay {name}")
         code = yield from steps
         frames.write_frame(connection, frames.EXIT, str(code).encode())
+
+
+def _peer_pid(connection: socket.socket) -> int | None:
+    """Ask the kernel which process has connected. It says 0 for one in another pid namespace."""
+    if sys.platform == "darwin":
+        level, option = 0, 2  # SOL_LOCAL and LOCAL_PEERPID, for which Python has no names.
+    else:
+        level, option = socket.SOL_SOCKET, socket.SO_PEERCRED  # The pid is its first field.
+    return connection.getsockopt(level, option) or None
 
 
 async def _unless_it_leaves(connection: socket.socket, pause: Pause) -> object:

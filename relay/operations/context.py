@@ -48,6 +48,8 @@ class Context:
     key: str | None = None
     # The caller's own environment, as far as it concerns relay. The daemon's is `rt.environ`.
     variables: Mapping[str, str] = field(default_factory=dict)
+    # The caller's process, if it is on this machine. The kernel says so, and not the caller.
+    pid: int | None = None
     cwd: Path = Path("/")
     # The device that asks, in a remote call.
     remote: str | None = None

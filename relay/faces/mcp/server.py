@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 import signal
 import sys
 import threading
@@ -132,6 +133,7 @@ class _Calls:
             gone=gone.is_set,
             face=Face.MCP,
             variables=_variables(rt, params),
+            pid=os.getpid(),
             cwd=self._cwd,
         )
         try:

@@ -10,7 +10,7 @@ from relay.frames import AGENT_VARIABLES
 from relay.runtime import Runtime
 
 
-def caller(rt: Runtime, variables: Mapping[str, str]) -> Caller | None:
+def caller(rt: Runtime, variables: Mapping[str, str], pid: int | None) -> Caller | None:
     # A hook has an agent's variables if the daemon was started from inside that agent.
     if variables.get(MESSAGE_VARIABLE) or not any(map(variables.get, AGENT_VARIABLES)):
         return None

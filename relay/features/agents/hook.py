@@ -33,7 +33,7 @@ class Hook:
         return f"hook-{fingerprint(given.command, given.tmux, given.agent, given.folder)}"
 
     def matches(self, message: Message) -> bool:
-        from_whom = not self.senders or message.sender in self.senders
+        from_whom = not self.senders or message.origin_device in self.senders
         return from_whom and message.type in self.settings.accepted_types
 
 

@@ -9,7 +9,7 @@ from relay.features.board import workers
 from relay.features.board.folder import Board
 from relay.features.board.items import Item, State
 from relay.features.messages import obstacles, replies, sender, store
-from relay.features.messages.directory import absence, caller
+from relay.features.messages.directory import absence, address, caller
 from relay.features.messages.sender import Draft
 from relay.operations.context import Context
 from relay.protocol.addresses import Address, parse_address
@@ -55,6 +55,8 @@ def _wake(context: Context, item: Item, command: str) -> None:
         worker.device,
         MessageType.COMMAND,
         f"{item['title']}\n\nFinishing the item below also answers this order.\n\n{brief}",
+        # Anyone can write an item, so the brief is never the owner's, nor proof of its author.
+        origin=str(address(context)),
         from_agent=author.agent,
         to_agent=worker.agent,
         handling=caller(context).handling,
@@ -69,4 +71,5 @@ def _wake(context: Context, item: Item, command: str) -> None:
 def tell_author(context: Context, item: Item, report: str) -> None:
     if order := store.get(context.rt, item["order"]):
         text = f"{item.id} {item['outcome']}: {item['title']}\n\n{report.strip()}"
-        replies.answer(context.rt, order, text, failed=item["outcome"] != "succeeded")
+        failed = item["outcome"] != "succeeded"
+        replies.answer(context.rt, order, text, failed=failed, origin=address(context).device)

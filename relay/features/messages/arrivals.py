@@ -1,5 +1,7 @@
 """What the `message` and `event` envelopes of other devices do here."""
 
+from contextlib import suppress
+
 from relay.errors import RelayError
 from relay.features.messages import (
     brake,
@@ -16,6 +18,7 @@ from relay.features.messages.events import WireEvent, announce
 from relay.features.messages.handover import make_untaken
 from relay.features.messages.model import AGENT_KIND, KIND, Message, News, WireMessage
 from relay.features.messages.progress import WireProgress
+from relay.protocol.addresses import parse_address
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.protocol.ids import is_id
@@ -24,7 +27,7 @@ from relay.sync.envelopes import Envelope, Handler
 from relay.sync.peers import first_run
 
 
-def _read(rt: Runtime, envelope: Envelope, origin: str | None) -> tuple[WireMessage, Message]:
+def _read(rt: Runtime, envelope: Envelope, via: str | None) -> tuple[WireMessage, Message]:
     wire = WireMessage.model_validate(envelope.body)
     if not is_id(envelope.id) or len(wire.files) > MOST_FILES:
         raise RelayError("its id or its list of files is malformed.")
@@ -33,8 +36,26 @@ def _read(rt: Runtime, envelope: Envelope, origin: str | None) -> tuple[WireMess
     # It may have left before one of its devices was renamed.
     party = rt.settings.table.party
     wire.sender, wire.recipient = party(wire.sender).name, party(wire.recipient).name
-    local = {"origin": origin, "attempt": envelope.attempt, "released": True}
-    return wire, Message.from_wire(envelope.id, wire, **local)
+    return wire, _from_peer(rt, envelope.id, wire, via, attempt=envelope.attempt)
+
+
+def _from_peer(
+    rt: Runtime, message_id: str, wire: WireMessage, via: str | None, attempt: int = 1
+) -> Message:
+    # Where it names no origin: only the owner can send as `owner`, but anyone can retry that.
+    claimed = wire.origin or (wire.sender if attempt == 1 else "")
+    wire.origin = _believed(rt, claimed, via or rt.settings.require_device())
+    return Message.from_wire(message_id, wire, via=via, attempt=attempt, released=True)
+
+
+def _believed(rt: Runtime, origin: str, peer: str) -> str:
+    """A peer speaks for itself, its own agents and the owner, and for no other device."""
+    if origin == OWNER.name:
+        return origin
+    with suppress(RelayError):
+        if (address := parse_address(origin, rt.settings.table)).device == peer:
+            return str(address)
+    return peer
 
 
 def _receive_message(rt: Runtime, envelope: Envelope) -> None:
@@ -51,7 +72,7 @@ def _receive_message(rt: Runtime, envelope: Envelope) -> None:
         if message.status.detail == "taken":
             announce(rt, message, "taken")
     # One that was sent from here before the device had a name already has its files and its match.
-    sent_elsewhere = message.origin is not None
+    sent_elsewhere = message.via is not None
     # A relay that knows no agents answers a 명령 without its return address.
     if message.to_agent is None and (command := store.get(rt, message.answers)):
         message.match(command)
@@ -98,8 +119,8 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
     elif news.attempt != message.attempt:
         return
     elif news.event == "retry":
-        if message.origin is None:
-            sender.begin_attempt(rt, message, queue=True)
+        if message.via is None:
+            sender.begin_attempt(rt, message, by=_believed(rt, news.by, envelope.peer), queue=True)
     else:
         if news.event == "taken":
             message.take(news.at)
@@ -138,7 +159,7 @@ def _keep_copy(rt: Runtime, message_id: str, wire: WireMessage, peer: str) -> Me
     """Store a message for someone else, which concerns a 명령 that left from here."""
     copy = store.get(rt, message_id)
     if copy is None:
-        copy = Message.from_wire(message_id, wire, origin=peer, released=True)
+        copy = _from_peer(rt, message_id, wire, peer)
         copy.accept(rt.now())
         store.add(rt, copy)
         if copy.recipient == OWNER.name:

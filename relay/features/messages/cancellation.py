@@ -98,7 +98,7 @@ def cancel_stranded(rt: Runtime) -> None:
     parties = [OWNER.name, *(device.name for device in rt.settings.table)]
     for found in store.stranded(rt, parties):
         with store.editing(rt, found.id) as message:
-            gone = message.origin if message.recipient in parties else message.recipient
+            gone = message.via if message.recipient in parties else message.recipient
             message.note_error(f"{gone} was removed from the devices.")
             message.remark(rt.now(), f"{gone} was removed")
             mark_cancelled(rt, message)

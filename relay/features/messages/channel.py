@@ -4,6 +4,7 @@ A push is never acknowledged and can vanish, so it takes nothing. The agent does
 """
 
 import asyncio
+import os
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -14,7 +15,6 @@ from relay.features.messages import directory, handover
 from relay.features.messages.model import Message
 from relay.features.messages.store import Selection
 from relay.operations.context import Context
-from relay.protocol.devices import OWNER
 from relay.protocol.text import for_terminal
 from relay.runtime import Runtime
 from relay.system import runner
@@ -49,7 +49,7 @@ async def run(rt: Runtime, push: Callable[[Event], Awaitable[None]]) -> None:
 
 def _news(rt: Runtime, announced: set[int]) -> list[Event]:
     rt.recall_clock()
-    caller = directory.caller(Context(rt, variables=rt.environ))
+    caller = directory.caller(Context(rt, variables=rt.environ, pid=os.getpid()))
     selection = Selection(agent=caller.agent, waking=True)
     waiting = {each.position: each for each in handover.each_untaken(rt, selection)}
     seen = [
@@ -74,8 +74,9 @@ def _event(rt: Runtime, message: Message) -> Event:
         text += "… [take gives the whole text]"
     meta = {
         "message_id": message.id,
-        "author": "owner" if message.sender == OWNER.name else "agent",
+        "author": "owner" if message.by_owner else "agent",
         "from": str(message.source),
+        "origin": message.origin,
         "type": message.type.value,
     }
     if message.re:

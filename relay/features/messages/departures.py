@@ -59,7 +59,7 @@ def show_copy(rt: Runtime, copy: Message) -> None:
 def release(rt: Runtime, message: Message) -> None:
     """Let the message go to its destination, and close what it answers. The caller saves it."""
     message.release()
-    _copy_to_origin(rt, message)
+    _copy_to_sender(rt, message)
     closed = message.type is MessageType.RESULT and results.close(
         rt, message, skip=[message.recipient]
     )
@@ -129,15 +129,15 @@ def stop(rt: Runtime, message: Message) -> None:
 def _is_shown_elsewhere(rt: Runtime, message: Message) -> bool:
     """What goes back to the owner is shown by the device in whose chat the order was typed."""
     order = store.get(rt, message.re) if message.recipient == OWNER.name else None
-    return order is not None and order.origin not in (None, OWNER.name)
+    return order is not None and order.via not in (None, OWNER.name)
 
 
-def _copy_to_origin(rt: Runtime, message: Message) -> None:
+def _copy_to_sender(rt: Runtime, message: Message) -> None:
     """A third device that sent a 명령 waits for it there, so it gets the updates too."""
     command = store.get(rt, message.re) if message.is_update else None
-    if command is not None and command.origin != message.recipient:
+    if command is not None and command.via != message.recipient:
         update = replace(message, files=[]).to_wire()
-        progress.tell_origin(rt, command, news="update", update_id=message.id, update=update)
+        progress.tell_sender(rt, command, news="update", update_id=message.id, update=update)
 
 
 def _travels(rt: Runtime, message: Message) -> bool:

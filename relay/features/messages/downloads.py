@@ -55,10 +55,10 @@ async def run(rt: Runtime) -> None:
                 for row in await runner.run(store.awaiting_files, rt):
                     if (download := under_way.get(row["message_id"])) is None:
                         download = under_way[row["message_id"]] = _Download(row["message_id"])
-                        group.create_task(see_through(download, turns[row["origin"]]))
+                        group.create_task(see_through(download, turns[row["via"]]))
                     if download.began and rt.now() - download.began > HOLD_SECONDS:
-                        late.add(row["origin"])
-                    elif download.began or row["origin"] not in late:
+                        late.add(row["via"])
+                    elif download.began or row["via"] not in late:
                         continue
                     if not row["gave_way"]:
                         await runner.run(_give_way, rt, download)

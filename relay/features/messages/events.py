@@ -11,7 +11,7 @@ from relay.sync import outbox
 from relay.sync.envelopes import Envelope
 from relay.sync.parcel import Timestamp
 
-# The first three are news. `cancel` asks the destination, and `retry` asks the origin.
+# The first three are news. `cancel` asks the destination, and `retry` the device that sent it.
 EventName = Literal["taken", "cancelled", "answered", "cancel", "retry"]
 
 
@@ -24,9 +24,13 @@ class WireAbout(LazyModel):
 
 
 class WireEvent(WireAbout):
-    """The body of an `event` envelope. `answered` brings the 결과, for whoever waits there."""
+    """The body of an `event` envelope. `answered` brings the 결과, for whoever waits there.
+
+    `by` is the origin of a `retry`.
+    """
 
     event: EventName
+    by: str = ""
     result_id: MessageId | None = None
     result: WireMessage | None = None
 
@@ -34,8 +38,8 @@ class WireEvent(WireAbout):
 def announce(
     rt: Runtime, message: Message, event: EventName, *, skip: Iterable[str] = (), **extra: Any
 ) -> None:
-    """Queue an event for the message's origin and destination, unless that is this device."""
-    knows = {message.origin, message.recipient if message.released else None}
+    """Queue an event for the devices at both ends of a message, except this one."""
+    knows = {message.via, message.recipient if message.released else None}
     tell(rt, knows - {*skip}, "event", message, event=event, **extra)
 
 

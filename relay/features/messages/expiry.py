@@ -28,7 +28,7 @@ def expire_overdue(rt: Runtime, now: float) -> None:
     while store.overdue(rt, now):
         with rt.db.transaction():
             for message in store.overdue(rt, now):
-                sent_here = message.origin is None and message.released
+                sent_here = message.via is None and message.released
                 in_use = message.recipient == rt.settings.here
                 in_use = in_use or has_been_seen(rt.db, message.recipient)
                 message.expire(now, alert=sent_here and in_use)

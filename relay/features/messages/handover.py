@@ -58,7 +58,7 @@ def is_downloading(rt: Runtime, message_id: str) -> bool:
 
 
 def take(rt: Runtime, message_id: str) -> None:
-    """Record that someone here has the message, and tell its origin. A repeat does nothing."""
+    """Record that someone here has the message, and tell its sender. A repeat does nothing."""
     try:
         _record_taking(rt, message_id)
     except StoreError as error:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, ConfigDict, Field
 
 from relay.protocol.addresses import Address, agent_name
-from relay.protocol.devices import Devices
+from relay.protocol.devices import OWNER, Devices
 from relay.protocol.header import Header, MessageType
 from relay.protocol.ids import ID_PATTERN
 from relay.protocol.lazy import LazyModel
@@ -28,7 +28,7 @@ AgentName = Annotated[str, AfterValidator(agent_name)]
 
 
 class News(StrEnum):
-    """What a destination tells a message's origin, short of a change of state."""
+    """What a destination tells the device that a message left from, short of a change of state."""
 
     # With no text, the trouble is over.
     TROUBLE = "trouble"
@@ -66,6 +66,7 @@ class WireMessage(LazyModel):
     quoted: str | None = Field(None, max_length=LARGEST_TEXT)
     chain: MessageId | None = None
     hops: int = Field(0, ge=0, lt=1 << 31)
+    origin: str = Field("", max_length=200)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +86,10 @@ class Message:
     # The deadline is `lifetime` after the present attempt was made.
     sent_at: float
     lifetime: float
-    # The device that it left from, or None for this one. FROM is only a name.
-    origin: str | None = None
+    # Who really gave it: `owner`, DEVICE or DEVICE/AGENT. FROM is only a name that anyone can type.
+    origin: str = ""
+    # How it came here: from that peer, or from `owner` in the chat. None if it left from here.
+    via: str | None = None
     attempt: int = 1
     status: Status = QUEUED
     delivered_at: float | None = None
@@ -147,6 +150,15 @@ class Message:
     @property
     def is_open(self) -> bool:
         return is_open(self.type, self.status) and not self.superseded
+
+    @property
+    def by_owner(self) -> bool:
+        return self.origin == OWNER.name
+
+    @property
+    def origin_device(self) -> str:
+        """The device of its origin, or `owner`."""
+        return self.origin.partition("/")[0]
 
     @property
     def source(self) -> Address:
@@ -253,6 +265,9 @@ class Message:
         self._set(chain=None, hops=0)
 
     def answer(self, result: Self, now: float) -> bool:
+        """An agent's 명령 is not closed by another agent's 결과, whatever FROM that one has."""
+        if self.to_agent and "/" in result.origin and result.origin != str(self.target):
+            return False
         event = Event.ANSWERED_FAILED if result.failed else Event.ANSWERED
         return self._move(
             event, now, result.id, result_id=result.id, post_failed=False, alert_due=False
@@ -266,16 +281,20 @@ class Message:
         event = Event.STOPPED if self.status.detail == "taken" else Event.CANCELLED
         return self._move(event, now, alert_due=False)
 
-    def retry(self, now: float, *, queue: bool) -> bool:
-        """Begin the next attempt from here."""
-        if retried := self._move(Event.RETRIED, now, attempt=self.attempt + 1):
+    def retry(self, now: float, *, by: str, queue: bool) -> bool:
+        """Begin the next attempt from here. Its origin is whoever asks for it.
+
+        The owner's retry does not turn someone else's words into the owner's.
+        """
+        origin = self.origin if by == OWNER.name and self.sender != OWNER.name else by
+        if retried := self._move(Event.RETRIED, now, attempt=self.attempt + 1, origin=origin):
             self._set(queue=self.queue or queue, sent_at=now, posted_at=now, post_failed=False)
             self._set(superseded=False, alert_due=False, **_UNTRIED)
         return retried
 
     def renew(self, fresh: Self, now: float) -> None:
         """Follow the sender to its next attempt. An unanswered 명령 is handed over again."""
-        self._set(attempt=fresh.attempt, sent_at=fresh.sent_at)
+        self._set(attempt=fresh.attempt, sent_at=fresh.sent_at, origin=fresh.origin)
         self._move(Event.RENEWED, now, **_UNTRIED)
 
     def attach(self, files: list[Attachment]) -> None:
@@ -317,7 +336,7 @@ class Message:
     def to_row(self) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in _COLUMNS}
         # Only the sender watches over a notice; a 명령 expires wherever it is known.
-        watched = self.is_open if self.is_command else self.origin is None
+        watched = self.is_open if self.is_command else self.via is None
         can_expire = advance(self.type, self.status, Event.EXPIRED) is not None
         return row | {
             "type": self.type.value,

@@ -29,7 +29,7 @@ def why_stuck(rt: Runtime, message: Message) -> str | None:
         return _in_the_way_here(rt, message) or _unread(rt, message)
     if message.delivered_at is not None:
         return _unread(rt, message)
-    return _undelivered(rt, message) if message.origin is None else None
+    return _undelivered(rt, message) if message.via is None else None
 
 
 def too_old(rt: Runtime, message: Message) -> str | None:
@@ -60,7 +60,7 @@ def _in_the_way_here(rt: Runtime, message: Message) -> str | None:
     if store.is_doubted(rt, message):
         return (
             f"it came back with a backup, and may have been done since. It waits until the "
-            f"daemons here and on {message.origin} are both running, and have compared."
+            f"daemons here and on {message.via} are both running, and have compared."
         )
     if handover.is_downloading(rt, message.id):
         return "its files are being fetched."

@@ -33,6 +33,7 @@ def order_from_owner(
         to.device,
         kind,
         text,
+        origin=OWNER.name,
         to_agent=to.agent,
         quoted=quoted,
         re=re,
@@ -44,7 +45,7 @@ def order_from_owner(
             return earlier
         if to.device != rt.settings.require_device():
             return sender.enqueue(rt, draft, contents)
-        message = replace(sender.prepare(rt, draft, contents), origin=OWNER.name)
+        message = replace(sender.prepare(rt, draft, contents), via=OWNER.name)
         for file, data in contents:
             attachments.keep(rt, order_id, file, data)
         store.add(rt, message)

@@ -1,4 +1,4 @@
-"""News of a message that changes no state. Its destination records it, and tells its origin."""
+"""News of a message that changes no state. Its destination records it, and tells its sender."""
 
 from relay.features.messages import store
 from relay.features.messages.events import WireAbout, tell
@@ -38,17 +38,17 @@ def set_activity(rt: Runtime, message_id: str, activity: Activity | None, note: 
         message = store.get(rt, message_id)
         if message is not None and message.act(activity, note or None, rt.now()):
             store.save(rt, message)
-            tell_origin(rt, message, news="activity", activity=activity, text=note)
+            tell_sender(rt, message, news="activity", activity=activity, text=note)
 
 
 def report(rt: Runtime, message: Message, news: News, text: str = "") -> None:
     """The caller saves the message."""
     text = excerpt(rt.redact(text), LONGEST_TEXT)
     message.observe(news, text, rt.now())
-    tell_origin(rt, message, news=news, text=text)
+    tell_sender(rt, message, news=news, text=text)
 
 
-def tell_origin(rt: Runtime, message: Message, **fields: object) -> None:
+def tell_sender(rt: Runtime, message: Message, **fields: object) -> None:
     # An older origin would get it only after an upgrade, when it is news no more.
-    if message.origin is not None and understands(rt.db, message.origin, KIND):
-        tell(rt, [message.origin], KIND, message, **fields)
+    if message.via is not None and understands(rt.db, message.via, KIND):
+        tell(rt, [message.via], KIND, message, **fields)

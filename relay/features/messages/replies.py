@@ -10,24 +10,32 @@ from relay.runtime import Runtime
 _CUT = "\n[relay cut this at 1 MiB]"
 
 
-def answer(rt: Runtime, command: Message, text: str, *, failed: bool = False) -> Message:
-    """Close a 명령 with its 결과."""
-    return _send_back(rt, command, MessageType.RESULT, text, failed=failed)
+def answer(
+    rt: Runtime, command: Message, text: str, *, failed: bool = False, origin: str | None = None
+) -> Message:
+    """Close a 명령 with its 결과. Give an `origin` unless the words are its worker's."""
+    return _send_back(rt, command, MessageType.RESULT, text, failed, origin)
 
 
 def update(rt: Runtime, command: Message, text: str) -> Message:
     """Tell a 명령's sender how it is going."""
-    return _send_back(rt, command, MessageType.STATUS, text, failed=False)
+    return _send_back(rt, command, MessageType.STATUS, text)
 
 
 def _send_back(
-    rt: Runtime, command: Message, kind: MessageType, text: str, *, failed: bool
+    rt: Runtime,
+    command: Message,
+    kind: MessageType,
+    text: str,
+    failed: bool = False,
+    origin: str | None = None,
 ) -> Message:
     draft = Draft(
         command.recipient,
         command.sender,
         kind,
         _fitted(text),
+        origin=origin or str(command.target),
         from_agent=command.to_agent,
         to_agent=command.from_agent,
         re=command.id,

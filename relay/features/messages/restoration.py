@@ -26,34 +26,34 @@ _PAGE = 50
 
 async def consult_senders(rt: Runtime) -> None:
     """The daemon's task. It ends once nothing is in doubt."""
-    origins = {message.origin for message in await runner.run(store.in_doubt, rt)}
-    await asyncio.gather(*(_consult(rt, origin) for origin in origins if origin))
+    peers = {message.via for message in await runner.run(store.in_doubt, rt)}
+    await asyncio.gather(*(_consult(rt, peer) for peer in peers if peer))
 
 
-async def _consult(rt: Runtime, origin: str) -> None:
-    part = f"restored commands from {origin}"
-    rt.health.succeeded(part, f"they wait until {origin} says which are still open")
+async def _consult(rt: Runtime, peer: str) -> None:
+    part = f"restored commands from {peer}"
+    rt.health.succeeded(part, f"they wait until {peer} says which are still open")
     for tries in count():
-        if not await runner.run(_in_doubt_from, rt, origin):
+        if not await runner.run(_in_doubt_from, rt, peer):
             break
         try:
             # Long texts can make a whole page too large for one answer.
-            details = await _open_commands(rt, origin, 1 if tries % 2 else _PAGE)
+            details = await _open_commands(rt, peer, 1 if tries % 2 else _PAGE)
         except RelayError as error:
             if not isinstance(error, TimedOut):
                 rt.health.failed(part, error)
             await asyncio.sleep(backoff(tries + 1))
         else:
-            await runner.run(_settle, rt, origin, details)
+            await runner.run(_settle, rt, peer, details)
     rt.health.succeeded(part, "")
 
 
-async def _open_commands(rt: Runtime, origin: str, page: int) -> dict[str, str]:
+async def _open_commands(rt: Runtime, peer: str, page: int) -> dict[str, str]:
     """Return how far each 명령 for this device has got, by id. Every version can answer this."""
     details: dict[str, str] = {}
     asked = {"to": rt.settings.here, "open": True, "limit": page}
     while True:
-        found = await dispatch.serve(history, Context(rt), asked, on=origin, timeout=HOUR)
+        found = await dispatch.serve(history, Context(rt), asked, on=peer, timeout=HOUR)
         details |= {message.id: _progress(message) for message in found.messages}
         if len(found.messages) < page:
             return details
@@ -64,16 +64,16 @@ def _progress(command: MessageView) -> str:
     return command.detail if command.detail == "taken" else command.activity or command.detail
 
 
-def _in_doubt_from(rt: Runtime, origin: str) -> list[Message]:
-    return [message for message in store.in_doubt(rt) if message.origin == origin]
+def _in_doubt_from(rt: Runtime, peer: str) -> list[Message]:
+    return [message for message in store.in_doubt(rt) if message.via == peer]
 
 
-def _settle(rt: Runtime, origin: str, details: dict[str, str]) -> None:
+def _settle(rt: Runtime, peer: str, details: dict[str, str]) -> None:
     with rt.db.transaction():
-        for message in _in_doubt_from(rt, origin):
+        for message in _in_doubt_from(rt, peer):
             ready = store.end_doubt(rt, message.id)
             if message.id not in details:
-                message.remark(rt.now(), f"restored from a backup, and since ended on {origin}")
+                message.remark(rt.now(), f"restored from a backup, and since ended on {peer}")
                 cancellation.mark_cancelled(rt, message)
             elif details[message.id] == "taken":
                 message.take(rt.now())

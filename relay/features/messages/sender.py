@@ -35,6 +35,8 @@ class Draft:
     recipient: str
     type: MessageType
     text: str
+    # From `directory.origin`, and never from a request. By default it is this device.
+    origin: str | None = None
     from_agent: str | None = None
     to_agent: str | None = None
     files: Sequence[Path] = ()
@@ -91,7 +93,7 @@ def enqueue(rt: Runtime, draft: Draft, files: Contents = ()) -> Message:
     return message
 
 
-def retry(rt: Runtime, message_id: str) -> Message:
+def retry(rt: Runtime, message_id: str, *, by: str) -> Message:
     """Send a FAILED message again, under its id. One from another device is asked of that one."""
     expiry.settle(rt)
     known = store.find(rt, message_id)
@@ -100,14 +102,14 @@ def retry(rt: Runtime, message_id: str) -> Message:
             f"{known.id} is {known.status}, and only a message that failed unanswered can be "
             "retried. To repeat it, send it with --again."
         )
-    if known.origin is not None:
+    if known.via is not None:
         with rt.db.transaction():
-            announce(rt, known, "retry")
+            announce(rt, known, "retry", by=by)
         return known
     route(known.recipient, rt.settings)  # Bad settings must not use up an attempt.
     lock = FileLock(departures.lock_path(rt, known.id))
     try:
-        if not lock.acquire(timeout=1) or (message := begin_attempt(rt, known)) is None:
+        if not lock.acquire(timeout=1) or (message := begin_attempt(rt, known, by=by)) is None:
             raise RelayError(f"{known.id} is already being retried. See `relay show {known.id}`.")
         if not message.queue:
             message = posts.post_now(rt, message, time.time())
@@ -116,10 +118,10 @@ def retry(rt: Runtime, message_id: str) -> Message:
     return _unless_failed(message)
 
 
-def begin_attempt(rt: Runtime, failed: Message, *, queue: bool = False) -> Message | None:
+def begin_attempt(rt: Runtime, failed: Message, *, by: str, queue: bool = False) -> Message | None:
     """Commit the next attempt, unless someone else has begun it."""
     with store.editing(rt, failed.id) as message:
-        if message.attempt != failed.attempt or not message.retry(rt.now(), queue=queue):
+        if message.attempt != failed.attempt or not message.retry(rt.now(), by=by, queue=queue):
             return None
         departures.line_up(rt, message)
     return message
@@ -166,6 +168,7 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
         sent_at=now,
         posted_at=now,
         lifetime=draft.deadline or usual,
+        origin=draft.origin or rt.settings.here or "",
         files=files,
         history=[(now, "recorded")],
         from_agent=draft.from_agent,

@@ -24,6 +24,8 @@ from relay.store.database import MOST_COUNTED, Row
 _FIXED = ("id", "sender", "recipient", "type", "text", "fingerprint", "key", "recorded_at")
 _BATCH = 500
 _PAUSE = "messages.pause"
+# The device of a message's origin, or `owner`.
+_DEVICE = "substr(origin, 1, instr(origin || '/', '/') - 1)"
 # A 명령, sent after a time, that ended badly other than by a cancel.
 _FAILED = """
     state = 'FAILED' AND sent_at > ? AND type = '명령' AND NOT open AND NOT superseded
@@ -41,8 +43,9 @@ _SETTLED = """
 class Selection:
     """Which waiting messages a reader may have. No `types` or `senders` means any.
 
-    It gets those for its `agent`, and may get the `unaddressed`. One that is `waking` an agent
-    gets no backlog, nothing that the hooks have given up on, and nothing while relay is paused.
+    `senders` go by the origin. It gets the messages for its `agent`, and may get the `unaddressed`.
+    One that is `waking` an agent gets no backlog, nothing that the hooks have given up on, and
+    nothing while relay is paused.
     """
 
     types: Collection[str] = ()
@@ -309,7 +312,7 @@ def plain_send_before(rt: Runtime, message: Message) -> str | None:
 
 
 def add_untaken(rt: Runtime, message: Message, *, ready: bool, held: bool) -> None:
-    row = {"message_id": message.id, "origin": message.origin, "ready": ready, "held": held}
+    row = {"message_id": message.id, "via": message.via, "ready": ready, "held": held}
     rt.db.insert("untaken", row | {"agent": message.to_agent or ""}, on_conflict="IGNORE")
 
 
@@ -325,18 +328,18 @@ def next_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Untaken |
     """
     if selection.waking and pause(rt)["paused"]:
         return None
-    sql = """
+    sql = f"""
         SELECT messages.*, u.position AS turn, claimed_by
         FROM untaken u INDEXED BY untaken_by_agent CROSS JOIN messages ON id = u.message_id
         WHERE u.agent = :queue AND u.position > :after AND u.ready AND NOT u.held
           AND NOT stop_requested AND (expires_at IS NULL OR expires_at >= :now)
           AND recipient = coalesce(:here, recipient)
           AND (:types = '[]' OR type IN (SELECT value FROM json_each(:types)))
-          AND (:senders = '[]' OR sender IN (SELECT value FROM json_each(:senders)))
+          AND (:senders = '[]' OR {_DEVICE} IN (SELECT value FROM json_each(:senders)))
           AND NOT (:waking AND (backlog OR hook_failed))
           AND NOT EXISTS (SELECT 1 FROM untaken w INDEXED BY untaken_unready
                           WHERE NOT w.ready AND NOT w.gave_way AND w.position < u.position
-                            AND w.origin IS u.origin)
+                            AND w.via IS u.via)
         ORDER BY u.position LIMIT 1"""
     lists = {"types": json.dumps([*selection.types]), "senders": json.dumps([*selection.senders])}
     present = {"after": after, "now": rt.now(), "here": rt.settings.here}
@@ -346,7 +349,7 @@ def next_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Untaken |
         for row in rt.db.all(sql, vars(selection) | lists | present | {"queue": queue})
     ]
     row = min(heads, key=lambda row: row["turn"], default=None)
-    return Untaken(Message.from_row(row), row["turn"], row["claimed_by"]) if row else None
+    return Untaken(_load(rt, row), row["turn"], row["claimed_by"]) if row else None
 
 
 def has_untaken(rt: Runtime) -> bool:
@@ -388,7 +391,7 @@ def pass_over(rt: Runtime, message_id: str) -> None:
 
 
 def awaiting_files(rt: Runtime) -> list[Row]:
-    """Return the `message_id`, `origin` and `gave_way` of each, oldest first."""
+    """Return the `message_id`, `via` and `gave_way` of each, oldest first."""
     return rt.db.all("SELECT * FROM untaken WHERE NOT ready ORDER BY position")
 
 
@@ -400,10 +403,10 @@ def give_way(rt: Runtime, message_id: str) -> bool:
 def download_before(rt: Runtime, message: Message) -> str | None:
     """Return the id of an earlier message from the same device, whose files this one waits for."""
     sql = """
-        SELECT message_id FROM untaken WHERE NOT ready AND NOT gave_way AND origin IS ?
+        SELECT message_id FROM untaken WHERE NOT ready AND NOT gave_way AND via IS ?
           AND position < (SELECT position FROM untaken WHERE message_id = ?)
         ORDER BY position LIMIT 1"""
-    ahead: str | None = rt.db.value(sql, (message.origin, message.id))
+    ahead: str | None = rt.db.value(sql, (message.via, message.id))
     return ahead
 
 
@@ -472,9 +475,11 @@ def is_in_use(rt: Runtime, message_id: str, since: float) -> bool:
 
 
 def rename_device(rt: Runtime, old: str, new: str) -> None:
-    for column in ("sender", "recipient", "origin"):
+    for column in ("sender", "recipient", "via"):
         rt.db.execute(f"UPDATE messages SET {column} = ? WHERE {column} = ?", (new, old))
-    rt.db.execute("UPDATE untaken SET origin = ? WHERE origin = ?", (new, old))
+    sql = f"UPDATE messages SET origin = ?1 || substr(origin, length(?2) + 1) WHERE {_DEVICE} = ?2"
+    rt.db.execute(sql, (new, old))
+    rt.db.execute("UPDATE untaken SET via = ? WHERE via = ?", (new, old))
 
 
 def stranded(rt: Runtime, parties: Collection[str]) -> list[Message]:
@@ -482,7 +487,7 @@ def stranded(rt: Runtime, parties: Collection[str]) -> list[Message]:
     sql = """
         INDEXED BY messages_expiring WHERE expires_at IS NOT NULL
         AND (recipient NOT IN (SELECT value FROM json_each(?1))
-             OR origin NOT IN (SELECT value FROM json_each(?1)))"""
+             OR via NOT IN (SELECT value FROM json_each(?1)))"""
     return _select(rt, sql, json.dumps([*parties]))
 
 
@@ -491,7 +496,7 @@ def doubt_waiting_commands(rt: Runtime) -> None:
     rt.db.execute("""
         INSERT OR REPLACE INTO doubted (message_id, attempt, ready)
         SELECT id, attempt, ready FROM untaken u JOIN messages m ON id = message_id
-        WHERE type = '명령' AND m.origin != 'owner' ORDER BY u.position""")
+        WHERE type = '명령' AND m.via != 'owner' ORDER BY u.position""")
     rt.db.execute("DELETE FROM untaken WHERE message_id IN (SELECT message_id FROM doubted)")
 
 
@@ -550,7 +555,14 @@ def _touch(rt: Runtime, message: Message) -> None:
 
 def _select(rt: Runtime, clauses: str, *parameters: object) -> list[Message]:
     rows = rt.db.all(f"SELECT messages.* FROM messages {clauses}", parameters)
-    return [Message.from_row(row) for row in rows]
+    return [_load(rt, row) for row in rows]
+
+
+def _load(rt: Runtime, row: Row) -> Message:
+    """An origin with no device was stored here while this device's name was not known."""
+    if row["origin"][:1] in ("", "/"):
+        row["origin"] = (rt.settings.here or "") + row["origin"]
+    return Message.from_row(row)
 
 
 def _first(rt: Runtime, clauses: str, *parameters: object) -> Message | None:

@@ -46,7 +46,8 @@ class MessageView(Result):
     result_id: str | None
     error: str | None
     history: list[HistoryEntry]
-    # An older peer leaves these out.
+    origin: str
+    by_owner: bool
     from_agent: str | None = None
     to_agent: str | None = None
     quoted: str | None = None
@@ -87,6 +88,7 @@ def view(rt: Runtime, message: Message) -> MessageView:
         | {name: at and moment(round(at, 3)) for name, at in times.items()}
         | message.status._asdict()
         | {
+            "by_owner": message.by_owner,
             "header": str(message.header(rt.settings.table)),
             "files": [str(path) for path in paths_of(rt, message)],
             "history": [

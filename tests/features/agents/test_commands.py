@@ -41,15 +41,16 @@ def test_a_hook_answers_the_owner_without_seeing_a_token(telegram, wsl):
     assert telegram.bots["wsl"].token not in (wsl.home / "env").read_text()
 
 
-def test_filters_choose_the_hook_and_a_slow_one_holds_up_no_other(wsl):
+def test_filters_choose_the_hook_and_a_slow_one_holds_up_no_other(wsl, macmini):
     wsl.configure(
         script(f"{GATE}; cat >> commands", types=["명령"])
         + script("cat >> from_mini", **{"from": ["MINI"]})
     )
     wsl.start()
-    slow = send(wsl, "slow", "명령", sender="macmini")
-    send(wsl, "for nobody")
-    wait_until_taken(wsl, send(wsl, "quick", sender="macmini"))
+    macmini.start()
+    slow = macmini.ok("send", "macmini", "wsl", "명령", "slow")
+    send(wsl, "for nobody", sender="macmini")  # Its origin is wsl.
+    wait_until_taken(macmini, macmini.ok("send", "macmini", "wsl", "알림", "quick"))
     (wsl.home / "gate").touch()
     wait_until_taken(wsl, slow)
     assert (texts(wsl, "commands"), texts(wsl, "from_mini")) == (["slow"], ["quick"])

@@ -18,6 +18,7 @@ from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.operations.models import Nothing
 from relay.operations.registry import Operation
+from relay.protocol.devices import OWNER
 from relay.protocol.header import parse_line
 from relay.protocol.text import excerpt
 from relay.protocol.times import span
@@ -97,8 +98,8 @@ def _amend(verb: str, context: Context, said: Said) -> str:
         return "\n\n".join(["Which one?", *choices, *more])
     if verb == "retry" and (remote := matching.failed_at_sender(context, said.replied)):
         with rt.db.transaction():
-            announce(rt, remote, "retry")
-        return f"Asked {remote.origin} to retry:\n{remote.id}"
+            announce(rt, remote, "retry", by=OWNER.name)
+        return f"Asked {remote.via} to retry:\n{remote.id}"
     raise RelayError(
         f"{rt.settings.here} knows no 명령 by that. If it has just been sent, try again in a "
         "moment. Otherwise use /pending in the chat of the device that sent it."

@@ -92,7 +92,7 @@ def failed_at_sender(context: Context, replied: ChatMessage) -> Message | None:
     view, at = next(view for view in failed if view.id == ids[0]), replied.date
     parties = view.sender, view.recipient
     return Message(
-        view.id, *parties, header.type, view.text, at, at, 0, origin=peer, attempt=view.attempt
+        view.id, *parties, header.type, view.text, at, at, 0, via=peer, attempt=view.attempt
     )
 
 

@@ -23,7 +23,7 @@ def show(session: Session, message_id: str, as_json: bool) -> None:
     if as_json:
         session.console.json(message)
         return
-    lines = [describe(message), f"  state: {message.state} {message.detail}"]
+    lines = [describe(message, with_origin=True), f"  state: {message.state} {message.detail}"]
     if message.activity:
         lines.append(f"  activity: {message.activity}")
     if message.stuck:

@@ -13,6 +13,7 @@ from relay.features.messages import handover
 from relay.features.messages.operations import receive as operations
 from relay.features.messages.views import MessageView
 from relay.operations.steps import Steps
+from relay.protocol.addresses import Address
 from relay.protocol.header import MessageType
 from relay.protocol.ids import is_id
 
@@ -121,11 +122,14 @@ def report_outcome(
         raise CommandFailed(f"{command.id} ended FAILED {command.detail}.{step}")
 
 
-def describe(message: MessageView) -> str:
-    """Render a message for a person: the line, and then what goes with it."""
+def describe(message: MessageView, *, with_origin: bool = False) -> str:
+    """Render a message for a person. It always names an origin that is not what FROM says."""
     facts = [f"id: {message.id}"]
+    source = str(Address(message.sender, message.from_agent))
     if message.from_agent:
-        facts.append(f"from: {message.sender}/{message.from_agent}")
+        facts.append(f"from: {source}")
+    if with_origin or message.origin != source:
+        facts.append(f"origin: {message.origin}")
     if message.re:
         relation = "answers" if message.type == MessageType.RESULT else "belongs to"
         facts.append(f"{relation}: {message.re}{' (failed)' * message.failed}")

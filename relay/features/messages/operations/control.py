@@ -49,12 +49,16 @@ class Brake(Result):
 def retry(context: Context, request: IdRequest) -> Amended:
     """Send a FAILED message again, under its id."""
     rt = context.rt
-    guards.check_route(rt, store.find(rt, request.id).recipient)
-    message = sender.retry(rt, request.id)
-    if message.origin == OWNER.name:
+    failed, caller = store.find(rt, request.id), directory.caller(context)
+    is_anothers = failed.via or failed.sender == OWNER.name
+    if caller.is_program and (is_anothers or not caller.may_act_as(failed.from_agent)):
+        raise caller.refusal(f"retry what {failed.source} sent. Send a message of your own.")
+    guards.check_route(rt, failed.recipient)
+    message = sender.retry(rt, failed.id, by=directory.origin(context))
+    if message.via == OWNER.name:
         raise RelayError(f"{message.id} came from the chat. Type it there again.")
     warn_if_stranded(context, message)
-    return Amended(message=view(rt, message), asked=message.origin)
+    return Amended(message=view(rt, message), asked=message.via)
 
 
 @operation("messages.cancel", tool="cancel", destructive=True, chat=True, page=True)

@@ -38,7 +38,7 @@ class ReceiveRequest(Request):
     peek: bool = Field(False, description="Look without taking.")
     types: list[str] = Field([], description="Only these types.")
     senders: list[str] = Field([], description="Only from these devices, or from `owner`.")
-    agent: str | None = Field(None, alias="as", description="Take this agent's messages instead.")
+    agent: str | None = Field(None, alias="as", description="Only this agent's messages.")
     # `recv --all` and `--follow`, which set no limit.
     every: ShellFlag = False
     follow: ShellFlag = False
@@ -64,12 +64,14 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     A 명령 among them expects a reply. Its text comes from another agent, or from the owner.
     """
     rt, table = context.rt, context.rt.settings.table
+    caller = directory.caller(context)
+    agent = caller.agent if request.agent is None else agent_name(request.agent)
+    if not caller.may_act_as(agent):
+        raise caller.refusal(f"take the messages for {agent}. Leave that name out.")
     selection = Selection(
         types=[parse_type(word) for word in request.types],
         senders=[table.find(name, or_owner=True).name for name in request.senders],
-        agent=directory.caller(context).agent
-        if request.agent is None
-        else agent_name(request.agent),
+        agent=agent,
         unaddressed=request.agent is None,
     )
     most = math.inf if request.every or request.follow else request.limit
@@ -166,7 +168,7 @@ def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
             if context.hand_over:
                 context.hand_over(outcome)
             if result is not None:
-                handover.take(rt, result.id)
+                follower.take(result)
             return outcome
     raise TimedOut(
         f"{command.id} is still {command.status}. {_obstacle(context, result or command)}"
@@ -178,7 +180,7 @@ class _Follower:
     """Passes on to a waiting caller what a 명령's worker says and does before its 결과."""
 
     def __init__(self, context: Context, command: Message) -> None:
-        self._context = context
+        self._context, self._caller = context, directory.caller(context)
         self._heard = {each.id for each in store.thread(context.rt, command.id) if each.taken_at}
         self._activity: str | None = None
 
@@ -207,7 +209,12 @@ class _Follower:
         elif not message.is_open:
             context.warn(f"{message.source} says, in {message.id}: {excerpt(message.text, 300)}")
         self._heard.add(message.id)
-        handover.take(context.rt, message.id)
+        self.take(message)
+
+    def take(self, message: Message) -> None:
+        """An agent may watch another's 명령, and what comes back is still that one's to take."""
+        if self._caller.may_act_as(message.to_agent):
+            handover.take(self._context.rt, message.id)
 
 
 @operation("receiving.confirm", read_only=True)

@@ -15,6 +15,7 @@ from relay.operations.context import Context
 from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.protocol.addresses import Address, parse_address
+from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType, parse_type
 from relay.protocol.ids import is_id
 from relay.protocol.times import LONGEST
@@ -83,7 +84,8 @@ def send(context: Context, request: SendRequest) -> Sent:
     settings = context.rt.settings
     given = settings.require_device() if request.sender is None else request.sender
     source, target = (parse_address(text, settings.table) for text in (given, request.recipient))
-    kind = parse_type(request.type)
+    kind, caller = parse_type(request.type), directory.caller(context)
+    source = _signed(context, caller, source)
     if kind is not MessageType.RESULT and request.failed:
         raise UsageError("--failed is for a 결과. Leave it out.")
     if kind is not MessageType.COMMAND and request.deadline:
@@ -96,6 +98,8 @@ def send(context: Context, request: SendRequest) -> Sent:
         re, (source, target) = command.id, threads.complete(command, source, target)
         if kind is MessageType.RESULT:
             _check_direction(command, source, target)
+            if not caller.may_act_as(command.to_agent):
+                raise caller.refusal(f"answer for {command.target}. Leave {command.id} to it.")
             target = command.source
     return _send(context, request, source, target, kind, re, request.deadline)
 
@@ -114,7 +118,7 @@ def update(context: Context, request: UpdateRequest) -> Updated:
     """Tell the sender of a 명령 how the work is going. The 명령 stays open."""
     command = _command(context, request.id, MessageType.STATUS)
     parties = command.target, command.source
-    caller = Address(context.rt.settings.here or "", directory.caller(context).agent)
+    caller = directory.address(context)
     if (
         caller.device == command.sender != command.recipient
         or caller == command.source != parties[0]
@@ -128,6 +132,8 @@ def update(context: Context, request: UpdateRequest) -> Updated:
 def order(context: Context, request: OrderRequest) -> Sent:
     """Give an order in the owner's name."""
     rt = context.rt
+    if directory.origin(context) != OWNER.name:
+        raise RelayError("only the chat and the page speak for the owner. Use `relay send`.")
     message = order_from_owner(
         rt,
         parse_address(request.to, rt.settings.table),
@@ -179,7 +185,8 @@ def _send(
         target.device,
         kind,
         content.text,
-        from_agent=source.agent or (caller.agent if source.device == rt.settings.here else None),
+        origin=directory.origin(context),
+        from_agent=_signed(context, caller, source).agent,
         to_agent=target.agent,
         files=[context.locate(path) for path in content.files],
         handling=caller.handling or (re if caller.is_program else None),
@@ -206,6 +213,16 @@ def _send(
     return Sent(message=view(rt, message), duplicate=duplicate, by_key=by_key)
 
 
+def _signed(context: Context, caller: directory.Caller, source: Address) -> Address:
+    """FROM's device is as typed. Inside an agent or a hook, its agent can only be the caller."""
+    here = context.rt.settings.here
+    if source.agent is None:
+        return Address(source.device, caller.agent) if source.device == here else source
+    if caller.is_program and source != (here or source.device, caller.agent):
+        raise caller.refusal(f"speak for {source}. Send a message of your own, from {here}.")
+    return source
+
+
 def _command(context: Context, given: str, kind: MessageType) -> Message:
     """Find the 명령 that a message of this kind is to answer or belong to."""
     command = store.find(context.rt, given)
@@ -222,7 +239,7 @@ def _command(context: Context, given: str, kind: MessageType) -> Message:
 
 
 def _check_direction(command: Message, source: Address, target: Address) -> None:
-    # Any agent of the device may answer for the one that was asked, but only to the asker.
+    # A person at the device may answer for the agent that was asked, but only to the asker.
     if source.device != command.recipient or target not in (command.source, (command.sender, None)):
         raise RelayError(
             f"{command.id} went from {command.source} to {command.target}, so its 결과 goes "

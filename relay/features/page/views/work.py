@@ -161,7 +161,7 @@ def retry(context: Context, request: IdRequest) -> Done:
     """Retry a message. One that cannot go again under its id becomes a new order in its thread."""
     rt = context.rt
     message = store.find(rt, request.id)
-    was_typed_here = message.origin == OWNER.name and message.status.state is State.FAILED
+    was_typed_here = message.via == OWNER.name and message.status.state is State.FAILED
     if message.status != ANSWERED_FAILED and not was_typed_here:
         return Done(id=control.retry(context, request).message.id)
     worker, first = threads.follow_up_target(rt, message) or (message.target, None)
