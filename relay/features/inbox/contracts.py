@@ -52,6 +52,8 @@ class Contract:
     handler: str | None = None
     # Days after which its own envelopes leave processed/.
     retention_days: int | None = None
+    # Its envelopes stay in processed/, whatever another topic clears.
+    is_kept = False
     # `relay inbox done` also clears processed/ of what is older than this many days.
     done_clears_days: int | None = None
 

@@ -81,7 +81,8 @@ class CustomContract(Contract):
         self.versions = tuple(sorted(given.versions))
         self.handler = rt.settings.redact(" ".join(given.handler)) if given.handler else None
         self.retention_days = days = given.retention_days
-        self.retention = f"{days} days, then the trash" if days else "not set"
+        self.retention = f"{days} days, then the trash" if days else "kept"
+        self.is_kept = days is None
 
     def check_payload(self, payload: dict[str, Any], version: int) -> None:
         from referencing.exceptions import Unresolvable

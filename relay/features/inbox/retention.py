@@ -21,6 +21,8 @@ _AT_ONCE = 200
 def expired(catalogue: Catalogue, inbox: Inbox, days: int | None) -> list[Path]:
     """Return what has been in processed/ for over `days`, or for over its own topic's days."""
     own = {name: topic.retention_days for name, topic in catalogue.topics.items()}
+    kept = {name for name, topic in catalogue.topics.items() if topic.is_kept}
+    kept.update(catalogue.broken)
     limits = [limit for limit in (days, *own.values()) if limit]
     now, paths = time.time(), []
     for file in inbox.files("processed") if limits else ():
@@ -28,7 +30,7 @@ def expired(catalogue: Catalogue, inbox: Inbox, days: int | None) -> list[Path]:
         if age > min(limits):
             name = _topic_of(file)
             limit = own.get(name) or days
-            if limit and age > limit and name not in catalogue.broken:
+            if limit and age > limit and name not in kept:
                 paths += [path for path in (file.note, file.path) if os.path.lexists(path)]
     return list(dict.fromkeys(paths))
 

@@ -83,8 +83,9 @@ def test_done_needs_a_report_and_a_known_id(macmini):
     assert names(macmini, "incoming") == [f"{sent}.json"]
 
 
-def test_done_trashes_only_what_has_been_processed_for_over_a_week(macmini):
-    add_topic(macmini, extra="retention_days = 30")
+@pytest.mark.parametrize("retention", ["retention_days = 30", ""])
+def test_done_trashes_only_what_has_been_processed_for_over_a_week(macmini, retention):
+    add_topic(macmini, extra=retention)
     drop(macmini, "old.json", envelope("old"), into="processed", seconds=7 * DAY + 600)
     drop(macmini, "old_report.md", b"fine", into="processed")
     drop(macmini, "recent.json", envelope("recent"), into="processed", seconds=7 * DAY - 600)
