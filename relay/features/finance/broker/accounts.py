@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from decimal import ROUND_HALF_UP, Decimal
+from itertools import product
 from typing import Any
 
 from relay.errors import RelayError
+from relay.features.finance.broker.headings import are_korea_investments
 from relay.features.finance.broker.rows import Reading, Row
 from relay.features.finance.money import KRW, currencies_in, parse_won
 from relay.protocol.text import excerpt
@@ -82,7 +84,7 @@ def _worth(row: Row, reading: Reading) -> tuple[Decimal, Decimal]:
     more_cash, loan = given.get("other_cash", _ZERO), given.get("loan", _ZERO)
     # The D+2 deposit comes first: the valuation already counts what was traded and not yet paid.
     deposits = [given[name] + more_cash for name in _DEPOSITS if name in given]
-    valued = _valuation(row, deposits, reading)
+    valued = _valuation(row, reading)
     stated = given.get("net_total", given.get("total"))
     if stated is None:
         cash, valued = _complete(row, deposits, valued, reading)
@@ -96,24 +98,61 @@ def _worth(row: Row, reading: Reading) -> tuple[Decimal, Decimal]:
     return (max(cash, _ZERO) if "settled_deposit" in given else cash), total
 
 
-def _valuation(row: Row, deposits: list[Decimal], reading: Reading) -> Decimal | None:
+def _valuation(row: Row, reading: Reading) -> Decimal | None:
     """Return what the holdings are worth. 총평가금액 includes those that have a column too."""
     given = row.amounts
     whole, other = given.get("all_holdings"), given.get("other_holdings", _ZERO)
     if "eval_amount" in given:
         valued = given["eval_amount"] + other
-        # Some brokers count the cash into it.
-        if whole is not None and not any(_same(whole, valued + c) for c in (_ZERO, *deposits)):
+        if whole is not None and not any(_same(whole, valued + c) for c in _cash_readings(row)):
             raise RelayError(
                 f"{row.where}: the valuations add up to {valued:,.0f}, but their total says "
                 f"{whole:,.0f}. Correct one, or say what each is in [balance.columns]."
             )
         return valued
-    if whole is not None and other:
+    if whole is None:
+        return other if "other_holdings" in given and not row.has_column("eval_amount") else None
+    valued = whole - _cash_within(whole, row)
+    if valued < 0 <= whole:
+        raise RelayError(
+            f"{row.where}: the total valuation seems to include the cash, but is less than it. "
+            "Correct one, or say what each is in [balance.columns]."
+        )
+    if other and not _same(valued, other):
         reading.warn(f"{row.where}: the total valuation is taken to include the other holdings.")
-    if whole is None and "other_holdings" in given and not row.has_column("eval_amount"):
-        return other
-    return whole
+    return valued
+
+
+def _cash_readings(row: Row) -> list[Decimal]:
+    """Return each sum of cash that a broker may have counted into 총평가금액, from none on."""
+    more_cash = row.amounts.get("other_cash", _ZERO)
+    deposits = [row.amounts[name] for name in _DEPOSITS if name in row.amounts]
+    return [_ZERO, *deposits, *(deposit + more_cash for deposit in deposits)]
+
+
+def _cash_within(whole: Decimal, row: Row) -> Decimal:
+    """Return how much of 총평가금액 is cash, by the first of the other columns that can tell."""
+    given, readings = row.amounts, _cash_readings(row)
+    if len(readings) == 1:
+        return _ZERO
+    stated = given.get("net_total", given.get("total"))
+    more_cash, loan = given.get("other_cash", _ZERO), given.get("loan", _ZERO)
+    valuations = [
+        stated + owed - given[name] - more_cash
+        for name in _DEPOSITS
+        for owed in (loan, _ZERO)
+        if stated is not None and name in given
+    ]
+    if row.clues.keys() == {"cost", "gain"}:
+        valuations.append(sum(row.clues.values(), _ZERO))
+    if given.get("other_holdings"):
+        valuations.append(given["other_holdings"])
+    # A gain may be given after fees, so a miss that is small beside the cash still decides.
+    for leeway in (1, abs(readings[1]) / 10):
+        for valued, cash in product(valuations, readings):
+            if abs(whole - cash - valued) < leeway:
+                return cash
+    return readings[1] if are_korea_investments(row.columns) else _ZERO
 
 
 def _complete(

@@ -28,19 +28,20 @@ _MEANINGS = {
     "date": "asof|date|(기준|조회|평가)(일|일자|일시)|날짜|일자",
     "position_count": "positioncount|종목수",
     "deposit": "deposit|총?예수금(잔액|잔고|총액|총금액)?",
-    "settled_deposit": "d2(추정)?예수금|(추정)?예수금d2|d2deposit|depositd2",
+    "settled_deposit": "d2(추정)?예수금|(추정)?예수금d2|d2deposit|depositd2|가수도정산금액",
     "other_cash": f"({_CASH})+{_VALUE}?",
-    "eval_amount": "evalamount|(국내)?(주식|유가증권|잔고)?(평가액|평가금액?)",
+    "eval_amount": "evalamount|(국내)?(주식|유가|유가증권|잔고)?(평가액|평가금액?)"
+    "|평가금액합계금액",
     "all_holdings": "총(평가액|평가금액?)|(평가액|평가금액)(합계|총액)",
     "other_holdings": f"({_PRODUCT}){_VALUE}?",
     "loan": "loan|margin(loan)?"
-    "|(신용|담보|예탁담보|증권담보)?(융자|대출)(금|금액|잔고|잔액|금잔액)?",
+    "|총?(신용|담보|예탁담보|증권담보)?(융자|대출)(금|금액|잔고|잔액|금잔액)?",
     "total": "total|총자산(금액|평가액)?|자산(합계|총액)",
     "net_total": "net(total|assets?|worth)|(추정)?(순자산|예탁자산)(금액|총액|평가액|평가금액)?",
     "ignore": ".*(매입|매수금|원금|손익|수익[금률율]|가능|대용|수수료|전일|단가|평균).*"
     "|.*(수익|이익|손실|[률율]|비중|현재가|종가|수량|주수|번호|코드|세금|일|일자)|순번|연번|no|id"
     "|.*(cost|profit|pnl|return|price|quantity|qty|percent).*|(exchange|fx)?rate|gain|loss"
-    "|positions|holdings",
+    "|positions|holdings|익일정산금액|.*(매도금액|제비용금액|자동상환금액|자동상환여부|증감액)",
 }
 AMOUNTS = (
     *("deposit", "settled_deposit", "other_cash"),
@@ -53,6 +54,14 @@ _REPEATABLE = (
     *("holding", "holder", "currency", "date", "ignore", None),
 )
 _BESIDE = {"deposit": "other_cash", "eval_amount": "other_holdings"}
+# No part of the worth, but together they tell what the holdings are worth.
+_CLUES = {
+    "cost": "총?(매입|매수)(금액|금|액|원금|원가)(합계(금액)?)?",
+    "gain": "총?(평가)?손익(금액|금|액)?(합계(금액)?)?",
+}
+_KOREA_INVESTMENT = re.compile(
+    "예수금총금액|(가수도|익일)정산금액|유가평가금액|(매입금액|평가금액|평가손익)합계금액"
+)
 
 Columns = Mapping[str, str]
 
@@ -68,6 +77,10 @@ class Column:
     # Whether it says 외화, and whether it says 환산: money held abroad may be shown in won.
     abroad: bool
     converted: bool
+
+    @property
+    def clue(self) -> str | None:
+        return next((name for name, form in _CLUES.items() if re.fullmatch(form, self.stem)), None)
 
 
 def column_of(heading: str, mapped: Columns) -> Column:
@@ -103,10 +116,20 @@ def columns_of(headings: Sequence[str], mapped: Columns, where: str) -> list[Col
     return columns
 
 
+def are_korea_investments(columns: Sequence[Column]) -> bool:
+    """Whether 총평가금액 stands beside that broker's own headings. There it includes the cash."""
+    stems = [column.stem for column in columns]
+    return "총평가금액" in stems and any(map(_KOREA_INVESTMENT.fullmatch, stems))
+
+
 def _field_among(column: Column, columns: list[Column]) -> str | None:
     """Return what a column means, given those beside it."""
     if column.field not in AMOUNTS:
         return column.field
+    if column.stem == "평가금액합계금액" and any(
+        other.field == column.field and other is not column for other in columns
+    ):
+        return "ignore"  # Korea Investment gives the same valuation under two names.
     alike = [other for other in columns if other.stem == column.stem and other is not column]
     foreign = column.currency not in (None, KRW)
     by_row = column.currency is None and any(other.field == "currency" for other in columns)

@@ -95,6 +95,7 @@ def _joined(rows: list[Row], reading: Reading) -> Row:
         rows[0],
         texts=counted | rows[0].texts,
         amounts=amounts,
+        clues=rows[0].clues if len(rows) == 1 else {},
         currencies=frozenset().union(*(row.currencies for row in rows)),
         has_unknown=any(row.has_unknown for row in rows),
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -59,6 +60,8 @@ class Row:
     texts: dict[str, str] = field(default_factory=dict)
     amounts: dict[str, Decimal] = field(default_factory=dict)
     currencies: frozenset[str] = frozenset()
+    # The holdings' `cost` and `gain`, which only serve to check another column.
+    clues: dict[str, Decimal] = field(default_factory=dict)
     # It has an amount under a heading that relay does not know.
     has_unknown: bool = False
     # The nearest owner above, if its own cell is blank.
@@ -109,6 +112,11 @@ def read_row(
     for column, text in filled:
         if column.field in AMOUNTS:
             _add(row, column, column.field, text, currency, reading)
+        elif column.field == "ignore" and (clue := column.clue):
+            with suppress(RelayError, KeyError):
+                amount, own = parse_money(text)
+                rate = {**reading.rates, KRW: 1}[own or column.currency or currency]
+                row.clues[clue] = amount * Decimal(str(rate))
     return row
 
 
