@@ -16,7 +16,9 @@ Status = Literal[
 ]
 FAILURES = ("rejected", "journal_failed", "superseded")
 # Why an entry was not made, in a form that the report can put into Korean.
-Cause = Literal["refused", "key", "quota", "rate_limit", "account", "unreachable", "unknown"]
+Cause = Literal[
+    "refused", "key", "blocked", "quota", "rate_limit", "account", "unreachable", "unknown"
+]
 
 
 class LedgerError(RelayError):

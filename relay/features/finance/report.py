@@ -28,6 +28,7 @@ _EXPLANATIONS: dict[Status | Cause, str] = {
     "journal_failed": f"분개를 기록하지 못했습니다. 장부를 확인한 뒤 {_RETRY}",
     "refused": f"장부가 분개를 거절했습니다. 섹션과 계정 이름을 확인한 뒤 {_RETRY}",
     "key": f"후잉이 키를 거절했습니다. 새 키를 설정한 뒤 {_RETRY}",
+    "blocked": f"요청이 후잉에 닿기 전에 차단되었습니다. 프록시나 VPN을 확인한 뒤 {_RETRY}",
     "quota": f"후잉의 오늘 호출 한도를 다 썼습니다. 내일 {_RETRY}",
     "rate_limit": f"후잉의 분당 호출 한도에 걸렸습니다. 잠시 뒤 {_RETRY}",
     "account": f"손익을 기록할 계정이 없거나 쓸 수 없습니다. 계정을 확인한 뒤 {_RETRY}",

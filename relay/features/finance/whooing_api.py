@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from relay import __version__
 from relay.errors import SettingsError
 from relay.features.finance.model import Cause, LedgerError, OutcomeUnknown
 from relay.protocol.text import excerpt
@@ -17,6 +18,7 @@ from relay.system.failures import Unreachable
 
 ANSWER_SECONDS = 30.0
 _LARGEST_REPLY = 8 << 20
+_BLOCKED = 403
 _RATE_LIMITED = 429
 _TRIES = 5
 _GONE = (404, 410)
@@ -28,7 +30,11 @@ _REFUSALS: dict[int, tuple[Cause, str]] = {
     400: ("refused", "it refused a parameter. Check ledger.section and the accounts' names"),
     401: _REFUSED_KEY,
     402: ("quota", "today's quota of calls is used up. Try again tomorrow"),
-    403: _REFUSED_KEY,
+    _BLOCKED: (
+        "blocked",
+        "the request was blocked, which says nothing of the key. Try again later, and without a "
+        "proxy or a VPN",
+    ),
     405: _REFUSED_KEY,
     _RATE_LIMITED: ("rate_limit", "its limit of calls a minute still holds. Try again later"),
 }
@@ -77,6 +83,10 @@ class WhooingApi:
         said = f"code {code}"
         if reply and isinstance(message := reply.get("message"), str) and message:
             said += f", {self._quote(message)}"
+        if reply and (wrong := reply.get("error_parameters")):
+            said += f", about {self._quote(json.dumps(wrong, ensure_ascii=False))}"
+        if reply is None and _REFUSALS.get(code) is _REFUSED_KEY:
+            code = _BLOCKED  # Whooing judges a key in JSON, so something on the way said this.
         if code in _REFUSALS:
             cause, advice = _REFUSALS[code]
             raise LedgerError(f"Whooing ({said}): {advice.format(key=self._key)}.", cause)
@@ -96,6 +106,7 @@ class WhooingApi:
         except Unreachable as error:
             raise LedgerError(str(error), "unreachable") from None
         target = urlsplit(url)._replace(scheme="", netloc="").geturl()
+        headers = headers | {"User-Agent": f"relay/{__version__}"}
         with closing(connection):
             try:
                 connection.sock.settimeout(ANSWER_SECONDS)

@@ -1,13 +1,17 @@
 """A section of Whooing as a ledger. What it cannot understand is an error, never a zero."""
 
+import math
 import threading
 from contextlib import AbstractContextManager, nullcontext
 from datetime import date
+from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
+    AliasPath,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -23,13 +27,6 @@ from relay.settings.model import Settings
 
 T = TypeVar("T")
 _KINDS = ("assets", "liabilities", "capital", "income", "expenses")
-_EARLIEST = "19000101"
-
-
-def _not_a_truth(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("not an amount")
-    return value
 
 
 def _as_rows(accounts: object) -> object:
@@ -41,7 +38,7 @@ def _as_rows(accounts: object) -> object:
     ]
 
 
-Money = Annotated[int, BeforeValidator(_not_a_truth)]
+Money = Annotated[Decimal, Field(gt=-1e18, lt=1e18)]
 Title = Annotated[str, AfterValidator(composed)]
 
 
@@ -73,12 +70,23 @@ class _Row(_Reply):
 
 class _Side(_Reply):
     total: Money
-    accounts: Annotated[list[_Row], BeforeValidator(_as_rows)]
+    accounts: Annotated[list[_Row], BeforeValidator(_as_rows)] = []
+
+    def adds_up(self, amounts: dict[str, Decimal]) -> bool:
+        return abs(sum(amounts.values()) - self.total) < 1
 
 
-class _Balances(_Reply):
-    assets: _Side
-    liabilities: _Side
+def _side_of(kind: str) -> AliasChoices:
+    """The reference puts a side under `aggregate`, and one client also finds it without."""
+    return AliasChoices(AliasPath("aggregate", kind), kind)
+
+
+class _Assets(_Reply):
+    side: _Side = Field(validation_alias=_side_of("assets"))
+
+
+class _Liabilities(_Reply):
+    side: _Side = Field(validation_alias=_side_of("liabilities"))
 
 
 class WhooingLedger:
@@ -94,20 +102,19 @@ class WhooingLedger:
         found = self._find(asset, day, "assets")
         if found is None:
             return None
-        side = self._balances(day).assets
+        side = self._side("assets", day)
         amounts = self._amounts(side, "assets")
         if found[1].account_id in amounts:
-            return amounts[found[1].account_id]
+            return _whole(amounts[found[1].account_id])
         # Whooing may leave out an account that is at zero. Then the others add up to the total.
-        if not amounts or sum(amounts.values()) != side.total:
+        if not amounts or not side.adds_up(amounts):
             raise LedgerError(f"Whooing's balance sheet has no amount for {asset}.")
         return 0
 
     def sheet(self, day: date) -> BalanceSheet:
-        balances = self._balances(day)
         return BalanceSheet(
-            assets=self._by_title(balances.assets, "assets"),
-            liabilities=self._by_title(balances.liabilities, "liabilities"),
+            assets=self._by_title("assets", day),
+            liabilities=self._by_title("liabilities", day),
         )
 
     def post(self, valuation: Valuation) -> None:
@@ -156,24 +163,31 @@ class WhooingLedger:
         lists = {kind: found.get(kind, None if kind == "assets" else []) for kind in _KINDS}
         return _understand(dict[str, list[_Account]], lists, "accounts.json")
 
-    def _balances(self, day: date) -> _Balances:
-        # The sheet counts every entry up to its last day, so the period starts before them all.
-        period = {"start_date": _EARLIEST, "end_date": f"{day:%Y%m%d}"}
-        return self._get(_Balances, "bs.json", section_id=self._section, **period)
+    def _side(self, kind: str, day: date) -> _Side:
+        # Whooing refuses a long period, and carries earlier balances into a short one.
+        period = {"start_date": f"{day:%Y%m}01", "end_date": f"{day:%Y%m%d}"}
+        resource = f"report/{kind}.json"
+        results = self._api.get(resource, section_id=self._section, rows_type="none", **period)
+        if kind == "assets":
+            return _understand(_Assets, results, resource).side
+        if results is None:  # Code 204: there are no debts.
+            return _Side(total=Decimal(0))
+        return _understand(_Liabilities, results, resource).side
 
-    def _amounts(self, side: _Side, kind: str) -> dict[str, int]:
+    def _amounts(self, side: _Side, kind: str) -> dict[str, Decimal]:
         groups = {account.account_id for account in self._accounts[kind] if account.type == "group"}
         return {row.account_id: row.money for row in side.accounts if row.account_id not in groups}
 
-    def _by_title(self, side: _Side, kind: str) -> dict[str, int]:
+    def _by_title(self, kind: str, day: date) -> dict[str, int]:
+        side = self._side(kind, day)
         amounts = self._amounts(side, kind)
-        if sum(amounts.values()) != side.total:
+        if not side.adds_up(amounts):
             raise LedgerError(f"Whooing's {kind} do not add up to the total that it gives.")
         titles = {account.account_id: account.title for account in self._accounts[kind]}
         sums: dict[str, int] = {}
         for account_id, amount in amounts.items():
             title = titles.get(account_id, account_id)
-            sums[title] = sums.get(title, 0) + amount
+            sums[title] = sums.get(title, 0) + _whole(amount)
         return sums
 
     def _find(self, title: str, day: date, *kinds: str) -> tuple[str, _Account] | None:
@@ -199,6 +213,11 @@ class WhooingLedger:
 
     def _get(self, shape: type[T], resource: str, **query: object) -> T:
         return _understand(shape, self._api.get(resource, **query), resource)
+
+
+def _whole(amount: Decimal) -> int:
+    """A half goes up whatever the sign, so that an entry moves the result by its own amount."""
+    return math.floor(amount + Decimal("0.5"))
 
 
 def _understand(shape: type[T], results: object, resource: str) -> T:

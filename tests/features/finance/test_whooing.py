@@ -7,7 +7,11 @@ from tests.features.finance.whooing_simulator import HANG_UP, KEY, SECTIONS, SHA
 
 GAIN = (20250701, MINE, "주식평가수익", 1_050_000)
 LOSS = (20250701, "주식평가손실", THEIRS, 1_000_000)
-EMPTY = {"total": 0, "accounts": []}
+ASSETS = "report/assets.json"
+
+
+def assets(total, accounts):
+    return coded(200, {"aggregate": {"assets": {"total": total, "accounts": accounts}}})
 
 
 def retry(machine, name="july", code=0):
@@ -35,6 +39,33 @@ def test_an_asset_left_out_of_a_sheet_that_adds_up_is_zero(macmini, whooing):
     assert process(macmini)[0]["owners"]["partner"]["difference"] == 50_000
 
 
+def test_fractions_are_rounded_and_no_debts_is_no_error(macmini, whooing):
+    whooing.opening[whooing.accounts["assets"][-1]["account_id"]] += 0.4
+    whooing.add("assets", "달러", 1380.7)
+    drop(macmini, "july")
+    process(macmini)
+    assert whooing.booked() == [GAIN, LOSS]
+    whooing.fail("liabilities", coded(204))
+    shown = macmini.one("ledger", "show", "--json")
+    assert shown == {MINE: 31_050_000, THEIRS: 8_000_000, "달러": 1381}
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((403, b"<html>Forbidden</html>"), "was blocked"),
+        ((405, b"<html>Not Allowed</html>"), "was blocked"),
+        (coded(403), "was blocked"),
+        (coded(400, end_date="too late"), "end_date"),
+    ],
+)
+def test_a_refusal_that_is_not_about_the_key_says_what_it_is(macmini, whooing, answer, cause):
+    whooing.fail(ASSETS, answer)
+    error = macmini.fails("ledger", "show")
+    assert cause in error
+    assert "Make a new one" not in error
+
+
 def test_entries_go_through_the_webhook_if_it_is_set(macmini, whooing):
     macmini.set(WHOOING_WEBHOOK_URL=whooing.webhook(), RELAY_LEDGER__SECTION="우리집")
     drop(macmini, "july")
@@ -46,27 +77,13 @@ def test_entries_go_through_the_webhook_if_it_is_set(macmini, whooing):
 @pytest.mark.parametrize(
     ("path", "answer"),
     [
-        ("bs.json", coded(204)),
-        ("bs.json", coded(200, {"assets": EMPTY, "liabilities": EMPTY})),
-        (
-            "bs.json",
-            coded(200, {"assets": {"total": 9, "accounts": {"x9": 1}}, "liabilities": EMPTY}),
-        ),
-        (
-            "bs.json",
-            coded(200, {"assets": {"total": 0, "accounts": {"x4": None}}, "liabilities": EMPTY}),
-        ),
-        (
-            "bs.json",
-            coded(200, {"assets": {"total": 0, "accounts": {"x4": ""}}, "liabilities": EMPTY}),
-        ),
-        (
-            "bs.json",
-            coded(200, {"assets": {"total": 0, "accounts": {"x4": False}}, "liabilities": EMPTY}),
-        ),
-        ("bs.json", coded(402)),
-        ("bs.json", (200, b"<html>sign in</html>")),
-        ("bs.json", HANG_UP),
+        (ASSETS, coded(204)),
+        (ASSETS, assets(0, [])),
+        (ASSETS, assets(9, {"x9": 1})),
+        *((ASSETS, assets(0, {"x4": odd})) for odd in (None, "", False, "NaN", "1e999999")),
+        (ASSETS, coded(402)),
+        (ASSETS, (200, b"<html>sign in</html>")),
+        (ASSETS, HANG_UP),
         ("accounts.json", coded(200, {"other": []})),
         ("sections.json", (403, b"Forbidden")),
         ("sections.json", coded(200, [{"webhook_token": SECTIONS[0]["webhook_token"]}])),
@@ -193,8 +210,8 @@ def test_the_built_in_ledgers_commands_do_not_pretend_to_reach_whooing(macmini, 
 
 @pytest.mark.parametrize("answer", [(404, b"<html>Not Found</html>"), coded(404)])
 def test_a_route_that_is_gone_is_named(macmini, whooing, answer):
-    whooing.fail("bs.json", answer)
-    assert "Whooing no longer has the route bs.json" in macmini.fails("ledger", "show")
+    whooing.fail(ASSETS, answer)
+    assert f"Whooing no longer has the route {ASSETS}" in macmini.fails("ledger", "show")
 
 
 def test_the_past_is_left_to_a_person_who_is_told_which_entries_to_make(macmini, whooing):

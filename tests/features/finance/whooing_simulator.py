@@ -5,7 +5,7 @@ import re
 import threading
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 KEY = "__simulated-whooing-key"
 SECTIONS = [
@@ -13,6 +13,7 @@ SECTIONS = [
     {"section_id": "s2", "title": "회사", "webhook_token": "3333-cccc-4444-dddd"},
 ]
 CALLS_A_MINUTE = 20
+LONGEST_PERIOD = 10_0000  # Ten years, as a difference of YYYYMMDD.
 SHAPES = {
     "list": lambda amounts: [{"account_id": key, "money": n} for key, n in amounts.items()],
     "numbers": dict,
@@ -22,8 +23,8 @@ SHAPES = {
 HANG_UP = None
 
 
-def coded(code, results=None, message=""):
-    reply = {"code": code, "message": message, "error_parameters": {}, "rest_of_api": 99}
+def coded(code, results=None, message="", **wrong):
+    reply = {"code": code, "message": message, "error_parameters": wrong, "rest_of_api": 99}
     return 200, json.dumps(reply | {"results": results or []}).encode()
 
 
@@ -37,7 +38,7 @@ class Whooing:
             kind: [] for kind in ("assets", "liabilities", "capital", "income", "expenses")
         }
         self.opening, self.entries, self.calls = {}, [], []
-        self.shape = "list"
+        self.shape = "numbers"
         # While it is set, the balance sheet shows only that many entries.
         self.visible = None
         # Calls left in this minute. A refusal stands for the rest of the minute passing.
@@ -98,7 +99,7 @@ class Whooing:
             except (BadParameter, KeyError, ValueError):
                 return 200, b"fail"
             return 200, b"done"
-        if "X-API-KEY" not in headers:
+        if "X-API-KEY" not in headers or "," in unquote(path):
             return 403, b"<html>Forbidden</html>"
         if headers["X-API-KEY"] != KEY:
             return coded(405, message="token expired")
@@ -108,21 +109,23 @@ class Whooing:
         self.allowance -= 1
         try:
             return coded(200, self._results(f"{verb} {path}", form if verb == "POST" else query))
-        except (BadParameter, KeyError, ValueError):
-            return coded(400, message="bad parameter")
+        except (BadParameter, KeyError, ValueError) as error:
+            return coded(400, message="bad parameter", **dict.fromkeys(error.args, "invalid"))
 
     def _results(self, call, fields):
         if call == "GET /api/sections.json":
             return SECTIONS
         if fields["section_id"] != "s1":
-            raise BadParameter
+            raise BadParameter("section_id")
         if call == "GET /api/accounts.json":
             return self.accounts
-        if call == "GET /api/bs.json":
+        if report := re.fullmatch(r"GET /api/report/(assets|liabilities)\.json", call):
             day = _day(fields["end_date"])
-            if _day(fields["start_date"]) > day:
-                raise BadParameter
-            return {kind: self._side(kind, day) for kind in ("assets", "liabilities")}
+            if not 0 <= day - _day(fields["start_date"]) <= LONGEST_PERIOD:
+                raise BadParameter("start_date")
+            if fields["rows_type"] != "none":
+                raise BadParameter("rows_type")
+            return {"aggregate": {report[1]: self._side(report[1], day)}}
         if call == "POST /api/entries.json":
             sides = (
                 self._account(fields[f"{side}_account"], account_id=fields[f"{side}_account_id"])
