@@ -145,6 +145,17 @@ def test_saved_forms_read_alike(data):
     assert read_mail(data).items() >= READ.items()
 
 
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize("odd", ["X Spam Score: 0", "X-스팸: 0", "X-A : 0", "X-A: 1\nnot indented"])
+def test_a_malformed_header_hides_nothing(odd, place):
+    headers = ["From: a@x", "Subject : s", "Content-Transfer-Encoding: base64"]
+    headers.insert(place, odd)
+    mail = "\n".join(headers) + "\n\n7Lm065Oc\n"
+    assert read_mail(mail.encode()).items() >= {"subject": "s", "preview": "카드"}.items()
+    outer = "From: b@x\n" + parts("mixed", "text/plain\n\nAs sent: x", f"message/rfc822\n\n{mail}")
+    assert read_mail(outer.encode())["preview"] == "As sent: x\n\n카드"
+
+
 def test_korean_mailers_encodings_are_understood():
     subject = "똠방 명세서".encode("cp949")
     halves = [base64.b64encode(part).decode() for part in (subject[:3], subject[3:])]

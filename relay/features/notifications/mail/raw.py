@@ -20,6 +20,13 @@ _LONGEST_TEXT = 1 << 20
 _OUTLOOK = b"\xd0\xcf\x11\xe0"
 # A mail piped from a server may have "From " at the start of a paragraph, so the date counts too.
 _MBOX_SEPARATOR = re.compile(rb"\n(?=From \S+ +\w{3} \w{3} [^\n]{10,60}\n[\w-]+:)")
+# The headers of a mail, or of one that it forwards whole.
+_HEADERS = re.compile(
+    rb"(\A(?:From [^:].*\n)?|^content-type: *message/rfc822.*\n(?:.+\n){0,20}\n)((?:.+\n)++)(?=\n)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_NAME = re.compile(rb"^([^\s:][^\n:]{0,75}):", re.MULTILINE)
+_UNINDENTED = re.compile(rb"^(?![ \t]|[!-9;-~]+:|\Z)", re.MULTILINE)
 
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _BLOCKS = "br, div, p, tr, li, h1, h2, h3, h4, h5, h6, blockquote, pre"
@@ -43,9 +50,16 @@ def read_mails(data: bytes) -> list[dict[str, str]]:
     data = re.sub(rb"\r+\n?", b"\n", data).lstrip()
     pieces = _MBOX_SEPARATOR.split(data) if data.startswith(b"From ") else [data]
     try:
-        return [_read(email.message_from_bytes(piece, policy=_Trimmed())) for piece in pieces]
+        mails = (_HEADERS.sub(_well_formed, piece) for piece in pieces)
+        return [_read(email.message_from_bytes(mail, policy=_Trimmed())) for mail in mails]
     except RecursionError:
         raise RelayError("the mail's parts are nested too deeply to be read.") from None
+
+
+def _well_formed(found: re.Match[bytes]) -> bytes:
+    """Mend lines such as `X Spam Score: 0`, which Python's parser takes for the body's first."""
+    named = _NAME.sub(lambda name: re.sub(rb"[^!-~]", b"-", name[1].rstrip()) + b":", found[2])
+    return found[1] + _UNINDENTED.sub(b" ", named)
 
 
 def _read(message: Message) -> dict[str, str]:
