@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from typing import Any
 
 from aiohttp import HttpVersion11, hdrs, web
@@ -31,9 +32,7 @@ async def read_body(request: web.Request, limit: int) -> bytes | None:
     """Return the body, or None if it is longer than `limit`."""
     if (request.content_length or 0) > limit:
         return None
-    expects = request.headers.get(hdrs.EXPECT, "")
-    if expects.lower() == "100-continue" and request.version >= HttpVersion11:
-        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    await _ask_for_body(request)
     try:
         if request.content.is_eof():  # It is all here, so spare the cost of a timer.
             return await read_at_most(request.content, limit)
@@ -47,6 +46,24 @@ async def read_body(request: web.Request, limit: int) -> bytes | None:
         raise Rejected(408, message, field="request") from None
     except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
         raise RelayError("the request could not be read to its end.", field="request") from None
+
+
+async def read_end(request: web.Request, size: int) -> bytes:
+    """Return the last `size` bytes of a body of any length, or of as much of it as arrives."""
+    end = bytearray()
+    with suppress(TimeoutError, web.RequestPayloadError, HttpProcessingError, ConnectionError):
+        await _ask_for_body(request)
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.content.iter_any():
+                end += chunk
+                del end[:-size]
+    return bytes(end)
+
+
+async def _ask_for_body(request: web.Request) -> None:
+    expects = request.headers.get(hdrs.EXPECT, "")
+    if expects.lower() == "100-continue" and request.version >= HttpVersion11:
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
 
 async def read_fields(request: web.Request) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from relay.features.notifications import publication
 from relay.features.notifications.model import Change, Draft, mended
 from relay.features.producers import store
-from relay.features.producers.webhooks import Event, summary
+from relay.features.producers.webhooks import Event, in_own_words, summary
 from relay.runtime import Runtime
 
 
@@ -31,12 +31,14 @@ def _drafts(rt: Runtime, webhook: Webhook) -> list[Draft]:
     ]
     if not news:
         return [_draft(webhook, webhook.events, push_channels=[])]
+    if in_own_words(webhook.payload, news):
+        return [_draft(webhook, news)]
     groups = ([event for event in news if event.resolved is ended] for ended in (True, False))
     return [_draft(webhook, events) for events in groups if events]
 
 
 def _draft(webhook: Webhook, events: list[Event], **fields: Any) -> Draft:
-    event = summary(events)
+    event = in_own_words(webhook.payload, events) or summary(events)
     return mended(
         Draft if events[0].key is None else Change,
         title=event.title or f"A webhook from {webhook.source}",

@@ -1,16 +1,18 @@
 """The producers' routes. Each answers once the post is on disk, and the daemon pushes it then."""
 
+import json
 from functools import partial
 
 from aiohttp import web
 
 from relay.errors import RelayError
 from relay.faces.web.access import Access
-from relay.faces.web.bodies import Rejected, read_limited, reply
+from relay.faces.web.bodies import Rejected, read_end, read_limited, reply
 from relay.faces.web.routing import Gate, Route
 from relay.features.checks import pings
 from relay.features.checks.model import Outcome, Ping
 from relay.features.notifications import publication
+from relay.features.notifications.model import LARGEST_BODY
 from relay.features.producers import intake, ntfy, payloads, tokens, webhooks
 from relay.operations.steps import Commit
 from relay.protocol.output import quoted_ends
@@ -25,6 +27,8 @@ _NO_TOKEN = (
 _TOPIC = f"/{{topic:(?!(?:api|healthz|page|parcel|ping|sign-in)(?:/|$)){ntfy.TOPIC}}}"
 _POSTS = ("POST", "PUT")
 _PING = "/ping/{token}/{name}"
+_WEBHOOK = "/api/webhook/{source}{slash:/?}"
+_OWN_PARAMETERS = ("token", "auth", "topic")
 _OUTCOMES: dict[str, Outcome] = {"0": "success", "start": "start", "log": "log"}
 
 
@@ -39,11 +43,11 @@ def routes(rt: Runtime, access: Access) -> list[Route]:
         Route("GET", _TOPIC + "/{verb:publish|send|trigger}", publish, gate),
         Route("GET", _TOPIC, _no_such_page),
         *(
-            Route(method, path, ping, gate)
-            for method in ("GET", "POST")
+            Route("*", path + "{slash:/?}", ping, gate)
             for path in (_PING, _PING + "/{outcome:start|fail|log|[0-9]{1,3}}")
         ),
-        *(Route(method, "/api/webhook/{source}", webhook, or_signed) for method in _POSTS),
+        *(Route(method, _WEBHOOK, webhook, or_signed) for method in _POSTS),
+        Route("GET", _WEBHOOK, webhook, gate),
     ]
 
 
@@ -66,7 +70,8 @@ async def _no_such_page(_: web.Request) -> web.Response:
 
 
 async def _ping(rt: Runtime, access: Access, request: web.Request) -> web.Response:
-    at, said = rt.now(), _masked(await read_limited(request), access).decode(errors="replace")
+    at, log = rt.now(), await read_end(request, LARGEST_BODY)
+    said = _masked(log, access).decode(errors="replace")
     word = request.match_info.get("outcome", "0")
     code = f"Exit {word}." if word.isdigit() and int(word) else ""
     ping = Ping(
@@ -87,15 +92,25 @@ async def _webhook(rt: Runtime, access: Access, request: web.Request) -> web.Res
     body = await read_limited(request)
     if not (tokens.has_token(request, access) or tokens.is_signed(request, body, access)):
         raise Rejected(401, "the webhook's secret is not this token.", field=tokens.SIGNATURE)
+    if request.method not in _POSTS:
+        body = _query_as_body(request)
 
     def read() -> intake.Webhook:
-        payload = payloads.parse(_masked(body, access), request.content_type)
+        payload = payloads.parse(_masked(body, access), request.headers.get("Content-Type", ""))
         events = webhooks.events_in(payload, request.headers.get("X-GitHub-Event"))
         source, topic = request.match_info["source"], request.query.get("topic")
         return intake.Webhook(source, topic, payload, events)
 
     ids = await Commit(rt, intake.record, await runner.READS.run(read)).attend()
     return reply({"ok": True, "notification_ids": ids})
+
+
+def _query_as_body(request: web.Request) -> bytes:
+    """Uptime Kuma can send a GET, with its objects as JSON in the parameters."""
+    fields = {name: value for name, value in request.query.items() if name not in _OWN_PARAMETERS}
+    if not fields:  # Somebody has only opened the address.
+        raise Rejected(405, "POST a body here, or say what happened in ?message=.", field="request")
+    return json.dumps(payloads.form_fields(fields)).encode()
 
 
 def _masked(body: bytes, access: Access) -> bytes:

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from relay.features.notifications.model import GRAVITY, Severity
+from relay.features.producers import slack
 from relay.features.producers.payloads import dig, first_text, items, text_of
 from relay.protocol.output import fenced
 
@@ -19,6 +20,16 @@ _GITHUB_SUBJECTS = (
     *("pull_request", "issue", "discussion", "release"),
     *("workflow_run", "workflow_job", "check_run", "check_suite", "deployment_status"),
 )
+_GITHUB_SECURITY = (
+    *("dependabot_alert", "code_scanning_alert", "secret_scanning_alert"),
+    *("repository_vulnerability_alert", "security_advisory", "repository_advisory"),
+)
+# The actions after which a security alert asks for nothing new.
+_GITHUB_CALM = (
+    *("fixed", "resolve", "resolved", "closed_by_user", "withdrawn"),
+    *("dismiss", "dismissed", "auto_dismissed", "assigned", "unassigned", "assignees_changed"),
+)
+_TROUBLE = ("alerting", "firing", "down", "error", "failed", "failure", "warning", "critical")
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,8 @@ def events_in(payload: Any, github_event: str | None = None) -> list[Event]:
         return [_alertmanager(alert) for alert in alerts]
     if dig(payload, "heartbeat") and dig(payload, "monitor"):
         return [_uptime_kuma(payload)]
+    if github_event in _GITHUB_SECURITY:
+        return [_github_security(payload, github_event)]
     return [_github(payload, github_event) if github_event else _other(payload)]
 
 
@@ -53,6 +66,19 @@ def summary(events: Sequence[Event]) -> Event:
         return first
     body = "\n\n".join(f"{event.title}\n{event.body}".strip() for event in (first, *others))
     return Event(f"{first.title[:100]} (and {len(others)} more)", body, first.severity)
+
+
+def in_own_words(payload: Any, events: Sequence[Event]) -> Event | None:
+    """Return alerts under the title and message that Grafana's user has chosen, if it gives any."""
+    title, message = first_text(payload, "title"), first_text(payload, "message")
+    if not (items(payload, "alerts") and events[0].key and (title or message)):
+        return None
+    whole = summary(events)
+    if title and all(event.resolved for event in events) and "resolved" not in title.lower():
+        title = f"Resolved: {title}"
+    if message and len(items(payload, "alerts")) > 1:  # It tells of them all, new or not.
+        message = "\n".join([*(event.title for event in events), "", message])
+    return replace(whole, title=title or whole.title, body=message or whole.body)
 
 
 def _severity(word: str, default: Severity) -> Severity:
@@ -100,11 +126,7 @@ def _github(payload: Any, event: str) -> Event:
     result = first_text(subject, "conclusion") or first_text(
         payload, "deployment_status.state", "state"
     )
-    words = (
-        first_text(payload, "repository.full_name", "organization.login"),
-        event.replace("_", " "),
-        result or first_text(payload, "action", "ref").removeprefix("refs/heads/"),
-    )
+    action = result or first_text(payload, "action", "ref").removeprefix("refs/heads/")
     about = first_text(subject, "title", "name", "tag_name")
     lines = (
         *(first_text(commit, "message").partition("\n")[0] for commit in items(payload, "commits")),
@@ -113,23 +135,56 @@ def _github(payload: Any, event: str) -> Event:
         first_text(payload, "comment.html_url", "compare") or first_text(subject, "html_url"),
     )
     return Event(
-        title=" ".join(filter(None, words)) + (f": {about}" if about else ""),
+        title=_github_title(payload, event, action, about),
         body="\n".join(filter(None, lines)),
         severity="alert" if result in _GITHUB_FAILURES else "info",
     )
 
 
+def _github_security(payload: Any, event: str) -> Event:
+    alert, action = dig(payload, "alert") or dig(payload, event), first_text(payload, "action")
+    about = first_text(
+        alert,
+        *("security_advisory.summary", "rule.description", "summary", "external_identifier"),
+        *("secret_type_display_name", "secret_type"),
+    )
+    grade = first_text(
+        alert,
+        *("security_advisory.severity", "security_vulnerability.severity", "severity"),
+        *("rule.security_severity_level", "rule.severity"),
+    )
+    facts = {
+        "Severity": grade,
+        "Package": first_text(alert, "dependency.package.name", "affected_package_name"),
+        "File": first_text(alert, "dependency.manifest_path", "most_recent_instance.location.path"),
+        "Fixed in": first_text(
+            alert, "security_vulnerability.first_patched_version.identifier", "fixed_in"
+        ),
+        "See": first_text(alert, "html_url", "external_reference", "ghsa_id"),
+    }
+    ungraded: Severity = "critical" if event == "secret_scanning_alert" else "alert"
+    return Event(
+        title=_github_title(payload, event, action, about),
+        body="\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact),
+        severity="info" if action in _GITHUB_CALM else _severity(grade, ungraded),
+    )
+
+
+def _github_title(payload: Any, event: str, action: str, about: str) -> str:
+    place = first_text(payload, "repository.full_name", "organization.login")
+    words = " ".join(filter(None, (place, event.replace("_", " "), action)))
+    return f"{words}: {about}" if about else words
+
+
 def _other(payload: Any) -> Event:
     """A Slack-style body, apprise's `json://`, or anything else."""
     title = first_text(payload, "title", "subject", "summary")
-    parts = [payload, *(part for key in ("attachments", "embeds") for part in items(payload, key))]
-    texts = [first_text(payload, "message", "text", "body", "content", "msg", "description")]
-    texts += [first_text(block, "text.text") for part in parts for block in items(part, "blocks")]
-    for part in parts[1:]:
-        texts += [first_text(part, "title"), first_text(part, "text", "description", "fallback")]
-    body = "\n\n".join(dict.fromkeys(filter(None, texts))) or text_of(payload)
+    said = first_text(payload, "message", "body", "content", "msg", "description")
+    texts = dict.fromkeys(filter(None, (said, *slack.texts_in(payload))))
+    body = "\n\n".join(texts) or text_of(payload)
     # apprise gives the severity as `type`, where most others name a kind of event.
-    kind = first_text(payload, "type")
-    word = first_text(payload, "severity", "level") or kind * (kind in ("warning", "failure"))
+    states = (first_text(payload, key).lower() for key in ("type", "state", "status"))
+    troubled = slack.is_alarming(payload) or any(state in _TROUBLE for state in states)
+    severity = _severity(first_text(payload, "severity", "level"), "alert" if troubled else "info")
     whole = fenced(json.dumps(payload, ensure_ascii=False)) if payload and not body else ""
-    return Event(title or body, body or whole, _severity(word, "info"))
+    return Event(title or body, body or whole, severity)

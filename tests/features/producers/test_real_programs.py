@@ -76,11 +76,16 @@ def test_the_ntfy_command(wsl):
     assert (done.returncode, json.loads(done.stdout)["event"]) == (0, "message"), done
     assert publish("--user", f"me:{TOKEN}", topic).returncode == 0
     assert publish("--token", "wrong", topic, "x").returncode == 1
+    assert "refused posts: 1 × a wrong or missing token" in wsl.ok("status")
+    delayed = publish("--token", TOKEN, "--in", "30min", topic, "x")
+    assert (delayed.returncode, "cannot delay" in delayed.stderr) == (1, True), delayed
+    links = ("--attach", f"{wsl.url}/a.png", "--actions", f"view, Open, {wsl.url}")
+    assert publish("--token", TOKEN, *links, topic).returncode == 0
     assert logged(wsl) == [
         ("디스크", "가득 참", "alert", "backups"),
         ("triggered", "triggered", "info", "backups"),
+        ("A file: a.png", f"A file: a.png\n\n{wsl.url}/a.png\nOpen: {wsl.url}", "info", "backups"),
     ]
-    assert "refused posts: 1 × a wrong or missing token" in wsl.ok("status")
 
 
 @pytest.mark.skipif(not ALERTMANAGER, reason="Alertmanager is not installed")
