@@ -2,6 +2,7 @@
 
 import os
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import apsw
@@ -9,6 +10,12 @@ import apsw
 from relay.store.files import sync, sync_folder
 
 FOLDER = "copies"
+REPLACED = "replaced"
+
+
+def replaced_folder(state: Path) -> Path:
+    """Name a new folder for whatever a restore or an install is about to replace."""
+    return state / REPLACED / f"{datetime.now(UTC):%FT%H%M%S.%f}"
 
 
 def daily_copies(database: Path) -> list[Path]:

@@ -110,3 +110,5 @@ def _report(session: Session, done: operations.Installations, as_json: bool, sta
         session.console.out(f"{each.title} {state}. {advice or ''}".rstrip())
         for file in each.changed:
             session.console.out(f"  changed {file}")
+        if each.kept:
+            session.console.out(f"  The files as they were are in {each.kept}")

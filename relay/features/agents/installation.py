@@ -5,24 +5,37 @@ What was added is recorded in the settings folder, so that undoing it touches no
 
 import shlex
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
 from relay.errors import RelayError
 from relay.features.agents.adapters import ADAPTERS
 from relay.features.agents.adapters.base import Adapter, Equipment
-from relay.features.agents.additions import Added, Addition, Document
+from relay.features.agents.additions import Added, Addition, Document, locked
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
 from relay.settings.paths import locating_variables
-from relay.store.files import make_private_folder, write_atomically
+from relay.store.copies import replaced_folder
+from relay.store.files import make_private_folder, real_path, write_atomically
 from relay.system.build import own_command
 
 TOOLS = ("send", "reply", "update", "receive", "wait", "agents", "ask")
 # An approval waits for the owner. Codex allows the hooks of an ending no more than 3 s.
 _TIMEOUTS = {"PermissionRequest": int(DAY), "SessionEnd": 3, "Interrupt": 3}
+_TRIES = 20
+
+
+class Changes(NamedTuple):
+    """`kept` is the folder that holds the files as they were."""
+
+    changed: list[Path]
+    kept: Path | None
 
 
 def found(rt: Runtime) -> list[Adapter]:
@@ -40,37 +53,122 @@ def is_installed(rt: Runtime, adapter: Adapter) -> bool:
 
 
 def missing(rt: Runtime, adapter: Adapter) -> list[Path]:
-    """Return the files that lack something which this version of relay would add."""
-    additions = _additions(rt, adapter)
-    documents = _open(additions)
-    return sorted({each.file for each in additions if not documents[each.file].has(each)})
+    """Return the files that an install would change, or where relay's name is another server's."""
+    plan = _Plan(rt, _additions(rt, adapter), _recall(rt, adapter))
+    return sorted({*plan.changed, *(server.file for server in plan.usurped)})
 
 
-def install(rt: Runtime, adapter: Adapter) -> list[Path]:
-    """Add what is missing, replace what an earlier installation added, and list what changed."""
-    wanted, earlier = _additions(rt, adapter), _recall(rt, adapter)
-    documents = _open([*wanted, *(added.addition for added in earlier)])
-    # Codex trusts a hook by its place in the file, so what is still right is not moved.
-    kept = [added for added in earlier if added.addition in wanted]
-    for added in reversed(earlier):
-        if added not in kept:
-            documents[added.addition.file].remove(added)
-    for addition in wanted:
-        if not documents[addition.file].has(addition):
-            kept.append(documents[addition.file].add(addition))
-    make_private_folder(rt.paths.config)
-    write_atomically(_record(rt, adapter), TypeAdapter(list[Added]).dump_json(kept, indent=1))
-    return [file for file, document in documents.items() if document.save()]
+def install(rt: Runtime, adapter: Adapter, warn: Callable[[str], None]) -> Changes:
+    """Add what is missing, and update or take out what an earlier installation added."""
+    plan = _Plan(rt, _additions(rt, adapter), _recall(rt, adapter))
+    for server in plan.usurped:
+        warn(
+            f"{server.file} has another MCP server named {server.keys[-1]}, so relay's tools get "
+            "no leave to run unattended. Rename it, and run `relay agent install` again."
+        )
+    changes = _carry_out(rt, adapter, plan)
+    written = [replace(a, state="written") if a.state == "planned" else a for a in plan.record]
+    _remember(rt, adapter, written)
+    return changes
 
 
-def uninstall(rt: Runtime, adapter: Adapter) -> list[Path]:
-    earlier = _recall(rt, adapter)
-    documents = _open([added.addition for added in earlier])
-    for added in reversed(earlier):
-        documents[added.addition.file].remove(added)
-    changed = [file for file, document in documents.items() if document.save()]
+def uninstall(rt: Runtime, adapter: Adapter) -> Changes:
+    changes = _carry_out(rt, adapter, _Plan(rt, [], _recall(rt, adapter)))
     _record(rt, adapter).unlink(missing_ok=True)
-    return changed
+    return changes
+
+
+class _Plan:
+    """What would lead from the earlier additions to the wanted ones. Making it writes nothing."""
+
+    def __init__(self, rt: Runtime, wanted: list[Addition], earlier: list[Added]) -> None:
+        self.earlier = earlier
+        self._whole = {a.file: not a.keys for a in (*(each.addition for each in earlier), *wanted)}
+        documents = {file: self.open(file) for file in self._whole}
+        servers = [each for each in wanted if any(other.permits == each for other in wanted)]
+        self.usurped = [s for s in servers if self._is_usurped(rt, s, documents[s.file])]
+        self._wanted = [each for each in wanted if each.permits not in self.usurped]
+        # While a server stays, a permission that was there once and is gone was withdrawn.
+        self._given = [
+            added.addition
+            for added in earlier
+            for each in self._wanted
+            if each == added.addition and added.state != "planned"
+            if each.permits and documents[each.permits.file].has(each.permits)
+        ]
+        self.record = [added for document in documents.values() for added in self.edit(document)]
+        self.changed = [file for file, document in documents.items() if document.is_changed]
+        for file in self.changed:
+            documents[file].render()
+
+    def open(self, file: Path) -> Document:
+        return Document(file, whole=self._whole[file])
+
+    def edit(self, document: Document) -> list[Added]:
+        """Make one file's changes in memory, and return its part of the new record."""
+        wanted = [each for each in self._wanted if each.file == document.file]
+        kept: list[Added] = []
+        for added in reversed(self.earlier):
+            old = added.addition
+            if old.file != document.file:
+                continue
+            successor = next((n for n in wanted if n.keys == old.keys and not n.is_item), None)
+            # Codex trusts a hook by its place in the file, so what is still right is not moved.
+            if old in self._given or (old in wanted and document.has(old)):
+                kept.insert(0, added)
+            elif successor and document.still_has(old):
+                document.update(old, successor)
+                kept.insert(0, replace(added, addition=replace(successor, permits=None)))
+            else:
+                document.remove(added)
+        for each in wanted:
+            if any(added.addition == each for added in kept):
+                continue
+            if not document.has(each):
+                kept.append(document.add(replace(each, permits=None)))
+            elif each.permits:
+                kept.append(Added(replace(each, permits=None), len(each.keys), state="found"))
+        return kept
+
+    def _is_usurped(self, rt: Runtime, server: Addition, document: Document) -> bool:
+        """Permissions go by a server's name, so they would cover any other that has it."""
+        own = [server, *(each.addition for each in self.earlier)]
+        starts = [_start(rt, each.value) for each in own if each.keys == server.keys]
+        return any(_start(rt, entry) not in starts for entry in document.namesakes(server))
+
+
+def _start(rt: Runtime, server: Any) -> tuple[object, ...] | None:
+    """Return the program of an MCP server's entry, and its arguments up to `mcp`."""
+    match server:
+        case {"command": str(command), "args": [*words]} if "mcp" in words:
+            program = shutil.which(command, path=rt.environ.get("PATH", "")) or command
+            return real_path(Path(program)), *words[: words.index("mcp")]
+    return None
+
+
+def _carry_out(rt: Runtime, adapter: Adapter, plan: _Plan) -> Changes:
+    copies = replaced_folder(rt.paths.state)
+    if plan.changed:  # If this process dies, the next one knows of all that it may have added.
+        new = [each for each in plan.record if each not in plan.earlier]
+        _remember(rt, adapter, plan.earlier + new)
+    for file in plan.changed:
+        with locked(file):
+            for _ in range(_TRIES):
+                plan.edit(document := plan.open(file))
+                if not document.is_changed or document.save(copies / file.relative_to(file.anchor)):
+                    break
+            else:
+                raise RelayError(f"{file} keeps changing. Quit {adapter.title}, and try again.")
+    folders = {
+        folder
+        for added in plan.earlier
+        if not added.addition.keys
+        for folder in added.addition.file.parents[: added.folders]
+    }
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):  # Only an empty one goes.
+            folder.rmdir()
+    return Changes(plan.changed, copies if copies.exists() else None)
 
 
 def _additions(rt: Runtime, adapter: Adapter) -> list[Addition]:
@@ -92,12 +190,13 @@ def _additions(rt: Runtime, adapter: Adapter) -> list[Addition]:
     return adapter.additions(rt, equipment)
 
 
-def _open(additions: list[Addition]) -> dict[Path, Document]:
-    return {file: Document(file) for file in dict.fromkeys(each.file for each in additions)}
-
-
 def _record(rt: Runtime, adapter: Adapter) -> Path:
     return rt.paths.config / f"installed-{adapter.engine}.json"
+
+
+def _remember(rt: Runtime, adapter: Adapter, record: list[Added]) -> None:
+    make_private_folder(rt.paths.config)
+    write_atomically(_record(rt, adapter), TypeAdapter(list[Added]).dump_json(record, indent=1))
 
 
 def _recall(rt: Runtime, adapter: Adapter) -> list[Added]:

@@ -57,6 +57,7 @@ class Installed(Result):
     engine: str
     title: str
     changed: list[Path]
+    kept: Path | None = None
     next_step: str | None = None
 
 
@@ -117,7 +118,7 @@ def install(context: Context, request: ProgramRequest) -> Installations:
             Installed(
                 engine=adapter.engine,
                 title=adapter.title,
-                changed=installation.install(rt, adapter),
+                **installation.install(rt, adapter, context.warn)._asdict(),
                 next_step=adapter.next_step,
             )
             for adapter in adapters
@@ -132,7 +133,7 @@ def uninstall(context: Context, request: ProgramRequest) -> Installations:
     return Installations(
         programs=[
             Installed(
-                engine=each.engine, title=each.title, changed=installation.uninstall(rt, each)
+                engine=each.engine, title=each.title, **installation.uninstall(rt, each)._asdict()
             )
             for each in _chosen(rt, request)
         ]

@@ -11,10 +11,9 @@ from relay.store import copies
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-REPLACED = "replaced"
 # What belongs to a running relay or to this machine. It is neither saved nor replaced.
 _LOCAL = (
-    *("locks", "logs", "posting", "doorbell", SOCKET_NAME, copies.FOLDER, REPLACED),
+    *("locks", "logs", "posting", "doorbell", SOCKET_NAME, copies.FOLDER, copies.REPLACED),
     *(".*", "*.lock", "*.claim", "*.pid"),
 )
 

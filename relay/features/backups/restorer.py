@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 import tomlkit
@@ -13,13 +12,14 @@ import tomlkit
 from relay.errors import RelayError, SettingsError, StoreError
 from relay.feature import Slot
 from relay.features.backups import reader
-from relay.features.backups.model import REPLACED, Manifest, is_token, stored_in
+from relay.features.backups.model import Manifest, is_token, stored_in
 from relay.features.setup.settings_files import Draft
 from relay.runtime import Runtime
 from relay.settings.loading import load
 from relay.settings.paths import Paths
 from relay.settings.sources import Sources, read_env_file, read_settings_text, read_toml
 from relay.settings.tables import get, put
+from relay.store.copies import replaced_folder
 from relay.store.files import make_private_folder, real_path, write_atomically
 from relay.store.locks import FileLock
 
@@ -43,7 +43,7 @@ def restore(
             if manifest and not force:
                 _check_device(rt, manifest)
             _prepare(staged, source)
-            kept = paths.state / REPLACED / f"{datetime.now(UTC):%FT%H%M%S.%f}"
+            kept = replaced_folder(paths.state)
             os.sync()
             _swap_state(staged.paths, paths, kept / "state", whole=manifest is not None)
             if manifest:

@@ -34,11 +34,13 @@ class Claude(Adapter):
     def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
         settings = self.folder(rt) / "settings.json"
         state = Path(rt.environ.get(_MOVED) or rt.paths.home) / ".claude.json"
+        server = Addition(state, ("mcpServers", "relay"), equipment.server)
+        allow = ("permissions", "allow")
         return [
             *equipment.hooks_in(settings),
-            Addition(state, ("mcpServers", "relay"), equipment.server),
+            server,
             *(
-                Addition(settings, ("permissions", "allow"), f"mcp__relay__{tool}", is_item=True)
+                Addition(settings, allow, f"mcp__relay__{tool}", is_item=True, permits=server)
                 for tool in equipment.tools
             ),
             Addition(self.folder(rt) / "skills/relay/SKILL.md", (), equipment.skill),

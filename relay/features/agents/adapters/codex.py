@@ -43,12 +43,15 @@ class Codex(Adapter):
         return Path(rt.environ.get("CODEX_HOME") or rt.paths.home / ".codex")
 
     def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
-        settings, server = self.folder(rt) / "config.toml", ("mcp_servers", "relay")
+        settings, keys = self.folder(rt) / "config.toml", ("mcp_servers", "relay")
+        server = Addition(settings, keys, equipment.server)
         return [
             *equipment.hooks_in(self.folder(rt) / "hooks.json"),
-            Addition(settings, server, equipment.server),
+            server,
             *(
-                Addition(settings, (*server, "tools", tool, "approval_mode"), "approve")
+                Addition(
+                    settings, (*keys, "tools", tool, "approval_mode"), "approve", permits=server
+                )
                 for tool in equipment.tools
             ),
             Addition(rt.paths.home / ".agents/skills/relay/SKILL.md", (), equipment.skill),
