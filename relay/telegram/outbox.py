@@ -202,6 +202,12 @@ def about(rt: "Runtime", sent: Sent) -> list[tuple[str, str]]:
     return [(row["kind"], row["subject"]) for row in rt.db.all(sql, sent[:3])]
 
 
+def disown(rt: "Runtime", kind: Kind, subject: str) -> None:
+    """Record that no message in the chat is about a subject any longer."""
+    for table in ("posted", "posts"):
+        rt.db.execute(f"DELETE FROM {table} WHERE {_ABOUT}", (kind.name, subject))
+
+
 def forget(rt: "Runtime", before: float) -> None:
     rt.db.execute("DELETE FROM posted WHERE at < ?", (before,))
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import islice
 
 from relay.errors import RelayError, SettingsError, UsageError, did_you_mean
-from relay.faces.chat import failures, menu, pieces, updates
+from relay.faces.chat import failures, listening, menu, pieces, updates
 from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.parser import Typed, parse_command
-from relay.faces.chat.part import CHAT, PASS, Answer, Said
+from relay.faces.chat.part import CHAT, PASS, Answer, Pass, Said
 from relay.faces.chat.updates import Update
 from relay.operations.context import Context, Face
 from relay.protocol.text import LINE_LIMIT, for_terminal, split
@@ -23,6 +23,7 @@ UNREADABLE = (
     "relay cannot read this kind of message, so nothing was sent. "
     "It takes text, photos, files, voice and video."
 )
+FORGOTTEN = "That edit came too late, and changes nothing: relay no longer has the message."
 
 
 def handle_next(rt: Runtime, waiting: list[Update]) -> float | None:
@@ -32,7 +33,7 @@ def handle_next(rt: Runtime, waiting: list[Update]) -> float | None:
     ours = [
         (update, message)
         for update in others
-        if (message := update.content.message) and message.is_from(owner) and not message.is_service
+        if (message := update.content.written) and message.is_from(owner) and not message.is_service
     ]
     if len(ours) < len(others):
         updates.mark_handled(rt, (each for each in others if all(each is not u for u, _ in ours)))
@@ -40,9 +41,14 @@ def handle_next(rt: Runtime, waiting: list[Update]) -> float | None:
     if not ours or ours[0][0].must_wait(waiting):
         return None
     (first, opening), *later = ours
+    if (place := first.place(rt, opening)) and listening.may_have_more(rt, place.bot):
+        return None
+    if first.content.edited_message:
+        _handle_edit(rt, first, opening, is_followed=len(waiting) > 1)
+        return 0
     taken, messages = [first], [opening]
     for update, message in later:
-        if (update.bot_id, message.chat) == (first.bot_id, opening.chat):
+        if update.content.message and (update.bot_id, message.chat) == (first.bot_id, opening.chat):
             if not pieces.continues(messages, message):
                 break
             taken.append(update)
@@ -51,16 +57,42 @@ def handle_next(rt: Runtime, waiting: list[Update]) -> float | None:
         age, patience = rt.now() - taken[-1].at, pieces.patience(messages[-1])
         if 0 <= age < patience:
             return patience - age
-    said = _said(rt, first, messages)
-    answer = said and _answer(rt, first, said)
+    said = _said(rt, first, messages, is_followed=len(waiting) > len(taken))
+    answer = _answer(rt, first, said) if said else None
     with rt.db.transaction():
-        updates.mark_handled(rt, taken)
-        if said and answer:
-            outbox.add(rt, ANSWER, first.call_id, said.place, replace(answer, reply_to=said.number))
+        updates.keep_pieces(rt, taken)
+        _finish(rt, taken, said, answer)
     return 0
 
 
-def _said(rt: Runtime, update: Update, messages: list[ChatMessage]) -> Said | None:
+def _handle_edit(rt: Runtime, update: Update, edited: ChatMessage, *, is_followed: bool) -> None:
+    old = updates.pieces_before(rt, update, edited)
+    new = [edited if each.message_id == edited.message_id else each for each in old] or [edited]
+    said, answer = _said(rt, update, new, is_followed=is_followed), None
+    if said and not old:
+        answer = Post(FORGOTTEN) if said.text and (edited.chat.id > 0 or said.subjects) else None
+    # Telegram also reports changes that are not the owner's, such as a reaction or a preview.
+    elif said and (before := _said(rt, update, old)) and _substance(before) != _substance(said):
+        answer = _answer(rt, update, replace(said, at=edited.edit_date or said.at), before)
+    with rt.db.transaction():
+        updates.keep_edit(rt, update, edited)
+        _finish(rt, [update], said, answer)
+
+
+def _substance(said: Said) -> object:
+    """A file's id is left out, since Telegram may give the same file another."""
+    return said.text, [(file.name, file.size) for file in said.files]
+
+
+def _finish(rt: Runtime, taken: list[Update], said: Said | None, answer: Post | None) -> None:
+    updates.mark_handled(rt, taken)
+    if said and answer:
+        outbox.add(rt, ANSWER, taken[0].call_id, said.place, replace(answer, reply_to=said.number))
+
+
+def _said(
+    rt: Runtime, update: Update, messages: list[ChatMessage], *, is_followed: bool = False
+) -> Said | None:
     """A forward is someone else's words, so it counts only as the material of the owner's own."""
     own = [message for message in messages if not message.is_forwarded]
     if not own or (place := update.place(rt, own[0])) is None:
@@ -70,19 +102,22 @@ def _said(rt: Runtime, update: Update, messages: list[ChatMessage]) -> Said | No
         pieces.joined(own),
         place,
         [update.sent(message) for message in own],
+        at=own[0].date,
+        is_followed=is_followed,
         replied=replied,
         subjects=outbox.about(rt, update.sent(replied)) if replied else [],
         files=[message.media for message in messages if message.media],
-        quote=own[0].quote.text if own[0].quote else None,
-        forwarded=pieces.joined([each for each in messages if each.is_forwarded]) or None,
+        quote=own[0].quote.words if own[0].quote else None,
+        forwarded=pieces.joined([each for each in messages if each.is_forwarded]).marked() or None,
     )
 
 
-def _answer(rt: Runtime, update: Update, said: Said) -> Post | None:
+def _answer(rt: Runtime, update: Update, said: Said, before: Said | None = None) -> Post | None:
     warnings: list[str] = []
     context = Context(rt, warn=warnings.append, id=update.call_id, face=Face.CHAT)
     try:
-        answer = _obey(context, said, update.bot_name)
+        amended = _amend(context, before, said) if before else PASS
+        answer = _obey(context, said, update.bot_name) if amended is PASS else amended
     except Exception as error:
         answer = failures.explain(rt, error)
     if isinstance(answer, Post) or not (answer or warnings):
@@ -92,8 +127,15 @@ def _answer(rt: Runtime, update: Update, said: Said) -> Post | None:
     return Post(parts[0] + "…" * (len(parts) - 1))
 
 
+def _amend(context: Context, before: Said, said: Said) -> Answer | Pass:
+    answers = (
+        part.edited(context, before, said) for part in context.rt.gather(CHAT) if part.edited
+    )
+    return next((answer for answer in answers if answer is not PASS), PASS)
+
+
 def _obey(context: Context, said: Said, bot_name: str) -> Answer:
-    rt, typed = context.rt, parse_command(said.text)
+    rt, typed = context.rt, parse_command(said.plain)
     commands = menu.commands(rt)
     named = commands.get(typed.name, []) if typed else []
     if said.sent.chat_id < 0 and not _is_for_this_bot(rt, said, typed, bot_name):

@@ -2,9 +2,13 @@
 
 import mimetypes
 import re
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from relay.faces.chat import rich
+from relay.faces.chat.formatting import Formatted, Span
 
 Number = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
 
@@ -30,16 +34,36 @@ class Party(BaseModel):
     id: Number
 
 
-class Span(BaseModel):
-    """One of a text's entities. Only a link behind words has a `url`."""
+class Entity(BaseModel):
+    """A formatted stretch of a text, which Telegram counts in UTF-16 units."""
 
+    type: str = ""
     offset: int
     length: int
     url: str | None = None
+    language: str | None = None
+
+
+def _formatted(text: str, entities: list[Entity]) -> Formatted:
+    encoded = text.encode("utf-16-le")
+
+    def place(units: int) -> int:
+        return len(encoded[: 2 * max(units, 0)].decode("utf-16-le", "ignore"))
+
+    spans = (
+        Span(e.type, place(e.offset), place(e.offset + e.length), e.url or e.language or "")
+        for e in entities
+    )
+    return Formatted(text, tuple(spans))
 
 
 class Quote(BaseModel):
     text: str
+    entities: list[Entity] = []
+
+    @property
+    def words(self) -> str:
+        return _formatted(self.text, self.entities).marked()
 
 
 class Media(NamedTuple):
@@ -53,27 +77,29 @@ class ChatMessage(BaseModel):
 
     message_id: Number
     date: Number
+    edit_date: Number | None = None
     chat: Party
     sender: Party | None = Field(None, alias="from")
     text: str | None = None
     caption: str | None = None
-    entities: list[Span] = []
-    caption_entities: list[Span] = []
+    entities: list[Entity] = []
+    caption_entities: list[Entity] = []
     reply_to_message: "ChatMessage | None" = None
     quote: Quote | None = None
     media_group_id: str | None = None
     message_thread_id: Number | None = None
     is_topic_message: bool = False
 
+    @cached_property
+    def formatted(self) -> Formatted:
+        if text := self.text or self.caption:
+            return _formatted(text, self.entities or self.caption_entities)
+        return rich.read(self._others.get("rich_message"))
+
     @property
     def words(self) -> str:
-        """Its text or caption, with the address after any words that have a link behind them."""
-        units = (self.text or self.caption or "").encode("utf-16-le")
-        spans = self.entities or self.caption_entities
-        ends = {2 * (span.offset + span.length): span.url for span in spans if span.url}
-        for end in sorted(ends, reverse=True):
-            units = units[:end] + f" ({ends[end]})".encode("utf-16-le") + units[end:]
-        return units.decode("utf-16-le", "replace")
+        """Its text or caption, as it was typed."""
+        return self.formatted.marked()
 
     @property
     def media(self) -> Media | None:
@@ -127,4 +153,9 @@ class Content(BaseModel):
     """The kinds of update that relay acts on."""
 
     message: ChatMessage | None = None
+    edited_message: ChatMessage | None = None
     callback_query: CallbackQuery | None = None
+
+    @property
+    def written(self) -> ChatMessage | None:
+        return self.message or self.edited_message

@@ -24,8 +24,10 @@ from relay.system.logs import log
 from relay.telegram.client import ANSWER_SECONDS, Client, parse
 from relay.telegram.failures import Flooded, Refused, Uncertain
 
-WANTED_UPDATES = ("message", "callback_query")
+WANTED_UPDATES = ("message", "edited_message", "callback_query")
 POLL_SECONDS = 20
+# The most updates that one poll brings.
+FULL_BATCH = 100
 # How often a daemon that stands aside looks whether it still has to.
 RECHECK_SECONDS = 30
 # So many 409s within the window mean a rival, and not someone's single look at the updates.
@@ -62,6 +64,8 @@ class Listener:
                     pause = await self._listen(rt, client)
                 except RelayError as error:
                     pause = self._after(rt, error)
+                finally:
+                    listening.note_drained(rt, self._named, drained=False)
                 await asyncio.sleep(pause)
 
     async def _listen(self, rt: Runtime, client: Client) -> float:
@@ -76,7 +80,7 @@ class Listener:
                 f"`relay service restart`, or {self._way_out}.",
             )
             return min(left, RECHECK_SECONDS)
-        poller = _Poller(rt, client, self._bot(rt.settings))
+        poller = _Poller(rt, client, self._bot(rt.settings), self._named)
         # A poll that returns at once proves nothing about a rival, who would not be waiting yet.
         seconds = POLL_SECONDS if self._is_contested() else 0
         while self._named or not await _plugin_has(rt, poller.bot):
@@ -88,7 +92,8 @@ class Listener:
             rt.health.succeeded(self._part, note=f"listening as @{poller.name}")
             self._first_heard, self._failures = self._first_heard or rt.now(), 0
             await poller.offer_menu()
-            seconds = POLL_SECONDS
+            # What the owner has said waits until a poll shows that nothing follows it.
+            seconds = POLL_SECONDS if listening.is_drained(rt, self._named) else 0
         reason = "Claude Code's Telegram plugin is set up for this bot."
         return await self._stand_aside(rt, client, reason)
 
@@ -155,8 +160,8 @@ class Listener:
 class _Poller:
     """One unbroken run of polls."""
 
-    def __init__(self, rt: Runtime, client: Client, bot: Bot) -> None:
-        self._rt, self._client, self.bot = rt, client, bot
+    def __init__(self, rt: Runtime, client: Client, bot: Bot, named: str) -> None:
+        self._rt, self._client, self.bot, self._named = rt, client, bot, named
         self.name: str | None = None
         self._allowed: list[str] | None = None
         # It goes with one poll only, and is never saved: after a quiet week update ids can restart
@@ -180,7 +185,7 @@ class _Poller:
 
     async def poll(self, seconds: int) -> None:
         """Confirm the last batch, and commit the next."""
-        rt = self._rt
+        rt, asked_at = self._rt, time.time()
         ask = methods.GetUpdates(
             offset=self._offset, timeout=seconds, allowed_updates=self._allowed
         )
@@ -190,6 +195,11 @@ class _Poller:
         arrived = [each for each in map(_object, batch) if type(each.get("update_id")) is int]
         if batch and not arrived:
             raise Uncertain("Telegram's updates had no ids.")
+        # An answer that lay unread during a sleep says nothing of what has come since.
+        is_stale = abs(time.time() - asked_at) > seconds + ANSWER_SECONDS
+        is_owners = any(_author(update).get("id") == owner_id(rt.settings) for update in arrived)
+        is_last = not (is_stale or is_owners or len(batch) >= FULL_BATCH)
+        listening.note_drained(rt, self._named, drained=is_last)
         if kept := [update for update in arrived if not _is_from_a_bot(update)]:
             await runner.run(updates.store, rt, self.bot.id, self.name or "", kept)
         for update in filter(_is_from_a_bot, arrived):
@@ -232,7 +242,12 @@ async def _set_menu(rt: Runtime, client: Client, bot: Bot, items: dict[str, str]
 
 def _is_from_a_bot(update: dict[str, Any]) -> bool:
     """Such a message is for the push lane, which commits the parcel in it."""
-    return bool(_object(_object(update.get("message")).get("from")).get("is_bot"))
+    return "message" in update and bool(_author(update).get("is_bot"))
+
+
+def _author(update: dict[str, Any]) -> dict[str, Any]:
+    content = next((update[kind] for kind in WANTED_UPDATES if kind in update), None)
+    return _object(_object(content).get("from"))
 
 
 def _object(value: object) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
+from relay.faces.chat.formatting import Formatted
 from relay.faces.chat.incoming import ChatMessage, Media
 from relay.feature import Slot
 from relay.operations.context import Context
@@ -29,9 +30,13 @@ class Said:
     `subjects` are the kinds and subjects of the message that this replies to, if they are known.
     """
 
-    text: str
+    formatted: Formatted
     place: Place
     pieces: Sequence[Sent]
+    # When it was typed, or last edited.
+    at: float
+    # Whether more of the owner's waits to be handled after it.
+    is_followed: bool = False
     rest: str = ""
     replied: ChatMessage | None = None
     subjects: Sequence[tuple[str, str]] = ()
@@ -39,6 +44,20 @@ class Said:
     # The part of a message that the owner picked out, and the words of others that came with it.
     quote: str | None = None
     forwarded: str | None = None
+
+    @property
+    def text(self) -> str:
+        """The words as they were typed, with the marks that the app made into formatting."""
+        return self.formatted.marked()
+
+    @property
+    def plain(self) -> str:
+        """The words without marks. Read commands, addresses and ids from these."""
+        return self.formatted.plain
+
+    def marked(self, end: str) -> str:
+        """Return an end of `plain`, such as what follows an address, as it was typed."""
+        return self.formatted.marked(len(self.plain) - len(end))
 
     @property
     def sent(self) -> Sent:
@@ -78,6 +97,7 @@ class ChatPart:
     """`replies` are by the kind of post replied to, and `text` gets what nothing else has taken.
 
     A tap's handler is named by the start of its button's data, and returns what the app shows.
+    `edited` gets a message as it was and as it is. If all pass, the edit counts as a new message.
     After a crash a handler is called again, with the same `context.id`.
     """
 
@@ -88,6 +108,7 @@ class ChatPart:
     )
     taps: Mapping[str, Callable[[Context, Tap], str | None]] = field(default_factory=dict)
     text: Callable[[Context, Said], Answer] | None = None
+    edited: Callable[[Context, Said, Said], Answer | Pass] | None = None
     help: Callable[[Context], str] | None = None
 
 

@@ -3,6 +3,7 @@ and the owner's words about them. Nothing here has an effect."""
 
 from collections.abc import Sequence
 
+from relay.faces.chat.formatting import Formatted
 from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.parser import parse_command
 from relay.protocol.text import LINE_LIMIT, units
@@ -35,13 +36,14 @@ def patience(last: ChatMessage) -> float:
     return LONG_WAIT if last.media_group_id or last.is_forwarded or _is_cut(last) else SHORT_WAIT
 
 
-def joined(messages: Sequence[ChatMessage]) -> str:
+def joined(messages: Sequence[ChatMessage]) -> Formatted:
     """Return their words as one text. Telegram has trimmed the break at a cut, if it had one."""
     worded = [message for message in messages if message.words]
-    return "".join(
-        message.words + ("" if message is worded[-1] or _is_full(message) else "\n")
-        for message in worded
-    )
+    parts = []
+    for message in worded:
+        gap = "" if message is worded[-1] or _is_full(message) else "\n"
+        parts += [message.formatted, Formatted(gap)]
+    return Formatted.join(parts)
 
 
 def _stands_alone(message: ChatMessage) -> bool:

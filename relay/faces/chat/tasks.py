@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from relay.faces.chat import conversation, taps, updates
+from relay.faces.chat import conversation, listening, taps, updates
 from relay.faces.chat.part import CHAT
 from relay.faces.chat.updates import Update
 from relay.protocol.times import DAY
@@ -27,7 +27,7 @@ async def _serve(step: Step, rt: Runtime) -> None:
             waiting = updates.unhandled(rt, WINDOW)
             return step(rt, waiting) if waiting else None
 
-    with rt.db.signal("updates") as changed:
+    with rt.db.signal("updates", listening.CHANGED) as changed:
         while True:
             await changed.wait(await runner.run(look))
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -38,7 +38,7 @@ class Update(NamedTuple):
     @property
     def target(self) -> Sent | None:
         """The message that was tapped, or replied to."""
-        message, query = self.content.message, self.content.callback_query
+        message, query = self.content.written, self.content.callback_query
         target = query.message if query else message and message.replied
         return self.sent(target) if target else None
 
@@ -57,13 +57,40 @@ def store(rt: Runtime, bot_id: int, bot_name: str, updates: Iterable[dict[str, A
             rt.db.insert("updates", row | {"call_id": new_id(), "body": body}, on_conflict="IGNORE")
 
 
-def unhandled(rt: Runtime, limit: int) -> list[Update]:
+def unhandled(rt: Runtime, limit: int = -1) -> list[Update]:
     sql = (
         "SELECT position, bot, bot_name, at, call_id, body FROM updates"
         " WHERE body IS NOT NULL ORDER BY position LIMIT ?"
     )
     rows = rt.db.all(sql, (limit,))
     return [Update._make([*list(row.values())[:-1], _read(row["body"])]) for row in rows]
+
+
+def any_unhandled(rt: Runtime) -> bool:
+    return bool(rt.db.value("SELECT 1 FROM updates WHERE body IS NOT NULL LIMIT 1"))
+
+
+def keep_pieces(rt: Runtime, pieces: Sequence[Update]) -> None:
+    """Keep the messages that were handled as one, under the first one's call, for their edits."""
+    sql = "UPDATE updates SET handled = body, call_id = ? WHERE position = ?"
+    for piece in pieces:
+        rt.db.execute(sql, (pieces[0].call_id, piece.position))
+
+
+def keep_edit(rt: Runtime, edit: Update, message: ChatMessage) -> None:
+    sql = """
+        UPDATE updates SET handled = (SELECT body FROM updates WHERE position = ?)
+        WHERE bot = ? AND key = ? AND handled IS NOT NULL"""
+    rt.db.execute(sql, (edit.position, edit.bot_id, _message_key(message)))
+
+
+def pieces_before(rt: Runtime, edit: Update, message: ChatMessage) -> list[ChatMessage]:
+    """Return an edited message as it was, with the others that were handled as one with it."""
+    sql = """
+        SELECT handled FROM updates WHERE handled IS NOT NULL
+        AND call_id = (SELECT call_id FROM updates WHERE bot = ? AND key = ?) ORDER BY position"""
+    rows = rt.db.all(sql, (edit.bot_id, _message_key(message)))
+    return [piece for row in rows if (piece := _read(row["handled"]).written)]
 
 
 def mark_handled(rt: Runtime, done: Iterable[Update]) -> None:
@@ -88,5 +115,9 @@ def _key(body: str) -> str:
     if query := content.callback_query:
         return f"tap:{query.id}"
     if message := content.message:
-        return f"{message.chat.id}:{message.message_id}:{message.date}"
+        return _message_key(message)
     return hashlib.sha256(body.encode()).hexdigest()[:32]
+
+
+def _message_key(message: ChatMessage) -> str:
+    return f"{message.chat.id}:{message.message_id}:{message.date}"

@@ -25,7 +25,7 @@ FEATURE = Feature(
         "operations.history",
         "operations.control",
     ),
-    envelopes="arrivals:HANDLERS",
+    envelopes=("arrivals:HANDLERS", "edits:HANDLERS"),
     tasks="tasks:TASKS",
     late_tasks="deadlines:TASKS",
     on_settings="guards:publish_routes",

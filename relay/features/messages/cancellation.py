@@ -5,7 +5,7 @@ stop is a cancel that goes further: it is passed on to whoever has it, who confi
 """
 
 from relay.errors import RelayError
-from relay.features.messages import departures, progress, store
+from relay.features.messages import departures, holds, progress, store
 from relay.features.messages.events import WireAbout, announce, tell
 from relay.features.messages.handover import is_being_read
 from relay.features.messages.model import Message, News
@@ -115,6 +115,7 @@ def _is_out_of_reach(rt: Runtime, message: Message) -> bool:
     """Whether there is no destination to ask: it cannot have the message, or has been removed."""
     return (
         message.status in POST_FAILURES.values()
+        or holds.get(rt, message.id) is not None
         or outbox.has_not_left(rt.db, Key(message.id, message.attempt))
         or message.recipient not in rt.settings.table
     )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from relay.features.messages import lines, progress, reactions, results, store, updates
+from relay.features.messages import holds, lines, progress, reactions, results, store, updates
 from relay.features.messages.handover import make_untaken
 from relay.features.messages.model import Message
 from relay.protocol.devices import OWNER
@@ -32,6 +32,10 @@ def has_line(rt: Runtime, message: Message) -> bool:
 
 def line_up(rt: Runtime, message: Message) -> None:
     """Give a stored message its turn to be posted. A queued one's envelope leaves at once."""
+    if holds.get(rt, message.id):
+        message.defer()
+        store.save(rt, message)
+        return
     if not message.queue:
         store.add_unposted(rt, message)
         return
@@ -123,6 +127,7 @@ def stop(rt: Runtime, message: Message) -> None:
     chat_outbox.withdraw(rt, lines.LINE, message.id)
     store.remove_unposted(rt, message.id)
     store.remove_untaken(rt, message.id)
+    holds.remove(rt, message.id)
     reactions.show(rt, message)
 
 

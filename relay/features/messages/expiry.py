@@ -3,10 +3,11 @@
 import shutil
 import time
 
-from relay.features.messages import departures, store
+from relay.features.messages import departures, reactions, store
 from relay.features.messages.model import Message
+from relay.protocol.devices import OWNER
 from relay.protocol.text import excerpt
-from relay.protocol.times import DAY
+from relay.protocol.times import DAY, span
 from relay.runtime import Runtime
 from relay.sync.peers import has_been_seen
 
@@ -31,9 +32,21 @@ def expire_overdue(rt: Runtime, now: float) -> None:
                 sent_here = message.via is None and message.released
                 in_use = message.recipient == rt.settings.here
                 in_use = in_use or has_been_seen(rt.db, message.recipient)
-                message.expire(now, alert=sent_here and in_use)
+                is_owners = message.sender == OWNER.name and message.via in (None, OWNER.name)
+                message.expire(now, alert=sent_here and in_use and not is_owners)
+                if is_owners:
+                    reactions.note(rt, message, _expired_order(message))
                 departures.stop(rt, message)
                 store.save(rt, message)
+
+
+def _expired_order(order: Message) -> str:
+    what = "gave no result" if order.taken_at else "is not known to have begun it"
+    again = f"/retry_{order.id}" if order.via is None else "Send it again if you still want it."
+    return (
+        f"This order expired after {span(order.lifetime)}, and {order.target} {what}: "
+        f"{excerpt(order.text, 60)}\n{again}"
+    )
 
 
 def report_expired(rt: Runtime) -> None:

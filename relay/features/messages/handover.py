@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from relay.errors import StoreError
-from relay.features.messages import brake, reactions, store
+from relay.features.messages import brake, holds, reactions, store
 from relay.features.messages.events import announce
 from relay.features.messages.model import Message
 from relay.features.messages.store import Selection, Untaken
@@ -25,7 +25,7 @@ _MARK = "taken-"
 def make_untaken(rt: Runtime, message: Message, *, ready: bool = True) -> None:
     """Line up a message that has arrived for its readers. The caller saves it."""
     # One that looks overdue stays hidden from readers, and expires once the time is confirmed.
-    if message.status.detail == "delivered":
+    if message.status.detail == "delivered" and not holds.get(rt, message.id):
         store.add_untaken(rt, message, ready=ready, held=brake.holds(rt, message))
 
 

@@ -208,6 +208,19 @@ class Message:
     def supersede(self) -> None:
         self._set(superseded=True)
 
+    def defer(self) -> None:
+        """It is held, so whoever sent it no longer waits for its line."""
+        self._set(queue=True)
+
+    def backdate(self, typed_at: float) -> None:
+        """It was made when the owner typed it, however much later relay read that."""
+        self._set(created_at=min(self.created_at, typed_at))
+
+    def reword(self, text: str, now: float, why: str = "edited") -> None:
+        """The caller stores this with `store.save_text`."""
+        self._set(text=text, fingerprint=None)
+        self.remark(now, why)
+
     def release(self) -> None:
         self._set(released=True)
 

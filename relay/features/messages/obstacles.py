@@ -1,6 +1,6 @@
 """What a message is waiting for, in a sentence that ends with the next step."""
 
-from relay.features.messages import brake, directory, handover, store
+from relay.features.messages import brake, directory, handover, holds, store
 from relay.features.messages.model import KIND, Message
 from relay.protocol.devices import OWNER
 from relay.protocol.states import Activity
@@ -25,6 +25,8 @@ def why_stuck(rt: Runtime, message: Message) -> str | None:
         return None
     if message.trouble:
         return message.trouble
+    if holds.get(rt, message.id):
+        return "it waits until the daemon has read the rest of the chat. See `relay status`."
     if message.is_here(rt.settings.here):
         return _in_the_way_here(rt, message) or _unread(rt, message)
     if message.delivered_at is not None:

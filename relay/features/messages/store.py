@@ -18,6 +18,7 @@ from relay.errors import RelayError
 from relay.features.messages import pending_files
 from relay.features.messages.model import Message
 from relay.protocol.header import Header
+from relay.protocol.ids import new_id
 from relay.runtime import Runtime
 from relay.store.database import MOST_COUNTED, Row
 
@@ -110,6 +111,14 @@ def save(rt: Runtime, message: Message) -> None:
     rt.db.execute(f"UPDATE messages SET {assignments} WHERE id = ?", (*row.values(), message.id))
     _touch(rt, message)
     _mirror(rt, message)
+
+
+def save_text(rt: Runtime, message: Message) -> None:
+    """A reader that found the old text, and has yet to claim it, must look again."""
+    sql = "UPDATE messages SET text = ?, fingerprint = ? WHERE id = ?"
+    rt.db.execute(sql, (message.text, message.fingerprint, message.id))
+    # Nobody holds a lock of this name, so the claim is void for whoever finds it from now on.
+    rt.db.execute("UPDATE untaken SET claimed_by = ? WHERE message_id = ?", (new_id(), message.id))
 
 
 @contextmanager

@@ -2,7 +2,14 @@
 
 import asyncio
 
-from relay.features.messages import cancellation, departures, downloads, handover, restoration
+from relay.features.messages import (
+    cancellation,
+    confirmation,
+    departures,
+    downloads,
+    handover,
+    restoration,
+)
 from relay.runtime import Runtime
 from relay.system import runner
 from relay.tasks import Task
@@ -26,5 +33,6 @@ async def finish_sends(rt: Runtime) -> None:
 TASKS = (
     Task("recovery", _recover),
     Task("restored commands", restoration.consult_senders),
+    Task("held orders", confirmation.keep),
     Task("files", downloads.run),
 )

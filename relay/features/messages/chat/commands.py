@@ -4,24 +4,28 @@ from functools import partial
 from typing import Any
 
 from relay.errors import RelayError, UsageError
+from relay.faces.chat import updates
+from relay.faces.chat.parser import parse_command
 from relay.faces.chat.part import ChatPart, Command, Said
+from relay.features.messages import store
 from relay.features.messages.backlog import BACKLOG
-from relay.features.messages.chat import matching, orders
+from relay.features.messages.chat import edits, matching, orders
 from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
 from relay.features.messages.events import announce
-from relay.features.messages.operations.control import Brake, cancel, pause, resume, retry, stop
+from relay.features.messages.operations.control import cancel, pause, resume, retry, stop
 from relay.features.messages.operations.history import history
 from relay.features.messages.operations.send import send
+from relay.features.messages.reactions import TYPED
 from relay.features.messages.updates import UPDATES
 from relay.features.messages.views import MessageView
 from relay.operations.context import Context
 from relay.operations.dispatch import call
-from relay.operations.models import Nothing
-from relay.operations.registry import Operation
 from relay.protocol.devices import OWNER
 from relay.protocol.header import parse_line
 from relay.protocol.text import excerpt
 from relay.protocol.times import span
+from relay.settings.routing import owner_id
+from relay.telegram import outbox
 
 RECENT = 10
 CHOICES = 10
@@ -52,8 +56,14 @@ def _send(context: Context, said: Said) -> str:
 def _sent(context: Context, said: Said, fields: dict[str, Any]) -> str:
     if said.files:
         raise UsageError("only your own orders take files, so nothing was sent. Use /to DEVICE.")
-    sent = call(send, context, fields)
-    verb = "Queued for" if fields.get("queue") else "Sent to"
+    rt, is_held = context.rt, orders.must_wait(context.rt, said)
+    with rt.db.transaction():
+        for piece in said.pieces:
+            outbox.remember(rt, TYPED, [context.id], said.place, piece)
+        if is_held and store.get(rt, context.id) is None:
+            orders.hold(rt, said, context.id)
+    sent = call(send, context, fields | {"text": said.marked(fields["text"])})
+    verb = "Queued for" if fields.get("queue") or is_held else "Sent to"
     if sent.duplicate:
         verb = "Already sent to"
     return f"{verb} {sent.message.recipient}:\n{sent.message.id}"
@@ -65,11 +75,11 @@ def _to(context: Context, said: Said) -> None:
 
 def _text(context: Context, said: Said) -> str | None:
     devices = context.rt.settings.table
-    if line := parse_line(said.text, devices):
+    if line := parse_line(said.plain, devices):
         header, text = line
         parties = {"from": header.sender.name, "to": header.recipient.name}
         return _sent(context, said, parties | {"type": header.type, "text": text})
-    orders.give(context, said, *parse_addressed(said.text, devices))
+    orders.give(context, said, *parse_addressed(said.plain, devices))
     return None
 
 
@@ -86,12 +96,12 @@ def _stop(context: Context, said: Said) -> str:
 def _amend(verb: str, context: Context, said: Said) -> str:
     rt = context.rt
     if said.rest.strip():
-        return _act(context, verb, said.rest)
+        return _act(context, said, verb, said.rest)
     if said.replied is None:
         raise UsageError(f"reply to a 명령's line with /{verb}, or write /{verb} ID. See /pending.")
     found = matching.commands_meant(rt, said, said.replied)
     if len(found) == 1:
-        return _act(context, verb, found[0].id)
+        return _act(context, said, verb, found[0].id)
     if found:
         choices = [f"{excerpt(m.text, 40)} ({m.status})\n/{verb}_{m.id}" for m in found[:CHOICES]]
         more = [f"… and {len(found) - CHOICES} more."] if len(found) > CHOICES else []
@@ -106,9 +116,13 @@ def _amend(verb: str, context: Context, said: Said) -> str:
     )
 
 
-def _act(context: Context, verb: str, message_id: str) -> str:
+def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
     if verb == "stop":
         return str(call(stop, context, {"id": message_id}))
+    if verb == "retry" and orders.must_wait(context.rt, said):
+        known = store.find(context.rt, message_id)
+        if known.via is None and not known.is_pending:
+            orders.hold(context.rt, said, known.id)
     done = call(retry if verb == "retry" else cancel, context, {"id": message_id})
     outcome = "Sent again" if verb == "retry" else "Cancelled"
     if done.asked:
@@ -116,8 +130,19 @@ def _act(context: Context, verb: str, message_id: str) -> str:
     return f"{outcome}: {excerpt(done.message.text, 60)}\n{done.message.id}"
 
 
-def _switch(operation: Operation[Nothing, Brake], context: Context, said: Said) -> str:
-    return str(call(operation, context, {}))
+def _pause(context: Context, said: Said) -> str:
+    return str(call(pause, context, {}))
+
+
+def _resume(context: Context, said: Said) -> str:
+    """A later /pause must not find that the agents have been woken meanwhile."""
+    for update in updates.unhandled(context.rt) if said.is_followed else ():
+        later = update.content.message
+        if later and later.is_from(owner_id(context.rt.settings)) and not later.is_forwarded:
+            typed = parse_command(later.formatted.plain)
+            if typed and typed.name == "pause":
+                return "Not resumed, because a /pause follows."
+    return str(call(resume, context, {}))
 
 
 def _help(context: Context) -> str:
@@ -144,10 +169,8 @@ CHAT = ChatPart(
     commands=[
         Command("recent", "The latest messages", _recent),
         Command("stop", "Stop the work on a 명령", _stop, acts=True),
-        Command("pause", "Wake no agent anywhere", partial(_switch, pause), acts=True),
-        Command(
-            "resume", "Undo /pause, and release the brake", partial(_switch, resume), acts=True
-        ),
+        Command("pause", "Wake no agent anywhere", _pause, acts=True),
+        Command("resume", "Undo /pause, and release the brake", _resume, acts=True),
         Command("to", "", _to, acts=True, in_menu=False),
         Command("send", "", _send, acts=True, in_menu=False),
         Command("retry", "", partial(_amend, "retry"), acts=True, in_menu=False),
@@ -155,5 +178,6 @@ CHAT = ChatPart(
     ],
     kinds=[BACKLOG, UPDATES],
     text=_text,
+    edited=edits.follow,
     help=_help,
 )

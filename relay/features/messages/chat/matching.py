@@ -12,6 +12,7 @@ from relay.features.messages import store
 from relay.features.messages.lines import LINE
 from relay.features.messages.model import Message
 from relay.features.messages.operations import history as history_operations
+from relay.features.messages.reactions import NOTE, TYPED
 from relay.features.messages.updates import UPDATES
 from relay.operations.context import Context
 from relay.operations.dispatch import call, parse
@@ -41,7 +42,8 @@ def shown(rt: Runtime, said: Said) -> list[Message]:
 
     This device knows its own posts by their ids, and another device's only by their words.
     """
-    ids = [subject for kind, subject in said.subjects if kind in (LINE.name, UPDATES.name)]
+    kinds = [kind.name for kind in (LINE, UPDATES, NOTE, TYPED)]
+    ids = [subject for kind, subject in said.subjects if kind in kinds]
     if not said.subjects and (replied := said.replied) and replied.is_from(said.sent.bot_id):
         for header in _headers(rt, replied.words):
             messages = store.newest_under(rt, header, SEARCHED)

@@ -6,9 +6,10 @@ from typing import Any
 from relay.errors import UsageError
 from relay.faces.chat import downloads
 from relay.faces.chat.part import Said
-from relay.features.messages import threads
+from relay.features.messages import confirmation, holds, store, threads
 from relay.features.messages.attachments import MOST_FILES
 from relay.features.messages.chat import matching
+from relay.features.messages.holds import Hold
 from relay.features.messages.lines import LINE
 from relay.features.messages.operations.send import order
 from relay.operations.context import Context
@@ -19,7 +20,10 @@ from relay.telegram import outbox
 
 
 def give(context: Context, said: Said, to: Address | None, text: str) -> None:
-    """With no address it follows up what it replies to, or else it is for this device."""
+    """With no address it follows up what it replies to, or else it is for this device.
+
+    `text` is the end of `said.plain`.
+    """
     rt, fields = context.rt, dict[str, Any]()
     worker, first = _thread(rt, said) or (None, None)
     quoted = [said.quote, said.forwarded]
@@ -33,13 +37,27 @@ def give(context: Context, said: Said, to: Address | None, text: str) -> None:
     if len(said.files) > MOST_FILES:
         raise UsageError(f"an order takes at most {MOST_FILES} files, so nothing was sent.")
     fields["files"] = [(file.name, file.data) for file in downloads.fetch(rt, said)]
-    fields["text"] = text if text.strip() else " ".join(f"📎 {file.name}" for file in said.files)
+    names = " ".join(f"📎 {file.name}" for file in said.files)
+    fields["text"] = said.marked(text) if text.strip() else names
     fields["quoted"] = "\n\n".join(filter(None, quoted)) or None
     # First, since a quick agent's 결과 has to find the message that it replies to.
     with rt.db.transaction():
         for piece in said.pieces:
             outbox.remember(rt, LINE, [context.id], said.place, piece)
+        if store.get(rt, context.id) is None:
+            hold(rt, said, context.id)
     call(order, context, fields | {"to": str(to or rt.settings.require_device())})
+
+
+def hold(rt: Runtime, said: Said, message_id: str) -> None:
+    """Call it before the message is sent, so that it is held from its first moment."""
+    holds.put(rt, Hold(message_id, "typed", said.place.bot, said.at))
+
+
+def must_wait(rt: Runtime, said: Said) -> bool:
+    """Whether a send or a retry is held too. Otherwise it goes now, and its outcome is told."""
+    is_behind_one = any(each.stage == "typed" for each in holds.oldest_first(rt))
+    return said.is_followed or is_behind_one or bool(confirmation.staleness(rt, said.at))
 
 
 def _thread(rt: Runtime, said: Said) -> tuple[Address, str] | None:
