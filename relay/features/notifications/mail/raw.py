@@ -20,9 +20,11 @@ _LONGEST_TEXT = 1 << 20
 _OUTLOOK = b"\xd0\xcf\x11\xe0"
 # A mail piped from a server may have "From " at the start of a paragraph, so the date counts too.
 _MBOX_SEPARATOR = re.compile(rb"\n(?=From \S+ +\w{3} \w{3} [^\n]{10,60}\n[\w-]+:)")
-# The headers of a mail, or of one that it forwards whole.
+# The headers of a mail, or of one that it forwards whole. With no blank line to end them, only
+# what stands before the sender or the subject is surely not the body.
 _HEADERS = re.compile(
-    rb"(\A(?:From [^:].*\n)?|^content-type: *message/rfc822.*\n(?:.+\n){0,20}\n)((?:.+\n)++)(?=\n)",
+    rb"(\A(?:From [^:].*\n)?|^content-type: *message/rfc822.*\n(?:.+\n){0,20}\n)"
+    rb"((?:.+\n)++(?=\n)|(?:.+\n)*(?=from:|subject:))",
     re.IGNORECASE | re.MULTILINE,
 )
 _NAME = re.compile(rb"^([^\s:][^\n:]{0,75}):", re.MULTILINE)
@@ -47,7 +49,7 @@ def read_mails(data: bytes) -> list[dict[str, str]]:
         raise RelayError("this is an Outlook .msg file. Save the mail as .eml, and pass that.")
     if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = webencodings.decode(data, "utf-8")[0].lstrip("\ufeff").encode()
-    data = re.sub(rb"\r+\n?", b"\n", data).lstrip()
+    data = re.sub(rb"\r\r?\n|\r", b"\n", data).lstrip()
     pieces = _MBOX_SEPARATOR.split(data) if data.startswith(b"From ") else [data]
     try:
         mails = (_HEADERS.sub(_well_formed, piece) for piece in pieces)
