@@ -140,11 +140,22 @@ class Runtime:
             self.clock.offset = self.db.recall(_CLOCK_OFFSET, 0.0)
 
     def redact(self, text: str) -> str:
-        """Mask the secrets in a text, or at least the bot tokens if the settings are broken."""
+        """Mask relay's own secrets and well-known credentials, in text that relay has lifted.
+
+        Call it before the text is cut or stored. With broken settings it knows only bot tokens.
+        """
         try:
             return self.settings.redact(text)
         except RelayError:
             return mask_tokens(text)
+
+    def mask_own_secrets(self, text: str) -> str:
+        """Mask only relay's own secrets.
+
+        The poster does so to all that it sends, even to a secret that is cut at a `…`. So only a
+        text that is about to be split, rendered or uploaded needs this call.
+        """
+        return self.settings.mask_own_secrets(text)
 
     def daemon_is_running(self) -> bool:
         return self.in_daemon or is_held(self.paths.daemon_lock)

@@ -19,7 +19,7 @@ def fenced(text: str) -> str:
 
 def as_displayed(text: str) -> str:
     """Return what a terminal would be left showing: no colours, and a progress bar's last state."""
-    lines = _OVERWRITTEN.sub("", re.sub(r"\r+(?=\n|\Z)", "", text))
+    lines = _OVERWRITTEN.sub("", re.sub(r"(?<!\r)\r+(?=\n|\Z)", "", text))
     return for_terminal(lines.replace("\0", "\n")).strip("\n").rstrip()
 
 

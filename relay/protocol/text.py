@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from typing import Literal
 
 LINE_LIMIT = 4096
 
@@ -12,6 +13,8 @@ _ESCAPES = re.compile(
     r"|\x1b[ -/]*[0-~]?"
 )
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Marks are no word characters, but for two half-width Japanese ones.
+_MANY_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32})")
 _BLANK_LETTERS = "\u115f\u1160\u2800\u3164\uffa0\ufffc"
 
 
@@ -35,13 +38,29 @@ def is_blank(text: str) -> bool:
 
 def composed(text: str) -> str:
     """Trim a name and join its Hangul, which macOS hands over in pieces."""
-    return unicodedata.normalize("NFC", text.strip())
+    return normalized("NFC", text.strip())
+
+
+def normalized(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
+    """Normalize in time proportional to the size.
+
+    Python sorts a run of combining marks in quadratic time, so a run longer than any language has
+    is taken in pieces.
+    """
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize(form, piece) for piece in _MANY_MARKS.split(text))
 
 
 def excerpt(text: str, width: int = 60) -> str:
     """Return the start of `text` on one line, for a table or an alert."""
-    flat = " ".join(for_terminal(text[: width * 20]).split())
-    return flat if len(flat) <= width else flat[: width - 1] + "…"
+    read = width * 20
+    flat = " ".join(for_terminal(text[:read]).split())
+    return (
+        flat
+        if len(flat) <= width and not text[read : read + 1].strip()
+        else flat[: width - 1] + "…"
+    )
 
 
 def units(text: str) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +19,7 @@ from pydantic_settings import (
 from relay.errors import RelayError, SettingsError
 from relay.protocol.addresses import nearest_agent_name
 from relay.protocol.devices import Devices
+from relay.protocol.masking import covered, own_spans
 from relay.protocol.times import moment
 from relay.settings.devices import TOKEN_PREFIX, build_table
 from relay.settings.fields import LOADING, AgentName, SettingsPath, Url
@@ -35,9 +37,14 @@ from relay.settings.sections.notifications import (
     QuietHours,
 )
 from relay.settings.sections.questions import ApprovalSettings
-from relay.settings.sources import Layer, Sources, Variable
+from relay.settings.sources import Layer, Sources, Variable, read_env_file
 from relay.settings.tables import Key
 
+SHARED_SECRET = "CLAW_WEBHOOK_SECRET"
+# Files in the state folder.
+GENERATED_TOKENS = ("http-token", "orders-token", "page-token")
+
+_SHORTEST_SECRET = 6
 _TOKEN = re.compile(r"\d{5,16}(?::|%3A)[\w-]{20,}")
 _SECRET_NAME = re.compile(
     r"(TELEGRAM|RELAY|WHOOING|CLAW)_\w*(TOKEN|SECRET|KEY|PASSWORD|WEBHOOK)\w*"
@@ -191,11 +198,25 @@ class Settings(BaseSettings):
         return moment(now).astimezone(ZoneInfo(self.timezone)).time() in self.quiet_hours
 
     def redact(self, text: str) -> str:
-        """Mask every secret that the settings know, and anything shaped like a bot token."""
-        text = mask_tokens(text)
-        for secret in self.secrets:
-            text = text.replace(secret, "<secret>")
-        return text
+        """Mask relay's own secrets and well-known credentials, in text that relay has lifted."""
+        from relay.protocol.credentials import credential_spans
+
+        return covered(text, [*own_spans(text, self.own_secrets()), *credential_spans(text)])
+
+    def mask_own_secrets(self, text: str) -> str:
+        """Mask only relay's own secrets, in text that somebody chose to send."""
+        return covered(text, own_spans(text, self.own_secrets()))
+
+    def own_secrets(self) -> list[str]:
+        """Return `secrets`, and the tokens in files, which may be made or replaced at any time."""
+        found = []
+        for name in GENERATED_TOKENS:
+            with suppress(OSError):
+                found.append((self.paths.state / name).read_text("utf-8-sig", "replace").strip())
+        if self.http.token_file:
+            with suppress(RelayError):
+                found.append(read_env_file(self.http.token_file).get(SHARED_SECRET, "").strip())
+        return [*self.secrets, *(token for token in found if len(token) >= _SHORTEST_SECRET)]
 
     def is_secret(self, name: str | Key) -> bool:
         """Whether the variable of this name, or the setting at this key, is a secret."""
@@ -208,7 +229,7 @@ class Settings(BaseSettings):
 
     @cached_property
     def secrets(self) -> list[str]:
-        """Every secret value in any layer, longest first."""
+        """Every secret value in any layer."""
         found = set(_secret_fields(self))
         for layer in self.sources.layers:
             for name, value in layer.variables.items():
@@ -216,17 +237,19 @@ class Settings(BaseSettings):
                     found.add(value.strip())
                 elif name.upper().endswith("_PROXY"):
                     found.add(value.strip() if "@" in value else "")
+        # A bot's id is public, so the rest of its token is a secret by itself.
+        found |= {value.partition(":")[2] for value in found if _TOKEN.fullmatch(value)}
         for url in [value for value in found if "@" in value]:
             try:
                 password = urlsplit(url if "//" in url else f"//{url}").password or ""
             except ValueError:
                 continue
             found |= {password, unquote(password)}
-        return sorted((secret for secret in found if len(secret) >= 6), key=len, reverse=True)
+        return [secret for secret in found if len(secret) >= _SHORTEST_SECRET]
 
 
 def mask_tokens(text: str) -> str:
-    """Mask anything shaped like a bot token."""
+    """Mask all that may be a bot token, in an error about settings that could not be read."""
     return _TOKEN.sub("<token>", text)
 
 

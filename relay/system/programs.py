@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Protocol
 
 from relay.errors import RelayError
-from relay.protocol.text import excerpt
+from relay.protocol.text import excerpt, for_terminal
 from relay.settings.model import Settings
 from relay.system.processes import Process, end_group
 
@@ -38,13 +38,13 @@ class Finished:
 
     @property
     def text(self) -> str:
-        """Its standard output, with no secret."""
-        return self._decode(self.stdout)
+        """Its standard output as it was, since that may be a result."""
+        return _decode(self.stdout)
 
     @property
     def output(self) -> str:
         """Its standard output and then its standard error, with no secret."""
-        return "\n".join(filter(None, (self.text, self._decode(self.stderr))))
+        return self.redact("\n".join(filter(None, (self.text, _decode(self.stderr)))))
 
     @property
     def ending(self) -> str:
@@ -52,12 +52,13 @@ class Finished:
 
     def problem(self) -> str:
         """Describe a failure on one line: how it ended, and its last words, with no secret."""
-        words = self._decode(self.stderr).strip() or self.text.strip()
+        words = self.redact(for_terminal(_decode(self.stderr).strip() or self.text.strip()))
         last = excerpt(" ".join(words.splitlines()[-3:]), 600)
         return f"{self.ending}: {last}" if last else self.ending
 
-    def _decode(self, data: bytes) -> str:
-        return self.redact(data.decode(errors="replace")).replace("\r\n", "\n").strip("\n")
+
+def _decode(data: bytes) -> str:
+    return data.decode(errors="replace").replace("\r\n", "\n").strip("\n")
 
 
 class CutShort(RelayError):
@@ -144,7 +145,11 @@ def end_orphan(pid_file: Path) -> None:
 
 
 def _without_secrets(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environ.items() if settings.redact(value) == value}
+    return {
+        name: value
+        for name, value in environ.items()
+        if not any(secret in value for secret in settings.secrets)
+    }
 
 
 class _Pipes:

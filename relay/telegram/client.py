@@ -1,4 +1,7 @@
-"""The daemon's Bot API client, on aiogram. Call `import_aiogram` before importing it."""
+"""The daemon's Bot API client, on aiogram. Call `import_aiogram` before importing it.
+
+It polls and carries parcels. Text for a person goes through the poster, which masks it.
+"""
 
 import socket
 import time

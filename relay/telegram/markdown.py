@@ -1,55 +1,80 @@
 """Markdown as plain text and Telegram's entities, which no text can break as it can markup."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from relay.protocol.emphasis import bold_before_particles
 from relay.protocol.text import split, units
-from relay.telegram.post import Entity, Post
+from relay.telegram.post import Entity, Post, written_out
 
 # The rules left out would drop characters of paths, patterns and logs that were never Markdown.
-_PARSER = MarkdownIt("js-default").disable(["escape", "entity", "reference", "table", "lheading"])
+_PARSER = MarkdownIt("js-default").disable(["escape", "entity", "reference", "lheading"])
 _PARSER.use(bold_before_particles)
 _STYLES = {"strong": "bold", "heading": "bold", "em": "italic", "s": "strikethrough"}
+# Telegram ignores a message's entities past this many.
+MOST_ENTITIES = 100
+# It refuses a link whose host has no dot, such as localhost.
+_LINKABLE = re.compile(r"https?://[\w-]{1,63}(\.[\w-]{1,63}){1,9}(:\d{1,5})?([/?#].{0,500})?")
+_LONGEST_LABEL = 60
 
 
-def render(markdown: str, prefix: str, room: int) -> list[Post]:
-    """Return posts that each hold `prefix` and at most `room` units of the text."""
-    page, root = _Page(), SyntaxTreeNode(_PARSER.parse(markdown))
-    page.blocks(root, "", "\n\n")
-    if not page.text.strip():
-        page = _Page(markdown)
-    posts, start, shift = [], 0, units(prefix)
-    for part in split(page.text, room):
-        end, entities = start + units(part), []
-        for entity in page.entities:
-            first, last = (
-                max(entity["offset"], start),
-                min(entity["offset"] + entity["length"], end),
-            )
-            if first < last:
-                entities.append(entity | {"offset": first - start + shift, "length": last - first})
-        posts.append(Post(prefix + part, sorted(entities, key=lambda each: each["offset"])))
-        start = end
-    return posts
+def render(markdown: str, prefix: str, room: int) -> Iterator[Post]:
+    """Yield posts that each hold `prefix` and at most `room` units of the text."""
+    page = _Page(re.split(r"\r\n?|\n", markdown))
+    page.blocks(SyntaxTreeNode(_PARSER.parse(markdown)), "", "\n\n")
+    text, marks = (page.text, page.marks) if page.text.strip() else (markdown, [])
+    marks.sort(key=lambda mark: mark.start)
+    start = 0
+    while start < len(text):
+        marks = [mark for mark in marks if mark.end > max(start, mark.start)]
+        window = text[start : start + room + 1]
+        part = next(split(window, _room_for_text(window, start, marks, room)))
+        entities = []
+        for mark in marks[:MOST_ENTITIES]:
+            first, last = max(0, mark.start - start), mark.end - start
+            if length := units(part[first:last]):
+                offset = units(prefix + part[:first])
+                entities.append(mark.entity | {"offset": offset, "length": length})
+        yield Post(prefix + part, entities)
+        start += len(part)
+
+
+class _Mark(NamedTuple):
+    start: int
+    end: int
+    entity: Entity
+
+
+def _room_for_text(window: str, start: int, marks: Sequence[_Mark], room: int) -> int:
+    """End a post before its entities are too many, and leave room for `Post.plain`'s addresses."""
+    for count, mark in enumerate(marks, 1):
+        if (offset := units(window[: max(0, mark.start - start)])) >= room:
+            break
+        url = mark.entity.get("url")
+        room -= units(written_out(url)) if url else 0
+        if offset and (count > MOST_ENTITIES or (url and offset + mark.end - mark.start > room)):
+            return offset
+    return max(room, 2)
 
 
 @dataclass
 class _Page:
+    source: list[str]
     text: str = ""
-    entities: list[Entity] = field(default_factory=list)
+    marks: list[_Mark] = field(default_factory=list)
 
     @contextmanager
     def marked(self, kind: str, **details: str) -> Iterator[None]:
-        start = units(self.text)
+        start = len(self.text)
         yield
-        length = units(self.text) - start
-        self.entities.append({"type": kind, "offset": start, "length": length, **details})
+        self.marks.append(_Mark(start, len(self.text), {"type": kind, **details}))
 
     def blocks(self, parent: SyntaxTreeNode, indent: str, gap: str) -> None:
         for number, node in enumerate(parent.children):
@@ -83,6 +108,8 @@ class _Page:
             case "blockquote":
                 self.text += "> "
                 self.blocks(node, indent, "\n")
+            case "table":
+                self.table(node, indent)
             case "link" | "image":
                 self.link(node, indent)
             case "strong" | "em" if self.is_literal(node):
@@ -110,9 +137,32 @@ class _Page:
         url = str(node.attrs.get("href", node.attrs.get("src")))
         if node.markup == "autolink":
             self.inline(node, indent)
-        elif url.startswith(("https://", "http://")) and node.children:
+        elif _LINKABLE.fullmatch(url) and any(each.content for each in node.walk() if each.token):
             with self.marked("text_link", url=url):
                 self.inline(node, indent)
-        else:  # A path, as agents link to files.
+        else:
             self.inline(node, indent)
-            self.text += f" ({_PARSER.normalizeLinkText(url)})"
+            self.text += written_out(url if "://" in url else _PARSER.normalizeLinkText(url))
+
+    def table(self, node: SyntaxTreeNode, indent: str) -> None:
+        """Write each row as an item with a line for each cell. Columns do not fit a phone."""
+        head, *rows = [row for section in node.children for row in section.children]
+        labels = [cell.children[0] for cell in head.children]
+        # Long headings are written once, as a row of their own.
+        if not rows or any(len(label.content) > _LONGEST_LABEL for label in labels):
+            rows, labels = [head, *rows], []
+        for number, row in enumerate(rows):
+            self.text += f"\n{indent}• " if number else "• "
+            line = self.source[row.map[0] if row.map else 0].lstrip("> \t").strip()
+            # The parser drops the cells that have no heading, as when a command has a pipe.
+            if len(re.findall(r"(?<!\\)\|", line.strip("|"))) >= len(head.children):
+                self.text += line
+                continue
+            cells = [cell.children[0] for cell in row.children]
+            filled = [(label, cell) for label, cell in zip_longest(labels, cells) if cell.content]
+            for place, (label, cell) in enumerate(filled):
+                self.text += f"\n{indent}   " if place else ""
+                if label and label.content:
+                    self.inline(label, indent)
+                    self.text += ": "
+                self.inline(cell, indent)

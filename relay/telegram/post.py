@@ -83,9 +83,22 @@ class Post:
         fields |= {"document": self.file, "disable_content_type_detection": True}
         return "sendDocument", fields | {"caption": self.text}
 
+    def plain(self) -> Self:
+        """Return it with no formatting and no photo. Each link's address follows its words."""
+        data = self.text.encode("utf-16-le", "surrogatepass")
+        links = [(e["offset"] + e["length"], e["url"]) for e in self.entities if "url" in e]
+        for end, url in sorted(links, reverse=True):
+            data = data[: 2 * end] + written_out(url).encode("utf-16-le") + data[2 * end :]
+        return replace(self, text=data.decode("utf-16-le", "replace"), entities=(), photo=False)
+
     def as_edit(self) -> dict[str, Any]:
         """Return the parameters of `editMessageText`."""
         return replace(self, reply_to=None, silent=False).request()[1]
+
+
+def written_out(url: str) -> str:
+    """Return what follows a link's words when they cannot be a link."""
+    return f" ({url})"
 
 
 class Sent(NamedTuple):

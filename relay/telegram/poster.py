@@ -15,6 +15,7 @@ from relay.store.database import Database
 from relay.system.connections import Connections
 from relay.telegram.clock import Clock
 from relay.telegram.failures import Moved, Refused, Uncertain, read_reply
+from relay.telegram.masking import masked_request
 from relay.telegram.post import Post, Sent, Upload
 
 ANSWER_SECONDS = 20.0
@@ -29,7 +30,7 @@ class Poster:
     def __init__(self, settings: Settings, clock: Clock, db: Database) -> None:
         self._prefix = urlsplit(settings.api_url).path
         self._connections = Connections(settings, settings.api_url)
-        self._clock, self._db = clock, db
+        self._settings, self._clock, self._db = settings, clock, db
 
     def post(self, route: Route, post: Post) -> Sent:
         """Post one message. If Telegram refuses its looks, it goes as a document or plain text."""
@@ -38,7 +39,7 @@ class Poster:
         except Refused as refusal:
             if refusal.code != 400 or not (post.photo or post.entities):
                 raise
-        return self._post(route, replace(post, photo=False, entities=()))
+        return self._post(route, post.plain())
 
     def download(self, bot: Bot, file_id: str) -> bytes:
         """Fetch a file of at most 20 MiB."""
@@ -57,9 +58,12 @@ class Poster:
         *,
         timeout: float = ANSWER_SECONDS,
     ) -> Any:
-        """Call any method, and return its result. A Route supplies `chat_id`."""
+        """Call any method, and return its result. A Route supplies `chat_id`.
+
+        All that a person reads in Telegram passes here, and has relay's own secrets masked.
+        """
         bot = target.bot if isinstance(target, Route) else target
-        fields = dict(parameters or {})
+        fields = masked_request(parameters or {}, self._settings.own_secrets())
         if isinstance(target, Route):
             fields["chat_id"] = target.chat_id
         if any(isinstance(value, Upload) for value in fields.values()):

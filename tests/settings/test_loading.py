@@ -8,7 +8,7 @@ from relay.settings.network import proxy_url
 from relay.settings.routing import owner_id, route
 
 TOKEN = "1234567890:" + "Ab-_9" * 7
-OTHER = "2234567890:" + "Zz-_1" * 7
+OTHER = "2234567890:AA" + "Z-_" * 11
 ENV = f"# 윈도우 봇\nTELEGRAM_BOT_TOKEN_WSL={TOKEN}\nTELEGRAM_CHAT_ID=42\n"
 TOML = '# 이 기계\ndevice = "본진"\n'
 

@@ -8,19 +8,19 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from relay.errors import SettingsError
+from relay.protocol.masking import TOKEN_START
 from relay.protocol.times import MINUTE
-from relay.settings.model import Settings
+from relay.settings.model import GENERATED_TOKENS, SHARED_SECRET, Settings
 from relay.settings.sources import read_env_file
 from relay.store.files import disk_error, make_private_folder, write_atomically
 
 PART = "http"
-SHARED_SECRET = "CLAW_WEBHOOK_SECRET"
 TICKET_SECONDS = 10 * MINUTE
 
 
 @dataclass(frozen=True)
 class Access:
-    """Producers hold `token`. Only `orders_token` may give orders to agents and read their results.
+    """Producers hold `token`, which only posts. `orders_token` also reads, and gives orders.
 
     Neither reaches a browser. A short-lived ticket buys a cookie for the page alone, and both are
     signed with `page_secret`, which is never shown.
@@ -33,10 +33,11 @@ class Access:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """A token that the settings do not give is generated, and kept in the state folder."""
+        producers, orders, page = GENERATED_TOKENS
         return cls(
-            _given_token(settings) or _generated(settings, "http-token"),
-            _generated(settings, "orders-token"),
-            _generated(settings, "page-token"),
+            _given_token(settings) or _generated(settings, producers),
+            _generated(settings, orders),
+            _generated(settings, page),
         )
 
     def may_produce(self, token: str) -> bool:
@@ -58,20 +59,13 @@ class Access:
     def accepts_cookie(self, cookie: str) -> bool:
         return _same(cookie, self.cookie())
 
-    def accepts_old_cookie(self, cookie: str) -> bool:
-        """Whether it is of the older kind, which anyone with the producers' token can make."""
-        return _same(cookie, _signature(self.token, "cookie"))
-
     def _ticket(self, expires: str) -> str:
         return f"{expires}.{self._sign(f'ticket {expires}')}"
 
     def _sign(self, text: str) -> str:
         """The token is in the key too, so that changing it signs every browser out."""
-        return _signature(f"{self.page_secret} {self.token}", text)
-
-
-def _signature(key: str, text: str) -> str:
-    return hmac.digest(_bytes(key), _bytes(text), "sha256")[:16].hex()
+        key = f"{self.page_secret} {self.token}"
+        return hmac.digest(_bytes(key), _bytes(text), "sha256")[:16].hex()
 
 
 def _given_token(settings: Settings) -> str | None:
@@ -94,8 +88,9 @@ def _generated(settings: Settings, name: str) -> str:
     try:
         if not path.exists():
             make_private_folder(path.parent)
+            new = TOKEN_START + secrets.token_hex(24)
             with suppress(FileExistsError):  # The daemon and `relay web` may both be first.
-                write_atomically(path, secrets.token_hex(24).encode(), overwrite=False)
+                write_atomically(path, new.encode(), overwrite=False)
         token = path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError as error:
         raise disk_error(path, error) from None

@@ -116,7 +116,7 @@ def _carry_out(rt: Runtime, agent: Agent, effect: Effect) -> None:
         case Act.CONFIRM_STOP:
             cancellation.confirm_stop(rt, effect.id)
         case Act.ANSWER:
-            replies.answer(rt, messages.find(rt, effect.id), rt.redact(effect.text))
+            replies.answer(rt, messages.find(rt, effect.id), effect.text)
         case Act.STALL:
             trouble = rt.health.parts.get(f"agent {agent.name}")
             cause = f" ({trouble.problem})" if trouble and trouble.problem else ""

@@ -1,5 +1,6 @@
 """What the owner reads about a check, a device or a wrapped command."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
@@ -7,7 +8,7 @@ from zoneinfo import ZoneInfo
 from relay.features.checks.model import Check, News, Timetable
 from relay.features.checks.outages import Outage
 from relay.features.notifications.model import Change, Draft, mended
-from relay.protocol.output import fenced, quoted_ends
+from relay.protocol.output import as_displayed, fenced, quoted_ends
 from relay.protocol.text import excerpt
 from relay.protocol.times import LONGEST, MINUTE, moment, parse_duration, span
 from relay.settings.model import Settings
@@ -60,8 +61,10 @@ def run_report(settings: Settings, command: Sequence[str], ending: Ending, lead:
 
 def _text(settings: Settings, output: bytes) -> str:
     # Where the output was cut there may be half of a secret, which could not be masked.
-    start = 256 if len(output) == KEPT_BYTES else 0
-    return settings.redact(output.decode(errors="replace"))[start:]
+    text = output.decode(errors="replace")
+    if len(output) == KEPT_BYTES:
+        text = re.sub(r"\A\S{0,4096}", "", text[256:])
+    return settings.redact(as_displayed(text))
 
 
 def _change(title: str, body: str, source: str, news: News) -> Draft:

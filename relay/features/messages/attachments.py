@@ -3,12 +3,12 @@
 import hashlib
 import re
 import stat
-import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from relay.errors import RelayError
 from relay.features.messages.model import Attachment, Message
+from relay.protocol.text import normalized
 from relay.runtime import Runtime
 from relay.store.files import disk_error, make_private_folder, write_atomically
 
@@ -31,7 +31,7 @@ def safe_names(names: Iterable[str]) -> list[str]:
     """Make names that are distinct, stay in their folder, and pass for no option or dotfile."""
     taken: dict[str, str] = {}
     for name in names:
-        base = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])
+        base = normalized("NFC", re.split(r"[/\\]", name)[-1])
         plain = re.sub(r"[^\w .,+=@()\[\]-]", "_", base).lstrip(" .-").rstrip(" .") or "file"
         suffix = Path(plain).suffix if len(Path(plain).suffix) <= 10 else ""
         stem = plain.removesuffix(suffix).encode()[:_LONGEST_NAME].decode(errors="ignore")

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from relay.errors import RelayError
 from relay.features.messages.attachments import folder_of
 from relay.features.messages.model import Attachment, Message
 from relay.protocol.devices import OWNER
-from relay.protocol.header import Header
+from relay.protocol.header import Header, MessageType
 from relay.protocol.lines import MOST_PARTS, compose
 from relay.protocol.text import LINE_LIMIT, strip_escapes, units
 from relay.runtime import Runtime
@@ -64,12 +65,23 @@ def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
     if OWNER.name not in (message.sender, message.recipient):
         # Telegram recompresses a photo, so the device needs the document as well.
         found += [partial(attached, f, photo=True) for f in message.files if _is_picture(f)]
-    parts, whole = (_readable if for_owner else _plain)(header, message.shown_text)
+    parts, whole = (_readable if for_owner else _plain)(
+        header, masked(rt, message.type, message.shown_text)
+    )
     found += [partial(replace, part, reply_to=reply_to, silent=silent) for part in parts]
     if whole is not None:
         text = Upload("message.txt", whole.encode())
         found.append(partial(Post, str(header), file=text, reply_to=reply_to, silent=True))
     return found
+
+
+def masked(rt: Runtime, kind: MessageType, text: str) -> str:
+    """Return a message's text for the chat, before any cut can part a secret.
+
+    A 결과 is often a program's output or an agent's last words, which nobody chose to post.
+    """
+    mask = rt.redact if kind is MessageType.RESULT else rt.mask_own_secrets
+    return mask(strip_escapes(text))
 
 
 def _is_picture(file: Attachment) -> bool:
@@ -81,14 +93,13 @@ def _plain(header: Header, text: str) -> tuple[list[Post], str | None]:
     return [Post(part) for part in line.parts], line.document
 
 
-def _readable(header: Header, text: str) -> tuple[list[Post], str | None]:
+def _readable(header: Header, shown: str) -> tuple[list[Post], str | None]:
     """Like `_plain`, for a person who reads an agent's Markdown."""
     from relay.telegram.markdown import render
 
-    shown = strip_escapes(text)
     prefix = f"{header}\n" if "\n" in shown.strip() else f"{header} "
     start = shown[: MOST_PARTS * LINE_LIMIT]
-    parts = render(start, prefix, LINE_LIMIT - units(prefix) - 1)
+    parts = list(islice(render(start, prefix, LINE_LIMIT - units(prefix) - 1), MOST_PARTS + 1))
     if start == shown and len(parts) <= MOST_PARTS:
         return parts, None
     return [replace(parts[0], text=f"{parts[0].text}…")], shown

@@ -95,7 +95,7 @@ class Recent(Result):
     "notify.notification_recent",
     read_only=True,
     tool="notification_recent",
-    http=Endpoint("GET", "/api/notifications/recent", for_producers=True),
+    http=Endpoint("GET", "/api/notifications/recent"),
 )
 def notification_recent(context: Context, request: RecentRequest) -> Recent:
     """Read the notification log, newest first.

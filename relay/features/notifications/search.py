@@ -10,6 +10,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from relay.protocol.text import normalized
 from relay.store.database import Row
 
 _CACHED_LENGTH = 24
@@ -20,7 +21,7 @@ _WORD = re.compile(r"[^\x00-\x2f\x3a-\x60\x7b-\x7f\s]+")
 
 def fold(text: str) -> str:
     """Make texts equal that differ only by case, width or how their Hangul is composed."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    return normalized("NFKC", text).casefold()
 
 
 def skeleton(name: str) -> str:

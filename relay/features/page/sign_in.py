@@ -1,11 +1,11 @@
-"""Who is at the browser. The owner may do everything, and a viewer only look at some things."""
+"""Who is at the browser. The owner may do everything, and the orders token look at some things."""
 
 from html import escape
 
 from aiohttp import web
 
 from relay.faces.web.access import Access
-from relay.faces.web.routing import PRODUCERS, Gate, Route, needs_token
+from relay.faces.web.routing import ORDERS, Gate, Route
 from relay.protocol.times import DAY
 
 COOKIE_SECONDS = 365 * DAY
@@ -16,12 +16,7 @@ def is_owner(request: web.Request, access: Access) -> bool:
 
 
 def is_viewer(request: web.Request, access: Access) -> bool:
-    """Whoever has the producers' token counts as one, since an old cookie is made from it."""
-    return (
-        is_owner(request, access)
-        or access.accepts_old_cookie(_cookie(request))
-        or PRODUCERS.admits(request, access)
-    )
+    return is_owner(request, access) or ORDERS.admits(request, access)
 
 
 class Door:
@@ -51,7 +46,7 @@ class Door:
 
     def _signed_out(self, request: web.Request) -> web.Response:
         if request.path != "/sign-in" and "text/html" not in request.headers.get("Accept", ""):
-            return needs_token(request)
+            return ORDERS.refuse(request)
         page = (
             '<!doctype html><meta name="color-scheme" content="light dark">'
             '<meta name="viewport" content="width=device-width"><title>relay</title>'

@@ -18,12 +18,16 @@ from relay.features.questions.prompts import (
 )
 from relay.operations.context import Context
 from relay.operations.steps import block
+from relay.protocol.credentials import credential_spans
 from relay.protocol.ids import new_id
+from relay.protocol.masking import covered, own_spans
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.sections.questions import LONGEST_APPROVAL
 
 __all__ = ["Decision", "Prompt", "decide", "prompt_over"]
+
+_MASKED = "\nrelay has masked credentials below. The call itself has them."
 
 
 def decide(rt: Runtime, prompt: Prompt, is_settled: Callable[[], bool]) -> Decision | None:
@@ -34,7 +38,7 @@ def decide(rt: Runtime, prompt: Prompt, is_settled: Callable[[], bool]) -> Decis
     settings = rt.settings.approvals
     if not settings.enabled:
         return None
-    detail = rt.redact(spelled_out(prompt.tool_input))
+    detail = _masked(rt, whole := spelled_out(prompt.tool_input))
     if len(detail) > LONGEST_TEXT or not (prompt.shows_meanwhile or prompt.begun_by_relay):
         _leave_with_keyboard(rt, prompt, detail)
         return None
@@ -46,7 +50,7 @@ def decide(rt: Runtime, prompt: Prompt, is_settled: Callable[[], bool]) -> Decis
         question = Question(
             id=new_id(),
             asker=_address(rt, prompt),
-            text=rt.redact(f"In {_folder(rt, prompt)}: {text}"),
+            text=_masked(rt, f"In {_folder(rt, prompt)}: {text}"),
             detail=detail,
             choices=choices,
             is_approval=detail is not None,
@@ -56,8 +60,9 @@ def decide(rt: Runtime, prompt: Prompt, is_settled: Callable[[], bool]) -> Decis
         return block(asker.ask(Context(rt), question, is_settled=is_settled)).outcome
 
     if prompt.tool_name == "AskUserQuestion":
-        return _choose(prompt, ask)
-    return _verdict(ask(f"may it use {on_one_line(prompt.tool_name)}?", ALLOW, DENY, detail=detail))
+        return _choose(rt, prompt, ask)
+    text = f"may it use {on_one_line(prompt.tool_name)}?{'' if detail == whole else _MASKED}"
+    return _verdict(ask(text, ALLOW, DENY, detail=detail))
 
 
 def prompt_over(rt: Runtime, agent: str) -> None:
@@ -75,6 +80,11 @@ def tell_of_keyboard_prompts(rt: Runtime) -> bool:
     return due is not None
 
 
+def _masked(rt: Runtime, text: str) -> str:
+    own = own_spans(text, rt.settings.own_secrets())
+    return covered(text, [*own, *credential_spans(text, to_approve=True)])
+
+
 def _verdict(outcome: Outcome) -> Decision | None:
     if outcome.state is not State.ANSWERED:
         return None
@@ -84,11 +94,11 @@ def _verdict(outcome: Outcome) -> Decision | None:
     return Decision(allow=False, message=f"The owner denied this.{words}")
 
 
-def _choose(prompt: Prompt, ask: Callable[..., Outcome]) -> Decision | None:
+def _choose(rt: Runtime, prompt: Prompt, ask: Callable[..., Outcome]) -> Decision | None:
     """Put Claude Code's own questions, one after another. Words are an answer of one's own."""
     answers = {}
     for each in TypeAdapter(list[MultipleChoice]).validate_python(prompt.tool_input["questions"]):
-        labels = {on_one_line(option.label): option.label for option in each.options}
+        labels = {rt.redact(on_one_line(option.label)): option.label for option in each.options}
         outcome = ask(visible(each.wording()), *labels)
         if outcome.answer is None:
             return None

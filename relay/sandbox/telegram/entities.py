@@ -11,7 +11,9 @@ TYPES = frozenset(
     {"bold", "italic", "underline", "strikethrough", "spoiler", "code", "pre", "text_link"}
     | {"blockquote", "expandable_blockquote", "url", "mention", "hashtag", "bot_command"}
 )
-_LINK = re.compile(r"(https?|tg)://\S+")
+MOST_ENTITIES = 100
+# A host needs a dot, so `localhost` will not do.
+_LINK = re.compile(r"tg://\S+|https?://([^\s/?#]*@)?[^\s/?#@.:]+\.[^\s/?#@]+([/?#]\S*)?")
 
 
 def units(text: str) -> int:
@@ -44,7 +46,7 @@ def entities(params: Params, key: str, raw: str) -> tuple[Json, ...]:
             raise bad_request(f"entity URL '{entity.text('url')}' is invalid: Wrong HTTP URL")
         if length := places[end] - places[start]:
             kept.append(entity.values | {"offset": places[start], "length": length})
-    return tuple(kept)
+    return tuple(kept[:MOST_ENTITIES])  # The rest are dropped in silence.
 
 
 def _places(raw: str) -> dict[int, int]:

@@ -14,22 +14,36 @@ def cookie_of(server):
 
 
 def forged(text):
-    """What anyone who has the producers' token can sign, as the release did."""
+    """What anyone who has the producers' token can sign."""
     return hmac.digest(TOKEN.encode(), text.encode(), "sha256")[:16].hex()
 
 
-def test_an_old_cookie_or_a_token_reads_the_log_and_changes_nothing(server, macbook):
-    old = {"token": None, "Cookie": f"relay{macbook.port}={forged('cookie')}"}
-    for who in (old, {"token": TOKEN}, {"token": macbook.ok("web", "--orders-token")}):
-        assert server.ask("/", **who).status == 200
-        assert server.ask("/page/call/page.notifications", {}, **who).status == 200
-        assert server.ask("/page/file/0/a", **who).status == 401
+def test_the_producers_token_reads_nothing_and_signs_no_cookie(server, macbook):
+    cookie = {"token": None, "Cookie": f"relay{macbook.port}={forged('cookie')}"}
+    ticket = f"/sign-in?ticket=9999999999.{forged('ticket 9999999999')}"
+    for who in (cookie, {"token": TOKEN}):
+        for path in ("/", "/api/live", "/page/changes", "/api/notifications/recent", ticket):
+            assert server.ask(path, **who).status == 401
         for each in offered_to(server.rt, Face.PAGE):
-            if not each.read_only or each.name.startswith(("looking", "finance", "page.mess")):
-                refused = server.ask(f"/page/call/{each.name}", {}, Origin=macbook.url, **who)
-                assert (refused.status, "on macbook" in refused.json["error"]) == (401, True)
-        entered = server.ask(f"/sign-in?ticket=9999999999.{forged('ticket 9999999999')}", **who)
-        assert (entered.status, entered.headers["Set-Cookie"]) == (303, None)
+            refused = server.ask(f"/page/call/{each.name}", {}, Origin=macbook.url, **who)
+            assert refused.status == 401
+    reads = [each for each in offered_to(server.rt, Face.HTTP) if each.read_only]
+    assert reads
+    assert not any(each.http.for_producers for each in reads)
+    assert server.ask("/openapi.json").status == 200
+
+
+def test_the_orders_token_reads_the_log_and_changes_nothing_on_the_page(server, macbook):
+    token = macbook.ok("web", "--orders-token")
+    assert server.ask("/", token=token).status == 200
+    assert server.ask("/page/call/page.notifications", {}, token=token).status == 200
+    assert server.ask("/page/file/0/a", token=token).status == 401
+    for each in offered_to(server.rt, Face.PAGE):
+        if not each.read_only or each.name.startswith(("looking", "finance", "page.mess")):
+            refused = server.ask(f"/page/call/{each.name}", {}, Origin=macbook.url, token=token)
+            assert (refused.status, "on macbook" in refused.json["error"]) == (401, True)
+    entered = server.ask("/sign-in?ticket=1.0", token=token)
+    assert (entered.status, entered.headers["Set-Cookie"]) == (303, None)
 
 
 def test_an_action_needs_the_pages_own_origin(server, macbook):
@@ -48,15 +62,3 @@ def test_an_action_needs_the_pages_own_origin(server, macbook):
 def test_an_old_link_leads_on_or_names_the_machine(server):
     assert server.ask("/sign-in?ticket=1.0", token=None, Cookie=cookie_of(server)).status == 303
     assert b"<code>relay web</code> on macbook" in server.ask("/sign-in?ticket=1", token=None).data
-
-
-def test_a_browser_with_an_old_cookie_is_told_how_to_go_on(visit, macbook):
-    macbook.set(RELAY_HTTP__TOKEN=TOKEN)
-    macbook.ok("notify", "create", "still here", "--no-push")
-    owner = visit(macbook)
-    name = f"relay{macbook.port}"
-    owner.page.context.add_cookies([{"name": name, "value": forged("cookie"), "url": macbook.url}])
-    owner.page.reload()
-    owner.sees("still here")
-    owner.follow("Messages")
-    owner.sees("Run `relay web` on macbook")
