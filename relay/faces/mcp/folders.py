@@ -1,11 +1,9 @@
 """Which paths a tool call may name."""
 
-import os
 from pathlib import Path
 
 from relay.errors import RelayError
 from relay.operations.context import Context
-from relay.settings.plugin import plugin_folder
 from relay.store.files import real_path
 
 
@@ -23,24 +21,4 @@ def confine(context: Context, given: Path) -> Path:
             f"{shown} is outside the working folder, {context.cwd}. Use a path inside it, or ask "
             f"the owner to add its folder to mcp.allow_folders in {rt.paths.toml}."
         )
-    if _holds_secrets(context, path):
-        raise RelayError(f"{shown} is one of relay's own files, which hold secrets. Leave it out.")
     return path
-
-
-def _holds_secrets(context: Context, path: Path) -> bool:
-    """Compare files and not names, since macOS takes a name in any letter case."""
-    rt = context.rt
-    files = [*rt.settings.sources.files, plugin_folder(rt.environ) / ".env"]
-    files += [rt.settings.http.token_file] if rt.settings.http.token_file else []
-    folders = (rt.paths.config, rt.paths.state)
-    if any(_same(path, file) for file in files):
-        return True
-    return os.path.isfile(path) and any(_same(path.parent, folder) for folder in folders)
-
-
-def _same(one: Path, other: Path) -> bool:
-    try:
-        return one.samefile(other)
-    except OSError:
-        return False

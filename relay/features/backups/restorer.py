@@ -14,6 +14,7 @@ from relay.feature import Slot
 from relay.features.backups import reader
 from relay.features.backups.model import Manifest, is_token, stored_in
 from relay.features.setup.settings_files import Draft
+from relay.protocol.credentials import MARK
 from relay.runtime import Runtime
 from relay.settings.loading import load
 from relay.settings.paths import Paths
@@ -123,8 +124,9 @@ def _carry_secrets_over(
         else:
             put(document, key, value)
             restored.write_bytes(document.as_string().encode())
-    if "<secret>" in (text := document.as_string()) or "<token>" in text:
-        warn(f"{present} has <secret> or <token> where a secret was. Put those back.")
+    text = document.as_string()
+    if marks := [mark for mark in ("<secret>", "<token>", MARK) if mark in text]:
+        warn(f"{present} has {' or '.join(marks)} where a secret was. Put those back.")
 
 
 def _add_missing_variables(rt: Runtime, manifest: Manifest) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from relay.errors import RelayError
@@ -17,6 +17,8 @@ MOST_FILES = 10
 _LONGEST_NAME = 200  # bytes
 
 Contents = Sequence[tuple[Attachment, bytes]]
+# Raises RelayError for a file that may not go.
+Vet = Callable[[Path, bytes], None]
 
 
 def folder_of(rt: Runtime, message_id: str) -> Path:
@@ -43,11 +45,15 @@ def safe_names(names: Iterable[str]) -> list[str]:
     return list(taken.values())
 
 
-def read_files(paths: Sequence[Path]) -> Contents:
+def read_files(paths: Sequence[Path], vet: Vet | None = None) -> Contents:
     """Read the files to be sent, refusing any that the destination could not fetch."""
     if len(paths) > MOST_FILES:
         raise RelayError(f"a message takes at most {MOST_FILES} files. Put them in an archive.")
-    return describe([(path.name, _read(path)) for path in paths])
+    files = [(path, _read(path)) for path in paths]
+    if vet:
+        for path, data in files:
+            vet(path, data)
+    return describe([(path.name, data) for path, data in files])
 
 
 def describe(files: Sequence[tuple[str, bytes]]) -> Contents:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from relay.errors import RelayError
 from relay.features.messages import attachments, departures, expiry, guards, posts, results, store
-from relay.features.messages.attachments import Contents
+from relay.features.messages.attachments import Contents, Vet
 from relay.features.messages.departures import has_line
 from relay.features.messages.events import announce
 from relay.features.messages.model import (
@@ -40,6 +40,7 @@ class Draft:
     from_agent: str | None = None
     to_agent: str | None = None
     files: Sequence[Path] = ()
+    vet: Vet | None = None
     quoted: str | None = None
     # The message that its sender has in hand, whose chain it continues.
     handling: str | None = None
@@ -63,7 +64,7 @@ def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None
     # further step could fail, on a full disk say, and exit 1 would be a lie.
     if (earlier := store.get(rt, draft.id)) and earlier.released:
         return earlier
-    files = attachments.read_files(draft.files)
+    files = attachments.read_files(draft.files, draft.vet)
     message = prepare(rt, draft, files)
     way = route(draft.recipient, rt.settings) if has_line(rt, message) else None
     guard = _digest(draft.sender, draft.recipient, draft.key) if draft.key else message.fingerprint

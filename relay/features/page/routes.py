@@ -60,7 +60,7 @@ async def _call(rt: Runtime, access: Access, request: web.Request) -> web.Respon
         raise Rejected(404, "the page has no such operation. Reload it.")
     if operation.name not in _FOR_VIEWERS and not is_owner(request, access):
         where = rt.settings.here or "this device"
-        raise Rejected(401, f"this needs a new sign-in. Run `relay web` on {where}.")
+        raise Rejected(401, f"this needs a sign-in. Run `relay web` on {where}.")
     # The guard has refused any origin but the page's own.
     if not operation.read_only and "Origin" not in request.headers:
         raise Rejected(403, "only the page itself may do this.", field="Origin")

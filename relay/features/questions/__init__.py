@@ -9,5 +9,6 @@ FEATURE = Feature(
     envelopes="envelopes:HANDLERS",
     tasks="keeper:TASKS",
     chat="chat:CHAT",
+    consent="consent:require",
     prune="store:prune",
 )

@@ -165,7 +165,7 @@ def test_files_come_only_from_the_working_folder_or_an_allowed_one(agent, telegr
 
     wsl.configure('[mcp]\nallow_folders = ["~"]\n')
     for path in (wsl.paths.env_file, wsl.paths.database):
-        assert "hold secrets" in agent.fails("send", **letter("x", files=[str(path)]))
+        assert "relay's state" in agent.fails("send", **letter("x", files=[str(path)]))
     assert telegram.count("sendDocument") == uploads
     agent.call("send", **letter("x", files=["보고서.txt", "link"]))
     assert [each.name for each in telegram.documents("wsl")[-2:]] == ["보고서.txt", "key.txt"]

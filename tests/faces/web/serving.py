@@ -54,6 +54,10 @@ class Server:
         return self.rt.health.of("http")
 
     @property
+    def orders_token(self):
+        return Access.of(self.rt.settings).orders_token
+
+    @property
     def sign_in_path(self):
         return f"/sign-in?ticket={Access.of(self.rt.settings).ticket()}"
 

@@ -24,7 +24,8 @@ def test_a_create_is_logged_pushed_and_read_back(server, telegram):
     receipt = {"ok": True, "pushed": ["telegram:private"], "failed": [], "queued": []}
     assert (made.status, made.json) == (200, receipt | {"id": made.json["id"]})
     assert telegram.lines("macbook")[0].startswith("[CRON] 백업 <완료>")
-    [read] = server.ask("/api/notifications/recent?search=%EB%B0%B1").json["notifications"]
+    found = server.ask("/api/notifications/recent?search=%EB%B0%B1", token=server.orders_token)
+    [read] = found.json["notifications"]
     assert read.items() >= fields.items()
 
 
@@ -61,7 +62,8 @@ def test_a_bad_request_names_its_field_and_stores_nothing(server, macbook):
     ]:
         assert server.ask(INGEST, fields).json["field"] == field
     for query, field in [("limit=", "limit"), (f"search={'%EA%B0%80' * 1000}", "search")]:
-        assert server.ask(f"/api/notifications/recent?{query}").json["field"] == field
+        refused = server.ask(f"/api/notifications/recent?{query}", token=server.orders_token)
+        assert refused.json["field"] == field
     assert logged(macbook) == 0
 
 

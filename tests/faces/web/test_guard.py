@@ -67,7 +67,7 @@ def test_a_foreign_host_or_origin_is_refused(server, macbook):
 def test_allowed_hosts_adds_a_name(server, macbook):
     macbook.configure('[http]\nallowed_hosts = ["Mini.example"]')
     server.restart()
-    assert server.ask("/", Host="mini.example:443").status == 200
+    assert server.ask("/openapi.json", Host="mini.example:443").status == 200
 
 
 def test_on_a_network_the_token_works_under_any_name_and_the_cookie_does_not(server, macbook):

@@ -21,7 +21,7 @@ def test_the_server_does_what_its_document_says(server, macbook, method, path, m
     @settings(max_examples=25, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     @given(schema[path][method].as_strategy(generation_mode=mode))
     def conforms(case):
-        headers = {"Authorization": f"Bearer {TOKEN}"}
+        headers = {"Authorization": f"Bearer {server.orders_token if method == 'GET' else TOKEN}"}
         reply = case.call_and_validate(macbook.url, headers=headers, excluded_checks=excluded)
         statuses.add(reply.status_code)
 

@@ -9,7 +9,7 @@ from relay.errors import RelayError
 from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.part import PEER_SECONDS, Said
 from relay.features.messages import store
-from relay.features.messages.lines import LINE
+from relay.features.messages.lines import LINE, masked
 from relay.features.messages.model import Message
 from relay.features.messages.operations import history as history_operations
 from relay.features.messages.reactions import NOTE, TYPED
@@ -50,7 +50,7 @@ def shown(rt: Runtime, said: Said) -> list[Message]:
             candidates = (
                 _Candidate(m.id, m.shown_text, (m.created_at, m.sent_at)) for m in messages
             )
-            ids += _shown_in(replied.words, replied.date, header, candidates)
+            ids += _shown_in(rt, replied.words, replied.date, header, candidates)
     return sorted(_known(rt, ids), key=lambda message: message.created_at, reverse=True)
 
 
@@ -88,7 +88,7 @@ def failed_at_sender(context: Context, replied: ChatMessage) -> Message | None:
         for view in failed
         if view.detail != "answered"
     )
-    ids = _shown_in(text, replied.date, header, candidates)
+    ids = _shown_in(rt, text, replied.date, header, candidates)
     if len(ids) != 1:
         return None
     view, at = next(view for view in failed if view.id == ids[0]), replied.date
@@ -113,7 +113,9 @@ def _headers(rt: Runtime, text: str) -> list[Header]:
     return list(dict.fromkeys(headers))
 
 
-def _shown_in(text: str, date: int, header: Header, candidates: Iterable[_Candidate]) -> list[str]:
+def _shown_in(
+    rt: Runtime, text: str, date: int, header: Header, candidates: Iterable[_Candidate]
+) -> list[str]:
     """Return the ids of those that a Telegram message shows, whole or in part."""
     seen = _bare(text)
     exact: dict[str, list[_Candidate]] = {}
@@ -122,7 +124,7 @@ def _shown_in(text: str, date: int, header: Header, candidates: Iterable[_Candid
         if min(candidate.moments) > date + SAME_MOMENT:
             continue
         # What lies past the parts that are shown only decides that there is a document.
-        start = candidate.text[: 2 * MOST_PARTS * LINE_LIMIT]
+        start = masked(rt, header.type, candidate.text[: 2 * MOST_PARTS * LINE_LIMIT])
         for part in map(_bare, compose(header, start).parts):
             if part == seen:
                 exact.setdefault(part, []).append(candidate)

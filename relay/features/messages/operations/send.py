@@ -1,5 +1,6 @@
 """Sending messages."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,11 +8,12 @@ from pydantic import Field
 
 from relay.errors import RelayError, UsageError
 from relay.features.messages import directory, guards, obstacles, sender, store, threads
+from relay.features.messages.attachments import Vet
 from relay.features.messages.model import Message
 from relay.features.messages.orders import order_from_owner
 from relay.features.messages.sender import Draft
 from relay.features.messages.views import IdRequest, MessageView, view
-from relay.operations.context import Context
+from relay.operations.context import Context, Face
 from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.protocol.addresses import Address, parse_address
@@ -189,6 +191,7 @@ def _send(
         from_agent=_signed(context, caller, source).agent,
         to_agent=target.agent,
         files=[context.locate(path) for path in content.files],
+        vet=_vet(context, caller, target) if content.files else None,
         handling=caller.handling or (re if caller.is_program else None),
         re=re,
         failed=content.failed,
@@ -211,6 +214,14 @@ def _send(
         context.warn(f"{mirror.problem}. Check pending_dir.")
     by_key = duplicate and draft.key is not None
     return Sent(message=view(rt, message), duplicate=duplicate, by_key=by_key)
+
+
+def _vet(context: Context, caller: directory.Caller, target: Address) -> Vet | None:
+    """A person at a terminal may send any file."""
+    from relay.features.messages.disclosure import vet
+
+    is_agent = caller.is_program or context.face is Face.MCP
+    return partial(vet, context, str(target)) if is_agent else None
 
 
 def _signed(context: Context, caller: directory.Caller, source: Address) -> Address:
