@@ -5,6 +5,7 @@ import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 from relay.features.messages.disclosure import doubt
+from relay.store import copies
 from tests.faces.mcp.agents import agent_on, letter
 from tests.features.questions.asking import card
 
@@ -24,7 +25,7 @@ def test_nothing_of_relays_own_goes_under_any_name(wsl, telegram):
     (home / "link").symlink_to(old)
     (home / "folder").symlink_to(state / "replaced")
     (home / "notes.txt").write_text(f"curl -H 'X: {wsl.ok('web', '--token')}'")
-    wsl.rt.db.execute("VACUUM INTO ?", (str(home / "data.bin"),))
+    copies.snapshot(wsl.paths.database, home / "data.bin")
     shutil.copy(wsl.paths.env_file, home / "copy")
     names = ("photo.jpg", "link", "folder/2026/state/orders-token", "notes.txt", "data.bin", "copy")
     for path in (*names, old, wsl.paths.env_file, wsl.paths.database):
