@@ -1,10 +1,10 @@
 """Devices, and the many ways in which a person spells their names."""
 
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from relay.errors import RelayError, SettingsError, did_you_mean
+from relay.protocol.text import normalized
 
 NAME_PATTERN = "[a-z][a-z0-9_]{0,31}"
 
@@ -35,7 +35,7 @@ OWNER = Device("owner", "👤")
 
 def fold(name: str) -> str:
     """Reduce a name to what matters: not its case, its Unicode form or an emoji's style mark."""
-    return unicodedata.normalize("NFC", name).strip().casefold().replace("\ufe0f", "")
+    return normalized("NFC", name).strip().casefold().replace("\ufe0f", "")
 
 
 class Devices:

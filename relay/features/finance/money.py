@@ -1,12 +1,11 @@
 """Amounts and currencies, as people write and read them. The books know only whole won."""
 
 import re
-import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
 from relay.errors import RelayError
-from relay.protocol.text import excerpt
+from relay.protocol.text import excerpt, normalized
 
 KRW = "KRW"
 _CODES = (
@@ -62,13 +61,13 @@ def signed(amount: int) -> str:
 
 def currencies_in(text: str) -> set[str]:
     """Return the code of each currency that a text names, by code, sign or word."""
-    found = CURRENCY.finditer(unicodedata.normalize("NFKC", text))
+    found = CURRENCY.finditer(normalized("NFKC", text))
     return {match.lastgroup or match[0].upper() for match in found}
 
 
 def parse_money(text: str) -> Money:
     """Read `1,234,000원`, `$120.50` or `(5,000)`. Whatever has two readings is refused."""
-    plain = unicodedata.normalize("NFKC", text[:100]).replace("−", "-")
+    plain = normalized("NFKC", text[:100]).replace("−", "-")
     named = currencies_in(plain)
     plain = re.sub(r"(?<=[0-9]) (?=[0-9]{3}(?![0-9]))", "'", plain)
     # A currency between two digits leaves a mark, so that `1원2` cannot pass for 12.

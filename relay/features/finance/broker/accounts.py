@@ -1,7 +1,6 @@
 """What an account is worth, and whose it is."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Mapping
 from decimal import ROUND_HALF_UP, Decimal
 from itertools import product
@@ -11,7 +10,7 @@ from relay.errors import RelayError
 from relay.features.finance.broker.headings import are_korea_investments
 from relay.features.finance.broker.rows import Reading, Row
 from relay.features.finance.money import KRW, currencies_in, parse_won
-from relay.protocol.text import excerpt
+from relay.protocol.text import excerpt, normalized
 from relay.settings.sections.finance import SELF
 
 Account = dict[str, Any]
@@ -222,4 +221,4 @@ def _rounded(amount: Decimal) -> int:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
+    return normalized("NFKC", name).casefold()

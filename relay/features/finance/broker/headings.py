@@ -1,14 +1,13 @@
 """What a column's heading, or a key in JSON, stands for."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from relay.errors import RelayError
 from relay.features.finance.money import CURRENCY, KRW, currencies_in
-from relay.protocol.text import excerpt
+from relay.protocol.text import excerpt, normalized
 
 # The currency of a column that says 외화, and not which.
 FOREIGN = "외화"
@@ -147,7 +146,7 @@ def _field_among(column: Column, columns: list[Column]) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _known(heading: str) -> Column:
-    text = unicodedata.normalize("NFKC", heading)
+    text = normalized("NFKC", heading)
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)  # depositUsd
     named, converted, abroad = currencies_in(text), "환산" in text, FOREIGN in text
     currency = min(named - {KRW}, default=KRW if named else FOREIGN if abroad else None)
@@ -157,4 +156,4 @@ def _known(heading: str) -> Column:
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"[^\w$€¥£]|_", "", unicodedata.normalize("NFKC", heading).lower())
+    return re.sub(r"[^\w$€¥£]|_", "", normalized("NFKC", heading).lower())
