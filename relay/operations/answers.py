@@ -53,7 +53,8 @@ def run_call(rt: Runtime, call_id: str, peer: str, call: Call) -> Steps[None]:
             raise TimedOut("the call arrived after its deadline, and was not run.")
         if (operation := registry.find(rt, call.operation)) is None:
             raise RelayError(
-                f"relay on {rt.settings.here} has no {call.operation[:60]!r}. Upgrade it."
+                f"relay on {rt.settings.here} has no {call.operation[:60]!r}. "
+                "`relay status` says which device to upgrade."
             )
         result = yield from dispatch(operation, context, call.request)
         answer.result = result.model_dump(mode="json")

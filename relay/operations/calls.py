@@ -40,7 +40,6 @@ def ask(
 ) -> Steps[R]:
     """Return the operation's result on `peer`, or raise the error that it met there."""
     seconds = timeout + request.waits()
-    # Defaults stay out, so that an older peer can run a call that uses nothing new.
     fields = request.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     call = Call(operation=operation.name, request=fields, deadline=context.rt.now() + seconds)
     answer = yield from _exchange(context, peer, call, seconds)

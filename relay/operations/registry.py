@@ -48,7 +48,6 @@ class Terms(TypedDict, total=False):
     afar: Callable[..., Steps[Any]]
     tool: str
     destructive: bool
-    terse: bool
     http: Endpoint
     chat: bool
     page: bool
@@ -80,8 +79,6 @@ class Operation(Generic[Q, R]):
     http: Endpoint | None = None
     chat: bool = False
     page: bool = False
-    # Whether MCP leaves the empty fields out of its result. A released tool must keep them.
-    terse: bool = False
 
     @property
     def description(self) -> str:

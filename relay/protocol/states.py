@@ -71,22 +71,25 @@ def _table(under_way: State) -> Table:
         ([QUEUED, sent], Event.DELIVERED, delivered),
         ([delivered], Event.SET_ASIDE, sent),
         ([QUEUED, sent, delivered], Event.TAKEN, taken),
-        ([QUEUED, sent], Event.EXPIRED, EXPIRED),
+        ([QUEUED, sent, delivered], Event.EXPIRED, EXPIRED),
         # The destination may grant a cancel just before the deadline passes here.
         ([QUEUED, sent, delivered, EXPIRED, *unposted], Event.CANCELLED, CANCELLED),
         ([EXPIRED, CANCELLED, *unposted], Event.RETRIED, QUEUED),
-        ([CANCELLED], Event.RENEWED, QUEUED),
+        ([EXPIRED, CANCELLED], Event.RENEWED, QUEUED),
     ]
     if under_way is State.WAITING:
         # An answer outranks a cancel that it crossed, so that both ends agree on the outcome.
         unanswered = [QUEUED, sent, delivered, taken, EXPIRED, CANCELLED, *unposted]
         rows += [
-            ([delivered, taken, *unposted], Event.EXPIRED, EXPIRED),
-            ([sent, delivered, taken, EXPIRED], Event.RENEWED, QUEUED),
-            ([taken], Event.STOPPED, CANCELLED),
+            ([taken, *unposted], Event.EXPIRED, EXPIRED),
+            ([sent, delivered, taken], Event.RENEWED, QUEUED),
+            ([taken, EXPIRED], Event.STOPPED, CANCELLED),
             (unanswered, Event.ANSWERED, ANSWERED),
             (unanswered, Event.ANSWERED_FAILED, ANSWERED_FAILED),
         ]
+    else:
+        # The news that it was taken in time may come after the deadline.
+        rows.append(([EXPIRED], Event.TAKEN, taken))
     return {(before, event): after for befores, event, after in rows for before in befores}
 
 

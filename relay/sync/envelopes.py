@@ -17,7 +17,12 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Envelope:
-    """One thing for another device. `peer` is the other end, whichever way it travels."""
+    """One thing for another device. `peer` is the other end, whichever way it travels.
+
+    One with a `news_key` says how something stands now. In the outbox it replaces the last of its
+    kind and key, and gets only the room that other envelopes leave in a parcel. The peer may still
+    get an older one late, so its body needs a time to compare.
+    """
 
     peer: str
     kind: str
@@ -25,6 +30,7 @@ class Envelope:
     body: dict[str, Any]
     attempt: int = 1
     expires: float | None = None
+    news_key: str | None = None
 
     @property
     def key(self) -> Key:

@@ -13,7 +13,6 @@ from pydantic import ValidationError
 
 from relay import __version__
 from relay.protocol.ids import new_id
-from relay.protocol.kinds import FIRST_KINDS
 from relay.protocol.pacing import NEVER
 from relay.protocol.times import HOUR, MINUTE
 from relay.runtime import Runtime
@@ -73,7 +72,6 @@ class Exchange:
         self.probes = Probes(rt)
         self._listening = False
         self._intake = Intake(rt, handlers)
-        self._later_kinds = frozenset(handlers) - FIRST_KINDS
         self._ordered = {kind for kind, handler in handlers.items() if handler.ordered}
         self._unhurried = {kind for kind, handler in handlers.items() if handler.unhurried}
         self._sequence = itertools.count(1)
@@ -255,7 +253,7 @@ class Exchange:
 
     def deliver_own(self) -> None:
         """Deliver what was addressed to this device by a command that did not know its name."""
-        db, look = self.rt.db, partial(store.window, self.rt.db, self.here, (), self._ordered)
+        db, look = self.rt.db, partial(store.window, self.rt.db, self.here, self._ordered)
         while look():
             with db.transaction():
                 envelopes = store.offer(db, look)
@@ -264,7 +262,7 @@ class Exchange:
                 store.settle(db, self.here, [envelope.key for envelope in envelopes])
 
     def _window(self, peer: Peer) -> list[Row]:
-        return store.window(self.rt.db, peer.name, self._later_kinds - peer.kinds, self._ordered)
+        return store.window(self.rt.db, peer.name, self._ordered)
 
     def _news(
         self, kinds: Mapping[Key, str], peer: Peer, pings: list[Ping], echoes: list[Ping]
@@ -286,8 +284,6 @@ class Exchange:
             "chat_bot": self.rt.settings.chat_token is not None,
             "devices": drift.device_mark(self.rt.settings),
             "tokens": drift.token_marks(self.rt.settings),
-            "continues": True,
-            "kinds": sorted(self._later_kinds),
         }
 
     def _report_drift(self, name: str, theirs: Presence) -> None:

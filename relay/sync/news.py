@@ -32,7 +32,7 @@ class Content:
     news: News
     # Stands for what the parcel says of its sender, and for the key that seals it.
     device: object
-    # Stands for the peer's latest parcel, if that peer can fetch an anchor.
+    # Stands for the peer's latest parcel, if there has been one.
     heard: object = None
 
 

@@ -8,7 +8,6 @@ from relay.sync.store import (
     held_before,
     release,
     withdraw,
-    withdraw_kind,
 )
 
 __all__ = [
@@ -19,5 +18,4 @@ __all__ = [
     "held_before",
     "release",
     "withdraw",
-    "withdraw_kind",
 ]

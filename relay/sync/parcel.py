@@ -32,10 +32,6 @@ class Presence(_Wire):
     chat_bot: bool = False
     devices: Word | None = None
     tokens: dict[Word, Word] = {}
-    # The kinds of envelope that it reads, besides FIRST_KINDS.
-    kinds: list[Word] = []
-    # Whether it reads a parcel's `continued`.
-    continues: bool = False
     # How many peers it is in conversation with. They share the reading of its mailbox.
     readers: Count = 0
 
@@ -61,10 +57,7 @@ class WireEnvelope(Label):
 
 
 class Continuation(_Wire):
-    """A parcel's envelopes: those of an earlier parcel of this boot, in that file, and then these.
-
-    A version that ignores this finds no envelopes, rather than the later ones out of order.
-    """
+    """A parcel's envelopes: those of an earlier parcel of this boot, in that file, and these."""
 
     file_id: Annotated[str, Field(max_length=512, pattern=r"^[ -~]+$")]
     sequence: Count

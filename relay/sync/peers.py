@@ -5,7 +5,6 @@ import math
 import time
 from dataclasses import dataclass, field
 
-from relay.protocol.kinds import FIRST_KINDS
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.store.database import Database
@@ -34,18 +33,13 @@ class Peer:
 
     @property
     def heard(self) -> tuple[str, int] | None:
-        """Name its latest parcel, unless it is too old a version to fetch an anchor."""
+        """Name its latest parcel."""
         seen = self.presence
-        return (seen.boot, seen.sequence) if seen and seen.continues else None
+        return (seen.boot, seen.sequence) if seen else None
 
     def is_awake(self, now: float) -> bool:
         seen = self.presence
         return seen is not None and not seen.stopped and now - seen.at < STALE_SECONDS
-
-    @property
-    def kinds(self) -> frozenset[str]:
-        """The kinds of envelope that it is known to read."""
-        return FIRST_KINDS.union(self.presence.kinds if self.presence else ())
 
 
 def load(db: Database, name: str) -> Peer:
@@ -65,10 +59,6 @@ def save(db: Database, peer: Peer) -> None:
 
 def has_been_seen(db: Database, name: str) -> bool:
     return bool((row := store.peer_row(db, name)) and row["presence"])
-
-
-def understands(db: Database, name: str, kind: str) -> bool:
-    return kind in load(db, name).kinds
 
 
 def pushes_disabled(rt: Runtime, name: str) -> bool:

@@ -20,12 +20,13 @@ def enqueue(db: Database, envelope: Envelope, *, held: bool = False) -> None:
     Call it inside the transaction that records the envelope's reason. A `held` one keeps its
     place in the order until `release`.
     """
-    db.insert("outbox", _row(envelope) | {"held": held}, on_conflict="IGNORE")
+    row = _row(envelope) | {"held": held}
+    db.insert("outbox", row, on_conflict="IGNORE" if envelope.news_key is None else "REPLACE")
 
 
 def enqueue_first(db: Database, envelope: Envelope) -> None:
     """Put an envelope ahead of all others, so that the very next parcel offers it."""
-    db.insert("outbox", _row(envelope) | {"position": _front(db) - 1})
+    db.insert("outbox", _row(envelope) | {"position": _front(db) - 1}, on_conflict="REPLACE")
 
 
 def release(db: Database, envelope: Envelope) -> None:
@@ -54,11 +55,6 @@ def withdraw(db: Database, envelope_id: str) -> None:
     db.execute("DELETE FROM outbox WHERE id = ?", (envelope_id,))
 
 
-def withdraw_kind(db: Database, kind: str) -> None:
-    """Stop offering every envelope of a kind, since a newer one replaces them."""
-    db.execute("DELETE FROM outbox WHERE kind = ?", (kind,))
-
-
 def has_not_left(db: Database, key: Key) -> bool:
     """Whether an envelope is here and has never been in a parcel."""
     return bool(db.value("SELECT NOT offered FROM outbox WHERE id = ? AND attempt = ?", key))
@@ -74,20 +70,18 @@ def held_before(db: Database, peer: str, envelope_id: str) -> str | None:
     return held
 
 
-def window(
-    db: Database, peer: str, withheld: Collection[str], ordered: Collection[str]
-) -> list[Row]:
+def window(db: Database, peer: str, ordered: Collection[str]) -> list[Row]:
     """Return what the peer's next parcel offers: the oldest 256 KiB, or one larger envelope.
 
-    Envelopes of the `withheld` kinds stay behind, and hold up no others. Those of the
-    `ordered` kinds wait behind one that is held.
+    Envelopes of the `ordered` kinds wait behind one that is held. News comes last, unless it was
+    put first, which gave it a negative position.
     """
-    rows = db.all(
-        "SELECT position, id, attempt, kind, size, held, offered FROM outbox"
-        " WHERE peer = ? AND (offered OR kind NOT IN (SELECT value FROM json_each(?)))"
-        " ORDER BY position LIMIT ?",
-        (peer, json.dumps([*withheld]), _MOST),
+    sql = (
+        "SELECT position, id, attempt, kind, size, held, offered FROM outbox INDEXED BY {}"
+        " WHERE peer = ? AND ({}) ORDER BY position LIMIT ?"
     )
+    rows = db.all(sql.format("outbox_by_peer", "news_key IS NULL OR position < 0"), (peer, _MOST))
+    rows += db.all(sql.format("outbox_news", "news_key NOT NULL AND position > 0"), (peer, _MOST))
     chosen: list[Row] = []
     room, blocked = WINDOW_BYTES, False
     for row in rows:
@@ -188,6 +182,7 @@ def _row(envelope: Envelope) -> Row:
         "attempt": envelope.attempt,
         "kind": envelope.kind,
         "expires": envelope.expires,
+        "news_key": envelope.news_key,
         "body": body,
         "size": len(body.encode()) + _OVERHEAD,
     }

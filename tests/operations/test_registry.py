@@ -67,17 +67,21 @@ inbox.show                          peer mcp
 inbox.topics                        peer mcp
 jobs.list_jobs                      peer chat page
 jobs.run_job
-looking.history                     peer mcp chat page
-looking.show                        peer mcp http chat page
 messages.cancel                     mcp chat page
+messages.confirm
+messages.history                    peer mcp chat page
 messages.order                      chat page
 messages.pause                      chat page
+messages.receive                    mcp http
 messages.reply                      mcp http
 messages.resume                     chat page
 messages.retry                      mcp chat page
 messages.send                       mcp http chat
+messages.show                       peer mcp http chat page
 messages.stop                       mcp http chat page
+messages.take                       mcp
 messages.update                     mcp http
+messages.wait                       mcp http
 notify.channel_subscribe            peer mcp page
 notify.channel_subscriptions_list   peer mcp page
 notify.channel_unsubscribe          peer mcp page
@@ -104,10 +108,6 @@ questions.answer                    page
 questions.ask
 questions.ask_briefly               mcp
 questions.list                      chat page
-receiving.confirm
-receiving.receive                   mcp http
-receiving.take                      mcp
-receiving.wait                      mcp http
 service.install_service
 service.restart_service
 service.service_file

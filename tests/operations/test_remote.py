@@ -75,7 +75,7 @@ def test_the_far_side_refuses_what_a_call_must_not_do(macbook, wsl, telegram, li
         ("board.overview", {"dir": "elsewhere"}, "cannot set dir"),
         ("os.system", {}, "has no 'os.system'"),
         ("base.find_operation", {}, "has no"),
-        ("looking.history", {"limit": "many"}, "limit: "),
+        ("messages.history", {"limit": "many"}, "limit: "),
         ("status.status", {"extra": 1}, "extra: "),
     ]:
         call = Call(operation=operation, request=request, deadline=1e10)

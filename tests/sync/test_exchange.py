@@ -92,17 +92,17 @@ def test_what_cannot_be_read_is_reported_blocks_nothing_and_is_read_after_an_upg
     assert old.got == [3, 1]
 
 
-def test_a_newer_kind_waits_until_the_peer_lists_it_and_holds_up_nothing(ends):
-    new, old = ends
-    new.boot({**new.handlers, "hologram": Handler(new.store)})
-    new.send(1, kind="hologram")
-    new.send(2)
-    settle(new, old)
-    assert (old.got, new.alerts) == ([2], [])
-
-    old.boot({**old.handlers, "hologram": Handler(old.store)})
-    settle(new, old)
-    assert old.got == [2, 1]
+def test_news_replaces_news_and_gets_only_the_room_that_is_left(ends):
+    sender, receiver = ends
+    for number in range(300):
+        body = {"n": number, "padding": "x" * 100_000}
+        news = Envelope(sender.peer, "note", f"n{number}", body, news_key=f"key {number % 2}")
+        outbox.enqueue(sender.rt.db, news)
+    sender.send("result", n="result", padding="x" * 200_000)
+    settle(sender, receiver, rounds=1)
+    assert receiver.got == ["result"]
+    settle(sender, receiver)
+    assert receiver.got == ["result", 298, 299]
 
 
 def test_a_rejection_comes_with_the_acknowledgement_even_behind_a_backlog(ends):

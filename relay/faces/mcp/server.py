@@ -21,7 +21,7 @@ from relay import __version__
 from relay.errors import Crashed, RelayError, did_you_mean
 from relay.faces.mcp import channel
 from relay.faces.mcp.pages import MoreRequest, Pages, as_text
-from relay.faces.mcp.tools import check_names, parse_exactly, schema_of, tools_of, without_blanks
+from relay.faces.mcp.tools import check_names, parse_exactly, schema_of, tools_of
 from relay.operations.context import Context, Face
 from relay.operations.dispatch import classify
 from relay.operations.steps import Steps, attend
@@ -159,8 +159,6 @@ class _Calls:
         self._rt.refresh_settings()
         answer = yield from self._tools[name].steps(context, arguments)
         result = answer.model_dump(mode="json", by_alias=True)
-        if self._tools[name].operation.terse:
-            result = without_blanks(result)
         if warnings:
             result["warnings"] = [_encodable(warning) for warning in warnings]
         return self._pages.bound(result)

@@ -71,13 +71,6 @@ def tools_of(rt: Runtime, wanted: Collection[str] = ()) -> dict[str, Tool]:
     return {name: t for name, t in tools.items() if not wanted or {name, t.group} & {*wanted}}
 
 
-def without_blanks(value: Any) -> Any:
-    """Leave out every field that holds nothing, since each costs the agent tokens."""
-    if isinstance(value, dict):
-        return {name: without_blanks(v) for name, v in value.items() if v not in (None, "")}
-    return [*map(without_blanks, value)] if isinstance(value, list) else value
-
-
 def schema_of(kind: type[Request]) -> dict[str, Any]:
     schema = kind.model_json_schema(schema_generator=_Plain)
     for key in ("title", "description"):

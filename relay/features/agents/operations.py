@@ -65,7 +65,7 @@ class Installations(Result):
     programs: list[Installed]
 
 
-@operation("agents.list", read_only=True, tool="agents", terse=True, chat=True, page=True)
+@operation("agents.list", read_only=True, tool="agents", chat=True, page=True)
 def list_agents(context: Context, request: Nothing) -> Agents:
     """List every device's agents, with the address to send to and what each is doing."""
     rosters, now = roster.rosters(context.rt), context.rt.now()

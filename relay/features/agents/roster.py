@@ -4,8 +4,6 @@ import asyncio
 from datetime import datetime
 from pathlib import Path
 
-from pydantic import Field
-
 from relay.features.agents import store
 from relay.features.agents.hook import hooks_of
 from relay.features.agents.model import Agent
@@ -48,7 +46,7 @@ class Roster(Result):
     """The body of a `roster` envelope."""
 
     at: Timestamp
-    agents: list[Entry] = Field(max_length=1000)
+    agents: list[Entry]
 
 
 def rosters(rt: Runtime) -> dict[str, Roster]:
@@ -128,17 +126,16 @@ def _tell_peers(rt: Runtime) -> bool:
         for each in roster.agents
     ]
     for peer in (peers.load(rt.db, device.name) for device in rt.settings.table):
-        if peer.presence is None or KIND not in peer.kinds:
+        if peer.presence is None:
             continue
         # A peer that has started afresh may have lost its state.
         news, key = fingerprint(gist, peer.presence.boot), f"agents.told.{peer.name}"
-        told, envelope_id = rt.db.recall(key, (None, None))
+        told = rt.db.recall(key)
         if news != told and (gist or told):
-            envelope = Envelope(peer.name, KIND, new_id(), roster.model_dump(mode="json"))
+            body = roster.model_dump(mode="json")
             with rt.db.transaction():
-                outbox.withdraw(rt.db, envelope_id)
-                outbox.enqueue(rt.db, envelope)
-                rt.db.remember(key, (news, envelope.id))
+                outbox.enqueue(rt.db, Envelope(peer.name, KIND, new_id(), body, news_key=KIND))
+                rt.db.remember(key, news)
     return bool(gist)
 
 

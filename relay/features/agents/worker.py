@@ -58,7 +58,7 @@ def _finish(rt: Runtime, key: str, output: str, failure: str) -> None:
     with rt.db.transaction():
         message = messages.get(rt, store.runs(rt)[key])
         store.remove_run(rt, key)
-        if message is None or not message.is_open:  # The program has replied by itself.
+        if message is None or not message.is_in_progress:  # The program has replied by itself.
             return
         if message.stop_requested and failure:
             cancellation.confirm_stop(rt, message.id)

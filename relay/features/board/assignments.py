@@ -8,7 +8,7 @@ from relay.errors import RelayError
 from relay.features.board import workers
 from relay.features.board.folder import Board
 from relay.features.board.items import Item, State
-from relay.features.messages import obstacles, replies, sender, store
+from relay.features.messages import replies, sender, store
 from relay.features.messages.directory import absence, address, caller
 from relay.features.messages.sender import Draft
 from relay.operations.context import Context
@@ -63,9 +63,10 @@ def _wake(context: Context, item: Item, command: str) -> None:
         deadline=LIFETIME,
         id=item["order"],
     )
-    order = sender.enqueue(rt, draft)
-    if held := obstacles.too_old(rt, order) or absence(rt, worker):
-        context.warn(held)
+    sender.enqueue(rt, draft)
+    with sender.after_commit(rt, context.warn):
+        if absent := absence(rt, worker):
+            context.warn(absent)
 
 
 def tell_author(context: Context, item: Item, report: str) -> None:

@@ -230,18 +230,11 @@ def _claim_next_afar(context: Context, request: NextRequest, ask: Ask) -> Steps[
     while (left := deadline - time.monotonic()) > POLL_SECONDS:
         # Time runs out for a call when the home restarts, and for a claim that another worker won.
         with suppress(TimedOut):
-            try:
-                yield from ask(await_ready, request.model_copy(update={"wait": left}))
-            except RelayError as error:
-                if f"has no {await_ready.name!r}" not in str(error):
-                    raise
-                request = request.model_copy(update={"wait": left})  # An older home must do both.
-                break
+            yield from ask(await_ready, request.model_copy(update={"wait": left}))
             moment = request.model_copy(update={"wait": POLL_SECONDS})
             return cast(FrontMatter, (yield from ask(claim_next, moment)))
-    else:
-        if request.wait > POLL_SECONDS:
-            raise _nothing_ready(request)
+    if request.wait > POLL_SECONDS:
+        raise _nothing_ready(request)
     return cast(FrontMatter, (yield from ask(claim_next, request)))
 
 

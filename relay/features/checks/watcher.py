@@ -126,7 +126,7 @@ class Watcher:
         store.save_outage(rt.db, outage)
         publication.record(rt, [wording.of_device(rt.settings, outage, news)])
         for peer in self._others():
-            if peer != outage.device and peers.understands(rt.db, peer, outages.KIND):
+            if peer != outage.device and peers.has_been_seen(rt.db, peer):
                 outbox.enqueue(rt.db, Envelope(peer, outages.KIND, new_id(), outage.model_dump()))
 
     def _news_of(self, device: str, now: float) -> News | None:

@@ -16,7 +16,7 @@ from relay.features.messages import (
 from relay.features.messages.attachments import MOST_FILES, safe_names
 from relay.features.messages.events import WireEvent, announce
 from relay.features.messages.handover import make_untaken
-from relay.features.messages.model import AGENT_KIND, KIND, Message, News, WireMessage
+from relay.features.messages.model import KIND, Message, News, WireMessage
 from relay.features.messages.progress import WireProgress
 from relay.protocol.addresses import parse_address
 from relay.protocol.devices import OWNER
@@ -73,7 +73,7 @@ def _receive_message(rt: Runtime, envelope: Envelope) -> None:
             announce(rt, message, "taken")
     # One that was sent from here before the device had a name already has its files and its match.
     sent_elsewhere = message.via is not None
-    # A relay that knows no agents answers a 명령 without its return address.
+    # A device that does not know the 명령 cannot fill in its return address.
     if message.to_agent is None and (command := store.get(rt, message.answers)):
         message.match(command)
     if message.type is MessageType.RESULT and sent_elsewhere:
@@ -171,7 +171,8 @@ _MESSAGES = Handler(_receive_message, _acknowledged, _restored, _rejected, order
 
 HANDLERS = {
     KIND: _MESSAGES,
-    AGENT_KIND: _MESSAGES,
+    # Version 0.1.0 sent an addressed message as this kind, and such messages may still be queued.
+    "agent_message": _MESSAGES,
     "event": Handler(_receive_event, ordered=True),
     progress.KIND: Handler(_receive_progress, unhurried=True),
     cancellation.STOP_KIND: Handler(cancellation.receive_stop),

@@ -10,7 +10,7 @@ from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-from relay.sync import outbox, peers
+from relay.sync import outbox
 from relay.sync.envelopes import Envelope
 from relay.sync.parcel import Timestamp
 
@@ -62,13 +62,10 @@ def _adopt(rt: Runtime, word: WirePause, heard_from: str | None) -> int:
     store.set_pause(rt, paused=word.paused, at=word.at)
     # Every device passes it on, ahead of its messages, so a sleeper hears it from whichever peer
     # it reads first.
-    outbox.withdraw_kind(rt.db, KIND)
     for device in rt.settings.table:
-        # For a relay that cannot pause, a resume would wait in the outbox for ever.
-        peer = peers.load(rt.db, device.name)
-        is_moot = not word.paused and peer.presence and KIND not in peer.kinds
-        if device.name not in (rt.settings.here, heard_from) and not is_moot:
-            outbox.enqueue_first(rt.db, Envelope(device.name, KIND, new_id(), word.model_dump()))
+        if device.name not in (rt.settings.here, heard_from):
+            envelope = Envelope(device.name, KIND, new_id(), word.model_dump(), news_key=KIND)
+            outbox.enqueue_first(rt.db, envelope)
     released = [] if word.paused else store.release_held(rt)
     for message_id in released:
         with store.editing(rt, message_id) as message:

@@ -2,6 +2,7 @@
 
 Once a message has left, only its destination can decide. A cancel is granted if nobody has it. A
 stop is a cancel that goes further: it is passed on to whoever has it, who confirms when done.
+The device that does the work also stops the orders that were given for it, and so on down.
 """
 
 from relay.errors import RelayError
@@ -14,7 +15,6 @@ from relay.protocol.states import CANCELLED, POST_FAILURES, QUEUED
 from relay.runtime import Runtime
 from relay.sync import outbox
 from relay.sync.envelopes import Envelope, Key
-from relay.sync.peers import understands
 
 STOP_KIND = "stop"
 
@@ -41,18 +41,9 @@ def cancel(rt: Runtime, message_id: str) -> Message:
 def stop(rt: Runtime, message_id: str) -> Message:
     """Return the message: cancelled, or with `stop_requested` until the work has stopped."""
     with store.editing(rt, message_id) as message:
-        if message.is_pending and message.is_here(rt.settings.here):
-            _stop_here(rt, message)
+        if message.is_unfinished:
+            _stop(rt, message)
             return message
-        if message.is_pending and message.released and not _is_out_of_reach(rt, message):
-            if understands(rt.db, message.recipient, STOP_KIND):
-                message.request_stop(rt.now())
-                tell(rt, [message.recipient], STOP_KIND, message)
-                return message
-            if message.taken_at is not None:
-                raise RelayError(
-                    f"{message.recipient}'s relay is too old to stop work. Upgrade it."
-                )
     return cancel(rt, message.id)
 
 
@@ -60,7 +51,7 @@ def receive_stop(rt: Runtime, envelope: Envelope) -> None:
     about = WireAbout.model_validate(envelope.body)
     message = store.get(rt, about.message)
     if message and message.attempt == about.attempt and message.is_here(rt.settings.here):
-        _stop_here(rt, message)
+        _stop(rt, message)
         store.save(rt, message)
 
 
@@ -104,11 +95,23 @@ def cancel_stranded(rt: Runtime) -> None:
             mark_cancelled(rt, message)
 
 
-def _stop_here(rt: Runtime, message: Message) -> None:
-    if _in_hand(rt, message):
+def _stop(rt: Runtime, message: Message) -> None:
+    """The caller saves the message."""
+    if not message.is_here(rt.settings.here):
+        if message.released and not _is_out_of_reach(rt, message):
+            message.request_stop(rt.now())
+            tell(rt, [message.recipient], STOP_KIND, message)
+        else:
+            mark_cancelled(rt, message)
+    elif _in_hand(rt, message):
         message.request_stop(rt.now())
     else:
         grant(rt, message)
+    for child in store.orders_given_for(rt, message.id):
+        if child.is_unfinished and not child.stop_requested:
+            child.remark(rt.now(), f"{message.id}, for which it was given, is being stopped")
+            _stop(rt, child)
+            store.save(rt, child)
 
 
 def _is_out_of_reach(rt: Runtime, message: Message) -> bool:
@@ -128,7 +131,7 @@ def _in_hand(rt: Runtime, message: Message) -> str | None:
 
 
 def _obstacle(rt: Runtime, message: Message) -> str | None:
-    if message.status.detail in ("answered", "expired"):
+    if message.status.detail in ("answered", "expired") and not message.is_in_progress:
         return f"it has already ended, as {message.status}."
     if message.recipient in rt.settings.table and (refusal := _in_hand(rt, message)):
         return refusal

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from relay.features.messages import holds, lines, progress, reactions, results, store, updates
 from relay.features.messages.handover import make_untaken
-from relay.features.messages.model import Message
+from relay.features.messages.model import KIND, Message
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.protocol.states import Event
@@ -151,4 +151,4 @@ def _travels(rt: Runtime, message: Message) -> bool:
 
 def _envelope(message: Message, *, closed: bool = False) -> Envelope:
     body = message.to_wire(closed=closed)
-    return Envelope(message.recipient, message.kind, message.id, body, message.attempt)
+    return Envelope(message.recipient, KIND, message.id, body, message.attempt)

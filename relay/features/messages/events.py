@@ -44,12 +44,18 @@ def announce(
 
 
 def tell(
-    rt: Runtime, peers: Iterable[str | None], kind: str, about: Message, **fields: Any
+    rt: Runtime,
+    peers: Iterable[str | None],
+    kind: str,
+    about: Message,
+    news_key: str | None = None,
+    **fields: Any,
 ) -> None:
     """Queue an envelope about a message, for those of `peers` that are other devices."""
     now = rt.now()
     body = {"message": about.id, "attempt": about.attempt, "at": now, **fields}
     for peer in peers:
         if peer is not None and peer in rt.settings.table and peer != rt.settings.here:
-            envelope = Envelope(peer, kind, new_id(), body, expires=now + UNDELIVERED_LIFETIME)
+            expires = now + UNDELIVERED_LIFETIME
+            envelope = Envelope(peer, kind, new_id(), body, expires=expires, news_key=news_key)
             outbox.enqueue(rt.db, envelope)

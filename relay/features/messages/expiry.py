@@ -3,9 +3,10 @@
 import shutil
 import time
 
-from relay.features.messages import departures, reactions, store
+from relay.features.messages import departures, handover, reactions, store
 from relay.features.messages.model import Message
 from relay.protocol.devices import OWNER
+from relay.protocol.header import MessageType
 from relay.protocol.text import excerpt
 from relay.protocol.times import DAY, span
 from relay.runtime import Runtime
@@ -29,15 +30,24 @@ def expire_overdue(rt: Runtime, now: float) -> None:
     while store.overdue(rt, now):
         with rt.db.transaction():
             for message in store.overdue(rt, now):
-                sent_here = message.via is None and message.released
-                in_use = message.recipient == rt.settings.here
-                in_use = in_use or has_been_seen(rt.db, message.recipient)
+                if message.taken_at is None and handover.is_being_read(rt, message.id):
+                    # A hook is at work on it, and must still be able to answer or be stopped.
+                    handover.take(rt, message.id)
+                    message = store.find(rt, message.id)
                 is_owners = message.sender == OWNER.name and message.via in (None, OWNER.name)
-                message.expire(now, alert=sent_here and in_use and not is_owners)
+                message.expire(now, alert=_is_worth_an_alert(rt, message) and not is_owners)
                 if is_owners:
                     reactions.note(rt, message, _expired_order(message))
                 departures.stop(rt, message)
                 store.save(rt, message)
+
+
+def _is_worth_an_alert(rt: Runtime, message: Message) -> bool:
+    """Many updates, results and plain notices are read in the chat, and never taken."""
+    is_for_an_agent = message.type is MessageType.NOTICE and message.to_agent is not None
+    is_missed = message.is_command or message.delivered_at is None or is_for_an_agent
+    in_use = message.recipient == rt.settings.here or has_been_seen(rt.db, message.recipient)
+    return is_missed and in_use and message.via is None and message.released
 
 
 def _expired_order(order: Message) -> str:
@@ -65,8 +75,9 @@ def _alert(rt: Runtime, expired: list[Message]) -> None:
     if more := len(expired) - len(lines):
         lines.append(f"… and {more} more: `relay history --state FAILED`")
     what = "1 message" if len(expired) == 1 else f"{len(expired)} messages"
+    commands = any(message.is_command for message in expired)
     rt.alert(
-        f"{what} expired without a result",
+        f"{what} expired without a result" if commands else f"{what} expired, not taken",
         "\n".join([*lines, "", "`relay retry ID` sends one again."]),
         source="relay:messages",
         once=f"expired:{expired[-1].id}:{expired[-1].attempt}",

@@ -17,7 +17,7 @@ from relay.protocol.states import QUEUED, Activity, Event, State, Status, advanc
 from relay.protocol.times import DAY, LONGEST
 from relay.sync.parcel import Timestamp
 
-KIND, AGENT_KIND = "message", "agent_message"
+KIND = "message"
 LARGEST_TEXT = 1 << 20
 COMMAND_LIFETIME = DAY
 UNDELIVERED_LIFETIME = 30 * DAY
@@ -107,11 +107,15 @@ class Message:
     # The first of the messages that led to this one, each sent while the last was being handled.
     chain: str | None = None
     hops: int = 0
+    # The 명령 that its sender was working on. Only the device that it left from knows it.
+    parent: str | None = None
 
-    # These last only while the message is under way or open.
+    # These last only while the message `is_unfinished`.
     activity: str | None = None
     activity_note: str | None = None
     stop_requested: bool = False
+    # When the activity last changed, by the destination's clock.
+    activity_at: float = 0
 
     # `re` is the 명령 that a 결과 answers, or in whose thread any other type stands.
     re: str | None = None
@@ -181,6 +185,20 @@ class Message:
     def is_pending(self) -> bool:
         """Whether it is on its way to a reader, or is a 명령 that waits for its 결과."""
         return self.status.state is State.WAITING or self.status.detail in ("sent", "delivered")
+
+    @property
+    def is_in_progress(self) -> bool:
+        """Whether it is a 명령 that was taken, and has been neither answered nor stopped.
+
+        The deadline does not end the work, so this holds for one that has expired too.
+        """
+        is_taken = self.is_command and self.taken_at is not None
+        return is_taken and self.status.detail in ("taken", "expired")
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether there is still something to stop: its way to a reader, or the work on it."""
+        return self.is_pending or self.is_in_progress
 
     @property
     def shown_text(self) -> str:
@@ -260,8 +278,11 @@ class Message:
             self._set(to_agent=self.to_agent or command.from_agent)
 
     def act(self, activity: str | None, note: str | None, at: float) -> bool:
-        """Record what its agent is doing with an open 명령."""
-        if not self.is_open or (activity, note) == (self.activity, self.activity_note):
+        """Record what its agent is doing with a 명령, unless later news has overtaken this."""
+        if not (self.is_open or self.is_in_progress) or at < self.activity_at:
+            return False
+        self._set(activity_at=at)
+        if (activity, note) == (self.activity, self.activity_note):
             return False
         self._set(activity=activity, activity_note=note)
         if activity == Activity.STALLED:
@@ -269,7 +290,7 @@ class Message:
         return True
 
     def request_stop(self, now: float) -> None:
-        if self.is_pending and not self.stop_requested:
+        if self.is_unfinished and not self.stop_requested:
             self._set(stop_requested=True)
             self.remark(now, "stop requested")
 
@@ -291,7 +312,7 @@ class Message:
 
     def cancel(self, now: float) -> bool:
         """Withdraw it. For a 명령 that is taken, the caller knows that the work has ended."""
-        event = Event.STOPPED if self.status.detail == "taken" else Event.CANCELLED
+        event = Event.STOPPED if self.is_in_progress else Event.CANCELLED
         return self._move(event, now, alert_due=False)
 
     def retry(self, now: float, *, by: str, queue: bool) -> bool:
@@ -325,17 +346,22 @@ class Message:
         if status is not None:
             self._set(status=status, **changes)
             self.remark(now, f"{event}: {note}" if note else str(event))
-            if not self.is_pending or status == QUEUED:
+            if not self.is_unfinished or status == QUEUED:
                 self._set(activity=None, activity_note=None, stop_requested=False, trouble=None)
         return status is not None
 
+    def _can_expire(self) -> bool:
+        """A 명령 expires wherever it is known, and any other type at its two ends, until taken."""
+        if advance(self.type, self.status, Event.EXPIRED) is None:
+            return False
+        if self.is_command:
+            return self.is_open
+        # The owner reads the chat, and takes nothing.
+        is_read = self.recipient == OWNER.name and self.status.detail == "delivered"
+        return not is_read and (self.via is None or self.arrived == self.attempt)
+
     def _set(self, **changes: object) -> None:
         vars(self).update(changes)
-
-    @property
-    def kind(self) -> str:
-        """Its kind of envelope. An older relay must not take one for an agent as a plain one."""
-        return AGENT_KIND if self.to_agent or self.quoted else KIND
 
     def to_wire(self, *, closed: bool = False) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in _SHARED}
@@ -348,15 +374,12 @@ class Message:
 
     def to_row(self) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in _COLUMNS}
-        # Only the sender watches over a notice; a 명령 expires wherever it is known.
-        watched = self.is_open if self.is_command else self.via is None
-        can_expire = advance(self.type, self.status, Event.EXPIRED) is not None
         return row | {
             "type": self.type.value,
             "state": self.status.state.value,
             "detail": self.status.detail,
             "open": self.is_open,
-            "expires_at": self.deadline if watched and can_expire else None,
+            "expires_at": self.deadline if self._can_expire() else None,
             "files": json.dumps([file.model_dump() for file in self.files]),
             "history": json.dumps(self.history),
         }

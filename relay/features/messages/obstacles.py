@@ -1,7 +1,7 @@
 """What a message is waiting for, in a sentence that ends with the next step."""
 
 from relay.features.messages import brake, directory, handover, holds, store
-from relay.features.messages.model import KIND, Message
+from relay.features.messages.model import Message
 from relay.protocol.devices import OWNER
 from relay.protocol.states import Activity
 from relay.protocol.times import span
@@ -11,7 +11,7 @@ from relay.sync import outbox, peers
 
 def why_stuck(rt: Runtime, message: Message) -> str | None:
     """Return None for a message that has ended, or that someone is working on."""
-    if not message.is_pending or message.recipient == OWNER.name:
+    if not message.is_unfinished or message.recipient == OWNER.name:
         return None
     if message.stop_requested:
         return (
@@ -32,19 +32,6 @@ def why_stuck(rt: Runtime, message: Message) -> str | None:
     if message.delivered_at is not None:
         return _unread(rt, message)
     return _undelivered(rt, message) if message.via is None else None
-
-
-def too_old(rt: Runtime, message: Message) -> str | None:
-    """Say so if the destination is not known to understand this message."""
-    name = message.recipient
-    if message.kind == KIND or name in (rt.settings.here, OWNER.name):
-        return None
-    peer = peers.load(rt.db, name)
-    if message.kind in peer.kinds:
-        return None
-    if peer.presence is None:
-        return f"{name}'s daemon has not been seen yet, so it is held here until then."
-    return f"{name}'s relay is too old to know agents, so it is held here. Upgrade relay there."
 
 
 def behind_an_upload(rt: Runtime, message: Message) -> str | None:
@@ -94,7 +81,7 @@ def _undelivered(rt: Runtime, message: Message) -> str:
         return "no daemon is running here. Run `relay service start`."
     if not message.released:
         return "its files have not been uploaded yet. `relay status` shows any problem."
-    if held := too_old(rt, message) or behind_an_upload(rt, message):
+    if held := behind_an_upload(rt, message):
         return held
     if peer.problem:
         return f"{name} cannot be read: {peer.problem}"

@@ -6,7 +6,6 @@ from relay.features.messages.model import Message, MessageId, News, WireMessage
 from relay.protocol.states import Activity
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-from relay.sync.peers import understands
 
 KIND = "progress"
 LONGEST_TEXT = 500
@@ -36,9 +35,14 @@ def set_activity(rt: Runtime, message_id: str, activity: Activity | None, note: 
     note = excerpt(rt.redact(note), LONGEST_TEXT)
     with rt.db.transaction():
         message = store.get(rt, message_id)
-        if message is not None and message.act(activity, note or None, rt.now()):
+        if message is None:
+            return
+        # It outranks the last change, even if the clock has been set back since.
+        at = max(rt.now(), message.activity_at + 0.001)
+        if message.act(activity, note or None, at):
             store.save(rt, message)
-            tell_sender(rt, message, news="activity", activity=activity, text=note)
+            news = {"news": "activity", "activity": activity, "text": note, "at": at}
+            tell_sender(rt, message, f"activity {message.id}", **news)
 
 
 def report(rt: Runtime, message: Message, news: News, text: str = "") -> None:
@@ -48,7 +52,7 @@ def report(rt: Runtime, message: Message, news: News, text: str = "") -> None:
     tell_sender(rt, message, news=news, text=text)
 
 
-def tell_sender(rt: Runtime, message: Message, **fields: object) -> None:
-    # An older origin would get it only after an upgrade, when it is news no more.
-    if message.via is not None and understands(rt.db, message.via, KIND):
-        tell(rt, [message.via], KIND, message, **fields)
+def tell_sender(
+    rt: Runtime, message: Message, news_key: str | None = None, **fields: object
+) -> None:
+    tell(rt, [message.via], KIND, message, news_key, **fields)

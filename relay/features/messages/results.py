@@ -8,8 +8,6 @@ from relay.features.messages.events import announce
 from relay.features.messages.model import Message
 from relay.protocol.header import MessageType
 from relay.runtime import Runtime
-from relay.sync import outbox
-from relay.sync.envelopes import Key
 from relay.telegram.clock import TOLERANCE
 
 
@@ -35,9 +33,6 @@ def close(rt: Runtime, result: Message, *, skip: Iterable[str] | None) -> bool:
         store.save(rt, command)
         store.remove_untaken(rt, command.id)
         reactions.show(rt, command)
-        # The news could overtake a 명령 that waits for its destination to be upgraded.
-        if command.to_agent and outbox.has_not_left(rt.db, Key(command.id, command.attempt)):
-            outbox.withdraw(rt.db, command.id)
         if skip is not None:
             text_only = replace(result, files=[]).to_wire()
             announce(rt, command, "answered", skip=skip, result_id=result.id, result=text_only)

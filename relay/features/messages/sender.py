@@ -2,7 +2,8 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from relay.features.messages.model import (
     UNDELIVERED_LIFETIME,
     Message,
 )
+from relay.operations.dispatch import classify
 from relay.protocol.addresses import Address
 from relay.protocol.header import MessageType
 from relay.protocol.ids import new_id
@@ -81,7 +83,8 @@ def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None
             _record(rt, message, warn)
             if way and not message.queue:
                 message = posts.post_now(rt, message, draft.started)
-                posts.report_moved_chat(rt, way)
+                with after_commit(rt, warn):
+                    posts.report_moved_chat(rt, way)
     return _unless_failed(message)
 
 
@@ -126,6 +129,15 @@ def begin_attempt(rt: Runtime, failed: Message, *, by: str, queue: bool = False)
             return None
         departures.line_up(rt, message)
     return message
+
+
+@contextmanager
+def after_commit(rt: Runtime, warn: Callable[[str], None]) -> Iterator[None]:
+    """Turn any failure into a warning, since an error would say that nothing was sent."""
+    try:
+        yield
+    except Exception as error:
+        warn(f"a check after the send failed, which changes nothing: {classify(rt, error)}")
 
 
 def check_text(text: str) -> None:
@@ -177,6 +189,7 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
         quoted=draft.quoted,
         chain=(cause.chain or cause.id) if cause else None,
         hops=cause.hops + 1 if cause else 0,
+        parent=_order_behind(rt, cause) if cause else None,
         re=draft.re,
         failed=draft.failed,
         queue=draft.queue,
@@ -188,9 +201,24 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
     return message if has_line(rt, message) else replace(message, queue=True)
 
 
+def _order_behind(rt: Runtime, handled: Message) -> str | None:
+    """Return the id of the 명령 that someone who handles this message is working on."""
+    if handled.is_command:
+        return handled.id
+    command = store.get(rt, handled.re)
+    if command is None:
+        return None
+    # What comes back from an order that the reader gave serves the work that it was given for.
+    return command.parent if handled.target == command.source else command.id
+
+
 def _record(rt: Runtime, message: Message, warn: Callable[[str], None]) -> None:
     # A plain send promises nothing until its outcome is committed, which syncs this too.
     with rt.db.transaction(synced=message.queue):
+        if message.is_command and message.parent and store.is_to_stop(rt, message.parent):
+            raise RelayError(
+                f"the work on {message.parent} has been asked to stop, so it gives no more orders."
+            )
         others = results.match(rt, message)
         for copy in store.failed_copies(rt, message) if message.is_command else ():
             copy.supersede()

@@ -227,6 +227,11 @@ def orders_given_by(rt: Runtime, agent: str) -> list[Message]:
     return _select(rt, sql, rt.settings.here, agent)
 
 
+def orders_given_for(rt: Runtime, command_id: str) -> list[Message]:
+    """Return the commands that were sent from here in the course of the work on this one."""
+    return _select(rt, "WHERE parent = ? AND type = '명령' ORDER BY position", command_id)
+
+
 def is_to_stop(rt: Runtime, message_id: str) -> bool:
     message = get(rt, message_id)
     return message is not None and message.stop_requested
@@ -492,9 +497,13 @@ def rename_device(rt: Runtime, old: str, new: str) -> None:
 
 
 def stranded(rt: Runtime, parties: Collection[str]) -> list[Message]:
-    """Return the unfinished messages that go to, or came from, none of these."""
+    """Return the unfinished messages that go to, or came from, none of these.
+
+    A notice that has arrived needs nothing more of its sender.
+    """
     sql = """
         INDEXED BY messages_expiring WHERE expires_at IS NOT NULL
+        AND (type = '명령' OR detail != 'delivered')
         AND (recipient NOT IN (SELECT value FROM json_each(?1))
              OR via NOT IN (SELECT value FROM json_each(?1)))"""
     return _select(rt, sql, json.dumps([*parties]))

@@ -10,6 +10,7 @@ from relay.features.messages.model import Message
 from relay.features.messages.obstacles import why_stuck
 from relay.operations.models import Request, Result
 from relay.protocol.lines import with_agent
+from relay.protocol.states import State
 from relay.protocol.times import moment
 from relay.runtime import Runtime
 
@@ -58,6 +59,11 @@ class MessageView(Result):
     @property
     def shown_text(self) -> str:
         return with_agent(self.to_agent, self.text)
+
+    @property
+    def stage(self) -> str:
+        """How far it has got, in a word. Work that goes on past the deadline is still `expired`."""
+        return self.activity if self.activity and self.state == State.WAITING else self.detail
 
     @property
     def line(self) -> str:

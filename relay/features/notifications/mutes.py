@@ -5,7 +5,7 @@ from relay.features.notifications.model import Mute
 from relay.protocol.ids import new_id
 from relay.protocol.times import span
 from relay.runtime import Runtime
-from relay.sync import outbox, peers
+from relay.sync import outbox
 from relay.sync.envelopes import Envelope, Handler
 
 KIND = "mute"
@@ -18,8 +18,9 @@ def set_mute(rt: Runtime, name: str, seconds: float) -> Mute:
     with rt.db.transaction():
         store.save_mute(rt.db, mute, is_newest=True)
         for device in rt.settings.table:
-            if peers.understands(rt.db, device.name, KIND):
-                outbox.enqueue(rt.db, Envelope(device.name, KIND, new_id(), mute.model_dump()))
+            if device.name != rt.settings.here:
+                envelope = Envelope(device.name, KIND, new_id(), mute.model_dump(), news_key=name)
+                outbox.enqueue(rt.db, envelope)
     return mute
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from relay.faces.chat import listening
 from relay.features.messages import holds
-from relay.features.questions import approvals, held_orders, lifecycle, placement, store, ways, wire
+from relay.features.questions import approvals, held_orders, lifecycle, placement, store, ways
 from relay.features.questions.model import Record
 from relay.features.questions.ways import Option
 from relay.protocol.times import MINUTE
@@ -96,7 +96,7 @@ def _own_options(rt: Runtime) -> list[Option]:
 
 def _awake_peers(rt: Runtime) -> list[Peer]:
     known = (peers.load(rt.db, device.name) for device in rt.settings.table)
-    return [peer for peer in known if peer.is_awake(rt.now()) and wire.OFFER in peer.kinds]
+    return [peer for peer in known if peer.is_awake(rt.now())]
 
 
 def _peer_options(awake: list[Peer]) -> list[Option]:

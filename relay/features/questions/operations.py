@@ -121,7 +121,7 @@ def ask(context: Context, request: Ask) -> Steps[Reply]:
     return Reply.of(record)
 
 
-@operation("questions.ask_briefly", tool="ask", terse=True)
+@operation("questions.ask_briefly", tool="ask")
 def ask_briefly(context: Context, request: AskAgain) -> Steps[Reply]:
     """Ask the owner on their phone. If `state` is still "open", call again with the `id`.
 

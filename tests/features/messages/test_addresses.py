@@ -5,7 +5,6 @@ import unicodedata
 import pytest
 
 from relay.features.messages import handover, store
-from relay.features.messages.arrivals import HANDLERS
 from relay.features.messages.store import Selection
 from tests.features.messages.lane import Lane, inside, shown
 
@@ -82,29 +81,24 @@ def test_the_default_agent_alone_is_woken_for_what_is_unaddressed(wsl):
     assert [handover.take_if_free(wsl.rt, notice) for _ in range(2)] == [True, False]
 
 
-def test_an_order_for_an_agent_is_held_until_its_device_knows_agents(macbook, wsl):
-    unseen = macbook.run("send", "macbook", "wsl/api", "명령", "첫째")
-    assert "has not been seen yet" in unseen.stderr
-    lane = Lane(macbook)
-    lane.boot(wsl, {kind: HANDLERS[kind] for kind in ("message", "event")})
-    lane.carry()
-    dropped = macbook.run("send", "macbook", "wsl/api", "명령", "둘째")
-    assert "too old to know agents" in dropped.stderr
-    macbook.ok("send", "macbook/lead", "wsl", "명령", "누구든")
-    lane.carry()
-    assert [each["text"] for each in wsl.rows("history", "--json")] == ["누구든"]
-    assert macbook.ok("cancel", dropped.stdout.strip()).startswith("Cancelled")
-
-    lane.boot(wsl)
-    lane.carry()
-    assert texts(wsl, "--as", "api") == ["첫째"]
-    assert shown(macbook, unseen.stdout.strip())["detail"] == "delivered"
-
-
 def test_a_send_to_an_agent_that_is_not_running_warns_and_show_says_so(wsl):
     sent = wsl.run("send", "macbook", "wsl/api", "명령", "시험")
     assert "wsl/api is not running" in sent.stderr
     assert "wsl/api is not running" in shown(wsl, sent.stdout.strip())["stuck"]
+
+
+def test_over_a_thousand_agents_break_neither_a_send_nor_the_list(wsl):
+    wsl.configure("".join(f'[[hooks]]\nagent = "a{n}"\ncommand = ["true"]\n' for n in range(1001)))
+    assert "wsl/api is not running" in wsl.run("send", "wsl", "wsl/api", "알림", "하나").stderr
+    assert wsl.ok("agents").count("wsl/a") == 1001
+
+
+def test_a_check_that_fails_after_the_commit_does_not_fail_the_send(wsl):
+    command = wsl.ok("send", "wsl/lead", "wsl/api", "명령", "시험")
+    wsl.rt.db.execute("INSERT INTO rosters VALUES ('macbook', 0, 'damaged')")
+    sent = wsl.run("send", "wsl", "wsl/api", "알림", "그래도")
+    assert (sent.returncode, "changes nothing" in sent.stderr) == (0, True)
+    wsl.ok("update", command, "절반")
 
 
 @pytest.mark.parametrize("address", ["wsl/", "wsl/a/b", "wsl/a b", "/api", "wsl/-x", "owner/api"])

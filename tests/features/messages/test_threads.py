@@ -11,7 +11,8 @@ from relay.protocol.addresses import Address
 from relay.protocol.ids import new_id
 from relay.protocol.states import Activity
 from relay.sandbox.machine import eventually
-from tests.features.messages.lane import Lane, shown
+from relay.sync import outbox
+from tests.features.messages.lane import Lane, inside, shown
 
 ORDER = ("send", "macbook/lead", "wsl/api", "명령")
 
@@ -108,6 +109,52 @@ def test_a_stop_cancels_what_nobody_has_or_whose_reader_has_died(macbook, wsl, l
     cancellation.confirm_abandoned_stops(wsl.rt)
     lane.carry()
     assert {macbook.status_of(each) for each in (claimed, untouched)} == {"FAILED cancelled"}
+
+
+def test_a_sender_that_was_away_gets_only_the_newest_activity(macbook, wsl, lane, command):
+    progress.set_activity(wsl.rt, command, Activity.BLOCKED, "first")
+    late = lane.ends["wsl"].pack("macbook").sealed
+    lane.boot(wsl)  # Parcels of two boots have no order.
+    for step in range(300):
+        progress.set_activity(wsl.rt, command, Activity.WORKING, f"step {step}")
+    assert outbox.backlog(wsl.rt.db) == {"macbook": 1}
+    lane.carry()
+    lane.ends["macbook"].accept(late, "mailbox")
+    assert shown(macbook, command)["activity_note"] == "step 299"
+
+
+def test_a_stop_reaches_a_destination_that_has_never_been_heard_from(macbook, wsl):
+    lane = Lane(macbook)
+    lane.boot(wsl)
+    command = macbook.ok(*ORDER, "배포")
+    lane.ends["wsl"].accept(lane.ends["macbook"].pack("wsl").sealed, "direct")
+    wsl.ok("recv", "--as", "api")
+    assert "Asked wsl/api to stop" in macbook.ok("stop", command)
+    lane.carry()
+    assert store.is_to_stop(wsl.rt, command)
+
+
+def test_a_stop_passes_down_to_the_orders_that_were_given_for_it(macbook, wsl, macmini):
+    lane = Lane(macbook, wsl, macmini)
+
+    def give(machine, agent, handling, to):
+        lane.carry()
+        machine.ok("recv", "--all", "--as", agent)
+        with inside(machine, agent, handling):
+            return machine.ok("send", "--again", machine.name, to, "명령", "일")
+
+    first, unrelated = (macbook.ok(*ORDER, text) for text in ("하나", "둘"))
+    child, spared = (give(wsl, "api", each, "macmini/db") for each in (first, unrelated))
+    grandchild = give(macmini, "db", child, "macbook/web")
+    # An order that is given on hearing from a child belongs to the same work.
+    sibling = give(wsl, "api", macmini.ok("update", child, "절반"), "wsl/docs")
+    macbook.ok("stop", first)
+    lane.carry()
+    assert [each.id for each in store.stop_requests(macmini.rt)] == [child]
+    assert macmini.status_of(grandchild) == wsl.status_of(sibling) == "FAILED cancelled"
+    assert macmini.status_of(spared) == "WAITING taken"
+    with inside(wsl, "api", first):
+        assert "no more orders" in wsl.fails("send", "wsl", "macmini", "명령", "또")
 
 
 def test_the_chat_shows_one_message_of_updates_and_reactions(macbook, wsl, telegram, linked):

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from relay.features.messages import cancellation, expiry, handover, store
 from relay.features.messages.arrivals import HANDLERS
-from relay.features.messages.expiry import prune
 from relay.sync.exchange import Exchange
 from tests.clock import frozen
 from tests.features.messages.lane import Lane, shown
@@ -90,14 +90,66 @@ def test_a_notice_expires_after_thirty_undelivered_days(macbook, later):
     assert macbook.status_of(notice) == "FAILED expired"
 
 
-def test_pruning_spares_open_commands_and_untaken_messages(wsl, later):
+def test_what_no_agent_takes_expires_at_both_ends_and_can_be_sent_again(
+    macbook, wsl, telegram, later
+):
+    lane = Lane(macbook, wsl)
+    command = wsl.ok("send", "wsl/api", "macbook", "명령", "빌드")
+    lane.carry()
+    update = macbook.ok("update", command, "절반")
+    notice, read = (
+        macbook.ok("send", "macbook", to, "알림", "배포해도 돼") for to in ("wsl/api", "wsl/web")
+    )
+    lane.carry()
+    later(days=29)
+    wsl.ok("recv", "--as", "web")
+    later(days=2)
+    assert wsl.ok("recv", "--as", "api") == ""
+    for machine in (macbook, wsl):
+        assert {machine.status_of(each) for each in (update, notice)} == {"FAILED expired"}
+    lane.carry()
+    assert macbook.status_of(read) == "COMPLETED taken"
+    expiry.report_expired(macbook.rt)
+    digest = macbook.one("notify", "recent", "--json")["body"]
+    assert (notice in digest, update in digest) == (True, False)
+    telegram.clock_offset = timedelta(days=31).total_seconds()
+    macbook.ok("retry", notice)
+    lane.carry()
+    assert wsl.one("recv", "--as", "api", "--json")["id"] == notice
+
+
+@pytest.mark.parametrize("has_taken_it", [True, False], ids=["agent", "hook"])
+def test_work_that_outlasts_the_deadline_can_be_answered_or_stopped(
+    macbook, wsl, later, has_taken_it
+):
+    lane = Lane(macbook, wsl)
+    answered, stopped = (macbook.ok(*S, text, "--deadline", "1m") for text in ("하나", "둘"))
+    lane.carry()
+    with handover.Claimant(wsl.rt, "hook") as hook:
+        for found in handover.each_untaken(wsl.rt, store.Selection()):
+            handover.take(wsl.rt, found.message.id) if has_taken_it else hook.claim(found)
+        later(minutes=2)
+        assert macbook.status_of(stopped) == wsl.status_of(stopped) == "FAILED expired"
+    lane.carry()
+    assert "relay stop" in macbook.fails("cancel", stopped)
+    assert "Asked wsl to stop" in macbook.ok("stop", stopped)
+    wsl.ok("reply", answered, "늦은 답")
+    lane.carry()
+    assert [each.id for each in store.stop_requests(wsl.rt)] == [stopped]
+    cancellation.confirm_stop(wsl.rt, stopped)
+    lane.carry()
+    assert macbook.status_of(stopped) == "FAILED cancelled"
+    assert macbook.ok("wait", answered) == "늦은 답"
+    assert not any(store.find(wsl.rt, each).is_in_progress for each in (answered, stopped))
+
+
+def test_pruning_spares_open_commands(wsl, later):
     wsl.ok("send", "macbook", "wsl", "알림", "읽음")
     wsl.ok("recv")
-    wsl.ok("send", "macbook", "wsl", "알림", "안 읽음")
     wsl.ok("send", "wsl", "macbook", "명령", "열림", "--deadline", "200d")
     later(days=91)
-    prune(wsl.rt)
-    assert [message["text"] for message in wsl.rows("history", "--json")] == ["열림", "안 읽음"]
+    expiry.prune(wsl.rt)
+    assert [message["text"] for message in wsl.rows("history", "--json")] == ["열림"]
 
 
 def test_a_command_that_arrives_while_the_time_is_wrong_is_not_lost(macbook, wsl):

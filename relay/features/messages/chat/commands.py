@@ -39,7 +39,7 @@ def entry(message: MessageView, now: float, *, with_actions: bool = False) -> st
         handle = f"/{'retry' if message.state == 'FAILED' else verb}_{message.id}"
     return (
         f"{message.header} {excerpt(message.shown_text, 60)}\n"
-        f"{message.state} {message.activity or message.detail} · {age} ago\n{handle}"
+        f"{message.state} {message.stage} · {age} ago\n{handle}"
     )
 
 

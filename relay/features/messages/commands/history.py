@@ -65,7 +65,7 @@ def history(session: Session, /, as_json: bool, **filters: Any) -> None:
 
 def print_messages(session: Session, messages: list[MessageView]) -> None:
     rows = [
-        (m.id[:8], _local(m.created_at), f"{m.state} {m.activity or m.detail}", excerpt(m.line, 72))
+        (m.id[:8], _local(m.created_at), f"{m.state} {m.stage}", excerpt(m.line, 72))
         for m in messages
     ]
     session.console.table(("ID", "WHEN", "STATE", "MESSAGE"), rows)

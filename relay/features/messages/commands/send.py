@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from relay.errors import RelayError, StoreError, TimedOut, UsageError
+from relay.errors import CommandFailed, RelayError, TimedOut, UsageError
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.faces.cli.words import TextCommand
 from relay.features.messages.commands.receive import report_outcome
@@ -14,7 +14,6 @@ from relay.features.messages.guards import WINDOW_SECONDS
 from relay.features.messages.model import LARGEST_TEXT
 from relay.features.messages.operations import receive as receive_operations
 from relay.features.messages.operations import send as operations
-from relay.features.messages.operations.history import show
 from relay.features.messages.views import MessageView
 from relay.operations.steps import Steps
 from relay.protocol.header import MessageType, parse_type
@@ -121,7 +120,7 @@ def update(session: Session, message_id: str, words: tuple[str, ...], as_json: b
     Whoever waits for the 명령 sees it at once. TEXT `-` reads standard input.
     """
     made = session.run(operations.update, id=message_id, text=_text(session, words))
-    print_sent(session, session.run(show, id=made.id), as_json)
+    print_sent(session, made.message, as_json)
 
 
 def _text(session: Session, words: tuple[str, ...]) -> str:
@@ -161,7 +160,9 @@ def _follow_up(
         if wait is not None:
             yield from report_outcome(session, message.id, wait, as_json)
             return
-    except (TimedOut, StoreError) as error:
+    except CommandFailed:
+        raise
+    except RelayError as error:
         if as_json:
             print_sent(session, message, as_json)
         # Exit 1 would promise that the destination will not get it.

@@ -8,7 +8,6 @@ from relay.operations.context import Context
 from relay.operations.models import Nothing, Result
 from relay.operations.registry import Endpoint, operation
 from relay.protocol.devices import OWNER
-from relay.sync import peers
 
 
 class Amended(Result):
@@ -73,7 +72,6 @@ def cancel(context: Context, request: IdRequest) -> Amended:
 @operation(
     "messages.stop",
     tool="stop",
-    terse=True,
     destructive=True,
     chat=True,
     page=True,
@@ -107,15 +105,8 @@ def resume(context: Context, request: Nothing) -> Brake:
 
 
 def _switch(context: Context, *, paused: bool) -> Brake:
-    rt = context.rt
-    released = brake.switch(rt, paused=paused)
+    released = brake.switch(context.rt, paused=paused)
     _warn_if_no_daemon(context)
-    for device in rt.settings.table if paused else ():
-        peer = peers.load(rt.db, device.name)
-        if peer.presence and brake.KIND not in peer.kinds:
-            context.warn(
-                f"{device.name}'s relay is too old to pause. Upgrade it, or stop it there."
-            )
     return Brake(paused=paused, released=released)
 
 

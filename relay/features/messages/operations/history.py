@@ -37,7 +37,7 @@ class HistoryRequest(Request):
 
 
 @operation(
-    "looking.show",
+    "messages.show",
     read_only=True,
     tool="show",
     remote=True,
@@ -53,7 +53,7 @@ def show(context: Context, request: IdRequest) -> MessageDetails:
 
 
 @operation(
-    "looking.history",
+    "messages.history",
     remote=True,
     read_only=True,
     tool="history",

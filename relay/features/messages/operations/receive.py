@@ -57,7 +57,7 @@ class Outcome(Result):
     result: MessageView | None
 
 
-@operation("receiving.receive", tool="receive", http=Endpoint("POST", "/api/messages/recv"))
+@operation("messages.receive", tool="receive", http=Endpoint("POST", "/api/messages/recv"))
 def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     """Take the oldest messages that have arrived for you. Each is handed out once.
 
@@ -120,7 +120,7 @@ def _hand_over(context: Context, shown: MessageView) -> MessageView:
     return shown
 
 
-@operation("receiving.take", tool="take")
+@operation("messages.take", tool="take")
 def take(context: Context, request: IdRequest) -> MessageView:
     """Take the message that a channel event announced, and get its whole text.
 
@@ -138,7 +138,7 @@ def take(context: Context, request: IdRequest) -> MessageView:
     return view(rt, store.find(rt, message.id))
 
 
-@operation("receiving.wait", tool="wait", http=Endpoint("POST", "/api/messages/wait"))
+@operation("messages.wait", tool="wait", http=Endpoint("POST", "/api/messages/wait"))
 def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
     """Wait for a 명령 to end, and get its 결과. If time runs out, wait again: do not send again.
 
@@ -217,7 +217,7 @@ class _Follower:
             handover.take(self._context.rt, message.id)
 
 
-@operation("receiving.confirm", read_only=True)
+@operation("messages.confirm", read_only=True)
 def confirm(context: Context, request: WaitRequest) -> Steps[MessageView]:
     """Wait until the destination's daemon has stored a message."""
     for pause in _pauses(context, request.id, request.wait or 0):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from relay.errors import RelayError, UsageError
 from relay.features.messages import directory, guards, obstacles, sender, store, threads
@@ -73,6 +74,7 @@ class Updated(Result):
     """The id of the update itself."""
 
     id: str
+    message: SkipJsonSchema[MessageView] = Field(exclude=True)
 
 
 @operation("messages.send", tool="send", chat=True, http=Endpoint("POST", "/api/messages/send"))
@@ -113,9 +115,7 @@ def reply(context: Context, request: ReplyRequest) -> Sent:
     return _send(context, request, command.target, command.source, MessageType.RESULT, command.id)
 
 
-@operation(
-    "messages.update", tool="update", terse=True, http=Endpoint("POST", "/api/messages/update")
-)
+@operation("messages.update", tool="update", http=Endpoint("POST", "/api/messages/update"))
 def update(context: Context, request: UpdateRequest) -> Updated:
     """Tell the sender of a 명령 how the work is going. The 명령 stays open."""
     command = _command(context, request.id, MessageType.STATUS)
@@ -127,7 +127,7 @@ def update(context: Context, request: UpdateRequest) -> Updated:
     ):
         parties = parties[::-1]  # Whoever gave the order adds a word for the worker.
     sent = _send(context, Content(text=request.text), *parties, MessageType.STATUS, command.id)
-    return Updated(id=sent.message.id)
+    return Updated(id=sent.message.id, message=sent.message)
 
 
 @operation("messages.order", chat=True, page=True)
@@ -156,8 +156,13 @@ def has_begun(context: Context) -> bool:
 
 def warn_if_stranded(context: Context, message: Message) -> None:
     """Tell the caller of whatever keeps a message that was just sent from arriving."""
+    with sender.after_commit(context.rt, context.warn):
+        _warn_of_obstacles(context, message)
+
+
+def _warn_of_obstacles(context: Context, message: Message) -> None:
     rt = context.rt
-    if held := obstacles.too_old(rt, message) or obstacles.behind_an_upload(rt, message):
+    if held := obstacles.behind_an_upload(rt, message):
         context.warn(f"{message.target} does not get this yet: {held}")
     elif not message.re and (absent := directory.absence(rt, message.target)):
         context.warn(absent)
@@ -244,7 +249,7 @@ def _command(context: Context, given: str, kind: MessageType) -> Message:
             context.warn(f"{command.id} is already {command.status}, and stays so.")
     elif command.stop_requested:
         context.warn(f"the work on {command.id} has been asked to stop.")
-    elif kind is MessageType.STATUS and not command.is_open:
+    elif kind is MessageType.STATUS and not (command.is_open or command.is_in_progress):
         context.warn(f"{command.id} has already ended, as {command.status}.")
     return command
 

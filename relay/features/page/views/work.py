@@ -257,6 +257,8 @@ def _last_update(rt: Runtime, command: Message) -> str | None:
 
 
 def _actions(message: Message) -> list[Literal["retry", "cancel", "stop"]]:
+    if message.status == EXPIRED and message.is_in_progress and not message.stop_requested:
+        return ["retry", "stop"]
     if message.status.state is State.FAILED and not message.superseded:
         return ["retry", "cancel"] if message.is_open else ["retry"]
     is_a_reply = message.re is not None and not message.is_command
