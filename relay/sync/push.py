@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from aiogram import methods
@@ -30,21 +31,32 @@ ACK_SECONDS = 0.5
 _PREFIX, _FILE_NAME = "relay:", "relay-parcel.bin"
 
 
-async def receive(rt: Runtime, client: Client, message: Message) -> None:
-    """Take in a message from another bot. Whatever does not open is dropped, unanswered."""
-    bots = usable_bots(rt.settings)
+async def receive(rt: Runtime, client: Client, messages: Sequence[Message]) -> None:
+    """Take in messages from other bots. Whatever does not open is dropped, unanswered."""
+    parcels = [sealed for each in messages if (sealed := await _fetch(rt, client, each))]
+    if parcels:
+        await runner.run(_accept_together, rt, parcels)
+
+
+async def _fetch(rt: Runtime, client: Client, message: Message) -> bytes | None:
+    bots, document = usable_bots(rt.settings), message.document
     if message.from_user is None or message.from_user.id not in {b.id for b in bots.values()}:
-        return
-    exchange, document = rt.need(Exchange), message.document
+        return None
     # The sender pushes again, and its mailbox has the same parcel.
-    with suppress(BadParcel, RequestFailed, ValueError):
+    with suppress(RequestFailed, ValueError):
         if document is None:
-            sealed = base64.b64decode((message.text or "").removeprefix(_PREFIX), validate=True)
-        elif document.file_name == _FILE_NAME and (document.file_size or 0) <= LARGEST_SEALED:
-            sealed = await client.download(bots[exchange.here], document.file_id)
-        else:
-            return
-        await runner.run(exchange.accept, sealed, "push")
+            return base64.b64decode((message.text or "").removeprefix(_PREFIX), validate=True)
+        if document.file_name == _FILE_NAME and (document.file_size or 0) <= LARGEST_SEALED:
+            return await client.download(bots[rt.settings.require_device()], document.file_id)
+    return None
+
+
+def _accept_together(rt: Runtime, parcels: Sequence[bytes]) -> None:
+    """One commit, so that no order begins ahead of the cancel or edit in a later parcel."""
+    with rt.db.transaction():
+        for sealed in parcels:
+            with suppress(BadParcel, ValueError):
+                rt.need(Exchange).accept(sealed, "push")
 
 
 async def run(rt: Runtime) -> None:

@@ -53,6 +53,8 @@ BODIES = [
     ("agent_message", ORDER, ADDRESSED),
     ("progress", "p", ABOUT | {"news": "activity", "activity": "blocked", "text": "t"}),
     ("progress", "u", ABOUT | UPDATE),
+    ("edit", "ed", ABOUT | {"text": "y"}),
+    ("edit.verdict", "ev", ABOUT | {"text": "x", "counts": False}),
     ("stop", "s", ABOUT),
     ("pause", "pa", {"paused": False, "at": 1}),
     ("roster", "ro", {"at": 1, "agents": [AGENT]}),

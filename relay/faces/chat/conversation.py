@@ -72,16 +72,15 @@ def _handle_edit(rt: Runtime, update: Update, edited: ChatMessage, *, is_followe
     if said and not old:
         answer = Post(FORGOTTEN) if said.text and (edited.chat.id > 0 or said.subjects) else None
     # Telegram also reports changes that are not the owner's, such as a reaction or a preview.
-    elif said and (before := _said(rt, update, old)) and _substance(before) != _substance(said):
+    elif said and (before := _said(rt, update, old)) and _differ(before, said):
         answer = _answer(rt, update, replace(said, at=edited.edit_date or said.at), before)
     with rt.db.transaction():
         updates.keep_edit(rt, update, edited)
         _finish(rt, [update], said, answer)
 
 
-def _substance(said: Said) -> object:
-    """A file's id is left out, since Telegram may give the same file another."""
-    return said.text, [(file.name, file.size) for file in said.files]
+def _differ(one: Said, other: Said) -> bool:
+    return one.text != other.text or not one.has_files_of(other)
 
 
 def _finish(rt: Runtime, taken: list[Update], said: Said | None, answer: Post | None) -> None:

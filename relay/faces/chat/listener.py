@@ -202,9 +202,9 @@ class _Poller:
         listening.note_drained(rt, self._named, drained=is_last)
         if kept := [update for update in arrived if not _is_from_a_bot(update)]:
             await runner.run(updates.store, rt, self.bot.id, self.name or "", kept)
-        for update in filter(_is_from_a_bot, arrived):
-            if self.bot.device != CHAT_BOT and (pushed := parse(Message, update["message"])):
-                await self._hand_over(pushed)
+        if self.bot.device != CHAT_BOT:
+            pushed = (parse(Message, each["message"]) for each in filter(_is_from_a_bot, arrived))
+            await self._hand_over([*filter(None, pushed)])
         self._offset = arrived[-1]["update_id"] + 1 if arrived else None
 
     async def offer_menu(self) -> None:
@@ -213,7 +213,7 @@ class _Poller:
             items = await runner.run(menu.entries, self._rt)
             await _set_menu(self._rt, self._client, self.bot, items)
 
-    async def _hand_over(self, pushed: Message) -> None:
+    async def _hand_over(self, pushed: list[Message]) -> None:
         try:
             await push.receive(self._rt, self._client, pushed)
         except RelayError:

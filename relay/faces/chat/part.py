@@ -59,6 +59,10 @@ class Said:
         """Return an end of `plain`, such as what follows an address, as it was typed."""
         return self.formatted.marked(len(self.plain) - len(end))
 
+    def has_files_of(self, other: "Said") -> bool:
+        """The ids are left out, since Telegram may give the same file another."""
+        return [(f.name, f.size) for f in self.files] == [(f.name, f.size) for f in other.files]
+
     @property
     def sent(self) -> Sent:
         return self.pieces[0]

@@ -51,7 +51,7 @@ def _is_worth_an_alert(rt: Runtime, message: Message) -> bool:
 
 
 def _expired_order(order: Message) -> str:
-    what = "gave no result" if order.taken_at else "is not known to have begun it"
+    what = "gave no result" if order.taken_at else "did not report taking it"
     again = f"/retry_{order.id}" if order.via is None else "Send it again if you still want it."
     return (
         f"This order expired after {span(order.lifetime)}, and {order.target} {what}: "

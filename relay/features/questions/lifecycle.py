@@ -67,6 +67,8 @@ def _lapse(rt: Runtime, record: Record) -> Outcome | None:
         return None
     if now >= record.question.deadline:
         return Outcome(state=State.EXPIRED)
+    if record.origin and rt.settings.table.get(record.origin) is None:  # The device was removed.
+        return Outcome(state=State.ABANDONED)
     if not (record.origin or now < record.kept_until or is_held(asker_lock(rt, record.id))):
         return Outcome(state=State.ABANDONED)
     return None

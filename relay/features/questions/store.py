@@ -56,6 +56,10 @@ def still_open(rt: Runtime) -> list[Record]:
     return [*map(_record, rows)]
 
 
+def rename_device(rt: Runtime, old: str, new: str) -> None:
+    rt.db.execute("UPDATE questions SET origin = ? WHERE origin = ?", (new, old))
+
+
 def prune(rt: Runtime) -> None:
     rt.db.execute("DELETE FROM questions WHERE deadline < ?", (rt.now() - KEPT_SECONDS,))
 

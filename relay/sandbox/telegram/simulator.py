@@ -4,6 +4,7 @@ import random
 import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Generic, Self, TypeVar
 
 from relay.sandbox.telegram.buttons import Tap
@@ -152,6 +153,8 @@ class Simulator:
         file: tuple[str, bytes] | None = None,
         voice: bytes | None = None,
         album: str | None = None,
+        blocks: Iterable[Json] = (),
+        age: float = 0,
         other: Json | None = None,
     ) -> int:
         """Write to a bot as a person, in private or in the group `chat`. Returns the message id."""
@@ -164,6 +167,9 @@ class Simulator:
         files = [Document.from_upload(Upload(*sent), kind) for kind, sent in media.items() if sent]
         if len(files) > 1:
             raise ValueError("a message holds one file, and an album is several messages")
+        rich = {"rich_message": {"blocks": content}} if (content := [*blocks]) else {}
+        if rich and (text or files):
+            raise ValueError("a rich message has only its blocks, and no text or file")
         with world.lock:
             world.add_person(user)
             place = world.add_group(chat) if chat and chat < 0 else world.private_chat(bot, user)
@@ -172,6 +178,7 @@ class Simulator:
             message = world.post(
                 place,
                 user,
+                age,
                 **{"caption" if files else "text": text or None},
                 document=files[0] if files else None,
                 entities=tuple(entities),
@@ -180,7 +187,7 @@ class Simulator:
                 forwarded=forwarded,
                 thread=topic,
                 album=album,
-                other=other or {},
+                other=rich | (other or {}),
             )
             if message.document:
                 bot.files.keep(message.document)
@@ -189,6 +196,26 @@ class Simulator:
                 world.lag_behind_owner(place)
                 world.pin(bot, place, message.id, by=user)
             return message.id
+
+    def edit(
+        self,
+        name: str,
+        message_id: int,
+        text: str,
+        chat: int = OWNER,
+        entities: Iterable[Json] = (),
+    ) -> None:
+        """Change the text or the caption of a person's message, as that person."""
+        world = self._world
+        with world.lock:
+            place = self._chat(name, chat)
+            old = place.messages[message_id]
+            if world.bot_by_id(old.sender) or old.forwarded:
+                raise ValueError("a person can edit only their own words")
+            new = replace(old, caption=text) if old.document else replace(old, text=text)
+            new = replace(new, entities=tuple(entities), edit_date=int(world.clock.now()))
+            place.messages[message_id] = new
+            world.tell(self.bots[name], place, new)
 
     def tap(
         self,

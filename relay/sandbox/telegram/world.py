@@ -16,7 +16,7 @@ from relay.sandbox.telegram.files import Files
 from relay.sandbox.telegram.flood import Allowance
 from relay.sandbox.telegram.refusals import Json, bad_request, forbidden
 from relay.sandbox.telegram.render import message_json
-from relay.sandbox.telegram.updates import Updates
+from relay.sandbox.telegram.updates import LIFETIME, Updates
 
 OWNER = 5_550_001_234
 GROUP = -1_001_234_567_890
@@ -157,16 +157,18 @@ class World:
         if self.flood_limits:
             bot.allowance.spend(chat.id, self.clock.steady())
 
-    def post(self, chat: Chat, sender: int, **content: Any) -> Message:
-        """Add a message to a chat. Nobody is told."""
-        date = int(self.clock.now())
+    def post(self, chat: Chat, sender: int, age: float = 0, **content: Any) -> Message:
+        """Add a message to a chat, dated `age` seconds ago. Nobody is told."""
+        date = int(self.clock.now() - age)
         message = Message(next(chat.message_ids), sender, date, chat=chat.id, **content)
         chat.messages[message.id] = message
         return message
 
     def tell(self, bot: Bot, chat: Chat, message: Message) -> None:
-        """Give a bot the update for a message."""
-        bot.updates.offer("message", message_json(message, chat, self.users))
+        """Give a bot the update for a message, or for its edit. It lasts a day from then."""
+        kind = "edited_message" if message.edit_date else "message"
+        age = int(self.clock.now()) - (message.edit_date or message.date)
+        bot.updates.offer(kind, message_json(message, chat, self.users), LIFETIME - age)
 
     def tap(self, bot: Bot, chat: Chat, message: Message, user: int, data: str) -> Tap:
         """Give a bot the update for a tap, which does not wait for long."""

@@ -182,6 +182,7 @@ def test_a_filter_that_another_client_left_on_the_bot_is_widened(telegram, wsl):
     assert call(telegram, "wsl", "getWebhookInfo")["allowed_updates"] == [
         "poll",
         "message",
+        "edited_message",
         "callback_query",
     ]
 

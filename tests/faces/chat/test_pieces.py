@@ -35,11 +35,11 @@ def test_what_belongs_together(first, second, together):
 
 def test_a_cut_gets_a_break_back_unless_it_fell_at_the_limit():
     full = "a" * LINE_LIMIT
-    assert pieces.joined([message(full), message(LONG), message("b")]) == f"{full}{LONG}\nb"
+    assert pieces.joined([message(full), message(LONG), message("b")]).plain == f"{full}{LONG}\nb"
 
 
 @given(st.text("a가🎉 ", max_size=8), st.text("a가🎉", min_size=1, max_size=8))
 def test_an_address_follows_its_words_wherever_they_stand(before, words):
     offset, length = (len(text.encode("utf-16-le")) // 2 for text in (before, words))
-    link = {"offset": offset, "length": length, "url": "https://a.b"}
+    link = {"type": "text_link", "offset": offset, "length": length, "url": "https://a.b"}
     assert message(f"{before}{words}!", entities=[link]).words == f"{before}{words} (https://a.b)!"

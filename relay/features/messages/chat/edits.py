@@ -34,13 +34,8 @@ def follow(context: Context, before: Said, said: Said) -> Answer | Pass:
     if not made:
         return PASS
     old, new = _meant(rt, before), _meant(rt, said)
-    files = [[(file.name, file.size) for file in each.files] for each in (before, said)]
-    if (
-        old
-        and new
-        and (old.heading, files[0]) == (new.heading, files[1])
-        and not is_blank(new.text)
-    ):
+    is_same_heading = old and new and old.heading == new.heading
+    if new and is_same_heading and said.has_files_of(before) and not is_blank(new.text):
         sender.check_text(text := said.marked(new.text))
         return edits.edit(rt, made[0].id, text)
     with rt.db.transaction():

@@ -2,6 +2,7 @@
 
 from relay.features.messages import cancellation
 from relay.features.messages import store as messages
+from relay.features.questions import store as questions
 from relay.runtime import Runtime
 from relay.sync import store as sync
 
@@ -17,6 +18,7 @@ def follow_settings(rt: Runtime) -> None:
             for old, new in aliases.items() - followed.items():
                 sync.rename_peer(rt.db, old, new)
                 messages.rename_device(rt, old, new)
+                questions.rename_device(rt, old, new)
             rt.db.remember(_ALIASES, aliases)
         messages.mirror_all(rt)
     cancellation.cancel_stranded(rt)
