@@ -157,7 +157,7 @@ def test_an_edit_follows_the_order_to_another_device(macbook, wsl, telegram):
     telegram.edit("macbook", order, "wsl/api: restart staging")
     eventually(lambda: store.get(macbook.rt, taken["id"]).text == "restart staging")
     wsl.start()
-    assert "too late" in eventually(lambda: answers_to(telegram, "macbook", order))[0].text
+    assert eventually(lambda: telegram.find("macbook", "too late")).reply_to == order
     assert store.get(macbook.rt, taken["id"]).text == "restart prod"
 
 
