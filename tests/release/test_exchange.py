@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from relay import __version__
+from tests.release.test_state import upgrade
 
 
 def order_and_answer(sender, receiver):
@@ -32,6 +33,27 @@ def test_plain_messages_cross_both_ways_and_the_older_peer_is_named(released, ma
         assert machine.rows("recv", "--all", "--json", "--type", "명령") == []
         assert "On wsl, run" in " ".join(machine.ok("status").split())
     assert f"wsl runs relay 0.1.0, and macbook runs {__version__}" in warnings(macbook)
+
+
+def test_addressed_orders_reach_only_their_agents_and_none_is_lost(released, wsl, macbook):
+    # It leaves before the release has seen this peer, so it is still queued at the upgrade.
+    held = released.ok("send", "wsl/lead", "macbook/api", "명령", "기다림")
+    local = released.ok("send", "macmini/lead", "wsl", "알림", "여기서")
+    released.launch()
+    macbook.start()
+    released.start()
+    sent = macbook.ok("send", "--confirm", 60, "macbook", "wsl/api", "명령", "api만")
+    assert [each["id"] for each in released.rows("recv", "--all", "--peek", "--json")] == [local]
+    assert released.one("recv", "--as", "api", "--json")["id"] == sent
+    released.kill()
+
+    upgrade(released, wsl)
+    origins = [wsl.one("show", each, "--json")["origin"] for each in (held, local, sent)]
+    assert origins == ["wsl", "wsl", "macbook"]
+    wsl.start()
+    arrived = macbook.one("recv", "--as", "api", "--json", "--wait", 60)
+    assert (arrived["id"], arrived["to_agent"], arrived["origin"]) == (held, "api", "wsl")
+    assert wsl.one("recv", "--from", "wsl", "--json")["id"] == local
 
 
 def test_a_daemon_that_still_runs_the_release_is_noticed(released, wsl):

@@ -73,4 +73,4 @@ def tell_author(context: Context, item: Item, report: str) -> None:
     if order := store.get(context.rt, item["order"]):
         text = f"{item.id} {item['outcome']}: {item['title']}\n\n{report.strip()}"
         failed = item["outcome"] != "succeeded"
-        replies.answer(context.rt, order, text, failed=failed, origin=address(context).device)
+        replies.answer(context.rt, order, text, failed=failed, by=address(context))

@@ -51,7 +51,7 @@ def test_the_channel_announces_a_message_and_only_a_tool_takes_it(telegram, wsl)
         eventually(lambda: len(one.events) == len(two.events) == 2)
         by_agent, by_owner = sorted(one.events, key=lambda event: event.meta["author"])
         expected = {"message_id": first, "author": "agent", "from": "macbook", "type": "명령"}
-        assert by_agent.meta == expected
+        assert by_agent.meta == expected | {"origin": "wsl"}
         assert "<" not in by_agent.content
         assert len(by_agent.content) < 5000
         assert (by_owner.meta["author"], by_owner.content) == ("owner", "[👤→🪟] [명령] 주인의 말")

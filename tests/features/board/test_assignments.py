@@ -26,6 +26,18 @@ def test_an_agent_is_briefed_once_its_item_is_ready_and_the_author_hears(macbook
     assert wsl.status_of(order["id"]) == "FAILED answered"
 
 
+def test_an_item_never_speaks_for_the_owner_nor_for_an_agent_that_did_not_finish_it(macbook):
+    team = Team(macbook)
+    with inside(macbook, agent="lead"):
+        item = team.post("--to", "macbook/api")
+    order = macbook.one("recv", "--as", "api", "--json")
+    assert (order["origin"], order["by_owner"]) == ("macbook/lead", False)
+    with inside(macbook, agent="web"):
+        team.ok("claim", item, "--by", "api")
+        team.ok("done", item, "--by", "api", "--outcome", "succeeded", stdin="대신 함")
+    assert macbook.one("wait", order["id"], "--json")["result"]["from_agent"] == "web"
+
+
 def test_the_author_of_a_remote_post_is_its_caller(macmini, wsl):
     wsl.configure('[board]\nhome = "macmini"')
     macmini.start()

@@ -14,7 +14,7 @@ from relay.features.messages.guards import WINDOW_SECONDS
 from relay.features.messages.model import LARGEST_TEXT
 from relay.features.messages.operations import receive as receive_operations
 from relay.features.messages.operations import send as operations
-from relay.features.messages.views import MessageView
+from relay.features.messages.views import MessageDetails, MessageView
 from relay.operations.steps import Steps
 from relay.protocol.header import MessageType, parse_type
 
@@ -120,7 +120,7 @@ def update(session: Session, message_id: str, words: tuple[str, ...], as_json: b
     Whoever waits for the 명령 sees it at once. TEXT `-` reads standard input.
     """
     made = session.run(operations.update, id=message_id, text=_text(session, words))
-    print_sent(session, made.message, as_json)
+    print_sent(session, MessageDetails(**dict(made.message)), as_json)
 
 
 def _text(session: Session, words: tuple[str, ...]) -> str:
