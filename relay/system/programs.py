@@ -3,7 +3,9 @@
 import json
 import math
 import os
+import re
 import selectors
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +22,11 @@ from relay.system.processes import Process, end_group
 LARGEST_OUTPUT = 1 << 20
 _LOOK_SECONDS = 0.05
 _CHUNK = 1 << 16
+# What systemd tells the daemon about itself. A child would take it for its own.
+_SYSTEMDS = (
+    *("NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "INVOCATION_ID"),
+    *("JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "MEMORY_PRESSURE_"),
+)
 
 
 class Flag(Protocol):
@@ -105,7 +112,7 @@ def run_program(
             stderr=subprocess.PIPE,
             bufsize=0,
             cwd=cwd or settings.paths.home,
-            env=_without_secrets(settings, environ) | dict(extra_env or {}),
+            env=_inherited(settings, environ) | dict(extra_env or {}),
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
@@ -136,6 +143,22 @@ def run_program(
     raise Overran(f"{name} was killed after {timeout:g} s. {advice}", done.output)
 
 
+def outside_the_service(settings: Settings, environ: Mapping[str, str]) -> list[str]:
+    """Return the words to put before a program that must outlive the daemon, such as tmux.
+
+    systemd ends all that a service has started when it stops, unless that has a scope of its own.
+    """
+    if "INVOCATION_ID" not in environ or not shutil.which(
+        "systemd-run", path=environ.get("PATH", "")
+    ):
+        return []
+    said = run_program(settings, environ, ["systemd-run", "--version"], timeout=10).text
+    # Otherwise one process that is killed for memory ends the scope. Before 253 that is an error.
+    version = re.search(r"\d+", said)
+    policy = ["--property=OOMPolicy=continue"] if version and int(version[0]) >= 253 else []
+    return ["systemd-run", "--user", "--scope", "--quiet", *policy]
+
+
 def end_orphan(pid_file: Path) -> None:
     """End the program that a killed relay left running under this `pid_file`, if there is one."""
     with suppress(OSError, TypeError, ValueError):
@@ -144,11 +167,11 @@ def end_orphan(pid_file: Path) -> None:
         pid_file.unlink()
 
 
-def _without_secrets(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
+def _inherited(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in environ.items()
-        if not any(secret in value for secret in settings.secrets)
+        if not name.startswith(_SYSTEMDS) and not any(each in value for each in settings.secrets)
     }
 
 

@@ -6,7 +6,7 @@ import pytest
 from relay.errors import RelayError
 from relay.sandbox.machine import eventually
 from relay.store.locks import is_held
-from relay.system.programs import LARGEST_OUTPUT, Overran, Stopped, run_program
+from relay.system.programs import LARGEST_OUTPUT, Overran, Stopped, outside_the_service, run_program
 
 
 @pytest.fixture
@@ -86,3 +86,19 @@ def test_a_secret_is_masked_before_a_long_complaint_is_cut(run, macbook):
     macbook.set(WHOOING_API_KEY="__whooing-key-0123456789")
     done = run("sh", "-c", "cat >&2; exit 1", stdin=b"x" * 580 + b" __whooing-key-0123456789")
     assert done.problem().endswith("x <secret>")
+
+
+def test_what_systemd_told_the_daemon_is_not_passed_on(wsl):
+    told = {"NOTIFY_SOCKET": "@relay-test", "WATCHDOG_USEC": "1", "INVOCATION_ID": "1"}
+    printed = run_program(wsl.rt.settings, wsl.env | told, ["env"]).text
+    assert {line.partition("=")[0] for line in printed.splitlines()} == wsl.env.keys()
+
+
+@pytest.mark.parametrize(("version", "is_set"), [("249 (249.11)", False), ("255 (255.4)", True)])
+def test_a_scope_outlasts_a_kill_for_memory_where_systemd_allows_that(wsl, version, is_set):
+    (program := wsl.home / "systemd-run").write_text(f"#!/bin/sh\necho 'systemd {version}'\n")
+    program.chmod(0o755)
+    environ = {"PATH": str(wsl.home)}
+    assert outside_the_service(wsl.rt.settings, environ) == []
+    words = outside_the_service(wsl.rt.settings, environ | {"INVOCATION_ID": "1"})
+    assert ("--scope" in words, "--property=OOMPolicy=continue" in words) == (True, is_set)

@@ -1,7 +1,6 @@
 """Starting and quitting agents in tmux, by this device's own settings."""
 
 import os
-import shutil
 import signal
 import threading
 import time
@@ -20,6 +19,7 @@ from relay.runtime import Runtime
 from relay.settings.sections.agents import AgentSettings
 from relay.system import runner
 from relay.system.processes import GRACE_SECONDS
+from relay.system.programs import outside_the_service
 
 JOIN_SECONDS = 30.0
 # A program that has no adapter never joins, and counts as started once it has lasted this long.
@@ -139,7 +139,7 @@ class _Session:
         self.attach = f"tmux attach -t {self._name}"
 
     def open(self, given: AgentSettings, extra: tuple[str, ...]) -> None:
-        home, path = self._rt.paths.home, self._rt.environ.get("PATH", "")
+        home = self._rt.paths.home
         if not (folder := given.folder or home).is_dir():
             raise RelayError(f"{folder} is not a folder. Correct agents.{self._agent}.folder.")
         program, *arguments = *(given.command or []), *extra
@@ -148,8 +148,6 @@ class _Session:
         words = [
             f"{word[:-1]}\\;" if word.endswith(";") else word for word in (program, *arguments)
         ]
-        # systemd would end a tmux server that the daemon started whenever the service stops.
-        is_service = "INVOCATION_ID" in self._rt.environ and shutil.which("systemd-run", path=path)
         self.close()
         self._tmux.run(
             *("new-session", "-d", "-s", self._name, "-x", "120", "-y", "40"),
@@ -162,7 +160,7 @@ class _Session:
                 ";",
             ),
             *("set-option", "-w", *self._target, "remain-on-exit", "on"),
-            through=("systemd-run", "--user", "--scope", "--quiet") if is_service else (),
+            through=outside_the_service(self._rt.settings, self._rt.environ),
         )
 
     def close(self) -> None:

@@ -1,3 +1,4 @@
+import os
 import plistlib
 import shutil
 import subprocess
@@ -32,8 +33,17 @@ def test_the_agent_restarts_only_after_a_crash_and_gets_the_users_path(macbook):
     found = agent(macbook)
     assert found["ProgramArguments"][-2:] == ["daemon", "--service"]
     assert found["EnvironmentVariables"]["PATH"] == f"{AWKWARD}:/usr/bin"
-    assert (found["KeepAlive"], found["Umask"]) == ({"SuccessfulExit": False}, 0o077)
+    assert found["KeepAlive"] == {"SuccessfulExit": False}
     assert found["ProcessType"] == "Interactive"
+
+
+def test_what_the_service_starts_has_the_users_umask_and_may_run_out_of_memory(macbook):
+    before = os.umask(0o027)
+    try:
+        assert agent(macbook)["Umask"] == 0o027
+        assert {"UMask=0027", "OOMPolicy=continue"} < set(unit(macbook).splitlines())
+    finally:
+        assert os.umask(before) == 0o027
 
 
 def test_the_link_on_path_is_used_and_not_the_folder_behind_it(macbook):

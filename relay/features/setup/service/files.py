@@ -49,6 +49,7 @@ def launchd_agent(environ: Mapping[str, str]) -> str:
         environment="\n    ".join(
             f"<key>{name}</key>\n    <string>{_xml(value)}</string>" for name, value in variables
         ),
+        umask=str(_umask()),
         home=_xml(str(paths.home)),
         errors=_xml(str(startup_errors(paths))),
     )
@@ -64,7 +65,14 @@ def systemd_unit(environ: Mapping[str, str]) -> str:
         f"systemd/{UNIT}",
         program=" ".join(_quoted(word).replace("$", "$$") for word in words),
         environment="\n".join(f"Environment={_quoted('='.join(pair))}" for pair in variables),
+        umask=f"{_umask():04o}",
     )
+
+
+def _umask() -> int:
+    """Only setting it tells what it was."""
+    os.umask(mask := os.umask(0o077))
+    return mask
 
 
 def _fill(template: str, **values: str) -> str:
