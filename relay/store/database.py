@@ -33,7 +33,7 @@ _ROWS_AT_ONCE = 16
 class Database:
     """One connection writes, under a lock. Reads outside a transaction never wait for it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, keeps_copy: bool = True) -> None:
         self.path = path
         self._lock = threading.RLock()
         self._owner: int | None = None
@@ -49,7 +49,7 @@ class Database:
             if not schema.is_current(self._writer):
                 # Switching to WAL does not wait for a busy database, so first runs take turns.
                 with FileLock(path.with_suffix(".lock")):
-                    schema.migrate(self._writer)
+                    schema.migrate(self._writer, copy_of=path if keeps_copy else None)
         self._writer.set_update_hook(lambda _, __, table, ___: self._touched.add(table))
         self.custody = Custody(path)
         self.changes = Changes(path.with_name("doorbell"), self._connect_reader, self.custody.check)

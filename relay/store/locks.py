@@ -93,9 +93,9 @@ def is_held(path: Path) -> bool:
     return False
 
 
-def prune_locks(folder: Path) -> None:
+def prune_locks(folder: Path, pattern: str = "*") -> None:
     """Remove the lock files that dead processes left behind."""
-    for path in folder.glob("*"):
+    for path in folder.glob(pattern):
         lock = FileLock(path)
         if lock.acquire(timeout=0):
             lock.release()

@@ -1,4 +1,4 @@
-"""Backups of the state and the settings, and the daily copies of the database."""
+"""Backups of the state and the settings, and going back to one."""
 
 from relay.feature import Feature
 
@@ -6,5 +6,5 @@ FEATURE = Feature(
     __name__,
     commands={"Running relay": ("commands:backup", "commands:restore")},
     operations="operations",
-    prune="daily:copy_database",
+    prune="restorer:remove_leftovers",
 )

@@ -1,115 +1,147 @@
-"""Making a backup while the daemon runs."""
+"""Making a backup, while the daemon runs or not.
+
+It writes nothing in the state folder, whose disk may be full, and does not migrate the database.
+"""
 
 import gzip
 import io
-import os
 import re
+import shutil
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import IO
 
+import apsw
 import tomlkit
 
 from relay import __version__
-from relay.errors import RelayError
+from relay.errors import RelayError, StoreError
+from relay.features.backups import scrubbing
 from relay.features.backups.model import FORMAT, MANIFEST, Manifest, is_token, stored_in
 from relay.protocol.ids import new_id
-from relay.runtime import Runtime
 from relay.settings.model import Settings
+from relay.settings.paths import Paths
 from relay.settings.sources import LARGEST_FILE, read_settings_text
 from relay.settings.tables import Key, get, leaves
 from relay.store import copies
-from relay.store.failures import explained
+from relay.store.failures import explained, way_back
 from relay.store.files import sync, sync_folder
+from relay.store.locks import FileLock, prune_locks
 
 _TRIES = 10
+_UNFINISHED = ".relay-backup-"
 _OUR_VARIABLE = re.compile(r"TELEGRAM_(BOT_TOKEN_|CHAT_ID)\w*|(RELAY|WHOOING|CLAW)_\w+")
 # These are only ever added to or rebuilt, so a change during the backup does it no harm.
 _MAY_CHANGE = ("files", "pending")
 
 
-def write_backup(rt: Runtime, target: Path, *, secrets: bool, warn: Callable[[str], None]) -> None:
+def write_backup(
+    settings: Settings, target: Path, *, secrets: bool, warn: Callable[[str], None]
+) -> None:
     """The file appears whole, in place of any older one, or not at all."""
-    settings, unfinished = rt.settings, target.with_name(f".{new_id()}.tmp")
-    rt.db.verify()
     config, secret_keys = _config_files(settings, secrets, warn)
     manifest = Manifest(
         format=FORMAT,
         version=__version__,
         device=settings.here,
-        made_at=rt.now(),
+        made_at=time.time(),
+        secrets=secrets,
         variables=_variables(settings, secrets),
         secret_keys=secret_keys,
     )
-    try:
-        with (
-            open(os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file,
-            tempfile.TemporaryDirectory(prefix=".backup-", dir=rt.paths.state) as scratch,
-        ):
-            state = _freeze_state(rt, Path(scratch), secrets)
-            with (
-                gzip.GzipFile("", "wb", 3, file) as packed,
-                tarfile.open(fileobj=packed, mode="w", dereference=True) as archive,
-            ):
-                _add_bytes(archive, MANIFEST, manifest.model_dump_json().encode(), 0o600)
-                for path, content in config.items():
-                    name = f"config/{path.relative_to(rt.paths.config)}"
-                    _add_bytes(archive, name, content, path.stat().st_mode)
-                archive.add(state, "state")
-            file.flush()
-            sync(file.fileno())
-        unfinished.replace(target)
-        sync_folder(target.parent)
-    finally:
-        unfinished.unlink(missing_ok=True)
-
-
-def _freeze_state(rt: Runtime, scratch: Path, secrets: bool) -> Path:
-    """Link the files and copy the database, again if any file changed in between.
-
-    A letter that is booked and moved meanwhile must not be saved as moved, yet not booked.
-    """
-    state, database = rt.paths.state, rt.paths.database
-
-    def entries(may_change: bool) -> list[Path]:
-        return [
-            entry
-            for entry in stored_in(rt.paths)
-            if not entry.name.startswith(database.name)
-            and (secrets or not is_token(entry))
-            and (entry.name in _MAY_CHANGE) == may_change
-        ]
-
-    for attempt in range(_TRIES):
-        (frozen := scratch / str(attempt)).mkdir()
-        before = dict(_stamps(entries(False)))
-        _link(before, state, frozen)
-        with explained(database):
-            copies.snapshot(database, frozen / database.name)
-        if dict(_stamps(entries(False))) == before:
-            _link(dict(_stamps(entries(True))), state, frozen)
-            return frozen
+    for _ in range(_TRIES):
+        # A file with no name leaves nothing behind when its process is killed.
+        with tempfile.TemporaryFile(dir=target.parent) as file:
+            if _pack(settings, manifest, config, file):
+                _publish(file, target)
+                return
     raise RelayError("the inboxes or the board never stopped changing. Try again in a moment.")
 
 
-def _stamps(entries: Iterable[Path]) -> Iterator[tuple[Path, tuple[int, int]]]:
-    """Yield every ordinary file under these, with what would show a change to it."""
-    for entry in entries:
-        for path in (entry, *entry.rglob("*")):
+def _pack(
+    settings: Settings, manifest: Manifest, config: dict[Path, bytes], file: IO[bytes]
+) -> bool:
+    """Return False if a file changed around the moment when the database was copied.
+
+    A letter that is booked and moved meanwhile must not be saved as moved, yet not booked.
+    """
+    paths = settings.paths
+    with (
+        gzip.GzipFile("", "wb", 3, file) as packed,
+        tarfile.open(fileobj=packed, mode="w") as archive,
+        closing(apsw.Connection(":memory:")) as database,
+    ):
+
+        def add(name: str, content: bytes, mode: int = 0o600, modified: float = 0) -> None:
+            member = tarfile.TarInfo(name)
+            member.size, member.mode, member.mtime = len(content), mode & 0o700, modified
+            archive.addfile(member, io.BytesIO(content))
+
+        def add_stored(path: Path) -> None:
             with suppress(FileNotFoundError):
-                if path.is_file() and not path.is_symlink():
-                    found = path.stat()
-                    yield path, (found.st_ino, found.st_mtime_ns)
+                found, content = path.stat(), scrubbing.scrub(path.read_bytes(), hidden)
+                add(
+                    f"state/{path.relative_to(paths.state)}", content, found.st_mode, found.st_mtime
+                )
+
+        before = _stamps(paths, may_change=False)
+        _copy_database(paths.database, database)
+        hidden = [] if manifest.secrets else scrubbing.known_secrets(settings, database)
+        add(MANIFEST, scrubbing.scrub(manifest.model_dump_json().encode(), hidden))
+        for path, content in config.items():
+            name = f"config/{path.relative_to(paths.config)}"
+            add(name, scrubbing.scrub(content, hidden), path.stat().st_mode)
+        for path in before:
+            if manifest.secrets or not (path.parent == paths.state and is_token(path)):
+                add_stored(path)
+        if _stamps(paths, may_change=False) != before:
+            return False
+        for path in _stamps(paths, may_change=True):
+            add_stored(path)
+        scrubbing.scrub_database(database, hidden)
+        # Free pages still hold what was deleted or replaced.
+        database.execute("PRAGMA temp_store = MEMORY; VACUUM")
+        add(f"state/{paths.database.name}", database.serialize("main"))
+    return True
 
 
-def _link(files: Iterable[Path], source: Path, target: Path) -> None:
-    for path in files:
-        link = target / path.relative_to(source)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileNotFoundError):
-            link.hardlink_to(path)
+def _copy_database(path: Path, copy: apsw.Connection) -> None:
+    with explained(path):
+        with copies.reading(path) as source, copy.backup("main", source, "main") as backup:
+            backup.step()
+        if (verdict := copy.pragma("integrity_check", 1)) != "ok":
+            raise StoreError(f"{path} is damaged: {verdict.splitlines()[-1]}. {way_back(path)}")
+
+
+def _stamps(paths: Paths, *, may_change: bool) -> dict[Path, tuple[int, int]]:
+    """Return the ordinary files that hold data, each with what would show a change to it."""
+    stamps = {}
+    for entry in stored_in(paths):
+        is_database = entry.name.startswith(paths.database.name)
+        if not is_database and (entry.name in _MAY_CHANGE) == may_change:
+            for path in (entry, *sorted(entry.rglob("*"))):
+                with suppress(FileNotFoundError):
+                    if path.is_file() and not path.is_symlink():
+                        found = path.stat()
+                        stamps[path] = found.st_ino, found.st_mtime_ns
+    return stamps
+
+
+def _publish(file: IO[bytes], target: Path) -> None:
+    """The copy is locked while it is written, so the next backup can tell one that was killed."""
+    prune_locks(target.parent, f"{_UNFINISHED}*")
+    with FileLock(target.with_name(_UNFINISHED + new_id())) as lock:
+        with lock.path.open("r+b") as copy:
+            file.seek(0)
+            shutil.copyfileobj(file, copy)
+            copy.flush()
+            sync(copy.fileno())
+        lock.path.replace(target)
+    sync_folder(target.parent)
 
 
 def _config_files(
@@ -152,9 +184,3 @@ def _variables(settings: Settings, secrets: bool) -> dict[str, str]:
         for name, value in found.items()
         if secrets or not (settings.is_secret(name) or settings.redact(value) != value)
     }
-
-
-def _add_bytes(archive: tarfile.TarFile, name: str, content: bytes, mode: int) -> None:
-    member = tarfile.TarInfo(name)
-    member.size, member.mode = len(content), mode & 0o700
-    archive.addfile(member, io.BytesIO(content))

@@ -40,7 +40,8 @@ def backup(session: Session, file: Path, secrets: bool, as_json: bool) -> None:
 def restore(session: Session, file: Path, force: bool, as_json: bool) -> None:
     """Go back to a backup, keeping what it replaces.
 
-    FILE is one that `relay backup` wrote, or a daily copy of the database. Stop the daemon first.
+    FILE is one that `relay backup` wrote, a copy of the database, or the folder in which an
+    earlier restore kept what it replaced. Stop the daemon first.
     """
     done, console = session.run(operations.restore, file=file, force=force), session.console
     if as_json:
@@ -50,4 +51,7 @@ def restore(session: Session, file: Path, force: bool, as_json: bool) -> None:
     console.out(
         f"Restored {what}." + (f" What it replaced is in {done.kept}." if done.kept else "")
     )
-    console.out("Next: `relay doctor`, then `relay service start`.")
+    console.out(
+        "Next: `relay doctor`, then `relay service start`. An order that was waiting then begins "
+        "only once its sender or you have confirmed it."
+    )

@@ -23,6 +23,8 @@ class Manifest(BaseModel):
     version: str
     device: str | None
     made_at: float
+    # Whether it was made with --secrets. Version 0.1.0 did not say.
+    secrets: bool | None = None
     # relay's variables, from whichever env file had them.
     variables: dict[str, str] = {}
     # The keys that were taken out of relay.toml for being secret.

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -15,17 +16,19 @@ from relay.features.backups import reader
 from relay.features.backups.model import Manifest, is_token, stored_in
 from relay.features.setup.settings_files import Draft
 from relay.protocol.credentials import MARK
+from relay.protocol.times import DAY
 from relay.runtime import Runtime
 from relay.settings.loading import load
 from relay.settings.paths import Paths
 from relay.settings.sources import Sources, read_env_file, read_settings_text, read_toml
 from relay.settings.tables import get, put
-from relay.store.copies import replaced_folder
+from relay.store.copies import Superseded, replaced_folder
+from relay.store.database import Database
 from relay.store.files import make_private_folder, real_path, write_atomically
 from relay.store.locks import FileLock
 
 # Called with a restored database before it goes in place, to keep old work from being done twice.
-# It may use nothing of the runtime but the database.
+# It may use nothing of the runtime but the database, and `need(Superseded)`.
 AFTER_RESTORE = Slot[Callable[[Runtime], None]]("after_restore")
 
 
@@ -38,18 +41,22 @@ def restore(
     if not lock.acquire(timeout=1):
         raise RelayError("the daemon is running. Stop it with `relay service stop`, and try again.")
     try:
+        remove_leftovers(rt, age=0)
         with tempfile.TemporaryDirectory(prefix=".restore-", dir=paths.state) as scratch:
             staged = Runtime(rt.features, {"HOME": scratch, "RELAY_HOME": scratch})
             manifest = reader.unpack(source, staged.paths)
             if manifest and not force:
                 _check_device(rt, manifest)
+            staged.provide(Superseded(paths.database))
             _prepare(staged, source)
             kept = replaced_folder(paths.state)
             os.sync()
-            _swap_state(staged.paths, paths, kept / "state", whole=manifest is not None)
             if manifest:
                 _carry_secrets_over(manifest, staged.paths.toml, paths.toml, warn)
-                _swap_config(staged.paths.config, paths.config, kept / "config")
+            has_files = any(entry.is_dir() for entry in stored_in(staged.paths))
+            _swap_state(staged.paths, paths, kept / "state", whole=bool(manifest) or has_files)
+            _swap_config(staged.paths.config, paths.config, kept / "config")
+            if manifest:
                 _add_missing_variables(rt, manifest)
             os.sync()
     finally:
@@ -59,6 +66,13 @@ def restore(
     except SettingsError as error:
         warn(str(error))
     return manifest, kept if kept.exists() else None
+
+
+def remove_leftovers(rt: Runtime, age: float = DAY) -> None:
+    """Remove the scratch folders of restores that were killed, and of 0.1.0's backups."""
+    for folder in (*rt.paths.state.glob(".restore-*"), *rt.paths.state.glob(".backup-*")):
+        if time.time() - folder.stat().st_mtime >= age:
+            shutil.rmtree(folder)
 
 
 def _check_device(rt: Runtime, manifest: Manifest) -> None:
@@ -74,6 +88,7 @@ def _check_device(rt: Runtime, manifest: Manifest) -> None:
 def _prepare(staged: Runtime, source: Path) -> None:
     with closing(staged):
         try:
+            Database(staged.paths.database, keeps_copy=False).close()
             db = staged.db
         except StoreError as error:
             fault = str(error).replace(str(staged.paths.database), "its database")
@@ -100,7 +115,8 @@ def _swap_config(staged: Path, config: Path, kept: Path) -> None:
         # A settings file is often a link into a folder of dotfiles, and must stay one.
         target = real_path(config / name)
         if target.exists():
-            if target.read_bytes() == content:
+            # The record of what is installed in the agents' settings must stay true to them.
+            if target.read_bytes() == content or name.match("installed-*.json"):
                 continue
             make_private_folder((kept / name).parent)
             shutil.copy2(target, kept / name)

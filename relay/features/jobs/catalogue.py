@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from relay.errors import RelayError
+from relay.features.jobs.cleanup import clean_up
 from relay.features.jobs.model import JOBS, Failed, Job, Turn
 from relay.features.messages import sender
 from relay.runtime import Runtime
 from relay.settings.sections.jobs import GC, JobSettings, SendSettings
-from relay.store.locks import prune_locks
 from relay.system.programs import end_orphan, run_program
-from relay.tasks import PRUNE
 
 
 def jobs_here(rt: Runtime) -> dict[str, Job]:
@@ -23,7 +21,7 @@ def _jobs(rt: Runtime) -> Iterator[Job]:
     settings, zone = rt.settings, ZoneInfo(rt.settings.timezone)
     for of_feature in rt.gather(JOBS):
         yield from of_feature(rt.settings)
-    yield Job(GC, "40 3 * * *", zone, _clean_up, retries=True, latest_only=True)
+    yield Job(GC, "40 3 * * *", zone, clean_up, retries=True, latest_only=True)
     for own in settings.jobs:
         yield Job(
             own.name,
@@ -33,19 +31,6 @@ def _jobs(rt: Runtime) -> Iterator[Job]:
             pushes_output=own.send is None,
             latest_only=own.catch_up == "latest",
         )
-
-
-def _clean_up(turn: Turn) -> str:
-    problems = []
-    for step in turn.rt.gather(PRUNE):
-        try:
-            step(turn.rt)
-        except (RelayError, OSError) as error:  # The other steps may be what frees the disk.
-            problems.append(str(error))
-    prune_locks(turn.rt.paths.locks)
-    if problems:
-        raise RelayError(" ".join(problems))
-    return ""
 
 
 def _run_command(job: JobSettings, turn: Turn) -> str:
