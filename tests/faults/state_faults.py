@@ -12,6 +12,7 @@ _PAUSED = "SELECT value ->> 'paused' FROM facts WHERE key = 'messages.pause'"
 _INBOUND = """
     SELECT (SELECT count(*) FROM outbox WHERE peer = ?) + (SELECT count(*) FROM unposted)
 """
+_LEAVING = "SELECT count(*) FROM messages WHERE open AND delivered_at IS NULL"
 _STATE = "SELECT detail FROM messages WHERE id = ?"
 
 
@@ -108,7 +109,10 @@ def restore(world, device, dice):
     archive.unlink(missing_ok=True)
 
     def is_calm():
-        return all(each.is_idle() and each.peek(_INBOUND, device.name) == 0 for each in devices)
+        # An order that has yet to leave would wait for the owner after the restore.
+        return device.peek(_LEAVING) == 0 and all(
+            each.is_idle() and each.peek(_INBOUND, device.name) == 0 for each in devices
+        )
 
     with ExitStack() as stack:
         stack.enter_context(device.disk_lock)

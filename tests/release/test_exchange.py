@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from relay import __version__
+from relay.sandbox.machine import eventually
 from tests.release.test_state import upgrade
 
 
@@ -56,10 +57,17 @@ def test_addressed_orders_reach_only_their_agents_and_none_is_lost(released, wsl
     assert wsl.one("recv", "--from", "wsl", "--json")["id"] == local
 
 
-def test_a_daemon_that_still_runs_the_release_is_noticed(released, wsl):
+def test_a_daemon_that_still_runs_the_release_is_noticed_and_loses_nothing(released, wsl, macbook):
+    released.launch()
+    macbook.start()
     released.start()
-    wsl.env |= released.env
+    wsl.env, wsl.paths = released.env, released.paths
     status = wsl.one("status", "--json")
     assert (status["daemon_version"], status["daemon_outdated"]) == ("0.1.0", True)
     assert "relay service restart" in wsl.ok("status")
     assert "Run `relay service restart`" in warnings(wsl)
+    order = macbook.ok("send", "macbook", "wsl", "명령", "meanwhile")
+    eventually(lambda: not macbook.rt.db.value("SELECT 1 FROM outbox WHERE id = ?", (order,)))
+    released.stop()
+    wsl.start()
+    assert wsl.take()["id"] == order

@@ -1,12 +1,13 @@
 """A state folder that the release wrote opens whole, and what was in flight goes on."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from relay.sandbox.machine import eventually
+from relay.sandbox.machine import Machine, eventually
 from relay.sandbox.telegram import Fault
 from tests.release.released import FIRST_RELEASE, RELEASE
 from tests.release.story import LATER_VIEWS, REVIEW, SETTINGS, VIEWS, Story, leaves
@@ -123,3 +124,19 @@ def test_a_backup_and_a_state_folder_keep_mutes_checks_books_and_the_pause(relea
     check()
     upgrade(released, wsl)
     check()
+
+
+def test_an_agent_keeps_its_name_and_its_orders(released, wsl):
+    (folder := released.home / "api").mkdir()
+    released.env |= {"CLAUDE_PID": str(os.getpid())}
+    event = {"hook_event_name": "SessionStart", "session_id": "s1", "cwd": str(folder)}
+    Machine.run(released, "hook", "claude", "SessionStart", stdin=json.dumps(event))
+    begun, waiting = (released.ok("send", "wsl", "wsl/api", "명령", text) for text in "ab")
+    assert released.one("recv", "--as", "api", "--json")["id"] == begun
+
+    upgrade(released, wsl)
+    [agent] = wsl.rows("agents", "--json")
+    assert (agent["address"], agent["engine"]) == ("wsl/api", "claude")
+    assert [each["id"] for each in wsl.rows("recv", "--as", "api", "--all", "--json")] == [waiting]
+    wsl.ok("reply", begun, "finished")
+    assert wsl.ok("wait", begun) == "finished"

@@ -56,6 +56,13 @@ def receive(rt: Runtime, envelope: Envelope) -> None:
     word = WirePause.model_validate(envelope.body)
     if word.at > store.pause(rt)["at"]:
         _adopt(rt, word, heard_from=envelope.peer)
+    elif word.at < store.pause(rt)["at"]:
+        tell(rt, envelope.peer)
+
+
+def tell(rt: Runtime, peer: str) -> None:
+    """Give a peer the newest word that this device knows. It answers if it knows a newer."""
+    outbox.enqueue_first(rt.db, Envelope(peer, KIND, new_id(), store.pause(rt)))
 
 
 def _adopt(rt: Runtime, word: WirePause, heard_from: str | None) -> int:

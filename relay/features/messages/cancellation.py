@@ -26,7 +26,7 @@ def cancel(rt: Runtime, message_id: str) -> Message:
             return message
         if obstacle := _obstacle(rt, message):
             message.observe(News.CANCEL_REFUSED, obstacle, rt.now())
-        elif message.is_here(rt.settings.here):
+        elif message.is_here(rt.settings.here) or holds.get(rt, message.id):
             grant(rt, message)
         elif _is_out_of_reach(rt, message):
             mark_cancelled(rt, message)
