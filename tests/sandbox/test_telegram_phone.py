@@ -156,3 +156,16 @@ def test_a_bot_can_be_added(telegram):
     telegram.add_bot("desk")
     Client(telegram, "desk").post("here")
     assert telegram.lines("desk") == ["here"]
+
+
+def test_a_persons_edit_keeps_the_date_and_obeys_the_filter(telegram, wsl):
+    telegram.say("wsl", "gone by now", age=25 * 3600)
+    number = telegram.say("wsl", "prod", age=3600)
+    telegram.edit("wsl", number, "staging")
+    first, second = wsl.getUpdates(allowed_updates=["message"])
+    typed, edited = first["message"], second["edited_message"]
+    assert (typed["text"], edited["text"], edited["date"]) == ("prod", "staging", typed["date"])
+    assert edited["edit_date"] >= typed["date"] + 3600
+
+    telegram.edit("wsl", number, "unheard")
+    assert wsl.getUpdates(offset=second["update_id"] + 1) == []
