@@ -51,8 +51,10 @@ def _is_worth_an_alert(rt: Runtime, message: Message) -> bool:
 
 
 def _expired_order(order: Message) -> str:
-    what = "gave no result" if order.taken_at else "did not report taking it"
+    what = "has given no result" if order.taken_at else "did not report taking it"
     again = f"/retry_{order.id}" if order.via is None else "Send it again if you still want it."
+    if order.is_in_progress:
+        again = f"The work may be going on, and its result can still come. /stop_{order.id}"
     return (
         f"This order expired after {span(order.lifetime)}, and {order.target} {what}: "
         f"{excerpt(order.text, 60)}\n{again}"

@@ -2,6 +2,7 @@
 
 from relay.errors import RelayError
 from relay.faces.web.access import PART, Access
+from relay.features.messages import directory
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Result
 from relay.operations.registry import operation
@@ -27,6 +28,8 @@ def token(context: Context, request: Nothing) -> Token:
 @operation("web.sign_in")
 def sign_in(context: Context, request: Nothing) -> SignIn:
     """Return a link that signs a browser in to the page, and lasts 10 minutes."""
+    if (caller := directory.caller(context)).is_program:
+        raise caller.refusal("sign in as the owner. Ask the owner to run `relay web`.")
     access, health = Access.of(context.rt.settings), ask_health(context.rt.paths.state)
     if health is None:
         raise RelayError("the daemon serves the page. Start it with `relay service start`.")

@@ -9,6 +9,7 @@ from relay.operations.dispatch import call
 from relay.protocol.ids import new_id
 from relay.sync import outbox
 from relay.sync.envelopes import Envelope
+from tests.faces.mcp.agents import agent_on, letter
 from tests.features.messages.lane import Lane, inside, shown
 
 
@@ -30,6 +31,7 @@ def test_a_program_cannot_act_as_another_agent(wsl, who):
             ("recv", "--as", "api"),
             ("reply", command, "끝"),
             ("update", command, "절반"),
+            ("web", "--no-open"),
             ("send", "wsl/api", "macbook", "알림", "위조"),
             ("send", "macbook/evil", "wsl", "알림", "위조"),
         ):
@@ -40,6 +42,16 @@ def test_a_program_cannot_act_as_another_agent(wsl, who):
     with inside(wsl, "api"):
         assert wsl.one("recv", "--as", "api", "--json")["by_owner"]
         assert origin(wsl, wsl.ok("reply", command, "끝")) == "wsl/api"
+
+
+def test_nor_can_it_by_mcp(wsl):
+    command = order(wsl, "wsl/api")
+    with inside(wsl, "evil"), agent_on(wsl) as evil:
+        assert "acts only as itself" in evil.fails("receive", **{"as": "api"})
+        assert "acts only as itself" in evil.fails("reply", id=command, text="끝")
+        assert "acts only as itself" in evil.fails("send", **letter("위조", "macbook/lead"))
+        assert "Leave it to that agent" in evil.fails("take", id=command)
+        assert evil.call("send", **letter("내 말", "macbook"))["message"]["origin"] == "wsl/evil"
 
 
 def test_another_agents_result_closes_no_order_from_any_device(macbook, wsl, macmini):
