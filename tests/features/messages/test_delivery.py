@@ -9,6 +9,7 @@ import pytest
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
 from relay.telegram.limiter import PRIVATE_SECONDS
+from tests.features.messages.lane import Lane
 
 S = ("send", "macbook", "wsl", "명령")
 
@@ -193,9 +194,10 @@ def test_readers_never_share_a_message(wsl):
     assert sorted(message["id"] for taken in takes for message in taken) == sorted(sent)
 
 
-def test_recv_filters_and_peeks(wsl):
+def test_recv_filters_and_peeks(wsl, macmini):
     wsl.ok("send", "macbook", "wsl", "알림", "하나")
-    wsl.ok("send", "mini", "wsl", "상태", "둘")
+    macmini.ok("send", "mini", "wsl", "상태", "둘")
+    Lane(wsl, macmini)
     assert len(wsl.rows("recv", "--peek", "--all", "--json")) == 2
     assert wsl.ok("recv", "--type", "명령") == ""
     assert wsl.ok("recv", "--from", "mini").startswith("[🏭→🪟] [상태] 둘\n")
