@@ -17,14 +17,6 @@ SOCKET_NAME = "relay.sock"
 READER_LOCK = "reader-"
 # In the state folder: one empty file for each conversation whose tool calls relay must hear of.
 WATCHED_FOLDER = "watched"
-# What tells a command which agent it runs in, and what else an agent's hook needs.
-AGENT_VARIABLES = ("CLAUDE_PID", "CLAUDE_CODE_MESSAGING_SOCKET", "CODEX_THREAD_ID")
-HOOK_VARIABLES = (
-    "CLAUDE_CODE_MESSAGING_TOKEN",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_PROJECT_DIR",
-    "CODEX_HOME",
-)
 LARGEST_FRAME = 16 << 20
 LONGEST_SOCKET_PATH = 103  # bytes, on macOS
 

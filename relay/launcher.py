@@ -18,7 +18,6 @@ _VARIABLES = (
     b"TZ",
     b"HOME",
     b"XDG_CONFIG_HOME",
-    *map(str.encode, frames.AGENT_VARIABLES + frames.HOOK_VARIABLES),
 )
 _UNKNOWN = (
     b"ERROR: the daemon stopped during this command, which may have taken effect. "

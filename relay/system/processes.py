@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,14 +27,33 @@ class Process(NamedTuple):
         with suppress(psutil.Error, ValueError):
             process = psutil.Process(pid)
             if process.status() != psutil.STATUS_ZOMBIE:
-                # On Linux the date of a start moves when the clock is set, as in WSL after sleep.
-                boot = psutil.boot_time() if sys.platform == "linux" else 0
-                return cls(pid, round(process.create_time() - boot, 2))
+                # The date of a start moves when the clock is set, on macOS as in WSL after sleep.
+                # psutil tells processes apart by this value, but has no public call for it.
+                started = process._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
+                return cls(pid, round(started, 2))
         return None
 
     def is_alive(self) -> bool:
         found = self.find(self.pid)
         return found is not None and abs(found.started - self.started) < 2
+
+
+def ancestors(pid: int) -> list[Process]:
+    """Return a process's parent, that one's parent, and so on."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return [*filter(None, (Process.find(each.pid) for each in psutil.Process(pid).parents()))]
+    return []
+
+
+def environment_of(pid: int | None) -> dict[str, str]:
+    """Return another process's variables, as far as they can be read."""
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        return psutil.Process(pid).environ() if pid and pid != os.getpid() else {}
+    return {}
 
 
 def ask_ps(pid: int, field: str) -> str:

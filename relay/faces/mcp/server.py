@@ -175,9 +175,11 @@ def _described(
 
 
 def _variables(rt: Runtime, params: types.CallToolRequestParams) -> Mapping[str, str]:
-    """Codex tells a server which of its sessions is calling only here, and not by a variable."""
-    thread = (params.meta or {}).get("threadId")
-    return {**rt.environ, "CODEX_THREAD_ID": thread} if isinstance(thread, str) else rt.environ
+    """A program may say only in each call's `_meta` which of its conversations is calling."""
+    meta = {
+        f"mcp.{key}": said for key, said in (params.meta or {}).items() if isinstance(said, str)
+    }
+    return {**rt.environ, **meta}
 
 
 def _encodable(text: str) -> str:

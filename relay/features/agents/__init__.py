@@ -7,8 +7,8 @@ FEATURE = Feature(
     commands={"Agents": ("commands:agents", "commands:agent", "commands:hook")},
     operations="operations",
     envelopes="roster:HANDLERS",
-    directory="directory",
+    directory="joining.identity",
     chat="chat:CHAT",
     tasks="tasks:TASKS",
-    prune="names:prune",
+    prune="joining.names:prune",
 )

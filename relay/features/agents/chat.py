@@ -2,8 +2,8 @@
 
 from relay.errors import RelayError
 from relay.faces.chat.part import PEER_SECONDS, ChatPart, Command, Said, Tap
+from relay.features.agents.model import Phase
 from relay.features.agents.operations import AgentView, list_agents, quit_agent, start_agent
-from relay.features.agents.turns import Phase
 from relay.features.messages.operations.control import stop
 from relay.operations.context import Context
 from relay.operations.dispatch import call
@@ -25,13 +25,16 @@ def _agents(context: Context, said: Said) -> str | Post:
     shown = sorted(found, key=lambda agent: agent.activity == Phase.GONE)[:_MOST_LISTED]
     lines = [_line(agent, context.rt.now()) for agent in shown]
     lines += [f"… and {len(found) - len(shown)} more"] * (len(found) > len(shown))
-    return Post("\n".join(lines), buttons=[row for agent in shown if (row := _buttons(agent))])
+    return Post(
+        "\n".join(lines)[:4000], buttons=[row for agent in shown if (row := _buttons(agent))]
+    )
 
 
 def _line(agent: AgentView, now: float) -> str:
     since = f" {span(now - agent.since.timestamp())}" if agent.since else ""
     facts = [agent.address, agent.engine, agent.activity + since, excerpt(agent.folder, 30)]
-    return " · ".join(facts + [f"as of {span(agent.age)} ago"] * (agent.age >= MINUTE))
+    facts += [f"as of {span(agent.age)} ago"] * (agent.age >= MINUTE)
+    return " · ".join(facts) + (f"\n⚠ {excerpt(agent.problem, 200)}" if agent.problem else "")
 
 
 def _buttons(agent: AgentView) -> list[Button]:
@@ -51,7 +54,7 @@ def _tap(context: Context, tap: Tap) -> str | None:
     verb, _, key = tap.data.partition(":")
     if verb == "stop":
         call(stop, context, {"id": key})
-        return "The agent stops at its next step."
+        return "Stopping it."
     known = {
         fingerprint(each.address): each.address for each in call(list_agents, context, {}).agents
     }

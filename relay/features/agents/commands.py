@@ -3,15 +3,15 @@
 import click
 
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
-from relay.features.agents import operations, program_hook
-from relay.features.agents.adapters import ADAPTERS
-from relay.features.agents.adapters.base import Caller
-from relay.features.agents.model import HookInput
+from relay.features.agents import operations
+from relay.features.agents.programs import PROGRAMS
+from relay.features.agents.programs.base import Callback
 from relay.protocol.times import span
 from relay.system.logs import log
+from relay.system.processes import environment_of
 
 _LARGEST_HOOK_INPUT = 15 << 20
-_program_argument = click.argument("program", type=click.Choice(list(ADAPTERS)), required=False)
+_program_argument = click.argument("program", type=click.Choice(list(PROGRAMS)), required=False)
 
 
 @click.command()
@@ -37,6 +37,9 @@ def agents(session: Session, as_json: bool) -> None:
                 for each in found
             ],
         )
+        for each in found:
+            if each.problem:
+                session.console.out(f"! {each.address}: {each.problem}")
     else:
         session.console.err("No agent has joined. Run `relay agent install`, and then start one.")
 
@@ -91,9 +94,11 @@ def quit_(session: Session, address: str) -> None:
 def hook(session: Session, engine: str, event: str, parent_pid: int) -> None:
     """What `relay agent install` has a program run. The launcher adds PARENT_PID."""
     try:
-        said = HookInput.model_validate_json(session.console.read_in(_LARGEST_HOOK_INPUT))
-        caller = Caller(parent_pid, session.context.variables)
-        output = program_hook.respond(session.rt, ADAPTERS[engine], said, caller)
+        context, payload = session.context, session.console.read_in(_LARGEST_HOOK_INPUT)
+        variables = {**environment_of(context.pid), **context.variables}
+        output = PROGRAMS[engine].respond(
+            session.rt, Callback(event, payload, parent_pid, variables)
+        )
     except Exception as error:  # A fault here must never break the agent.
         log.warning("agent.hook_passed_over", hook=event[:40], cause=type(error).__name__)
         return

@@ -1,29 +1,91 @@
-"""An agent of this device, and what its program tells relay."""
+"""An agent of this device: where it runs, and how it stands."""
 
-import json
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from enum import StrEnum
 
-from pydantic import BeforeValidator, Field
-
-from relay.features.agents.turns import Phase, Standing
-from relay.protocol.lazy import LazyModel
-from relay.settings.routing import fingerprint
 from relay.system.processes import Process
 
 
 @dataclass(frozen=True)
 class Seat:
-    """Where an agent runs. Its adapter keeps in `contact` what it needs to wake it."""
+    """Where an agent runs. Its adapter keeps in `contact` what it needs to reach the program."""
 
     engine: str
     folder: str
     process: Process
-    # The process is a server for several conversations, so it does not stand for this agent alone.
-    is_shared: bool = False
-    conversation: str = ""
-    transcript: str = ""
-    contact: dict[str, str] = field(default_factory=dict, repr=False)
+    conversation: str
+    # The server that runs its turns and commands, and those of other conversations. If nothing
+    # else stands for the agent, it is `process` too.
+    server: Process | None = None
+    contact: dict[str, str] = field(default_factory=dict)
+
+
+class Phase(StrEnum):
+    IDLE = "idle"
+    WORKING = "working"
+    BLOCKED = "blocked"
+    GONE = "gone"
+
+
+@dataclass
+class Turn:
+    id: str
+    began: float
+    # The message of relay's that began it, or the order that it goes on with.
+    handling: str | None = None
+    # It holds someone else's words too, so its last words may not be about its order.
+    is_mixed: bool = False
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Something that a person must decide. `question` names what the phone is asked, if it is."""
+
+    what: str
+    since: float
+    question: str | None = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A prompt that was given to the program, which has not yet said what came of it."""
+
+    key: str
+    message_id: str
+
+
+@dataclass
+class Standing:
+    is_running: bool = False
+    # When its phase last changed.
+    since: float = 0
+    turn: Turn | None = None
+    waits: dict[str, Wait] = field(default_factory=dict)
+    # What was running or scheduled when the last turn ended.
+    background: frozenset[str] = frozenset()
+    # The orders of the turn that last met a usage limit, which the program may go on with.
+    limited: frozenset[str] = frozenset()
+    offer: Offer | None = None
+    # How many offers in a row the program has declined, and when it is next given one.
+    declined: int = 0
+    retry_at: float = 0
+    problem: str | None = None
+
+    @property
+    def phase(self) -> Phase:
+        if not self.is_running:
+            return Phase.GONE
+        return Phase.BLOCKED if self.waits else Phase.WORKING if self.turn else Phase.IDLE
+
+
+@dataclass
+class Consent:
+    """Who may give work to an agent that runs tools unasked."""
+
+    # Origins that the owner has allowed for good, and the ids of messages allowed by themselves.
+    given: set[str] = field(default_factory=set)
+    # The origins that the owner is being asked about, each with the id of its first message.
+    asked: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -31,45 +93,12 @@ class Agent:
     name: str
     seat: Seat
     standing: Standing = field(default_factory=Standing)
+    consent: Consent = field(default_factory=Consent)
+    # What its adapter has learned of this conversation, such as how far it has read.
+    notes: dict[str, str] = field(default_factory=dict)
     # When the name passed to this folder from another. Older messages were not meant for it.
     named_at: float = 0
 
     @property
     def is_running(self) -> bool:
-        return self.standing.phase is not Phase.GONE
-
-
-def _as_fields(given: object) -> object:
-    return given if isinstance(given, dict) else {"input": given}
-
-
-class HookInput(LazyModel):
-    """The JSON that Claude Code and Codex give a hook, as far as relay reads it."""
-
-    hook_event_name: str
-    session_id: str = Field(pattern=r"^[\w-]{1,100}$")
-    cwd: str
-    transcript_path: str | None = None
-    # Set in the events of a subagent.
-    agent_id: str | None = None
-    source: str | None = None
-    reason: str | None = None
-    prompt: str = ""
-    tool_name: str = ""
-    tool_input: Annotated[dict[str, Any], BeforeValidator(_as_fields)] = {}
-    last_assistant_message: str | None = None
-    background_tasks: list[Any] = []
-    error: Any = None
-    notification_type: str | None = None
-
-    @property
-    def subject(self) -> str:
-        """Codex describes a command differently to different hooks, so only the command counts."""
-        if "command" in self.tool_input:
-            return str(self.tool_input["command"])
-        return json.dumps(self.tool_input, ensure_ascii=False, sort_keys=True)
-
-    @property
-    def call_key(self) -> str:
-        """What links a permission request to its tool call, whose id it does not have."""
-        return fingerprint(self.tool_name, self.subject)
+        return self.standing.is_running

@@ -5,9 +5,11 @@ from pathlib import Path
 from pydantic import Field
 
 from relay.errors import RelayError
-from relay.features.agents import installation, roster, starter
-from relay.features.agents.adapters import ADAPTERS
-from relay.features.agents.adapters.base import Adapter
+from relay.features.agents import roster
+from relay.features.agents.joining import installation
+from relay.features.agents.programs import PROGRAMS
+from relay.features.agents.programs.base import Program
+from relay.features.agents.starting import starter
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import operation
@@ -106,22 +108,22 @@ def quit_agent(context: Context, request: AgentRequest) -> Steps[Outcome]:
 def install(context: Context, request: ProgramRequest) -> Installations:
     """Add relay's hooks, MCP server and skill to each agent program's settings."""
     rt = context.rt
-    if not (adapters := _chosen(rt, request)):
+    if not (programs := _chosen(rt, request)):
         raise RelayError(
-            f"neither {' nor '.join(ADAPTERS)} is on PATH. Install one, or name it, as in "
+            f"neither {' nor '.join(PROGRAMS)} is on PATH. Install one, or name it, as in "
             "`relay agent install claude`."
         )
-    for adapter in adapters:  # A file that cannot be used is found before any other is changed.
-        installation.missing(rt, adapter)
+    for program in programs:  # A file that cannot be used is found before any other is changed.
+        installation.missing(rt, program)
     return Installations(
         programs=[
             Installed(
-                engine=adapter.engine,
-                title=adapter.title,
-                **installation.install(rt, adapter, context.warn)._asdict(),
-                next_step=adapter.next_step,
+                engine=program.engine,
+                title=program.title,
+                **installation.install(rt, program, context.warn)._asdict(),
+                next_step=program.next_step,
             )
-            for adapter in adapters
+            for program in programs
         ]
     )
 
@@ -140,5 +142,5 @@ def uninstall(context: Context, request: ProgramRequest) -> Installations:
     )
 
 
-def _chosen(rt: Runtime, request: ProgramRequest) -> list[Adapter]:
-    return [ADAPTERS[request.engine]] if request.engine else installation.found(rt)
+def _chosen(rt: Runtime, request: ProgramRequest) -> list[Program]:
+    return [PROGRAMS[request.engine]] if request.engine else installation.found(rt)

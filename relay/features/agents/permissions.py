@@ -1,53 +1,79 @@
-"""A permission prompt: the agent is blocked until its keyboard or the owner's phone decides."""
+"""A program's prompt for a person, as a question on the phone. The keyboard may answer it first."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from relay.features.agents import driver, store, wording
-from relay.features.agents.adapters.base import Adapter
-from relay.features.agents.model import Agent, HookInput
-from relay.features.agents.turns import Act, Answered, Asked, Event, Stepping
-from relay.features.messages import store as messages
+from relay.features.agents import prompts, store
+from relay.features.agents.events import Blocked
+from relay.features.agents.model import Agent
+from relay.features.agents.runs import Stage
 from relay.features.questions import approvals
-from relay.features.questions.approvals import Decision, Prompt
-from relay.protocol.ids import new_id
-from relay.protocol.text import excerpt
+from relay.features.questions.approvals import Decision, Subject
+from relay.operations.steps import Steps, Wait
 from relay.runtime import Runtime
+from relay.settings.routing import fingerprint
+from relay.settings.sections.questions import LONGEST_APPROVAL
+
+_LOOK_SECONDS = 1.0
 
 
-def decide(rt: Runtime, adapter: Adapter, agent: Agent, said: HookInput) -> dict[str, Any] | None:
-    """Return the hook's decision, or None to leave the prompt with the keyboard."""
-    key = f"{said.call_key}{new_id()}"
-    what = excerpt(rt.redact(f"approval of {said.tool_name}: {said.subject}"), 300)
-    decision = _denial_if_stopped(rt, agent, Asked(key, what))
-    if decision is None:
-        prompt = Prompt(
-            agent=agent.name,
-            folder=agent.seat.folder,
-            tool_name=said.tool_name,
-            tool_input=said.tool_input,
-            begun_by_relay=agent.standing.handling is not None,
-            shows_meanwhile=adapter.shows_prompt_during_hook,
-        )
-        owners = approvals.decide(rt, prompt, lambda: _is_settled(rt, agent.name, key))
-        # A stop that came during the wait outranks an Allow.
-        decision = _denial_if_stopped(rt, agent, Stepping()) or owners
-    if decision is None:
-        return None
-    driver.drive(rt, agent.name, Answered(key))
-    if not decision.allow:
-        return {"behavior": "deny", "message": decision.message}
-    answers = {"updatedInput": {**said.tool_input, "answers": decision.answers}}
-    return {"behavior": "allow"} | (answers if decision.answers else {})
+@dataclass(frozen=True)
+class Ask:
+    """One prompt. `key` is the program's name for it, and stays the same across a restart."""
+
+    key: str
+    subject: Subject
+    # Whether the keyboard shows it while the phone is asked. If not, the person there is kept
+    # waiting, so only a turn of relay's goes to the phone, and only for a while.
+    shows_meanwhile: bool = True
 
 
-def _denial_if_stopped(rt: Runtime, agent: Agent, event: Event) -> Decision | None:
-    stopped = [each.id for each in driver.drive(rt, agent.name, event) if each.act is Act.HALT]
-    return Decision(allow=False, message=wording.halt(stopped)) if stopped else None
+def blocked(rt: Runtime, agent: Agent, ask: Ask) -> Blocked:
+    """Return the event that begins this wait. It has a question if the phone is to be asked."""
+    is_for_phone = (
+        rt.settings.approvals.enabled
+        and (ask.shows_meanwhile or _works_for_relay(rt, agent))
+        and approvals.fits(rt, ask.subject)
+    )
+    question = fingerprint(agent.seat.conversation, ask.key) if is_for_phone else None
+    return Blocked(ask.key, approvals.summary(rt, ask.subject), question)
 
 
-def _is_settled(rt: Runtime, name: str, key: str) -> bool:
-    """A Yes at the keyboard leaves the hook running, so only the agent's standing shows it."""
-    agent = store.get(rt, name)
-    if agent is None or key not in agent.standing.requests or not agent.seat.process.is_alive():
-        return True
-    return any(messages.is_to_stop(rt, order) for order in agent.standing.orders_in_turn)
+def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:
+    """Wait for the owner's decision. None leaves the prompt with the keyboard.
+
+    It keeps nothing in memory, so it may be cut short and called again.
+    """
+    settings = rt.settings.approvals
+    with rt.db.signal("agents", "runs", "questions") as changed:
+        while (agent := store.get(rt, name)) and (wait := agent.standing.waits.get(ask.key)):
+            if stopped := stopped_in_turn(rt, agent):
+                return Decision(allow=False, message=prompts.halt(stopped))
+            if not (wait.question and rt.daemon_is_running()):
+                return None
+            # Whoever typed the prompt is probably still there.
+            if _works_for_relay(rt, agent) or rt.now() >= wait.since + settings.after:
+                deadline = wait.since + (LONGEST_APPROVAL if ask.shows_meanwhile else settings.wait)
+                asker = approvals.Asker(agent.name, agent.seat.folder, wait.question, deadline)
+                with rt.db.transaction():
+                    # A wait that has just ended has withdrawn its question, and must not put it.
+                    is_current = store.get(rt, name) == agent
+                    verdict = approvals.ask(rt, asker, ask.subject) if is_current else None
+                if verdict:
+                    return verdict.decision
+            yield Wait(_LOOK_SECONDS, changed)
+            rt.recall_clock()
+    return None
+
+
+def stopped_in_turn(rt: Runtime, agent: Agent) -> list[str]:
+    """Return the orders of the running turn that are being stopped."""
+    turn, runs = agent.standing.turn, store.live_runs(rt, agent.name)
+    return [
+        run.order for run in runs if turn and (run.turn, run.stage) == (turn.id, Stage.STOPPING)
+    ]
+
+
+def _works_for_relay(rt: Runtime, agent: Agent) -> bool:
+    if turn := agent.standing.turn:
+        return turn.handling is not None
+    return any(run.stage is Stage.PARKED for run in store.live_runs(rt, agent.name))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from relay.features.agents import store
 from relay.features.agents.hook import hooks_of
-from relay.features.agents.model import Agent
-from relay.features.agents.turns import Phase, Stage
+from relay.features.agents.model import Agent, Phase
+from relay.features.agents.runs import Stage
 from relay.operations.models import Result
 from relay.protocol.ids import new_id
 from relay.protocol.times import moment
@@ -31,6 +31,8 @@ class Condition(Result):
     message_id: str | None = None
     # Whether `relay agent start` has a command for it.
     can_start: bool = False
+    # Why its orders wait, and what to do about it.
+    problem: str | None = None
 
 
 class Entry(Condition):
@@ -69,8 +71,8 @@ def own(rt: Runtime) -> Roster:
         )
         for name, given in startable.items()
     }
-    entries |= {agent.name: _entry(rt, agent) for agent in store.every(rt)}
-    runs = store.runs(rt)
+    runs = {run.agent: run.order for run in store.live_runs(rt) if run.stage is not Stage.STALLED}
+    entries |= {agent.name: _entry(rt, agent, runs.get(agent.name)) for agent in store.every(rt)}
     for hook in hooks_of(rt.settings):
         if (name := hook.settings.agent) and not (name in entries and entries[name].is_running):
             entries[name] = Entry(
@@ -90,23 +92,23 @@ async def run(rt: Runtime) -> None:
     with rt.db.signal("agents") as joined:
         while not await runner.run(_tell_peers, rt):
             await joined.wait()
-    with rt.db.signal("agents", "worker_runs", "peers") as changed:
+    with rt.db.signal("agents", "runs", "peers") as changed:
         while True:
             await runner.run(_tell_peers, rt)
             await asyncio.sleep(1)
             await changed.wait()
 
 
-def _entry(rt: Runtime, agent: Agent) -> Entry:
+def _entry(rt: Runtime, agent: Agent, order: str | None) -> Entry:
     standing = agent.standing
-    parked = [order for order, stage in standing.orders.items() if stage is Stage.PARKED]
     return Entry(
         name=agent.name,
         engine=agent.seat.engine,
         folder=_short(rt, Path(agent.seat.folder)),
         activity=standing.phase,
         since=moment(round(standing.since)),
-        message_id=next(iter(standing.orders_in_turn + parked), None),
+        message_id=order,
+        problem=standing.problem,
     )
 
 

@@ -1,10 +1,13 @@
-"""All the SQL of agents: this device's own, the peers' rosters, and the runs of workers."""
+"""All the SQL of agents: this device's own, their runs, and the peers' rosters."""
 
+import json
+from dataclasses import asdict
 from functools import cache
 
 from pydantic import TypeAdapter
 
 from relay.features.agents.model import Agent
+from relay.features.agents.runs import Run, Stage
 from relay.runtime import Runtime
 
 
@@ -13,32 +16,92 @@ def _codec() -> TypeAdapter[Agent]:
     return TypeAdapter(Agent)
 
 
+# Agents
+
+
 def get(rt: Runtime, name: str) -> Agent | None:
-    return next(iter(_select(rt, "WHERE name = ?", name)), None)
+    return next(iter(_agents(rt, "WHERE name = ?", name)), None)
 
 
 def every(rt: Runtime) -> list[Agent]:
     """Return the agents that run, and those that keep their names, the last to change first."""
-    return _select(rt, "ORDER BY since DESC")
+    return _agents(rt, "ORDER BY since DESC")
 
 
 def running(rt: Runtime) -> list[Agent]:
-    return _select(rt, "WHERE running")
+    return _agents(rt, "WHERE running")
 
 
 def attended(rt: Runtime) -> list[Agent]:
     """Return those that run, and those that have gone with orders which can yet be stopped."""
-    return _select(rt, "WHERE running OR has_orders")
+    return _agents(rt, "WHERE running OR name IN (SELECT agent FROM runs WHERE stage != 'over')")
 
 
 def save(rt: Runtime, agent: Agent) -> None:
     row = {"name": agent.name, "running": agent.is_running, "since": agent.standing.since}
-    row |= {"has_orders": bool(agent.standing.orders), "record": _codec().dump_json(agent).decode()}
-    rt.db.insert("agents", row, on_conflict="REPLACE")
+    rt.db.insert(
+        "agents", row | {"record": _codec().dump_json(agent).decode()}, on_conflict="REPLACE"
+    )
 
 
 def delete(rt: Runtime, name: str) -> None:
-    rt.db.execute("DELETE FROM agents WHERE name = ? AND NOT running", (name,))
+    sql = """
+        DELETE FROM agents WHERE name = ? AND NOT running
+          AND name NOT IN (SELECT agent FROM runs WHERE stage != 'over')"""
+    rt.db.execute(sql, (name,))
+
+
+def _agents(rt: Runtime, clauses: str, *parameters: object) -> list[Agent]:
+    rows = rt.db.all(f"SELECT record FROM agents {clauses}", parameters)
+    return [_codec().validate_json(row["record"]) for row in rows]
+
+
+# Runs
+
+
+def live_runs(rt: Runtime, agent: str | None = None) -> list[Run]:
+    """Return the runs of one agent, or of all, that are not over, oldest first."""
+    clauses = "INDEXED BY one_live_run WHERE stage != 'over' AND agent = coalesce(?, agent)"
+    return _runs(rt, clauses, agent)
+
+
+def save_run(rt: Runtime, run: Run) -> None:
+    row = asdict(run) | {"stage": run.stage.value, "background": json.dumps(sorted(run.background))}
+    row["order_id"] = row.pop("order")
+    if run.id is not None:
+        assignments = ", ".join(f"{name} = :{name}" for name in row)
+        rt.db.execute(f"UPDATE runs SET {assignments} WHERE id = :id", row)
+        return
+    # An order that is sent afresh may go to another agent than the last time.
+    earlier = (
+        "UPDATE runs SET stage = 'over' WHERE order_id = ? AND attempt < ? AND stage != 'over'"
+    )
+    rt.db.execute(earlier, (run.order, run.attempt))
+    rt.db.insert("runs", row)
+
+
+def has_run(rt: Runtime, order: str, attempt: int) -> bool:
+    sql = "SELECT 1 FROM runs WHERE order_id = ? AND attempt = ?"
+    return bool(rt.db.value(sql, (order, attempt)))
+
+
+def delete_runs(rt: Runtime) -> None:
+    """A run is kept for as long as its order is."""
+    rt.db.execute("DELETE FROM runs WHERE order_id NOT IN (SELECT id FROM messages)")
+
+
+def _runs(rt: Runtime, clauses: str, *parameters: object) -> list[Run]:
+    runs = []
+    for row in rt.db.all(f"SELECT * FROM runs {clauses} ORDER BY id", parameters):
+        row |= {
+            "stage": Stage(row["stage"]),
+            "background": frozenset(json.loads(row["background"])),
+        }
+        runs.append(Run(order=row.pop("order_id"), **row))
+    return runs
+
+
+# Rosters
 
 
 def save_roster(rt: Runtime, device: str, told_at: float, roster: str) -> None:
@@ -51,21 +114,3 @@ def save_roster(rt: Runtime, device: str, told_at: float, roster: str) -> None:
 
 def rosters(rt: Runtime) -> dict[str, str]:
     return {row["device"]: row["roster"] for row in rt.db.all("SELECT * FROM rosters")}
-
-
-def add_run(rt: Runtime, hook: str, message_id: str) -> None:
-    rt.db.insert("worker_runs", {"hook": hook, "message_id": message_id}, on_conflict="REPLACE")
-
-
-def remove_run(rt: Runtime, hook: str) -> None:
-    rt.db.execute("DELETE FROM worker_runs WHERE hook = ?", (hook,))
-
-
-def runs(rt: Runtime) -> dict[str, str]:
-    """Return the id of the message that each worker has in hand, by its hook's key."""
-    return {row["hook"]: row["message_id"] for row in rt.db.all("SELECT * FROM worker_runs")}
-
-
-def _select(rt: Runtime, clauses: str, *parameters: object) -> list[Agent]:
-    rows = rt.db.all(f"SELECT record FROM agents {clauses}", parameters)
-    return [_codec().validate_json(row["record"]) for row in rows]

@@ -1,11 +1,14 @@
 """What the daemon does for agents."""
 
-from relay.features.agents import hook_runner, roster, starter, waker
+from relay.features.agents import hook_queue, roster, watcher
+from relay.features.agents.programs import PROGRAMS
+from relay.features.agents.starting import starter
 from relay.tasks import Task
 
 TASKS = (
-    Task("hooks", hook_runner.run),
-    Task("agents", waker.run),
+    Task("hooks", hook_queue.run),
+    Task("agents", watcher.run),
+    *(Task(program.title, program.listen) for program in PROGRAMS.values()),
     Task("autostart", starter.run),
     Task("roster", roster.run),
 )

@@ -1,399 +1,347 @@
-"""What an agent is doing, and what follows for its orders. Nothing here does any I/O.
+"""What an event means for an agent and its runs. Nothing here does any I/O.
 
-An agent's program reports its turns through hooks, any of which may go missing, and the daemon
-looks at the agent between them. `advance` takes one such event, with the facts that the store
-holds, and returns the agent's new standing and what must be done about it.
+`advance` takes one event, with the facts that the store holds, and returns the agent's new
+standing, its runs, and what must be done about them. `stopping` says what the program must be
+asked to end.
 
-Each open order that the agent has taken is in one `Stage`, and only `STAGES` moves it on.
+A message is offered once. It is offered again only after the program has said that the model never
+saw it. If nobody can say, the order counts as taken and stalls, since work that is done twice is
+worse than work that waits.
 """
 
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
+from typing import NamedTuple
 
+from relay.features.agents import events
+from relay.features.agents.events import Ending, Event, Halt, Interrupt, Source
+from relay.features.agents.model import Offer, Standing, Turn, Wait
+from relay.features.agents.runs import IN_TURN, Cue, Run, Stage
+from relay.protocol.pacing import backoff
 from relay.protocol.times import HOUR, MINUTE
 
-# Codex looks at its queue every ten seconds.
-PROOF_SECONDS = 20.0
-MOST_OFFERS = 3
-# Later messages wait behind one that does not wake the agent, so it is never given up for good.
-STALLED_OFFER_SECONDS = 10 * MINUTE
-# A hook and the program's own record change at slightly different moments.
-SETTLE_SECONDS = 2.0
 # Background work may be a server, which never ends.
 BACKGROUND_SECONDS = 2 * HOUR
-
-
-class Phase(StrEnum):
-    IDLE = "idle"
-    WORKING = "working"
-    BLOCKED = "blocked"
-    GONE = "gone"
-
-
-class Stage(StrEnum):
-    BEGUN = "begun"  # in the running turn
-    REMINDED = "reminded"  # in the running turn, which was prolonged for its reply
-    PARKED = "parked"  # the agent waits for background work, or for orders that it gave
-    STALLED = "stalled"
-
-
-class Cue(Enum):
-    ENDED = auto()  # the turn ended
-    WAITS = auto()  # it ended, with something left to wait for
-    CUT = auto()  # it was interrupted, it failed, or it ended unheard
-    RESUMED = auto()  # a turn began that brings no new order
-    FOLLOWED_UP = auto()  # a turn began with a message in this order's thread
-    WAIT_OVER = auto()  # nothing is left that would wake the agent
-    FORGOTTEN = auto()  # the agent has gone, or its conversation was cleared
-
-
-_IN_TURN = (Stage.BEGUN, Stage.REMINDED)
-STAGES = {
-    (Stage.BEGUN, Cue.ENDED): Stage.REMINDED,
-    (Stage.REMINDED, Cue.ENDED): Stage.STALLED,
-    **{(stage, Cue.WAITS): Stage.PARKED for stage in _IN_TURN},
-    **{(stage, Cue.CUT): Stage.STALLED for stage in _IN_TURN},
-    (Stage.PARKED, Cue.RESUMED): Stage.BEGUN,
-    (Stage.PARKED, Cue.FOLLOWED_UP): Stage.BEGUN,
-    (Stage.STALLED, Cue.FOLLOWED_UP): Stage.BEGUN,
-    (Stage.PARKED, Cue.WAIT_OVER): Stage.STALLED,
-    **{(stage, Cue.FORGOTTEN): Stage.STALLED for stage in (*_IN_TURN, Stage.PARKED)},
+# After this many declined offers the sender is told. The offers go on, ever more seldom.
+MOST_DECLINED = 3
+_CUT_BY = {
+    Ending.INTERRUPTED: "its turn was interrupted",
+    Ending.FAILED: "its turn failed",
+    Ending.LIMITED: "it has met a usage limit",
 }
 
 
-@dataclass
-class Offer:
-    """A message that was put to the agent's program, with no proof yet that a turn began."""
+@dataclass(frozen=True)
+class Known:
+    """What the store says of a message that still concerns the agent."""
 
-    id: str
-    at: float
-    count: int = 1
-    # When the wait for proof was first seen to be over.
-    overdue_since: float | None = None
-
-
-@dataclass
-class Standing:
-    phase: Phase = Phase.GONE
-    since: float = 0
-    turn_began: float = 0
-    # What it waits to have approved or answered, by the keys of `Asked`.
-    requests: dict[str, str] = field(default_factory=dict)
-    orders: dict[str, Stage] = field(default_factory=dict)
-    # The message that began the running turn.
-    handling: str | None = None
-    # The owner's order, while the running turn holds nothing else.
-    sole_order: str | None = None
-    last_words: str = ""
-    has_background: bool = False
-    offer: Offer | None = None
-    # Since when the program's own record has shown another phase.
-    differs_since: float | None = None
-
-    @property
-    def in_turn(self) -> bool:
-        return self.phase in (Phase.WORKING, Phase.BLOCKED)
-
-    @property
-    def orders_in_turn(self) -> list[str]:
-        return [order for order, stage in self.orders.items() if stage in _IN_TURN]
+    is_order: bool = False
+    attempt: int = 1
+    by_owner: bool = False
+    is_to_stop: bool = False
+    # The agent gave orders for this one, and has not had their results.
+    awaits_results: bool = False
+    # The order that it is about: by its thread, or as news of an order that was given for it.
+    concerns: str | None = None
 
 
 @dataclass(frozen=True)
 class Facts:
-    """`open` holds those of the agent's orders that are open, and its offer if that is untaken."""
+    """`messages` has the orders of the runs that are not over, and the offer if it still waits."""
 
+    agent: str
+    conversation: str
     now: float
-    open: frozenset[str] = frozenset()
-    # Orders that it has taken by a tool during this turn.
-    fetched: frozenset[str] = frozenset()
-    # Orders that their senders want stopped.
-    stopping: frozenset[str] = frozenset()
-    # It gave orders whose results it has not had.
-    awaits_results: bool = False
-    # The next message that may wake it.
-    next: str | None = None
-    # Its conversation holds the offer, although the prompt hook has not said so.
-    offer_was_read: bool = False
-
-
-# Events
-
-
-@dataclass(frozen=True)
-class Opened:
-    """A conversation began, in a new program or in place of one that was cleared."""
-
-
-@dataclass(frozen=True)
-class Offered:
-    """The message that a prompt holds. It `is_free` if the agent may still take it."""
-
-    id: str
-    is_free: bool
-    is_order: bool = False
-    by_owner: bool = False
-    thread: str | None = None
-
-
-@dataclass(frozen=True)
-class Prompted:
-    offered: Offered | None = None
-
-
-@dataclass(frozen=True)
-class Stepping:
-    """It is about to call a tool."""
-
-
-@dataclass(frozen=True)
-class Asked:
-    key: str
-    what: str
-
-
-@dataclass(frozen=True)
-class Answered:
-    """The requests whose keys start with this one were allowed or denied."""
-
-    key: str
-
-
-@dataclass(frozen=True)
-class Ended:
-    words: str = ""
-    has_background: bool = False
-
-
-@dataclass(frozen=True)
-class Cut:
-    why: str
-
-
-@dataclass(frozen=True)
-class Left:
-    pass
-
-
-@dataclass(frozen=True)
-class Seen:
-    """The daemon looked. `phase` is by the program's own record, if that could be read."""
-
-    phase: Phase | None = None
-    # Why the turn ended, if the record says that it failed.
-    failure: str = ""
-
-
-Event = Opened | Prompted | Stepping | Asked | Answered | Ended | Cut | Left | Seen
+    messages: Mapping[str, Known] = field(default_factory=dict)
+    # Those of them that the agent has taken by a tool in this turn, and that have no run yet.
+    fetched: tuple[str, ...] = ()
 
 
 class Act(Enum):
-    OFFER = auto()  # put the message to the program
     TAKE = auto()
-    REFUSE = auto()  # keep the prompt from the model
-    REMIND = auto()  # prolong the turn
-    HALT = auto()  # refuse the tool call, and end the turn
+    GIVE_BACK = auto()
+    ASK_CONSENT = auto()
+    UPDATE = auto()  # give the sender `text`, and leave the order open
     ANSWER = auto()  # close the order with `text`
     STALL = auto()
-    SET_ASIDE = auto()  # never offer it again
     CONFIRM_STOP = auto()
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(NamedTuple):
     act: Act
-    id: str
+    message_id: str
     text: str = ""
 
 
-def advance(standing: Standing, event: Event, facts: Facts) -> tuple[Standing, list[Effect]]:
-    change = _Change(deepcopy(standing), facts)
-    change.apply(event)
-    return change.standing, change.effects
+class Change(NamedTuple):
+    standing: Standing
+    runs: list[Run]
+    effects: list[Effect]
 
 
-class _Change:
-    def __init__(self, standing: Standing, facts: Facts) -> None:
-        self.standing, self.facts = standing, facts
+def advance(standing: Standing, runs: list[Run], event: Event | None, facts: Facts) -> Change:
+    """With no event, only what follows from the facts and the time is worked out."""
+    step = _Step(deepcopy(standing), deepcopy(runs), facts)
+    step.catch_up()
+    step.apply(event)
+    step.settle()
+    if step.standing.phase is not standing.phase:
+        step.standing.since = facts.now
+    return Change(step.standing, step.runs, step.effects)
+
+
+def stopping(standing: Standing, runs: list[Run], facts: Facts) -> Interrupt | Halt | None:
+    """A stop ends the turn first, and then what that turn has left running."""
+    for run in runs:
+        if run.stage is Stage.STOPPING:
+            if standing.turn and standing.turn.id == run.turn:
+                return Interrupt(standing.turn.id)
+            return Halt(run.order, run.background, run.order in standing.limited)
+    if offer := standing.offer:
+        known = facts.messages.get(offer.message_id)
+        if known is None or known.is_to_stop:
+            return Halt(offer.message_id)
+    return None
+
+
+class _Step:
+    def __init__(self, standing: Standing, runs: list[Run], facts: Facts) -> None:
+        self.standing, self.runs, self.facts = standing, runs, facts
         self.effects: list[Effect] = []
 
-    def apply(self, event: Event) -> None:
+    def catch_up(self) -> None:
+        for run in self.runs:
+            known = self.facts.messages.get(run.order)
+            if known is None or known.attempt != run.attempt:
+                self._move(run, Cue.CLOSED, "the order has ended")
+        if turn := self.standing.turn:
+            for order in self.facts.fetched:
+                self._open(order, "it took the order by a tool").turn = turn.id
+                turn.is_mixed = True
+        self._note_stops()
+
+    def apply(self, event: Event | None) -> None:
         standing = self.standing
-        self._catch_up()
-        if not isinstance(event, Seen):
-            standing.differs_since = None
         match event:
-            case Opened():
-                self._forget(Phase.IDLE, "its conversation was cleared")
-            case Left():
-                self._forget(Phase.GONE, "it is no longer running")
-            case Prompted(offered):
-                self._prompted(offered)
-            case Stepping():
-                self._halt_if_asked()
-            case Asked(key, what):
-                if not self._halt_if_asked():
-                    self._enter(Phase.BLOCKED)
-                    standing.requests[key] = what
-            case Answered(key) if standing.requests:
-                standing.requests = {
-                    k: v for k, v in standing.requests.items() if not k.startswith(key)
-                }
-                self._enter(Phase.BLOCKED if standing.requests else Phase.WORKING)
-            case Ended(words, has_background):
-                self._ended(words, has_background)
-            case Cut(why) if standing.in_turn:
-                self._end_turn(Cue.CUT, why)
-            case Seen(phase, failure) if standing.phase is not Phase.GONE:
-                self._seen(phase, failure)
-        self._confirm_stops()
+            case events.Joined():
+                self._forget("its conversation was cleared", is_running=True)
+            case events.Left():
+                self._forget("it is no longer running", is_running=False)
+            case _ if not standing.is_running:
+                pass
+            case events.Prompted():
+                self._prompted(event)
+            case events.Ended():
+                self._ended(event)
+            case events.Blocked(key, what, question):
+                standing.waits[key] = Wait(what, self.facts.now, question)
+            case events.Unblocked(key):
+                standing.waits = {k: v for k, v in standing.waits.items() if not k.startswith(key)}
+            case events.Declined(key) if standing.offer and standing.offer.key == key:
+                self._declined(standing.offer, event)
+            case events.Unconfirmed(key) if standing.offer and standing.offer.key == key:
+                self._unconfirmed(standing.offer)
+            case events.Halted():
+                self._halted(event)
+            case events.Trouble(problem):
+                standing.problem = problem
 
-    def _catch_up(self) -> None:
-        standing, facts = self.standing, self.facts
-        standing.orders = {o: stage for o, stage in standing.orders.items() if o in facts.open}
-        if standing.offer and standing.offer.id not in facts.open:
+    def settle(self) -> None:
+        self._note_stops()
+        standing = self.standing
+        for run in self._at(Stage.PARKED):
+            if abs(self.facts.now - run.since) > BACKGROUND_SECONDS:
+                run.background = frozenset()
+            if not (run.background or self._known(run).awaits_results):
+                self._move(run, Cue.ENDED, "what it waited for is over")
+        for run in self._at(Stage.STOPPING):
+            # With a program that cannot be asked, a stop counts only if nothing is known to go on.
+            is_quiet = not (self._is_in_turn(run) or run.background or standing.limited)
+            if not standing.is_running or (standing.problem and is_quiet):
+                self._confirm_stop(run)
+
+    # Turns
+
+    def _prompted(self, event: events.Prompted) -> None:
+        standing = self.standing
+        if standing.turn and standing.turn.id != event.turn:
+            self._ended(events.Ended(standing.turn.id, Ending.INTERRUPTED, "", standing.background))
+        is_new = standing.turn is None
+        turn = standing.turn = standing.turn or Turn(event.turn, self.facts.now)
+        if event.source is Source.RELAY:
+            self._heard(turn, event.subjects[0], is_new)
+        elif event.source is Source.KEYBOARD:
+            turn.is_mixed = True
+        elif event.source is Source.RESET:
+            limited = [run for run in self._at(Stage.STALLED) if run.order in standing.limited]
+            self._resume(turn, limited, "its usage limit has lifted")
+            standing.limited = frozenset()
+        elif is_new:
+            woken = [
+                run
+                for run in self._at(Stage.PARKED)
+                if any(work.startswith(event.subjects) for work in run.background)
+            ]
+            self._resume(turn, woken, "its background work has woken it")
+
+    def _heard(self, turn: Turn, message_id: str, is_new: bool) -> None:
+        """A prompt that names a message counts only if relay offered it. Anyone can type an id."""
+        standing, known = self.standing, self.facts.messages.get(message_id)
+        if turn.handling == message_id:
+            return
+        turn.is_mixed |= not is_new
+        run = self._run_of(message_id)
+        if standing.offer and standing.offer.message_id == message_id:
+            standing.offer, standing.declined, standing.retry_at = None, 0, 0
+        elif not (run and run.turn is None):
+            turn.is_mixed = True
+            return
+        turn.handling = message_id
+        if run:
+            run.turn = turn.id
+            if not self._move(run, Cue.REMINDED, "its program began a turn with a reminder"):
+                self._move(run, Cue.RESUMED, "its program began a turn with it")
+            return
+        self._do(Act.TAKE, message_id)
+        if known and known.is_order:
+            self._open(message_id, "its program began a turn with it").turn = turn.id
+        elif known and (concerned := self._run_of(known.concerns)):
+            # An answer to "what happened?" is no result.
+            turn.is_mixed |= concerned.stage is Stage.STALLED
+            self._resume(turn, [concerned], "a message about it began a turn")
+
+    def _resume(self, turn: Turn, runs: Iterable[Run], proof: str) -> None:
+        for run in runs:
+            if self._move(run, Cue.RESUMED, proof):
+                run.turn, turn.handling = turn.id, turn.handling or run.order
+
+    def _ended(self, event: events.Ended) -> None:
+        standing, turn = self.standing, self.standing.turn
+        if turn and turn.id != event.turn:
+            return
+        held = [run for run in self._live() if self._is_in_turn(run)]
+        for run in self._live():
+            begun = event.background - standing.background if run in held else frozenset()
+            run.background = (run.background | begun) & event.background
+        standing.turn, standing.background = None, event.background
+        if event.ending is Ending.LIMITED:
+            standing.limited = frozenset(run.order for run in held)
+        for run in held:
+            if run.stage not in IN_TURN:
+                continue
+            if event.ending is not Ending.FINISHED:
+                self._move(
+                    run, Cue.CUT, ": ".join(filter(None, (_CUT_BY[event.ending], event.words)))
+                )
+            else:
+                self._finished(run, event, is_alone=len(held) == 1 and not (turn and turn.is_mixed))
+
+    def _finished(self, run: Run, event: events.Ended, *, is_alone: bool) -> None:
+        known, words = self._known(run), event.words
+        # An agent talks to its user in plain words. Anyone else must be sent a reply.
+        speaks = bool(words) and is_alone and known.by_owner
+        is_news = words not in run.last_words
+        if is_news:
+            run.last_words = f"{run.last_words}\n\n{words}".strip()
+        if (event.wakes and run.background) or known.awaits_results:
+            self._move(run, Cue.WAITS, "it waits for work that it began")
+            if speaks and is_news:
+                self._do(Act.UPDATE, run.order, words)
+        elif speaks:
+            self._move(run, Cue.CLOSED, "its last words were the result")
+            self._do(Act.ANSWER, run.order, words)
+        else:
+            self._move(run, Cue.ENDED, "its turn ended with no reply")
+
+    def _forget(self, why: str, *, is_running: bool) -> None:
+        if offer := self.standing.offer:
+            self._unconfirmed(offer)
+        for run in self._live():
+            self._move(run, Cue.CUT, why)
+        # What a cleared conversation began in the background goes on in the same program.
+        background = self.standing.background if is_running else frozenset()
+        self.standing = Standing(is_running, self.standing.since, background=background)
+
+    # Offers
+
+    def _declined(self, offer: Offer, event: events.Declined) -> None:
+        standing = self.standing
+        standing.offer = None
+        if run := self._run_of(offer.message_id):
+            if event.why:
+                self._move(run, Cue.CUT, f"it could not be reminded: {event.why}")
+            return
+        self._do(Act.GIVE_BACK, offer.message_id)
+        if event.needs_consent:
+            self._do(Act.ASK_CONSENT, offer.message_id)
+        elif event.why:
+            standing.declined += 1
+            pause = backoff(standing.declined, first=2, longest=10 * MINUTE)
+            standing.retry_at = self.facts.now + pause
+            if standing.declined == MOST_DECLINED:
+                self._do(Act.STALL, offer.message_id, f"it did not wake: {event.why}")
+
+    def _unconfirmed(self, offer: Offer) -> None:
+        self.standing.offer, known = None, self.facts.messages.get(offer.message_id)
+        run = self._run_of(offer.message_id)
+        if run is None:
+            self._do(Act.TAKE, offer.message_id)
+            run = self._open(offer.message_id, "") if known and known.is_order else None
+        if run:
+            self._move(run, Cue.CUT, "it was given a prompt, and has not said that a turn began")
+
+    # Stops
+
+    def _note_stops(self) -> None:
+        for run in self._live():
+            if self._known(run).is_to_stop:
+                self._move(run, Cue.STOP, "it is being stopped")
+
+    def _halted(self, event: events.Halted) -> None:
+        standing, run = self.standing, self._run_of(event.message_id)
+        if standing.offer and standing.offer.message_id == event.message_id:
             standing.offer = None
-        if standing.in_turn and (fetched := facts.fetched - standing.orders.keys()):
-            standing.orders |= dict.fromkeys(sorted(fetched), Stage.BEGUN)
-            standing.sole_order = None
+            self._do(Act.GIVE_BACK, event.message_id)
+        if run and run.stage is Stage.STOPPING and not self._is_in_turn(run):
+            run.background -= event.background
+            if not run.background:
+                self._confirm_stop(run)
 
-    def _prompted(self, offered: Offered | None) -> None:
-        standing = self.standing
-        if offered:
-            if standing.offer and standing.offer.id == offered.id:
-                standing.offer = None
-            if not offered.is_free or (offered.is_order and standing.orders_in_turn):
-                self._do(Act.REFUSE, offered.id)
-                return
-            self._do(Act.TAKE, offered.id)
-        is_sole = offered and offered.is_order and offered.by_owner and not standing.in_turn
-        standing.sole_order = offered.id if offered and is_sole else None
-        standing.handling = offered.id if offered else None
-        standing.last_words = ""
-        self._enter(Phase.WORKING)
-        if offered and offered.is_order:
-            standing.orders[offered.id] = Stage.BEGUN
-        elif offered and offered.thread in standing.orders:
-            self._cue(Cue.FOLLOWED_UP, only=offered.thread)
-        else:
-            self._cue(Cue.RESUMED)
+    def _confirm_stop(self, run: Run) -> None:
+        self._move(run, Cue.CLOSED, "it was stopped")
+        self._do(Act.CONFIRM_STOP, run.order)
 
-    def _halt_if_asked(self) -> bool:
-        stopping = [order for order in self.standing.orders_in_turn if order in self.facts.stopping]
-        for order in stopping:
-            self._do(Act.HALT, order)
-        return bool(stopping)
+    # Runs
 
-    def _ended(self, words: str, has_background: bool) -> None:
-        standing = self.standing
-        standing.has_background = has_background
-        # What it says after a reminder seldom repeats what it said before.
-        if words not in standing.last_words:
-            standing.last_words = f"{standing.last_words}\n\n{words}".strip()
-        self._confirm_stops(turn_is_over=True)
-        if has_background or self.facts.awaits_results:
-            self._end_turn(Cue.WAITS)
-            return
-        if words and (order := standing.sole_order) in standing.orders_in_turn and order:
-            self._do(Act.ANSWER, order, words)
-            del standing.orders[order]
-        self._cue(Cue.ENDED, "its turn ended with no reply")
-        if standing.orders_in_turn:
-            standing.sole_order = None
-            self._enter(Phase.WORKING)
-        else:
-            self._end_turn(Cue.ENDED)
+    def _open(self, order: str, proof: str) -> Run:
+        facts = self.facts
+        attempt = facts.messages[order].attempt
+        run = Run(order, attempt, facts.agent, facts.conversation, since=facts.now, proof=proof)
+        self.runs.append(run)
+        return run
 
-    def _seen(self, phase: Phase | None, failure: str) -> None:
-        standing, now = self.standing, self.facts.now
-        if phase in (None, standing.phase):
-            standing.differs_since = None
-        elif standing.differs_since is None:
-            standing.differs_since = now
-        elif abs(now - standing.differs_since) >= SETTLE_SECONDS:
-            standing.differs_since = None
-            if phase is Phase.IDLE:
-                self._end_turn(Cue.CUT, failure or "its turn was interrupted")
-            elif phase:
-                self._enter(phase)
-        if standing.phase is Phase.IDLE and standing.differs_since is None:
-            in_background = standing.has_background and now - standing.since < BACKGROUND_SECONDS
-            if not (in_background or self.facts.awaits_results):
-                self._cue(Cue.WAIT_OVER, "what it waited for is over, and it has not replied")
-            self._offer()
+    def _move(self, run: Run, cue: Cue, proof: str) -> bool:
+        moved = run.move(cue, proof, self.facts.now)
+        if moved and run.stage is Stage.STALLED:
+            self._do(Act.STALL, run.order, proof)
+        return moved
 
-    def _offer(self) -> None:
-        standing, facts = self.standing, self.facts
-        if (offer := standing.offer) is None:
-            if facts.next:
-                standing.offer = Offer(facts.next, facts.now)
-                self._do(Act.OFFER, facts.next)
-            return
-        patience = PROOF_SECONDS if offer.count <= MOST_OFFERS else STALLED_OFFER_SECONDS
-        if abs(facts.now - offer.at) < patience or self._set_aside_if_read():
-            return
-        # The time may have passed in a sleep, which the program has only now woken from too.
-        if offer.overdue_since is None:
-            offer.overdue_since = facts.now
-        if abs(facts.now - offer.overdue_since) < SETTLE_SECONDS:
-            return
-        if facts.next != offer.id:
-            standing.offer = None
-            return
-        standing.offer = offer = Offer(offer.id, facts.now, offer.count + 1)
-        if offer.count == MOST_OFFERS + 1:
-            self._do(Act.STALL, offer.id, f"it did not wake after {MOST_OFFERS} offers")
-        else:
-            self._do(Act.OFFER, offer.id)
+    def _live(self) -> list[Run]:
+        return [run for run in self.runs if run.stage is not Stage.OVER]
 
-    def _set_aside_if_read(self) -> bool:
-        """The model may have acted on it, so another offer could have the work done twice."""
-        if not (self.standing.offer and self.facts.offer_was_read):
-            return False
-        why = "it was given this, and its prompt hook did not confirm that"
-        self._do(Act.SET_ASIDE, self.standing.offer.id, why)
-        self.standing.offer = None
-        return True
+    def _at(self, stage: Stage) -> list[Run]:
+        return [run for run in self.runs if run.stage is stage]
 
-    def _forget(self, phase: Phase, why: str) -> None:
-        self._set_aside_if_read()
-        self._end_turn(Cue.FORGOTTEN, why)
-        self.standing.offer, self.standing.has_background = None, False
-        self._enter(phase)
+    def _run_of(self, order: str | None) -> Run | None:
+        return next((run for run in self._live() if run.order == order), None)
 
-    def _end_turn(self, cue: Cue, why: str = "") -> None:
-        standing = self.standing
-        self._confirm_stops(turn_is_over=True)
-        self._cue(cue, why)
-        standing.handling = standing.sole_order = None
-        if offer := standing.offer:
-            # The offer may have queued behind this turn. And an agent that works can be woken.
-            standing.offer = Offer(offer.id, self.facts.now, min(offer.count, MOST_OFFERS - 1))
-        self._enter(Phase.IDLE)
+    def _is_in_turn(self, run: Run) -> bool:
+        return self.standing.turn is not None and self.standing.turn.id == run.turn
 
-    def _confirm_stops(self, *, turn_is_over: bool = False) -> None:
-        for order, stage in list(self.standing.orders.items()):
-            if order in self.facts.stopping and (turn_is_over or stage not in _IN_TURN):
-                del self.standing.orders[order]
-                self._do(Act.CONFIRM_STOP, order)
-
-    def _cue(self, cue: Cue, why: str = "", only: str | None = None) -> None:
-        for order, stage in self.standing.orders.items():
-            if only in (None, order) and (after := STAGES.get((stage, cue))):
-                self.standing.orders[order] = after
-                if after is Stage.REMINDED:
-                    self._do(Act.REMIND, order)
-                elif after is Stage.STALLED:
-                    self._do(Act.STALL, order, why)
-
-    def _enter(self, phase: Phase) -> None:
-        standing = self.standing
-        if phase is not standing.phase:
-            if not standing.in_turn:
-                standing.turn_began = self.facts.now
-            standing.phase, standing.since = phase, self.facts.now
-            standing.requests = {}
+    def _known(self, run: Run) -> Known:
+        return self.facts.messages[run.order]
 
     def _do(self, act: Act, message_id: str, text: str = "") -> None:
         self.effects.append(Effect(act, message_id, text))

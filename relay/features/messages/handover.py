@@ -20,6 +20,7 @@ from relay.store.locks import FileLock, is_held
 
 # An empty file of this name and an id says that the message was taken while the disk was full.
 _MARK = "taken-"
+_LASTING = "agent:"
 
 
 def make_untaken(rt: Runtime, message: Message, *, ready: bool = True) -> None:
@@ -48,7 +49,8 @@ def find_untaken(rt: Runtime, message_id: str) -> Untaken | None:
 def is_being_read(rt: Runtime, message_id: str) -> bool:
     """Whether a live reader has claimed this message, or took it and could not record that."""
     place = store.place_in_queue(rt, message_id)
-    claimed = place and place["claimed_by"] and is_held(_lock_path(rt, place["claimed_by"]))
+    by = place and place["claimed_by"]
+    claimed = by and (by.startswith(_LASTING) or is_held(_lock_path(rt, by)))
     return bool(claimed) or _mark(rt, message_id).exists()
 
 
@@ -91,6 +93,11 @@ class Claimant:
     def __init__(self, rt: Runtime, claimant_id: str) -> None:
         self._rt, self._id = rt, claimant_id
         self._lock = FileLock(_lock_path(rt, claimant_id))
+
+    @classmethod
+    def lasting(cls, rt: Runtime, agent: str) -> Self:
+        """Return a named agent's hold. It has no lock, since a prompt outlives the daemon."""
+        return cls(rt, _LASTING + agent)
 
     def __enter__(self) -> Self:
         record_marks(self._rt)

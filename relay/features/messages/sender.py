@@ -189,7 +189,7 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
         quoted=draft.quoted,
         chain=(cause.chain or cause.id) if cause else None,
         hops=cause.hops + 1 if cause else 0,
-        parent=_order_behind(rt, cause) if cause else None,
+        parent=order_behind(rt, cause) if cause else None,
         re=draft.re,
         failed=draft.failed,
         queue=draft.queue,
@@ -201,7 +201,7 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
     return message if has_line(rt, message) else replace(message, queue=True)
 
 
-def _order_behind(rt: Runtime, handled: Message) -> str | None:
+def order_behind(rt: Runtime, handled: Message) -> str | None:
     """Return the id of the 명령 that someone who handles this message is working on."""
     if handled.is_command:
         return handled.id

@@ -221,10 +221,12 @@ def orders_taken_by(rt: Runtime, agent: str) -> list[Message]:
     return _select(rt, sql, rt.settings.here, agent)
 
 
-def orders_given_by(rt: Runtime, agent: str) -> list[Message]:
-    """Return the commands of an agent here that still wait for their results."""
-    sql = "WHERE open AND sender = ? AND from_agent = ? AND state = 'WAITING'"
-    return _select(rt, sql, rt.settings.here, agent)
+def awaits_results(rt: Runtime, order_id: str) -> bool:
+    """Whether an order that was given for this one still waits, or its 결과 is yet to be taken."""
+    sql = """
+        SELECT 1 FROM messages WHERE parent = ? AND type = '명령'
+          AND (state = 'WAITING' OR result_id IN (SELECT message_id FROM untaken))"""
+    return bool(rt.db.value(sql, (order_id,)))
 
 
 def orders_given_for(rt: Runtime, command_id: str) -> list[Message]:

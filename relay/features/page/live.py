@@ -24,7 +24,7 @@ HEARTBEAT_SECONDS = 10.0
 # A storm reaches the page in a few batches a second.
 GATHER_SECONDS = 0.3
 _TABLES = (
-    *("messages", "questions", "agents", "rosters", "worker_runs", "peers"),
+    *("messages", "questions", "agents", "rosters", "runs", "peers"),
     *("checks", "job_runs", "mutes", "subscriptions"),
 )
 

@@ -1,132 +1,141 @@
-"""An agent's permission prompt as a question. Only the choice `Allow` allows anything."""
+"""An agent's prompt as questions for the owner. Only the choice `Allow` allows anything.
 
-import time
-from collections.abc import Callable
+Nothing here waits. A prompt's questions have ids that follow from its own, so its asker finds
+them again after a restart, and they stay open until they are answered, withdrawn or overdue.
+"""
+
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from pydantic import TypeAdapter
-
-from relay.features.questions import asker, store
-from relay.features.questions.model import ALLOW, DENY, LONGEST_TEXT, Outcome, Question, State
+from relay.features.questions import asker, lifecycle, store
+from relay.features.questions.model import (
+    ALLOW,
+    DENY,
+    LONGEST_TEXT,
+    MOST_CHOICES,
+    Outcome,
+    Question,
+    Record,
+    State,
+)
 from relay.features.questions.prompts import (
+    Call,
+    Choices,
     Decision,
     MultipleChoice,
-    Prompt,
+    Subject,
     on_one_line,
     spelled_out,
     visible,
 )
-from relay.operations.context import Context
-from relay.operations.steps import block
 from relay.protocol.credentials import credential_spans
-from relay.protocol.ids import new_id
 from relay.protocol.masking import covered, own_spans
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-from relay.settings.sections.questions import LONGEST_APPROVAL
 
-__all__ = ["Decision", "Prompt", "decide", "prompt_over"]
+__all__ = ["Call", "Choices", "Decision", "MultipleChoice", "Subject"]
 
 _MASKED = "\nrelay has masked credentials below. The call itself has them."
 
 
-def decide(rt: Runtime, prompt: Prompt, is_settled: Callable[[], bool]) -> Decision | None:
-    """Wait for the owner's decision. None leaves the prompt with the keyboard.
+@dataclass(frozen=True)
+class Asker:
+    """`prompt` is twelve hex digits, with which the ids of the prompt's questions start."""
 
-    `is_settled` says whether the prompt has been dealt with there.
-    """
-    settings = rt.settings.approvals
-    if not settings.enabled:
-        return None
-    detail = _masked(rt, whole := spelled_out(prompt.tool_input))
-    if len(detail) > LONGEST_TEXT or not (prompt.shows_meanwhile or prompt.begun_by_relay):
-        _leave_with_keyboard(rt, prompt, detail)
-        return None
-    if not prompt.begun_by_relay and _is_settled_within(settings.after, is_settled):
-        return None
-    deadline = rt.now() + (LONGEST_APPROVAL if prompt.shows_meanwhile else settings.wait)
+    agent: str
+    folder: str
+    prompt: str
+    deadline: float
 
-    def ask(text: str, *choices: str, detail: str | None = None) -> Outcome:
-        question = Question(
-            id=new_id(),
-            asker=_address(rt, prompt),
-            text=_masked(rt, f"In {_folder(rt, prompt)}: {text}"),
-            detail=detail,
-            choices=choices,
-            is_approval=detail is not None,
-            asked_at=rt.now(),
-            deadline=deadline,
+
+class Verdict(NamedTuple):
+    """With no `decision`, the owner has let the prompt pass."""
+
+    decision: Decision | None
+
+
+def fits(rt: Runtime, subject: Subject) -> bool:
+    """Whether the chat can show all of it, and has room for another question."""
+    if isinstance(subject, Call):
+        is_small = len(spelled_out(subject.fields)) <= LONGEST_TEXT
+    else:
+        is_small = all(len(each.options or ()) <= MOST_CHOICES for each in subject.questions)
+    return is_small and asker.has_room(rt)
+
+
+def summary(rt: Runtime, subject: Subject) -> str:
+    if isinstance(subject, Call):
+        said = (
+            f"approval of {subject.tool}: {subject.fields.get('command') or dict(subject.fields)}"
         )
-        return block(asker.ask(Context(rt), question, is_settled=is_settled)).outcome
-
-    if prompt.tool_name == "AskUserQuestion":
-        return _choose(rt, prompt, ask)
-    text = f"may it use {on_one_line(prompt.tool_name)}?{'' if detail == whole else _MASKED}"
-    return _verdict(ask(text, ALLOW, DENY, detail=detail))
+    else:
+        said = f"an answer: {' '.join(each.question for each in subject.questions)}"
+    return excerpt(_masked(rt, said), 300)
 
 
-def prompt_over(rt: Runtime, agent: str) -> None:
-    """Note that an agent waits at its keyboard no longer."""
-    store.drop_keyboard_prompt(rt, agent)
+def ask(rt: Runtime, by: Asker, subject: Subject) -> Verdict | None:
+    """Put the next question that is due. Return None while the owner has yet to answer."""
+    if isinstance(subject, Choices):
+        return _choose(rt, by, subject)
+    detail = _masked(rt, whole := spelled_out(subject.fields))
+    text = f"may it use {on_one_line(subject.tool)}?{'' if detail == whole else _MASKED}"
+    if (outcome := pose(rt, _question(rt, by, 0, text, (ALLOW, DENY), detail))) is None:
+        return None
+    if outcome.state is not State.ANSWERED:
+        return Verdict(None)
+    if outcome.is_choice(ALLOW):
+        return Verdict(Decision(allow=True))
+    words = "" if outcome.chosen else f" They say: {outcome.answer}"
+    return Verdict(Decision(allow=False, message=f"The owner denied this.{words}"))
 
 
-def tell_of_keyboard_prompts(rt: Runtime) -> bool:
-    """Alert the owner to each prompt that has been open for long. Return whether any is left."""
-    due = store.first_keyboard_prompt_due(rt)
-    if due is not None and due <= rt.now():
-        with rt.db.transaction():
-            for title, body in store.take_due_keyboard_prompts(rt):
-                rt.alert(title, body, source="approvals")
-    return due is not None
+def pose(rt: Runtime, question: Question) -> Outcome | None:
+    """Put a question unless it is known. Return its outcome, once it has closed."""
+    if (record := store.get(rt, question.id)) is None:
+        store.add(rt, record := Record(question, kept_until=question.deadline))
+    return None if (record := lifecycle.current(rt, record)).is_open else record.outcome
+
+
+def withdraw(rt: Runtime, prompt: str) -> None:
+    """Close whichever question of a prompt is open."""
+    for record in store.still_open(rt):
+        if record.id.startswith(prompt):
+            lifecycle.settle(rt, record.id, Outcome(state=State.WITHDRAWN))
+
+
+def _choose(rt: Runtime, by: Asker, subject: Choices) -> Verdict | None:
+    """The agent's own questions are put one after another. Words are an answer of one's own."""
+    answers = {}
+    for number, each in enumerate(subject.questions):
+        labels = {rt.redact(on_one_line(o.label)): o.label for o in each.options or ()}
+        outcome = pose(rt, _question(rt, by, number, visible(each.wording()), tuple(labels)))
+        if outcome is None or outcome.answer is None:
+            return None if outcome is None else Verdict(None)
+        answers[each.question] = labels.get(outcome.answer, outcome.answer)
+    return Verdict(Decision(allow=True, answers=answers))
+
+
+def _question(
+    rt: Runtime,
+    by: Asker,
+    number: int,
+    text: str,
+    choices: tuple[str, ...],
+    detail: str | None = None,
+) -> Question:
+    return Question(
+        id=f"{by.prompt}{number:04x}",
+        asker=f"{rt.settings.require_device()}/{by.agent}",
+        text=_masked(rt, f"In {on_one_line(rt.paths.abbreviate(Path(by.folder)))}: {text}"),
+        detail=detail,
+        choices=choices,
+        is_approval=detail is not None,
+        asked_at=rt.now(),
+        deadline=by.deadline,
+    )
 
 
 def _masked(rt: Runtime, text: str) -> str:
     own = own_spans(text, rt.settings.own_secrets())
     return covered(text, [*own, *credential_spans(text, to_approve=True)])
-
-
-def _verdict(outcome: Outcome) -> Decision | None:
-    if outcome.state is not State.ANSWERED:
-        return None
-    if outcome.is_choice(ALLOW):
-        return Decision(allow=True)
-    words = "" if outcome.chosen else f" They say: {outcome.answer}"
-    return Decision(allow=False, message=f"The owner denied this.{words}")
-
-
-def _choose(rt: Runtime, prompt: Prompt, ask: Callable[..., Outcome]) -> Decision | None:
-    """Put Claude Code's own questions, one after another. Words are an answer of one's own."""
-    answers = {}
-    for each in TypeAdapter(list[MultipleChoice]).validate_python(prompt.tool_input["questions"]):
-        labels = {rt.redact(on_one_line(option.label)): option.label for option in each.options}
-        outcome = ask(visible(each.wording()), *labels)
-        if outcome.answer is None:
-            return None
-        answers[each.question] = labels.get(outcome.answer, outcome.answer)
-    return Decision(allow=True, answers=answers)
-
-
-def _is_settled_within(seconds: float, is_settled: Callable[[], bool]) -> bool:
-    end = time.monotonic() + seconds
-    while not is_settled():
-        if time.monotonic() >= end:
-            return False
-        time.sleep(asker.LOOK_SECONDS)
-    return True
-
-
-def _leave_with_keyboard(rt: Runtime, prompt: Prompt, detail: str) -> None:
-    title = f"{_address(rt, prompt)} waits for an approval at its keyboard"
-    body = (
-        f"In {_folder(rt, prompt)} it asks to use {excerpt(prompt.tool_name)}: "
-        f"{excerpt(detail, 300)}\nThis prompt can be answered only there."
-    )
-    store.add_keyboard_prompt(rt, prompt.agent, rt.now() + rt.settings.approvals.after, title, body)
-
-
-def _address(rt: Runtime, prompt: Prompt) -> str:
-    return f"{rt.settings.require_device()}/{prompt.agent}"
-
-
-def _folder(rt: Runtime, prompt: Prompt) -> str:
-    return on_one_line(rt.paths.abbreviate(Path(prompt.folder)))

@@ -51,7 +51,7 @@ def _open(rt: Runtime, question: Question) -> None:
     with rt.db.transaction():
         if known := store.get(rt, question.id):
             store.save(rt, replace(known, kept_until=0))
-        elif _has_room(rt):
+        elif has_room(rt):
             store.add(rt, Record(question))
         else:
             raise RelayError(
@@ -60,7 +60,7 @@ def _open(rt: Runtime, question: Question) -> None:
             )
 
 
-def _has_room(rt: Runtime) -> bool:
+def has_room(rt: Runtime) -> bool:
     """Questions go first in the chat, so a loop that asks must not queue them without end."""
     places = map(placement.place_of, (ways.CHAT, ways.OWN))
     is_jammed = any(outbox.holds_more_than(rt, 2 * MOST_OPEN, card.POSTS, each) for each in places)

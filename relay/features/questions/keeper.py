@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from relay.faces.chat import listening
 from relay.features.messages import holds
-from relay.features.questions import approvals, held_orders, lifecycle, placement, store, ways
+from relay.features.questions import held_orders, lifecycle, placement, store, ways
 from relay.features.questions.model import Record
 from relay.features.questions.ways import Option
 from relay.protocol.times import MINUTE
@@ -25,7 +25,7 @@ LAPSE_SECONDS = 20.0
 
 async def keep(rt: Runtime) -> None:
     keeper = _Keeper(rt)
-    with rt.db.signal(*store.TABLES, holds.TABLE) as changed:
+    with rt.db.signal("questions", holds.TABLE) as changed:
         while True:
             await changed.wait(LOOK_SECONDS if await runner.run(keeper.look) else None)
 
@@ -56,7 +56,7 @@ class _Keeper:
                 self._move(record, way)
             elif not record.origin:
                 self._list(record, awake)
-        return approvals.tell_of_keyboard_prompts(rt) or bool(records)
+        return bool(records)
 
     def _best(self, record: Record, options: list[Option], adrift: float) -> str | None:
         if record.way is None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,16 +16,11 @@ _FIRST_FIELDS = ("command", "file_path")
 
 
 @dataclass(frozen=True)
-class Prompt:
-    """One call that an agent's program will not make unasked."""
+class Call:
+    """One use of a tool that an agent's program will not make unasked."""
 
-    agent: str
-    folder: str
-    tool_name: str
-    tool_input: Mapping[str, Any]
-    begun_by_relay: bool
-    # Whether the program shows the prompt while relay asks, or holds it back until relay is done.
-    shows_meanwhile: bool
+    tool: str
+    fields: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -43,18 +38,26 @@ class Choice(LazyModel):
 
 
 class MultipleChoice(LazyModel):
-    """One of the questions of Claude Code's AskUserQuestion."""
+    """A question of the agent's own."""
 
     question: str
-    options: list[Choice]
-    multiSelect: bool = False  # noqa: N815 (Claude Code's name)
+    options: list[Choice] | None = None
+    takes_several: bool = False
 
     def wording(self) -> str:
         lines = [self.question]
-        lines += [f"{each.label}: {each.description}" for each in self.options if each.description]
-        if self.multiSelect:
+        lines += [f"{o.label}: {o.description}" for o in self.options or () if o.description]
+        if self.takes_several:
             lines.append("To pick several, reply with them, separated by commas.")
         return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Choices:
+    questions: Sequence[MultipleChoice]
+
+
+Subject = Call | Choices
 
 
 def spelled_out(tool_input: Mapping[str, Any]) -> str:

@@ -8,7 +8,6 @@ from relay.protocol.times import DAY
 from relay.runtime import Runtime
 from relay.store.database import Row
 
-TABLES = ("questions", "keyboard_prompts")
 KEPT_SECONDS = 30 * DAY
 
 
@@ -62,26 +61,6 @@ def rename_device(rt: Runtime, old: str, new: str) -> None:
 
 def prune(rt: Runtime) -> None:
     rt.db.execute("DELETE FROM questions WHERE deadline < ?", (rt.now() - KEPT_SECONDS,))
-
-
-def add_keyboard_prompt(rt: Runtime, agent: str, due: float, title: str, body: str) -> None:
-    row = {"agent": agent, "due": due, "title": title, "body": body}
-    rt.db.insert("keyboard_prompts", row, on_conflict="REPLACE")
-
-
-def drop_keyboard_prompt(rt: Runtime, agent: str) -> None:
-    rt.db.execute("DELETE FROM keyboard_prompts WHERE agent = ?", (agent,))
-
-
-def first_keyboard_prompt_due(rt: Runtime) -> float | None:
-    due: float | None = rt.db.value("SELECT min(due) FROM keyboard_prompts")
-    return due
-
-
-def take_due_keyboard_prompts(rt: Runtime) -> list[tuple[str, str]]:
-    """Remove the prompts that are due, and return the title and body of each."""
-    sql = "DELETE FROM keyboard_prompts WHERE due <= ? RETURNING title, body"
-    return [(row["title"], row["body"]) for row in rt.db.all(sql, (rt.now(),))]
 
 
 def _changing(record: Record) -> Row:

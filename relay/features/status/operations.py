@@ -6,6 +6,7 @@ from datetime import datetime
 
 from relay import __version__
 from relay.feature import Slot
+from relay.features.agents import diagnosis
 from relay.features.messages import brake, expiry, store
 from relay.features.messages.model import Message
 from relay.features.messages.views import MessageView, view
@@ -108,6 +109,7 @@ def status(context: Context, request: Nothing) -> Status:
     expiry.settle(rt)
     health = rt.health.snapshot() if rt.in_daemon else ask_health(rt.paths.state)
     parts = {name: _part(rt, part) for name, part in (health.parts if health else {}).items()}
+    parts |= {name: Part(ok=False, problem=text) for name, text in diagnosis.problems(rt).items()}
     backlog = outbox.backlog(rt.db)
     others = rt.settings.peers
     known_peers = [_peer(rt, name, backlog.get(name, 0), parts) for name in others]

@@ -1,5 +1,4 @@
 import pytest
-
 from relay.features.agents.screen import Screen
 
 RULE = "─" * 30

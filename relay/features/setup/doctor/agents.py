@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from relay.errors import RelayError
-from relay.features.agents import installation
+from relay.features.agents import diagnosis
+from relay.features.agents.joining import installation
 from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.runtime import Runtime
 
@@ -21,7 +22,9 @@ def check_programs(rt: Runtime) -> Iterator[Finding]:
                     f"relay's entries in {files} are missing or out of date.",
                     f"Run {install}.",
                 )
-            else:
-                yield ok(name, "has relay's hooks, tools and skill")
+            elif not diagnosis.of_program(rt, adapter):
+                yield ok(name, "is set up for relay")
+            for problem in diagnosis.of_program(rt, adapter):
+                yield fail(name, problem)
         except RelayError as error:
             yield fail(name, error)

@@ -3,35 +3,33 @@
 import asyncio
 import threading
 from collections import Counter
-from collections.abc import Iterator
 from functools import partial
 
 from relay.errors import RelayError
-from relay.features.agents import wording, worker
-from relay.features.agents.hook import Hook, hooks_of, run_command
+from relay.features.agents import prompts
+from relay.features.agents.dispatcher import AGAIN_SECONDS, Reader
+from relay.features.agents.hook import Hook, hooks_of
+from relay.features.agents.programs import command
 from relay.features.agents.tmux import NotReady
 from relay.features.messages import cancellation, handover, progress
 from relay.features.messages import store as messages
 from relay.features.messages.model import Message
-from relay.features.messages.store import Selection, Untaken
+from relay.features.messages.store import Selection
 from relay.features.messages.views import view
 from relay.protocol.ids import new_id
 from relay.protocol.pacing import backoff
 from relay.protocol.times import HOUR, MINUTE
 from relay.runtime import Runtime
-from relay.store.locks import FileLock
 from relay.system import runner
 from relay.system.logs import log
 from relay.system.programs import Stopped
 
-# A reader that dies changes no table, and nor does a pane that clears, so both are looked at again.
-AGAIN_SECONDS = 2.0
 # Not a table: it stands for a message that one hook has left to the next.
 _PASSED_ON = "hooks"
 
 
 async def run(rt: Runtime) -> None:
-    await runner.run(worker.settle_orphans, rt)
+    await runner.run(command.settle_orphans, rt)
     hooks = hooks_of(rt.settings)
     async with asyncio.TaskGroup() as group:
         for agent in {hook.settings.agent for hook in hooks}:
@@ -54,24 +52,23 @@ class _Queue:
         """Give one hook its messages, one at a time. A slow hook holds up no other."""
         with self._rt.db.signal("untaken", _PASSED_ON) as changed:
             while True:
-                if not await runner.run(next, self._waiting_for(hook), None):
+                if not await runner.run(any, self._reader(hook).waiting(self._rt)):
                     await changed.wait()
                 elif (pause := await runner.start(partial(self._turn, hook))) is None:
                     await changed.wait(AGAIN_SECONDS)
                 else:
                     await asyncio.sleep(pause)
 
-    def _waiting_for(self, hook: Hook) -> Iterator[Untaken]:
+    def _reader(self, hook: Hook) -> Reader:
         agent, types = hook.settings.agent, set(hook.settings.accepted_types)
         # So that the backlog of an earlier hook is not read through at every change.
         for earlier in self.hooks[: self.hooks.index(hook)]:
             has_given_up = any(each[earlier] for each in list(self._failures.values()))
             if not (earlier.senders or has_given_up):
                 types -= set(earlier.settings.accepted_types)
-        selection = Selection(types, hook.senders, agent=agent, unaddressed=not agent, waking=True)
-        for found in handover.each_untaken(self._rt, selection) if types else ():
-            if self._owner(found.message) is hook:
-                yield found
+        # No types would mean all of them.
+        selection = Selection(types or ["none"], hook.senders, agent, not agent, waking=True)
+        return Reader(selection, lambda message: self._owner(message) is hook)
 
     def _owner(self, message: Message) -> Hook | None:
         failures = self._failures.get(message.id, Counter())
@@ -82,16 +79,14 @@ class _Queue:
         """Make one try, and return the pause after it. None means that no message was free."""
         rt = self._rt
         # A run that began before the settings were reloaded may still be going on.
-        lock = FileLock(rt.paths.locks / hook.key)
+        lock = command.lock_of(rt, hook.key)
         try:
             if not lock.acquire(timeout=0):
                 return None
-            worker.settle_orphan(rt, hook.key)
+            command.settle_orphan(rt, hook.key)
             with handover.Claimant(rt, new_id()) as claimant:
-                for found in self._waiting_for(hook):
-                    if claimant.claim(found):
-                        return self._try(hook, claimant, found.message, stop)
-            return None
+                message = self._reader(hook).claim(rt, claimant)
+                return self._try(hook, claimant, message, stop) if message else None
         finally:
             lock.release()
 
@@ -146,10 +141,8 @@ class _Queue:
 
 def _hand_over(rt: Runtime, hook: Hook, message: Message, stop: threading.Event) -> None:
     if hook.settings.tmux:
-        from relay.features.agents.paste import Pane
+        from relay.features.agents.programs.paste.pane import Pane
 
-        Pane(rt, hook.settings, stop).submit(wording.pasted(view(rt, message)))
-    elif hook.settings.reply:
-        worker.work(rt, hook, message, stop)
-    elif (done := run_command(rt, hook, message, hook.settings.timeout, stop)).code != 0:
-        raise RelayError(f"it {done.problem()}")
+        Pane(rt, hook.settings, stop).submit(prompts.for_paste(view(rt, message)))
+    else:
+        command.deliver(rt, hook, message, stop)

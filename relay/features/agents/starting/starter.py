@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import partial
 
 from relay.errors import RelayError, did_you_mean
-from relay.features.agents import driver, installation, store
-from relay.features.agents.adapters import ADAPTERS
+from relay.features.agents import dispatcher, store, tracker
+from relay.features.agents.events import Left
+from relay.features.agents.joining import installation
+from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.tmux import Tmux
-from relay.features.agents.turns import Left
-from relay.features.messages import handover, progress
-from relay.features.messages.store import Selection
+from relay.features.messages import progress
 from relay.operations.steps import Steps, Wait, block
 from relay.runtime import Runtime
 from relay.settings.sections.agents import AgentSettings
@@ -32,18 +32,18 @@ def start(rt: Runtime, name: str, seconds: float = JOIN_SECONDS) -> Steps[str]:
     if _is_running(rt, name):
         return "is running already"
     given, session = _settings_of(rt, name), _Session(rt, name)
-    adapter = ADAPTERS.get(given.program)
-    if adapter and not installation.is_installed(rt, adapter):
+    program = PROGRAMS.get(given.program)
+    if program and not installation.is_installed(rt, program):
         raise RelayError(
-            f"{adapter.title} could not join. Run `relay agent install` on {rt.settings.here}."
+            f"{program.title} could not join. Run `relay agent install` on {rt.settings.here}."
         )
     if not session.is_alive():
-        session.open(given, adapter.first_prompt if adapter else ())
-    give_up = time.monotonic() + (seconds if adapter else _ALIVE_SECONDS)
+        session.open(given, program.first_prompt if program else ())
+    give_up = time.monotonic() + (seconds if program else _ALIVE_SECONDS)
     while not _is_running(rt, name):
         if not session.is_alive():
             raise RelayError(f"{name} ended as it started. Its screen:\n\n{session.screen()}")
-        if time.monotonic() > give_up and adapter:
+        if time.monotonic() > give_up and program:
             raise RelayError(
                 f"{name} has not joined after {seconds:g} s. Answer it on {rt.settings.here}, with "
                 f"`{session.attach}`. Its screen:\n\n{session.screen()}"
@@ -63,7 +63,7 @@ def end(rt: Runtime, name: str) -> Steps[str]:
         if not (agent or was_open):
             _settings_of(rt, name)
         return "has quit" if was_open else "was not running"
-    if agent.seat.is_shared:
+    if agent.seat.process == agent.seat.server:
         raise RelayError(
             f"{name} runs in a server that others share. Close it where it was opened."
         )
@@ -76,7 +76,7 @@ def end(rt: Runtime, name: str) -> Steps[str]:
         while process.is_alive() and time.monotonic() < give_up:
             yield Wait(_LOOK_SECONDS)
     session.close()
-    driver.drive(rt, name, Left())
+    tracker.record(rt, agent, Left())
     return "has quit"
 
 
@@ -95,11 +95,8 @@ def _reasons_to_start(rt: Runtime, name: str) -> list[str]:
     """A message is a reason once only, so an agent that keeps dying is not started in a loop."""
     if _is_running(rt, name):
         return []
-    key, selection = (
-        f"agents.started_for.{name}",
-        Selection(agent=name, unaddressed=False, waking=True),
-    )
-    if waiting := list(handover.each_untaken(rt, selection, rt.db.recall(key, 0))):
+    key = f"agents.started_for.{name}"
+    if waiting := list(dispatcher.reader_for(name).waiting(rt, after=rt.db.recall(key, 0))):
         rt.db.remember(key, waiting[-1].position)
     return [found.message.id for found in waiting]
 
@@ -142,12 +139,10 @@ class _Session:
         home = self._rt.paths.home
         if not (folder := given.folder or home).is_dir():
             raise RelayError(f"{folder} is not a folder. Correct agents.{self._agent}.folder.")
-        program, *arguments = *(given.command or []), *extra
-        program = str(home / program[2:]) if program.startswith("~/") else program
+        file, *arguments = *(given.command or []), *extra
+        file = str(home / file[2:]) if file.startswith("~/") else file
         # tmux takes a `;` that ends an argument for the end of its command.
-        words = [
-            f"{word[:-1]}\\;" if word.endswith(";") else word for word in (program, *arguments)
-        ]
+        words = [f"{word[:-1]}\\;" if word.endswith(";") else word for word in (file, *arguments)]
         self.close()
         self._tmux.run(
             *("new-session", "-d", "-s", self._name, "-x", "120", "-y", "40"),

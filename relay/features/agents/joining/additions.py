@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from relay.errors import RelayError
-from relay.features.agents import toml_text
+from relay.features.agents.joining import toml_text
 from relay.protocol.encoding import decode_saved
 from relay.protocol.ids import new_id
 from relay.settings.tables import get, leaves, put

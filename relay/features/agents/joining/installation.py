@@ -15,10 +15,9 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from relay.errors import RelayError
-from relay.features.agents.adapters import ADAPTERS
-from relay.features.agents.adapters.base import Adapter, Equipment
-from relay.features.agents.additions import Added, Addition, Document, locked
-from relay.protocol.times import DAY
+from relay.features.agents.joining.additions import Added, Addition, Document, locked
+from relay.features.agents.programs import PROGRAMS
+from relay.features.agents.programs.base import Equipment, Program
 from relay.runtime import Runtime
 from relay.settings.paths import locating_variables
 from relay.store.copies import replaced_folder
@@ -26,8 +25,6 @@ from relay.store.files import make_private_folder, real_path, write_atomically
 from relay.system.build import own_command
 
 TOOLS = ("send", "reply", "update", "receive", "wait", "agents", "ask")
-# An approval waits for the owner. Codex allows the hooks of an ending no more than 3 s.
-_TIMEOUTS = {"PermissionRequest": int(DAY), "SessionEnd": 3, "Interrupt": 3}
 _TRIES = 20
 
 
@@ -38,43 +35,49 @@ class Changes(NamedTuple):
     kept: Path | None
 
 
-def found(rt: Runtime) -> list[Adapter]:
+def found(rt: Runtime) -> list[Program]:
     """Return the programs that this user has."""
     return [
-        adapter
-        for adapter in ADAPTERS.values()
-        if shutil.which(adapter.engine, path=rt.environ.get("PATH", ""))
-        or is_installed(rt, adapter)
+        program
+        for program in PROGRAMS.values()
+        if shutil.which(program.engine, path=rt.environ.get("PATH", ""))
+        or is_installed(rt, program)
     ]
 
 
-def is_installed(rt: Runtime, adapter: Adapter) -> bool:
-    return _record(rt, adapter).exists()
+def is_installed(rt: Runtime, program: Program) -> bool:
+    return _record(rt, program).exists()
 
 
-def missing(rt: Runtime, adapter: Adapter) -> list[Path]:
+def is_outdated(rt: Runtime, program: Program) -> bool:
+    """Whether the last installation lacks a file that this version gives, or its present text."""
+    given = [added.addition for added in _recall(rt, program)]
+    return bool(given) and any(a not in given for a in _additions(rt, program) if not a.keys)
+
+
+def missing(rt: Runtime, program: Program) -> list[Path]:
     """Return the files that an install would change, or where relay's name is another server's."""
-    plan = _Plan(rt, _additions(rt, adapter), _recall(rt, adapter))
+    plan = _Plan(rt, _additions(rt, program), _recall(rt, program))
     return sorted({*plan.changed, *(server.file for server in plan.usurped)})
 
 
-def install(rt: Runtime, adapter: Adapter, warn: Callable[[str], None]) -> Changes:
+def install(rt: Runtime, program: Program, warn: Callable[[str], None]) -> Changes:
     """Add what is missing, and update or take out what an earlier installation added."""
-    plan = _Plan(rt, _additions(rt, adapter), _recall(rt, adapter))
+    plan = _Plan(rt, _additions(rt, program), _recall(rt, program))
     for server in plan.usurped:
         warn(
             f"{server.file} has another MCP server named {server.keys[-1]}, so relay's tools get "
             "no leave to run unattended. Rename it, and run `relay agent install` again."
         )
-    changes = _carry_out(rt, adapter, plan)
+    changes = _carry_out(rt, program, plan)
     written = [replace(a, state="written") if a.state == "planned" else a for a in plan.record]
-    _remember(rt, adapter, written)
+    _remember(rt, program, written)
     return changes
 
 
-def uninstall(rt: Runtime, adapter: Adapter) -> Changes:
-    changes = _carry_out(rt, adapter, _Plan(rt, [], _recall(rt, adapter)))
-    _record(rt, adapter).unlink(missing_ok=True)
+def uninstall(rt: Runtime, program: Program) -> Changes:
+    changes = _carry_out(rt, program, _Plan(rt, [], _recall(rt, program)))
+    _record(rt, program).unlink(missing_ok=True)
     return changes
 
 
@@ -146,11 +149,11 @@ def _start(rt: Runtime, server: Any) -> tuple[object, ...] | None:
     return None
 
 
-def _carry_out(rt: Runtime, adapter: Adapter, plan: _Plan) -> Changes:
+def _carry_out(rt: Runtime, program: Program, plan: _Plan) -> Changes:
     copies = replaced_folder(rt.paths.state)
     if plan.changed:  # If this process dies, the next one knows of all that it may have added.
         new = [each for each in plan.record if each not in plan.earlier]
-        _remember(rt, adapter, plan.earlier + new)
+        _remember(rt, program, plan.earlier + new)
     for file in plan.changed:
         with locked(file):
             for _ in range(_TRIES):
@@ -158,7 +161,7 @@ def _carry_out(rt: Runtime, adapter: Adapter, plan: _Plan) -> Changes:
                 if not document.is_changed or document.save(copies / file.relative_to(file.anchor)):
                     break
             else:
-                raise RelayError(f"{file} keeps changing. Quit {adapter.title}, and try again.")
+                raise RelayError(f"{file} keeps changing. Quit {program.title}, and try again.")
     folders = {
         folder
         for added in plan.earlier
@@ -171,41 +174,34 @@ def _carry_out(rt: Runtime, adapter: Adapter, plan: _Plan) -> Changes:
     return Changes(plan.changed, copies if copies.exists() else None)
 
 
-def _additions(rt: Runtime, adapter: Adapter) -> list[Addition]:
+def _additions(rt: Runtime, program: Program) -> list[Addition]:
     relay, variables = own_command(rt.environ), locating_variables(rt.environ)
     start = ["env", *(f"{name}={value}" for name, value in variables.items())] * bool(variables)
-    hook = shlex.join([*start, *relay, "hook", adapter.engine])
-    hooks = {
-        # Exit 2 would block the prompt, and a relay that was removed or downgraded gives it.
-        event: {
-            "type": "command",
-            "command": f"{hook} {event} || true",
-            "timeout": _TIMEOUTS.get(event, 30),
-        }
-        for event in adapter.events
-    }
+    callback = shlex.join([*start, *relay, "hook", program.engine])
     server = {"command": relay[0], "args": [*relay[1:], "mcp", "--tools", ",".join(TOOLS)]}
     skill = (files(__package__) / "SKILL.md").read_text(encoding="utf-8")
-    equipment = Equipment(hooks, server | ({"env": variables} if variables else {}), TOOLS, skill)
-    return adapter.additions(rt, equipment)
+    equipment = Equipment(
+        callback, server | ({"env": variables} if variables else {}), TOOLS, skill
+    )
+    return program.additions(rt, equipment)
 
 
-def _record(rt: Runtime, adapter: Adapter) -> Path:
-    return rt.paths.config / f"installed-{adapter.engine}.json"
+def _record(rt: Runtime, program: Program) -> Path:
+    return rt.paths.config / f"installed-{program.engine}.json"
 
 
-def _remember(rt: Runtime, adapter: Adapter, record: list[Added]) -> None:
+def _remember(rt: Runtime, program: Program, record: list[Added]) -> None:
     make_private_folder(rt.paths.config)
-    write_atomically(_record(rt, adapter), TypeAdapter(list[Added]).dump_json(record, indent=1))
+    write_atomically(_record(rt, program), TypeAdapter(list[Added]).dump_json(record, indent=1))
 
 
-def _recall(rt: Runtime, adapter: Adapter) -> list[Added]:
+def _recall(rt: Runtime, program: Program) -> list[Added]:
     try:
-        return TypeAdapter(list[Added]).validate_json(_record(rt, adapter).read_bytes())
+        return TypeAdapter(list[Added]).validate_json(_record(rt, program).read_bytes())
     except FileNotFoundError:
         return []
     except ValidationError:
         raise RelayError(
-            f"{_record(rt, adapter)} is damaged. Delete it, and take relay's entries out of "
-            f"{adapter.title}'s settings by hand."
+            f"{_record(rt, program)} is damaged. Delete it, and take relay's entries out of "
+            f"{program.title}'s settings by hand."
         ) from None

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from relay.errors import RelayError
-from relay.features.agents.screen import Screen
+from relay.features.agents.programs.paste.screen import Screen
 from relay.features.agents.tmux import NotReady, Tmux, exactly
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime

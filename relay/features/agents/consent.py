@@ -1,0 +1,59 @@
+"""Asking the owner who may give work to an agent that runs tools unasked.
+
+Otherwise an agent that must ask for permission could have its commands run by one that need not.
+"""
+
+from relay.features.agents import store, tracker
+from relay.features.agents.model import Agent
+from relay.features.messages import store as messages
+from relay.features.messages.model import Message
+from relay.features.questions import approvals
+from relay.features.questions.model import LONGEST_TEXT, Outcome, Question, State
+from relay.protocol.text import excerpt
+from relay.runtime import Runtime
+from relay.settings.routing import fingerprint
+
+ALWAYS, ONCE, REFUSE = "Always allow", "Allow once", "Refuse"
+
+
+def look(rt: Runtime, name: str) -> None:
+    """Put the questions that are due, and act on those that have closed."""
+    with rt.db.transaction():
+        if (agent := store.get(rt, name)) is None:
+            return
+        asked = dict(agent.consent.asked)
+        for origin, message_id in asked.items():
+            message = messages.get(rt, message_id)
+            question_id = fingerprint(name, message_id, message and message.attempt)
+            if message and messages.place_in_queue(rt, message_id):
+                if not (outcome := approvals.pose(rt, _question(rt, question_id, agent, message))):
+                    continue
+                _decide(rt, agent, message, outcome)
+            approvals.withdraw(rt, question_id)
+            del agent.consent.asked[origin]
+        if agent.consent.asked != asked:
+            store.save(rt, agent)
+
+
+def _decide(rt: Runtime, agent: Agent, message: Message, outcome: Outcome) -> None:
+    if outcome.is_choice(ALWAYS):
+        agent.consent.given.add(message.origin)
+    elif outcome.is_choice(ONCE):
+        agent.consent.given.add(message.id)
+    else:
+        messages.pass_over(rt, message.id)
+        how = "has refused it" if outcome.state is State.ANSWERED else "has not allowed it"
+        tracker.tell_of_stall(rt, agent, message, f"it bypasses permissions, and the owner {how}")
+
+
+def _question(rt: Runtime, question_id: str, agent: Agent, message: Message) -> Question:
+    return Question(
+        id=f"{question_id}0000",
+        asker=f"{rt.settings.here}/{agent.name}",
+        text=f"It bypasses permissions. May {message.origin} send it messages, such as this one?",
+        detail=excerpt(rt.redact(message.text), LONGEST_TEXT),
+        choices=(ALWAYS, ONCE, REFUSE),
+        is_approval=True,
+        asked_at=rt.now(),
+        deadline=message.deadline,
+    )

@@ -1,0 +1,1 @@
+"""How a program becomes a named agent: its installation, its name, and knowing its calls."""

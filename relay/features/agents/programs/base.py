@@ -1,0 +1,79 @@
+"""What relay needs of a program whose agents join by name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from relay.features.agents.joining.additions import Addition
+from relay.features.agents.model import Agent, Seat
+from relay.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Callback:
+    """One run of `relay hook`, which a program starts by its own settings."""
+
+    event: str
+    payload: bytes
+    parent_pid: int
+    variables: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What an installation can give a program."""
+
+    # The command line of `relay hook`, which lacks only the name of an event.
+    callback: str
+    server: dict[str, Any]
+    tools: Sequence[str]
+    skill: str
+
+    def callbacks_in(self, file: Path, timeouts: Mapping[str, int]) -> list[Addition]:
+        """Claude Code and Codex share this format."""
+        # Exit 2 would block the prompt, and a relay that was removed or downgraded gives it.
+        entries = {
+            event: {"type": "command", "command": f"{self.callback} {event} || true", "timeout": s}
+            for event, s in timeouts.items()
+        }
+        return [
+            Addition(file, ("hooks", event), {"hooks": [entry]}, is_item=True)
+            for event, entry in entries.items()
+        ]
+
+
+class Program(ABC):
+    engine: str
+    title: str
+    # What it needs on its command line to join at once.
+    first_prompt: tuple[str, ...] = ()
+    # What its user must do after an installation.
+    next_step: str
+
+    @abstractmethod
+    def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
+        """Return what joining needs in the user's files."""
+
+    @abstractmethod
+    def obstacles(self, rt: Runtime, folders: Sequence[str]) -> list[str]:
+        """Say which of the user's own settings keep its agents from joining, and what to do."""
+
+    @abstractmethod
+    def respond(self, rt: Runtime, callback: Callback) -> dict[str, Any] | None:
+        """Act on a callback, and return what the program is to be told, if anything."""
+
+    @abstractmethod
+    def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
+        """Whether this is the environment that the agent gives its commands and tools."""
+
+    @abstractmethod
+    async def attend(self, rt: Runtime, agent: Agent) -> None:
+        """Record one conversation's events, and serve its requests, until cancelled."""
+
+    async def listen(self, rt: Runtime) -> None:  # noqa: B027 (most programs need nothing)
+        """Keep open whatever its running copies connect to."""
+
+    def catch_up(self, rt: Runtime, agent: Agent) -> None:  # noqa: B027
+        """Record what a program that has ended left behind unread."""

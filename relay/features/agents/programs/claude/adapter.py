@@ -1,0 +1,116 @@
+"""Setting Claude Code up, and letting it join.
+
+The mod does the driving. One callback, at the start of a conversation, names the agent even with
+no daemon, and shows relay a Claude Code in which the mod does not load.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from relay import frames
+from relay.features.agents.joining import names
+from relay.features.agents.joining.additions import Addition
+from relay.features.agents.model import Agent, Seat
+from relay.features.agents.programs import unreadable
+from relay.features.agents.programs.base import Callback, Equipment, Program
+from relay.features.agents.programs.claude import dialect
+from relay.runtime import Runtime
+
+_MOVED = "CLAUDE_CONFIG_DIR"
+_SWITCHES = ("disableAllHooks", "allowManagedHooksOnly")
+_MANIFEST = {"name": "relay", "version": "1.0.0", "description": "Takes orders from relay."}
+
+
+class Claude(Program):
+    engine, title = dialect.ENGINE, "Claude Code"
+    next_step = "Start it again in each project."
+
+    def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
+        settings, mod = _folder(rt) / "settings.json", _mod_folder(rt)
+        state = Path(rt.environ.get(_MOVED) or rt.paths.home) / ".claude.json"
+        server = Addition(state, ("mcpServers", "relay"), equipment.server)
+        source = (files(__package__) / "mod.js").read_text(encoding="utf-8")
+        allow = ("permissions", "allow")
+        return [
+            *equipment.callbacks_in(settings, {"SessionStart": 30}),
+            server,
+            *(
+                Addition(settings, allow, f"mcp__relay__{tool}", is_item=True, permits=server)
+                for tool in equipment.tools
+            ),
+            Addition(_folder(rt) / "skills/relay/SKILL.md", (), equipment.skill),
+            Addition(
+                mod / "hooks/register.js", (), source.replace('"SOCKET"', json.dumps(_socket(rt)))
+            ),
+            Addition(mod / "hooks/hooks.json", (), json.dumps({"modules": ["./register.js"]})),
+            Addition(mod / ".claude-plugin/plugin.json", (), json.dumps(_MANIFEST)),
+        ]
+
+    def obstacles(self, rt: Runtime, folders: Sequence[str]) -> list[str]:
+        own = [Path(each, f".claude/settings{x}.json") for each in folders for x in ("", ".local")]
+        found = []
+        for file in dict.fromkeys([_folder(rt) / "settings.json", *own]):
+            with suppress(OSError, ValueError, AttributeError):
+                settings = json.loads(file.read_bytes())
+                found += [
+                    f"{switch} in {file} keeps its agents from joining. Switch that off."
+                    for switch in _SWITCHES
+                    if settings.get(switch) is True
+                ]
+        return found
+
+    def respond(self, rt: Runtime, callback: Callback) -> dict[str, Any] | None:
+        variables = callback.variables
+        is_headless = variables.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+        if callback.event == "SessionStart" and not is_headless:
+            with unreadable.reading(rt, self.engine, "hook"):
+                seat = dialect.seat_of(
+                    dialect.Session.model_validate_json(callback.payload), variables
+                )
+                # In a program that has joined, the mod tells of a new conversation in its turn.
+                if seat and names.running_as(rt, seat.process) is None:
+                    names.join(rt, seat, variables.get("RELAY_AGENT"))
+        return None
+
+    def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
+        return variables.get("CLAUDE_PID") == str(seat.process.pid)
+
+    async def listen(self, rt: Runtime) -> None:
+        from relay.features.agents.programs.claude.link import Links
+
+        await Links.of(rt).serve(_socket(rt))
+
+    async def attend(self, rt: Runtime, agent: Agent) -> None:
+        from relay.features.agents.programs.claude.link import Links
+
+        await Links.of(rt).expect(agent, lambda: self._why_silent(rt, agent))
+
+    def _why_silent(self, rt: Runtime, agent: Agent) -> str:
+        if obstacles := self.obstacles(rt, [agent.seat.folder]):
+            return obstacles[0]
+        if not (_mod_folder(rt) / "hooks/register.js").exists():
+            return (
+                f"its Claude Code lacks relay's mod. Run `relay agent install` on "
+                f"{rt.settings.here}, and start it again with `claude --continue`."
+            )
+        return (
+            "relay's mod does not run in its Claude Code, and needs 2.1.287 or newer. Run "
+            "`claude update` and `relay agent install`, and start it with `claude --continue`."
+        )
+
+
+def _folder(rt: Runtime) -> Path:
+    return Path(rt.environ.get(_MOVED) or rt.paths.home / ".claude")
+
+
+def _mod_folder(rt: Runtime) -> Path:
+    return _folder(rt) / "skills/relay-mod"
+
+
+def _socket(rt: Runtime) -> str:
+    """It lies beside the daemon's own socket, and so has a path that is short enough."""
+    return str(Path(frames.socket_address(str(rt.paths.state))).with_name("mod.sock"))

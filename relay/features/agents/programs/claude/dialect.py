@@ -1,0 +1,168 @@
+"""What Claude Code's events mean. The mod passes them on with little added."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field
+
+from relay.features.agents.events import (
+    SCHEDULE,
+    Blocked,
+    Declined,
+    Ended,
+    Ending,
+    Event,
+    Halted,
+    Prompted,
+    Source,
+    Unblocked,
+)
+from relay.features.agents.model import Seat
+from relay.features.agents.permissions import Ask
+from relay.features.questions.approvals import Call, Choices, Decision, MultipleChoice
+from relay.protocol.lazy import LazyModel
+from relay.system.processes import Process
+
+ENGINE = "claude"
+_KEYBOARD = "keyboard"
+_TASK_ID = re.compile(r"<task-id>([^<]+)</task-id>")
+
+
+class Session(LazyModel):
+    session_id: str = Field(pattern=r"^[\w-]{1,100}$")
+    cwd: str
+
+
+class _Cause(LazyModel):
+    """`kind` is the origin that Claude Code gives a prompt, or else `relay` or `reset`."""
+
+    kind: str = "composer"
+    text: str = ""
+
+
+class _Start(LazyModel):
+    turn: str = Field(alias="turnId")
+    cause: _Cause = Field(default_factory=_Cause)
+
+
+class _Work(LazyModel):
+    id: str
+
+
+class _Failure(LazyModel):
+    error: str
+    last_assistant_message: str = ""
+
+
+class _Complete(LazyModel):
+    turn: str = Field(alias="turnId")
+    reason: str
+    answer: str
+    failure: _Failure | None = None
+    tasks: list[_Work]
+    crons: list[_Work]
+
+
+class _State(LazyModel):
+    status: Literal["busy", "waiting", "idle"]
+    waiting_for: str = Field("input needed", alias="waitingFor")
+
+
+class _Declined(LazyModel):
+    offer: str
+    why: str = ""
+    needs_consent: bool = False
+
+
+class _Halted(LazyModel):
+    message_id: str
+    background: frozenset[str]
+
+
+class _Key(LazyModel):
+    key: str = Field(min_length=1)
+
+
+class _Question(MultipleChoice):
+    takes_several: bool = Field(False, alias="multiSelect")
+
+
+class _Questions(LazyModel):
+    questions: list[_Question]
+
+
+class Permission(_Key):
+    tool_name: str
+    tool_input: dict[str, Any]
+
+    def ask(self) -> Ask:
+        if self.tool_name == "AskUserQuestion":
+            return Ask(self.key, Choices(_Questions.model_validate(self.tool_input).questions))
+        return Ask(self.key, Call(self.tool_name, self.tool_input))
+
+    def reply(self, decision: Decision) -> dict[str, Any]:
+        if not decision.allow:
+            return {"behavior": "deny", "message": decision.message}
+        # A bare allow leaves a plan or a question waiting at the keyboard.
+        answers = {"answers": decision.answers} if decision.answers else {}
+        is_bare = self.tool_name != "ExitPlanMode" and not answers
+        return {"behavior": "allow"} | (
+            {} if is_bare else {"updatedInput": self.tool_input | answers}
+        )
+
+
+def seat_of(session: Session, variables: Mapping[str, str]) -> Seat | None:
+    pid = variables.get("CLAUDE_PID", "")
+    if process := pid.isdecimal() and Process.find(int(pid)):
+        folder = variables.get("CLAUDE_PROJECT_DIR") or session.cwd
+        return Seat(ENGINE, folder, process, session.session_id)
+    return None
+
+
+def event_of(name: str, data: object) -> Event | None:
+    """Raise ValidationError if the data does not fit. An unknown name means nothing."""
+    match name:
+        case "turn.start" | "prompt.submit":
+            return _prompted(_Start.model_validate(data))
+        case "turn.complete":
+            return _ended(_Complete.model_validate(data))
+        case "session.state":
+            if (state := _State.model_validate(data)).status != "waiting":
+                return Unblocked(_KEYBOARD)
+            return Blocked(_KEYBOARD, f"an answer at its keyboard ({state.waiting_for})")
+        case "permission.over":
+            return Unblocked(_Key.model_validate(data).key)
+        case "declined":
+            return Declined(**dict(_Declined.model_validate(data)))
+        case "halted":
+            return Halted(**dict(_Halted.model_validate(data)))
+    return None
+
+
+def _prompted(start: _Start) -> Prompted:
+    text = start.cause.text
+    match start.cause.kind:
+        case "relay":
+            return Prompted(start.turn, Source.RELAY, (text,))
+        case "task-notification":
+            return Prompted(start.turn, Source.BACKGROUND, tuple(_TASK_ID.findall(text)))
+        case "scheduled-trigger":
+            return Prompted(start.turn, Source.BACKGROUND, (SCHEDULE,))
+        case "reset":
+            return Prompted(start.turn, Source.RESET)
+    return Prompted(start.turn, Source.KEYBOARD)
+
+
+def _ended(end: _Complete) -> Ended:
+    work = frozenset(
+        [*(task.id for task in end.tasks), *(SCHEDULE + cron.id for cron in end.crons)]
+    )
+    ending, words = Ending.FAILED, f"the model's {end.reason}"
+    if end.reason in ("answer", "aborted"):
+        ending = Ending.FINISHED if end.reason == "answer" else Ending.INTERRUPTED
+        words = end.answer if end.reason == "answer" else ""
+    elif end.failure:
+        ending = Ending.LIMITED if end.failure.error == "rate_limit" else Ending.FAILED
+        words = end.failure.last_assistant_message or end.failure.error
+    return Ended(end.turn, ending, words.strip(), work, wakes=True)

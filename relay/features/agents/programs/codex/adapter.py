@@ -1,0 +1,193 @@
+"""Setting Codex up, letting it join, and the hooks that it needs with or without its server."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from relay.features.agents import permissions, prompts, store, tracker
+from relay.features.agents.events import Blocked, Halted, Left, Unblocked
+from relay.features.agents.joining import names
+from relay.features.agents.joining.additions import Addition
+from relay.features.agents.model import Agent, Seat
+from relay.features.agents.programs import unreadable
+from relay.features.agents.programs.base import Callback, Equipment, Program
+from relay.features.agents.programs.codex import ENGINE, processes, serverless, transcript
+from relay.features.messages import store as messages
+from relay.features.questions.approvals import Call
+from relay.operations.steps import block
+from relay.protocol.ids import new_id
+from relay.protocol.lazy import LazyModel
+from relay.protocol.states import State
+from relay.protocol.times import DAY
+from relay.runtime import Runtime
+
+# Codex asks its user to trust a hook again if any of this changes. It allows SessionEnd only 3 s.
+_TIMEOUTS = {
+    "SessionStart": 30,
+    "SessionEnd": 3,
+    "UserPromptSubmit": 30,
+    "PreToolUse": 30,
+    "PermissionRequest": int(DAY),
+}
+Output = dict[str, Any] | None
+
+
+def _as_fields(given: object) -> object:
+    return given if isinstance(given, dict) else {"input": given}
+
+
+class Said(LazyModel):
+    """The JSON that every hook gets."""
+
+    hook_event_name: str
+    session_id: str = Field(pattern=r"^[\w-]{1,100}$")
+    cwd: str
+    transcript_path: str | None = None
+    source: str | None = None
+    reason: str | None = None
+    # Set in the events of a subagent.
+    agent_id: str | None = None
+
+
+class _Prompt(LazyModel):
+    turn_id: str
+    prompt: str
+
+
+class _Permission(LazyModel):
+    tool_name: str
+    tool_input: Annotated[dict[str, Any], BeforeValidator(_as_fields)]
+
+
+class Codex(Program):
+    engine, title = ENGINE, "Codex"
+    first_prompt = ("relay has started you, and will send you work. Say that you are ready.",)
+    next_step = "Start it again, and trust the hooks when it asks. It joins with its first prompt."
+
+    def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
+        settings, keys = _folder(rt) / "config.toml", ("mcp_servers", "relay")
+        server = Addition(settings, keys, equipment.server)
+        return [
+            *equipment.callbacks_in(_folder(rt) / "hooks.json", _TIMEOUTS),
+            server,
+            *(
+                Addition(
+                    settings, (*keys, "tools", tool, "approval_mode"), "approve", permits=server
+                )
+                for tool in equipment.tools
+            ),
+            Addition(rt.paths.home / ".agents/skills/relay/SKILL.md", (), equipment.skill),
+        ]
+
+    def obstacles(self, rt: Runtime, folders: Sequence[str]) -> list[str]:
+        file = _folder(rt) / "config.toml"
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if tomllib.loads(file.read_text(encoding="utf-8"))["features"]["hooks"] is False:
+                return [f"features.hooks in {file} keeps its agents from joining. Switch that on."]
+        return []
+
+    def respond(self, rt: Runtime, callback: Callback) -> Output:
+        output = None
+        with unreadable.reading(rt, self.engine, f"{callback.event} hook"):
+            said = Said.model_validate_json(callback.payload)
+            if agent := _speaker(rt, said, callback):
+                output = _respond(rt, agent, said, callback.payload)
+        return output
+
+    def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
+        # An MCP server is told which conversation calls it only in each call.
+        return seat.conversation == (
+            variables.get("mcp.threadId") or variables.get("CODEX_THREAD_ID")
+        )
+
+    async def attend(self, rt: Runtime, agent: Agent) -> None:
+        if agent.seat.server:
+            from relay.features.agents.programs.codex import server
+
+            await server.attend(rt, agent)
+        else:
+            await serverless.attend(rt, agent)
+
+    def catch_up(self, rt: Runtime, agent: Agent) -> None:
+        if not agent.seat.server:
+            transcript.catch_up(rt, agent)
+
+
+def _folder(rt: Runtime) -> Path:
+    return Path(rt.environ.get("CODEX_HOME") or rt.paths.home / ".codex")
+
+
+def _speaker(rt: Runtime, said: Said, callback: Callback) -> Agent | None:
+    """Return the agent whose conversation this is, with all that it has done so far recorded."""
+    running = store.running(rt)
+    agent = next((each for each in running if each.seat.conversation == said.session_id), None)
+    # A conversation is compacted in the middle of a turn, and goes on.
+    is_new = said.hook_event_name == "SessionStart" and said.source != "compact"
+    if not said.agent_id and (is_new or (said.hook_event_name == "UserPromptSubmit" and not agent)):
+        found = processes.locate(callback, said.cwd, running, is_cleared=said.source == "clear")
+        if found is None:
+            return None
+        home = callback.variables.get("CODEX_HOME") or str(rt.paths.home / ".codex")
+        contact = {"home": home, "program": found.program, "transcript": said.transcript_path or ""}
+        seat = Seat(ENGINE, said.cwd, found.own, said.session_id, found.server, contact)
+        return names.join(rt, seat, found.wish, notes=transcript.at_end(seat))
+    return transcript.catch_up(rt, agent) if agent and not agent.seat.server else agent
+
+
+def _respond(rt: Runtime, agent: Agent, said: Said, payload: bytes) -> Output:
+    match said.hook_event_name:
+        # After these two reasons, the same program opens another conversation.
+        case "SessionEnd" if not (said.agent_id or said.reason in ("clear", "resume")):
+            tracker.record(rt, agent, Left())
+        case "UserPromptSubmit" if not (said.agent_id or agent.seat.server):
+            return _admit(rt, agent, _Prompt.model_validate_json(payload))
+        case "PreToolUse" if stopped := permissions.stopped_in_turn(rt, agent):
+            why = prompts.halt(stopped)
+            return _specific(said, permissionDecision="deny", permissionDecisionReason=why)
+        case "PermissionRequest":
+            decision = _decide(rt, agent, _Permission.model_validate_json(payload))
+            return decision and _specific(said, decision=decision)
+    return None
+
+
+def _admit(rt: Runtime, agent: Agent, said: _Prompt) -> Output:
+    """A prompt may have waited in Codex's queue until its message was stopped."""
+    event = prompts.heard(said.turn_id, said.prompt)
+    with rt.db.transaction():
+        for message_id in event.subjects:
+            message = messages.get(rt, message_id)
+            if message and (message.stop_requested or message.status.state is State.FAILED):
+                tracker.record(rt, agent, Halted(message_id))
+                return {"decision": "block", "reason": prompts.refusal(message_id)}
+        tracker.record(rt, agent, event)
+    return None
+
+
+def _decide(rt: Runtime, agent: Agent, said: _Permission) -> Output:
+    # The hook runs before an automatic reviewer, where no person would have been asked.
+    if agent.notes.get("reviewer", "user") != "user":
+        return None
+    ask = permissions.Ask(new_id(), Call(said.tool_name, said.tool_input), shows_meanwhile=False)
+    wait, decision = permissions.blocked(rt, agent, ask), None
+    try:
+        tracker.record(rt, agent, wait)
+        decision = block(permissions.decide(rt, agent.name, ask))
+    finally:
+        # The server tells of a prompt at the keyboard by itself.
+        shown = [] if decision or agent.seat.server else [Blocked(transcript.KEYBOARD, wait.what)]
+        tracker.record(rt, agent, *shown, Unblocked(ask.key))
+    if decision is None:
+        return None
+    return (
+        {"behavior": "allow"}
+        if decision.allow
+        else {"behavior": "deny", "message": decision.message}
+    )
+
+
+def _specific(said: Said, **fields: Any) -> dict[str, Any]:
+    return {"hookSpecificOutput": {"hookEventName": said.hook_event_name, **fields}}

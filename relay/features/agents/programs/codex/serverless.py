@@ -1,0 +1,90 @@
+"""Driving a Codex that has no background server, by `codex queue`, its hooks and its processes."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from relay import frames
+from relay.errors import RelayError
+from relay.features.agents import dispatcher, store, tracker
+from relay.features.agents.events import Declined, Halt, Halted, Interrupt, Prompt, Request, Trouble
+from relay.features.agents.model import Agent
+from relay.features.agents.programs.codex import processes, transcript
+from relay.runtime import Runtime
+from relay.store.files import make_private_folder
+from relay.system import runner
+from relay.system.processes import Process, end_group
+from relay.system.programs import CutShort, run_program
+
+_READ_SECONDS = 0.5
+_HELD = (
+    "since Escape was pressed, Codex holds its queue. Type any prompt there, or quit it and start "
+    "it again."
+)
+
+
+async def attend(rt: Runtime, agent: Agent) -> None:
+    async with asyncio.TaskGroup() as group:
+        group.create_task(_read(rt, agent))
+        while True:
+            request = await dispatcher.next_request(rt, agent)
+            await runner.run(_serve, rt, agent, request)
+            await asyncio.sleep(_READ_SECONDS if isinstance(request, Interrupt) else 0)
+
+
+async def _read(rt: Runtime, seen: Agent) -> None:
+    def read() -> None:
+        if agent := transcript.catch_up(rt, seen):
+            if agent.standing.problem and not agent.notes.get("queue"):
+                tracker.record(rt, agent, Trouble(None))
+            if not agent.standing.turn:
+                _flag(rt, agent).unlink(missing_ok=True)
+
+    while True:
+        await runner.run(read)
+        await asyncio.sleep(_READ_SECONDS)
+
+
+def _serve(rt: Runtime, seen: Agent, request: Request) -> None:
+    agent = store.get(rt, seen.name) or seen
+    match request:
+        case Prompt(offer) if agent.notes.get("queue"):
+            tracker.record(rt, seen, Trouble(_HELD), Declined(offer))
+        case Prompt(offer, text=text):
+            if why := _queue(rt, seen, text):
+                tracker.record(rt, seen, Declined(offer, why))
+        case Interrupt():
+            # Nothing can end the turn from outside. The hook refuses each further call.
+            make_private_folder(_flag(rt, seen).parent)
+            _flag(rt, seen).touch()
+            _end(processes.commands_of(seen.seat.process) - agent.standing.background)
+        case Halt(message_id, background):
+            _end(background)
+            tracker.record(rt, seen, Halted(message_id, background))
+
+
+def _queue(rt: Runtime, agent: Agent, text: str) -> str | None:
+    """Return why the prompt is not in the queue, if that is certain."""
+    contact = agent.seat.contact
+    # An upgrade may have removed the file that the running copy came from.
+    program = contact["program"] if os.path.exists(contact["program"]) else "codex"
+    command = [program, "queue", f"--thread={agent.seat.conversation}", f"--message={text}"]
+    home = {"CODEX_HOME": contact["home"] or str(rt.paths.home / ".codex")}
+    try:
+        done = run_program(rt.settings, rt.environ, command, timeout=15, extra_env=home)
+    except CutShort:
+        return None
+    except RelayError as error:
+        return str(error)
+    return f"`codex queue` {done.problem()}" if done.code else None
+
+
+def _end(commands: frozenset[str]) -> None:
+    for pid, started in map(str.split, commands):
+        if Process(int(pid), float(started)).is_alive():
+            end_group(int(pid))
+
+
+def _flag(rt: Runtime, agent: Agent) -> Path:
+    """The hook of a tool call does nothing at all, unless this file names its conversation."""
+    return rt.paths.state / frames.WATCHED_FOLDER / agent.seat.conversation

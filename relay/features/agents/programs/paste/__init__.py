@@ -1,0 +1,1 @@
+"""Any terminal program, by pasting into its tmux pane."""
