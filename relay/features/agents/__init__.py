@@ -11,4 +11,5 @@ FEATURE = Feature(
     chat="chat:CHAT",
     tasks="tasks:TASKS",
     prune="joining.names:prune",
+    after_restore="restoration:stall_runs",
 )

@@ -6,9 +6,9 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from relay.features.agents.additions import Addition, Document
 
-from relay.features.agents import installation, toml_text
+from relay.features.agents.joining import installation, toml_text
+from relay.features.agents.joining.additions import Addition, Document
 from relay.sandbox.machine import eventually
 from relay.system.build import own_command
 from tests.release.conftest import release, released  # noqa: F401 (fixtures)

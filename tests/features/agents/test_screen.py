@@ -1,5 +1,6 @@
 import pytest
-from relay.features.agents.screen import Screen
+
+from relay.features.agents.programs.paste.screen import Screen
 
 RULE = "─" * 30
 DIM, GREY, CYAN, REVERSE, PLAIN = "\x1b[2m", "\x1b[38;5;244m", "\x1b[36m", "\x1b[7m", "\x1b[0m"

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
-from relay.features.agents.paste import ENTER_SECONDS
 
+from relay.features.agents.programs.paste.pane import ENTER_SECONDS
 from relay.sandbox.machine import eventually
 from tests.features.agents.hooking import alerts, hook, send, wait_until_taken
 
