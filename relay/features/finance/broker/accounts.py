@@ -32,6 +32,7 @@ def accounts_of(
         if row.currencies == {KRW} and (named := currencies_in(row.label) - {KRW}):
             _note_foreign_label(row, min(named), reading)
         deposit, total = map(_rounded, _worth(row, reading))
+        _check_left_out(row, reading)
         accounts.append(
             {
                 "label": row.label,
@@ -95,6 +96,19 @@ def _worth(row: Row, reading: Reading) -> tuple[Decimal, Decimal]:
         cash = deposits[0] if deposits else more_cash if valued is None else total + loan - valued
     # A payload's sums cannot be negative, so what is owed on D+2 is taken off the valuation.
     return (max(cash, _ZERO) if "settled_deposit" in given else cash), total
+
+
+def _check_left_out(row: Row, reading: Reading) -> None:
+    """Only the broker's own total can show that such an amount is no further part of the worth."""
+    given = row.amounts
+    has_total = bool(given.keys() & {"total", "net_total"})
+    if given.keys() >= {"all_holdings", "eval_amount"}:
+        cash = given["all_holdings"] - given["eval_amount"] - given.get("other_holdings", _ZERO)
+        has_total |= any(_same(cash, each) for each in _cash_readings(row)[1:])
+    for name, why in row.left_out.items():
+        if not has_total:
+            raise RelayError(f"{why} The account has no total (총자산) to check it by.")
+        reading.warn(f"{why} Until then, the account's own total counts.", about=name)
 
 
 def _valuation(row: Row, reading: Reading) -> Decimal | None:
@@ -189,7 +203,7 @@ def _against_total(
         f"but the total says {stated:,.0f}."
     )
     # Other columns may overlap, or make up the rest. With none, one of the figures is wrong.
-    has_others = row.has_unknown or row.amounts.keys() & {"other_cash", "other_holdings"}
+    has_others = row.left_out or row.amounts.keys() & {"other_cash", "other_holdings"}
     if not is_net and (loan or not has_others):
         raise RelayError(f"{fault} Correct the one that is wrong.")
     reading.warn(f"{fault} The total counts.")

@@ -72,16 +72,23 @@ def _text_tables(text: str, what: str, reading: Reading) -> list[list[Row]]:
 
 
 def _workbook_tables(sheets: list[grids.Grid], what: str, reading: Reading) -> list[list[Row]]:
-    tables, read = [], []
+    tables, read, unread = [], [], []
     for sheet in sheets:
         if not sheet.hidden and (found := tables_in(sheet, what, reading)):
             tables += found
             read.append(excerpt(sheet.name))
         elif any(is_amount(cell) for _, cells in sheet.lines for cell in cells):
-            cause = "is hidden" if sheet.hidden else "has no headings that relay knows"
-            reading.warn(f"{what}: the sheet {excerpt(sheet.name)} {cause}, and was left out.")
+            if sheet.hidden:
+                reading.warn(f"{what}: the hidden sheet {excerpt(sheet.name)} was left out.")
+            elif column_of(sheet.name, reading.columns).field != "ignore":
+                unread.append(excerpt(sheet.name))
     if not tables:
         raise _no_headings(sheets, what)
+    if unread:
+        raise RelayError(
+            f"{what}: the sheet {unread[0]} has amounts, and no headings that relay knows. In "
+            '[balance.columns], map its headings, or set its name to "ignore".'
+        )
     if len(read) > 1:
         reading.warn(f"{what}: the sheets {', '.join(read)} were added together.")
     return tables
@@ -116,7 +123,7 @@ def _json_rows(value: Any, what: str, reading: Reading) -> Iterator[Row]:
         for column, cell in zip(columns, given.values(), strict=True):
             if isinstance(cell, dict | list | bool) and column.field not in (None, "ignore"):
                 raise RelayError(f"{where}: {column.field} must be text or a number.")
-            # Any amount inside a list or an object stands for it, and so earns the warning.
+            # Any amount inside a list or an object stands for it, and so is not passed over.
             inner = filter(is_amount, _leaves(cell)) if isinstance(cell, dict | list) else None
             cells.append(grids.cell_text(cell) if inner is None else next(inner, ""))
         yield read_row(where, columns, cells, currency, reading)

@@ -97,7 +97,7 @@ def _joined(rows: list[Row], reading: Reading) -> Row:
         amounts=amounts,
         clues=rows[0].clues if len(rows) == 1 else {},
         currencies=frozenset().union(*(row.currencies for row in rows)),
-        has_unknown=any(row.has_unknown for row in rows),
+        left_out={name: why for row in rows[::-1] for name, why in row.left_out.items()},
     )
 
 

@@ -62,8 +62,8 @@ class Row:
     currencies: frozenset[str] = frozenset()
     # The holdings' `cost` and `gain`, which only serve to check another column.
     clues: dict[str, Decimal] = field(default_factory=dict)
-    # It has an amount under a heading that relay does not know.
-    has_unknown: bool = False
+    # The amounts that relay could not place: by each one's name, a sentence with the next step.
+    left_out: dict[str, str] = field(default_factory=dict)
     # The nearest owner above, if its own cell is blank.
     owner_above: str = ""
 
@@ -104,7 +104,7 @@ def read_row(
         if column.field is None and CURRENCY.fullmatch(text):
             row.texts.setdefault("currency", text)
         elif column.field is None:
-            _note_unknown(row, column, text, reading)
+            _note_unknown(row, column, text)
         elif column.field not in AMOUNTS:
             row.texts.setdefault(column.field, text)
     reading.dated.append(row.text("date"))
@@ -136,15 +136,11 @@ def _add(row: Row, column: Column, name: str, text: str, currency: str, reading:
     row.currencies |= {currency}
 
 
-def _note_unknown(row: Row, column: Column, text: str, reading: Reading) -> None:
+def _note_unknown(row: Row, column: Column, text: str) -> None:
     if not is_amount(text):
         return
     name = excerpt(column.heading)
     advice = 'Say what it is in [balance.columns], such as "other_holdings", "loan" or "ignore".'
     if (currency := parse_money(text).currency or column.currency) not in (None, KRW):
         raise RelayError(f"{row.where}: {name} has an amount in {currency}. {advice}")
-    row.has_unknown = True
-    reading.warn(
-        f"{row.where}: relay does not know the column {name}, and left its amounts out. {advice}",
-        about=column.heading,
-    )
+    row.left_out[name] = f"{row.where}: relay does not know the column {name}. {advice}"

@@ -1,6 +1,7 @@
 """Finding the tables in a grid: their titles, headings, rows and notes."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
@@ -54,13 +55,13 @@ def tables_in(grid: Grid, what: str, reading: Reading) -> list[list[Row]]:
         reading.dated += titles + notes
         # Headings that merely repeat, as on a new page, go on in the same currency.
         currency = _currency(titles, notes, currency, continued=not table.titles)
-        for number, cells in table.titles:
-            _note_amount_above(cells, f"{place} {number}", reading)
+        above = dict(_amounts_above(table.titles, columns, place, reading))
         rows = []
         for number, cells in lines:
             where = f"{place} {number}"
             _check_cells(cells, columns, where, grid.delimiter)
             row = read_row(where, columns, cells, currency, reading)
+            row.left_out |= above
             for name in (_filled(cells)[0], row.text("holding")):  # A sum is named in any column.
                 if (is_sum(name) or is_subtotal(name)) and not is_sum(row.text("label")):
                     row.texts["label"] = name if row.text("holding") else row.text("label") or name
@@ -152,11 +153,18 @@ def _named(texts: list[str]) -> set[str]:
     return {code for text in texts for code in currencies_in(_RATE.sub("", text[:300]))}
 
 
-def _note_amount_above(cells: list[str], where: str, reading: Reading) -> None:
-    for name, value in pairwise(_filled(cells)):
-        meaning = column_of(name, reading.columns).field
-        if meaning in ("other_cash", "other_holdings", "loan") and is_amount(value):
-            reading.warn(f"{where}: {excerpt(name)} is above the table, and was left out.")
+def _amounts_above(
+    titles: list[Line], columns: list[Column], place: str, reading: Reading
+) -> Iterator[tuple[str, str]]:
+    """Yield what `Row.left_out` holds, for money that the table has no column for."""
+    advice = 'Move it into the table, or set it to "ignore" in [balance.columns].'
+    stems = {column.stem for column in columns}
+    for number, cells in titles:
+        for name, value in pairwise(_filled(cells)):
+            named = column_of(name, reading.columns)
+            is_money = named.field in ("other_cash", "other_holdings", "loan") and is_amount(value)
+            if is_money and named.stem not in stems:
+                yield name, f"{place} {number}: {excerpt(name)} is above the table. {advice}"
 
 
 def _note_owners_above(rows: list[Row]) -> None:

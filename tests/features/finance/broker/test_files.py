@@ -76,6 +76,8 @@ def read(content, rates=RATES, **columns):
         ),
         (f"{HEAD},상품명,단위 / 일반,1000,5000,CMA,주 / 연금,1,2,연금저축,주", 6003),
         (f"{LIST},예수금 / 1,CMA,,7000,900 / 1,나,2,2100,", 10000),
+        (f"{HEAD},기타,비고 / 일반,1,2,0,장기", 3),
+        (f"CMA,4 / {HEAD},CMA / 일반,1,2,4", 7),
         (f"{HEAD},수익증권 / 일반,100,9000,5000", 14100),
         (f"{HEAD} / 일반,0.4,9000.4 / 연금,0,10.5", 9012),
         (f"{HEAD},평가금액(원화환산),통화 / 해외,0,5,7000,USD", 7000),
@@ -160,12 +162,12 @@ def test_what_could_be_misread_is_refused(content, cause):
 @pytest.mark.parametrize(
     ("content", "total", "warning"),
     [
-        (f"{HEAD},기타자산 / 일반,1,2,5000 / 연금,1,2,70", 6, "the column 기타자산"),
-        (f"{HEAD}, / 일반,1,2,5000", 3, "the column number 4"),
+        (f"{HEAD},기타,총자산 / 일반,1,2,5000,3 / 연금,1,2,70,3", 6, "the column 기타"),
+        (f"{HEAD},기타,총평가금액 / 일반,1,2,5000,3", 3, "the column 기타"),
         ('[{"label": "a", "total": 3, "fx": {"usd": 9}}]', 3, "the column fx"),
         ("label,total,corporate_bonds / a,3,9", 3, "the column corporate_bonds"),
         (f"{HEAD},순자산 / 일반,1,2,7000", 7000, "The total counts"),
-        (f"CMA,5000 / {HEAD} / 일반,1,2", 3, "CMA is above the table"),
+        (f"CMA,5000 / {HEAD},총자산 / 일반,1,2,3", 3, "CMA is above the table"),
         (f"{HEAD} / 가족 ISA,1,2", 3, "does not start with '가족_'"),
         (f"예금주,{HEAD} / 갑,일반,1,2 / 을,연금,1,2", 6, "갑, 을 all count as self's"),
         (f"{HEAD} / 미국(USD),1,2", 3, "was read as won"),
@@ -176,6 +178,23 @@ def test_what_is_doubtful_earns_one_warning(content, total, warning):
     totals, [warned] = read(content)
     assert totals == {"self": total}
     assert warning in warned
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (f"{HEAD},기타자산 / 일반,1,2,5000", "기타자산"),
+        (f"{HEAD},기타자산,총평가금액 / 일반,1,2,5000,2", "기타자산"),
+        (f"{HEAD}, / 일반,1,2,5000", "number 4"),
+        (f"{LIST},이자 / 1,예수금,,1, / 1,가,1,2,5000 / 합계,,,3,5000", "이자"),
+        ('[{"label": "a", "deposit": 1, "eval_amount": 2, "fx": {"usd": 9}}]', "fx"),
+        (f"CMA,5000 / {HEAD} / 일반,1,2", "CMA"),
+    ],
+)
+def test_with_no_total_an_amount_is_left_out_only_by_the_settings(content, name):
+    with pytest.raises(RelayError, match=rf"{name}.*\[balance.columns\]"):
+        read(content)
+    assert read(content, **{name: "ignore"}) == ({"self": 3}, [])
 
 
 def test_headings_are_mapped_by_the_settings():
@@ -244,10 +263,12 @@ def test_a_workbook_is_read_with_its_merged_cells_and_its_currency_formats(save)
 
 
 def test_no_sheet_is_passed_over_or_counted_twice():
-    totals, warnings = read(xlsx(연금=[["계좌", "총자산"], ["IRP", 6]], 메모=[["금", 500]]))
+    book = xlsx(연금=[["계좌", "총자산"], ["IRP", 6]], 메모=[["금", 500]])
+    with pytest.raises(RelayError, match="the sheet 메모 has amounts"):
+        read(book)
+    totals, [warning] = read(book, 메모="ignore")
     assert totals == {"partner": 33_000, "self": 3_240}
-    assert "the sheet 메모 has no headings" in warnings[0]
-    assert "Sheet, 연금 were added together" in warnings[1]
+    assert "Sheet, 연금 were added together" in warning
     with pytest.raises(RelayError, match="해외 is there twice"):
         read(xlsx(요약=[["계좌", "총자산"], ["해외", 6]]))
 
@@ -266,7 +287,7 @@ def test_a_typed_number_never_has_two_readings(number):
 
 def test_the_rate_and_the_warnings_reach_the_owner(budget, telegram):
     budget.configure(f'[balance]\nfile = "~/a.xls"\nrates = {{ usd = 1380.5 }}\n{OWNERS}')
-    table = f"기준일: 2025년 6월 1일\n{HEAD},통화,기타\n해외,0,20000,USD,7\n"
+    table = f"기준일: 2025년 6월 1일\n{HEAD},통화,기타,총자산\n해외,0,20000,USD,7,20000\n"
     (budget.home / "a.xls").write_text(table)
     scheduled_balance(budget.rt, date(2025, 7, 1))
     [alert] = telegram.lines("macmini")
