@@ -33,6 +33,8 @@ _PREFIXED = (
 )
 _IS = r"""\\?["']?[ ]?[=:][ ]?\\?["']?"""
 _HAS_DIGIT = r"(?=[A-Za-z_.!@#$%^*+-]{0,40}\d)"
+_PASSWORD = "(?:PASSWORD|PASSWD|--password)="
+_QUOTED_START = r"""(?=[^\s'"\d]{0,40}\d)\w"""
 # The first group of each is the credential.
 _SHAPES = [
     re.compile(pattern, re.ASCII)
@@ -49,7 +51,9 @@ _SHAPES = [
         rf"(?i:authorization{_IS}basic) ((?![a-z]+\b)[A-Za-z0-9+/]{{8,}}=*)",
         # A variable such as TOKEN may also name a thing, so its value must look generated.
         rf"(?:SECRET|TOKEN|(?:API|SECRET)_?KEY)=[\"']?({_HAS_DIGIT}[A-Za-z0-9]{{20,}}[\w+/=-]*)",
-        rf"(?:PASSWORD|PASSWD|--password)=[\"']?({_HAS_DIGIT}\w[^\s'\"`;&|<>()\[\\/]{{5,}})",
+        rf"{_PASSWORD}'({_QUOTED_START}[^\s']{{5,200}})'",
+        rf'{_PASSWORD}"({_QUOTED_START}[^\s"`\\]{{5,200}})"',
+        rf"{_PASSWORD}[\"']?({_HAS_DIGIT}\w[^\s'\"`;&|<>()\[\\/]{{5,}})",
     )
 ]
 # What documentation and scripts put where a credential goes.
@@ -57,7 +61,15 @@ _PLACEHOLDER = re.compile(
     r"(?i:(?:my|your)?_?(?:pass(?:word|wd)?|pwd?|secret|token))|[A-Z_]+|[*x.…]+|%s|%\(\w+\)s"
     r"|\$\w+|\$?\{.*\}|\$\(.*|\[.*\]|⟨.*"
 )
-_SHELL_SYNTAX = re.compile(r"[$;&|(){}]")
+_NO_SYNTAX = re.compile(r"""[^$;&|(){}<>`'"\\]+""")
+# What a shell surely reads as it looks: plain words, quotes within one line, and separators.
+_TOKEN = re.compile(r"""[^\n;&|'"\\`$#<(]+|'[^'\n]*'|"[^"\\`$\n]*"|([\n;&|])""")
+# The starts of commands after which a quoted password is data. To `ssh` or `sh -c` it is code.
+_TAKES_DATA = re.compile(
+    r" *(?:export +)?(?:\w+=\S* +)*"
+    r"(?:\w+=|(?:psql|pg_dump|pg_restore|redis-cli|mongosh|curl|wget) .*|mysql\w* .*--password=)"
+)
+_LONGEST_COMMAND = 500
 
 _ARMOUR = re.compile(r"-----(BEGIN|END) ([A-Z0-9 ]{1,40})-----")
 _BASE64 = re.compile(r"\\[nrt]|([A-Za-z0-9+/]{3,}={0,2})")
@@ -68,16 +80,32 @@ _SHORTEST_KEY_LINE = 32
 def credential_spans(text: str, *, to_approve: bool = False) -> list[Span]:
     """Return where credentials stand.
 
-    In a text `to_approve`, a password ends at the first character that a shell could act on.
+    In a text `to_approve`, shell syntax always shows. So does the rest of a password behind it,
+    which could be a command, unless it stands where a shell cannot run it.
     """
     places = list(_key_lines(text))
+    inert = set(_inert_positions(text)) if to_approve else set()
     for shape in _SHAPES:
         for found in shape.finditer(text):
-            if not _PLACEHOLDER.fullmatch(found[1]):
-                start, end = found.span(1)
-                syntax = _SHELL_SYNTAX.search(text, start, end) if to_approve else None
-                places.append((start, syntax.start() if syntax else end))
-    return [Span(start, end, MARK) for start, end in places if start < end]
+            if _PLACEHOLDER.fullmatch(found[1]):
+                continue
+            start, end = found.span(1)
+            if to_approve:
+                runs = (run.span() for run in _NO_SYNTAX.finditer(text, start, end))
+                places += [run for run in runs if run[0] == start or run[0] in inert]
+            else:
+                places.append((start, end))
+    return [Span(start, end, MARK) for start, end in dict.fromkeys(places)]
+
+
+def _inert_positions(text: str) -> Iterator[int]:
+    """Yield the positions in single-quoted data, up to the first syntax that is not plain."""
+    position, command = 0, ""
+    while (token := _TOKEN.match(text, position)) and len(command) < _LONGEST_COMMAND:
+        position, first = token.end(), token[0][0]
+        if first == "'" and _TAKES_DATA.fullmatch(command):
+            yield from range(*token.span())
+        command = "" if token[1] else command + ("''" if first in "'\"" else token[0])
 
 
 def _key_lines(text: str) -> Iterator[tuple[int, int]]:

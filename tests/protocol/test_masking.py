@@ -58,6 +58,8 @@ def key(size, label="PRIVATE KEY", width=64):
         ("curl -H 'Authorization: Bearer {}' x", noise(30)),
         ("Authorization: Basic {}", "YXBwOnMzY3JldHB3"),
         ("PGPASSWORD={} psql; ls", "s3cretpw"),
+        ("PGPASSWORD='{}' psql; ls", "ab;c&d3f>gh"),
+        ('mysql --password="{}" app', "ab;c&d3f(gh"),
         ('export DEPLOY_TOKEN="{}"', noise(32)),
     ],
 )
@@ -122,7 +124,49 @@ def test_a_forged_key_hides_no_command(command):
         assert command in masked("\n".join([begin, *inside, end]), to_approve=True)
 
 
-PIECES = ["a://b:", "@c", "PASSWORD=", "x1y2z3", "ghp_" + noise(36), "Authorization: Basic "]
+@pytest.mark.parametrize(
+    "around",
+    [
+        "command:\n  psql 'postgres://app:{}@db/app'",
+        """cd "my app" && A='b c' PGPASSWORD='{}' ./migrate""",
+        "export DATABASE_URL='postgres://app:{}@db/app'",
+        "mysql -u root --password='{}' app",
+    ],
+)
+def test_an_approval_covers_the_rest_of_a_password_that_is_only_data(around):
+    shown = masked(around.format("pa1$$wo&rd;x"), to_approve=True)
+    assert shown == around.format(f"{MARK}$${MARK}&{MARK};{MARK}")
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        "psql a://b:{}@c",
+        "sh -c 'a://b:{}@c'",
+        "ssh prod psql 'a://b:{}@c'",
+        "ssh prod PASSWORD='{}'",
+        "ssh prod \\\n PASSWORD='{}'",
+        "psql 'x'a://b:{}@c''",
+        "psql \\'a://b:{}@c\\'",
+        """psql "'"a://b:{}@c"'" """,
+        "psql $(sh -c 'a://b:{}@c')",
+        "psql x; eval 'a://b:{}@c'",
+    ],
+)
+def test_an_approval_shows_the_rest_of_a_password_that_a_shell_may_run(around):
+    shown = masked(around.format("x1y2z3;reboot;"), to_approve=True)
+    assert shown == around.format(f"{MARK};reboot;")
+
+
+PIECES = [
+    "psql '",
+    "a://b:",
+    "@c",
+    "PASSWORD=",
+    "x1y2z3",
+    "ghp_" + noise(36),
+    "Authorization: Basic ",
+]
 PIECES += [*key(48), *" \n;|&$(){}`'\"<>\\"]
 
 

@@ -71,7 +71,7 @@ def summary(rt: Runtime, subject: Subject) -> str:
         )
     else:
         said = f"an answer: {' '.join(each.question for each in subject.questions)}"
-    return excerpt(_masked(rt, said), 300)
+    return excerpt(rt.redact(said), 300)
 
 
 def ask(rt: Runtime, by: Asker, subject: Subject) -> Verdict | None:
