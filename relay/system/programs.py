@@ -50,8 +50,8 @@ class Finished:
 
     @property
     def output(self) -> str:
-        """Its standard output and then its standard error, with no secret."""
-        return self.redact("\n".join(filter(None, (self.text, _decode(self.stderr)))))
+        """Its standard output and then its standard error, as they were."""
+        return "\n".join(filter(None, (self.text, _decode(self.stderr))))
 
     @property
     def ending(self) -> str:

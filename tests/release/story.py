@@ -46,7 +46,7 @@ class Story:
         self.machine.configure(SETTINGS + CHECKS)
         order = step("send", "wsl", "wsl", "명령", "멈출 일")
         step("recv", "--json")
-        step("update", order, "half way")
+        step("update", "--json", order, "half way")
         step("stop", "--json", order)
         step("pause", "--json")
         step("resume", "--json")

@@ -83,6 +83,17 @@ def test_a_worker_keeps_its_variables_and_its_result_is_masked_only_in_the_chat(
     assert posted.endswith(f"20451:calculate_monthly_total_now {MARK} <token>")
 
 
+def test_a_failed_workers_output_is_masked_only_in_the_chat_too(wsl, telegram):
+    wsl.env["MINE"] = GITHUB
+    failing = '["sh", "-c", "echo out $MINE; echo err $MINE >&2; exit 1"]'
+    wsl.configure(f'[[hooks]]\nagent = "w"\ncommand = {failing}\nreply = true\n')
+    wsl.start()
+    done = wsl.run("wait", wsl.ok("send", "wsl", "wsl/w", "명령", "fail"))
+    assert done.stdout.startswith(f"out {GITHUB}\nerr {GITHUB}\n")
+    assert f"out {MARK}\nerr {MARK}" in eventually(lambda: telegram.find("wsl", "[결과]")).text
+    assert GITHUB not in chat(telegram)
+
+
 def test_a_commands_credentials_are_neither_logged_nor_pushed(wsl, telegram):
     coloured = f"\\033[31m{GITHUB[:4]}\\033[0m{GITHUB[4:]}"
     wsl.shell("run", "--", "printf", f"{coloured}%.0s", "postgres://app:s3cretpw@db/app")

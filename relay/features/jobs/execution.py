@@ -93,7 +93,7 @@ def _perform(rt: Runtime, job: Job, run: Run, stop: threading.Event) -> tuple[St
     except Exception as error:
         log.exception("job.crashed", job=job.name)
         state, said = "failed", f"a fault in relay ({error!r}). Please report it."
-    said = rt.settings.redact(said)
+    said, output = map(rt.settings.redact, (said, output))
     log.info("job.ended", job=job.name, outcome=state)
     if state != "succeeded":
         _report(rt, job, run, state, said, output)

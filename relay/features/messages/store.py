@@ -7,7 +7,6 @@ plain sends that wait for Telegram, and `untaken`, what has arrived and waits fo
 import json
 import re
 import time
-import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,6 +18,7 @@ from relay.features.messages import pending_files
 from relay.features.messages.model import Message
 from relay.protocol.header import Header
 from relay.protocol.ids import new_id
+from relay.protocol.text import normalized
 from relay.runtime import Runtime
 from relay.store.database import MOST_COUNTED, Row
 
@@ -170,7 +170,7 @@ def _conditions(rt: Runtime, wanted: Search) -> tuple[str, list[str]]:
     if wanted.text:
         # Text is stored as it was sent, and macOS gives Hangul decomposed.
         literal = re.sub(r"[\\%_]", r"\\\g<0>", wanted.text)
-        forms = {f"%{unicodedata.normalize(form, literal)}%" for form in ("NFC", "NFD")}
+        forms = {f"%{each}%" for each in (normalized("NFC", literal), normalized("NFD", literal))}
         either = " OR ".join([r"text LIKE ? ESCAPE '\'"] * len(forms))
         conditions[f"({either})"] = [*forms]
     values = [value for group in conditions.values() for value in group]
