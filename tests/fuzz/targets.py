@@ -236,4 +236,4 @@ def update(data, scratch):
     with suppress(ValidationError):
         if message := Content.model_validate_json(data).message:
             assert pieces.patience(message) >= 0
-            repr((pieces.joined([message]).encode(), message.media, message.replied))
+            repr((pieces.joined([message]).marked().encode(), message.media, message.replied))
