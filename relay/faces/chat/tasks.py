@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from relay.faces.chat import conversation, listening, taps, updates
+from relay.faces.chat import backlog, conversation, listening, taps, updates
 from relay.faces.chat.part import CHAT
 from relay.faces.chat.updates import Update
 from relay.protocol.times import DAY
@@ -47,4 +47,5 @@ TASKS = (
     # Apart, so that no tap waits behind a download or a call to a device that sleeps.
     Task("chat commands", partial(_serve, conversation.handle_next)),
     Task("chat taps", partial(_serve, taps.handle_next)),
+    Task("chat backlog", backlog.wake_the_held),
 )

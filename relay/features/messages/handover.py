@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from relay.errors import StoreError
+from relay.faces.chat import backlog
 from relay.features.messages import brake, holds, reactions, store
 from relay.features.messages.events import announce
 from relay.features.messages.model import Message
@@ -33,6 +34,8 @@ def make_untaken(rt: Runtime, message: Message, *, ready: bool = True) -> None:
 def each_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Iterator[Untaken]:
     """Yield the messages that may be handed over, oldest first, changing nothing."""
     while found := store.next_untaken(rt, selection, after):
+        if selection.waking and found.message.by_owner and backlog.holds_back(rt, "untaken"):
+            return
         after = found.position
         yield found
 

@@ -1,13 +1,17 @@
 """What waits in the chat, what is edited, and what is old."""
 
 from base64 import b64decode
+from contextlib import closing
 
+from relay.faces.chat import backlog, listening
 from relay.features.messages import expiry, holds, store
 from relay.protocol.times import DAY, HOUR
+from relay.runtime import Runtime
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import OWNER, Fault, picture
 from relay.sync import outbox, peers
 from relay.sync.exchange import Exchange
+from tests.clock import frozen
 from tests.faces.chat.talking import answers_to, ask, chat_health, listen
 from tests.features.questions.asking import acquaint, card, ending, tap
 
@@ -96,6 +100,36 @@ def test_an_order_that_was_made_before_an_outage_waits_for_what_followed(wsl, te
     assert ran(wsl) == []
     ask(telegram, "wsl", "/resume")
     assert eventually(lambda: ran(wsl)) == ["deploy 2"]
+
+
+def test_an_order_that_was_let_go_before_a_restart_waits_for_what_followed(wsl, telegram):
+    listen(wsl)
+    first, second = give(telegram, wsl, "deploy 1"), give(telegram, wsl, "deploy prod")
+    wsl.stop()
+    wsl.configure(HOOK)
+    telegram.say("wsl", "/cancel", reply_to=first)
+    telegram.edit("wsl", second, "deploy staging")
+    listen(wsl)
+    assert eventually(lambda: ran(wsl)) == ["deploy staging"]
+
+
+def test_out_of_telegrams_reach_the_wait_ends_and_a_sleep_renews_it(wsl):
+    rt = Runtime(wsl.rt.features, wsl.env, in_daemon=True)
+
+    def seconds_held(clock):
+        for seconds in range(60):
+            if not backlog.holds_back(rt, "key"):
+                return seconds
+            clock.tick(1)
+        return None
+
+    with closing(rt), frozen("2026-07-01") as clock:
+        assert (seconds_held(clock), seconds_held(clock)) == (20, 0)
+        clock.tick(HOUR)
+        assert seconds_held(clock) == 20
+        clock.tick(HOUR)
+        listening.note_drained(rt, "", drained=True)
+        assert seconds_held(clock) == 0
 
 
 def test_an_edit_counts_until_the_order_is_taken(wsl, telegram):
