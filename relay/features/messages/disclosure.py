@@ -1,7 +1,6 @@
 """Which files may go to Telegram when it was not a person at this device who named them."""
 
 import hashlib
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatch
@@ -15,6 +14,7 @@ from relay.protocol.masking import own_spans
 from relay.runtime import Runtime
 from relay.settings.plugin import plugin_folder
 from relay.store.files import real_path
+from relay.system import archives
 
 # Asks the owner a question about a subject, and raises RelayError unless they say yes.
 CONSENT = Slot[Callable[[Context, str, str], None]]("consent")
@@ -29,7 +29,6 @@ _NAMES = (
 )
 _HARMLESS = ("*.pub", "*.example", "*.sample", "*.template")
 _FOLDERS = frozenset({".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".password-store"})
-_UNPACKED = 20 << 20
 _SEARCHED = 2 << 20
 
 
@@ -46,15 +45,30 @@ def vet(context: Context, recipient: str, path: Path, data: bytes) -> None:
 
 def doubt(rt: Runtime, path: Path, data: bytes) -> str | None:
     """Return why a file needs the owner's yes, if it does. Raise RelayError if it may never go."""
-    real, content = real_path(path), _unpacked(data)
-    if _is_relays(rt, real) or _is_copy_of_state(content):
-        raise RelayError(f"{path} is part of relay's state, settings or backups. Leave it out.")
-    text = content.decode("latin-1")
-    if any(secret.encode(errors="replace") in content for secret in rt.settings.own_secrets()):
-        raise RelayError(f"{path} holds one of relay's own secrets. Send a copy without it.")
+    real, reason = real_path(path), None
     if _has_telling_name(path) or _has_telling_name(real):
-        return "Such a file usually holds credentials."
-    if credential_spans(text[:_SEARCHED]) or own_spans(text[:_SEARCHED], ()):
+        reason = "Such a file usually holds credentials."
+    secrets = [secret.encode(errors="replace") for secret in rt.settings.own_secrets()]
+    is_relays = _is_relays(rt, real)
+    try:
+        for name, content in archives.contents(data):
+            if is_relays or _is_copy_of_state(content):
+                raise RelayError(
+                    f"{path} is part of relay's state, settings or backups. Leave it out."
+                )
+            if any(secret in content for secret in secrets):
+                raise RelayError(f"{path} holds one of relay's own secrets. Take that out first.")
+            reason = reason or _doubt_of_content(name, content)
+    except archives.Opaque:
+        return reason or "relay cannot look through all that is packed in it."
+    return reason
+
+
+def _doubt_of_content(name: str, content: bytes) -> str | None:
+    if _has_telling_name(Path(name)):
+        return "A file that usually holds credentials is packed in it."
+    text = content[:_SEARCHED].decode("latin-1")
+    if credential_spans(text) or own_spans(text, ()):
         return "There seems to be a credential in it."
     return None
 
@@ -78,12 +92,6 @@ def _is_copy_of_state(content: bytes) -> bool:
     """Know a backup or a copy of the database under any name, by its start and relay's tables."""
     is_container = content.startswith((b"SQLite format 3\0", b"manifest.json\0"))
     return is_container and (b"CREATE TABLE limiters" in content or b'"secret_keys":' in content)
-
-
-def _unpacked(data: bytes) -> bytes:
-    with suppress(zlib.error):
-        return zlib.decompressobj(wbits=31).decompress(data, _UNPACKED) or data
-    return data
 
 
 def _has_telling_name(path: Path) -> bool:

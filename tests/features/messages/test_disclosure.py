@@ -1,9 +1,13 @@
 """The files that an agent may attach."""
 
+import gzip
 import shutil
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from relay.errors import RelayError
 from relay.features.messages.disclosure import doubt
 from relay.store import copies
 from tests.faces.mcp.agents import agent_on, letter
@@ -25,7 +29,7 @@ def test_nothing_of_relays_own_goes_under_any_name(wsl, telegram):
     (home / "link").symlink_to(old)
     (home / "folder").symlink_to(state / "replaced")
     (home / "notes.txt").write_text(f"curl -H 'X: {wsl.ok('web', '--token')}'")
-    copies.snapshot(wsl.paths.database, home / "data.bin")
+    copies.keep(wsl.paths.database, "data.bin").rename(home / "data.bin")
     shutil.copy(wsl.paths.env_file, home / "copy")
     names = ("photo.jpg", "link", "folder/2026/state/orders-token", "notes.txt", "data.bin", "copy")
     for path in (*names, old, wsl.paths.env_file, wsl.paths.database):
@@ -48,6 +52,31 @@ def test_a_file_is_doubted_for_its_name_its_folder_or_its_content(wsl):
     assert is_doubted("all.tgz", packed.read_bytes())
     assert not any(map(is_doubted, ("report.md", ".env.example", ".ssh/id_rsa.pub", "env.py")))
     assert not is_doubted(wsl.paths.files / "0123456789abcdef/received.txt")
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "bztar", "xztar"])
+def test_packing_a_file_hides_nothing(wsl, kind):
+    def packed(name, data):
+        shutil.rmtree(folder := wsl.home / "project", ignore_errors=True)
+        folder.mkdir()
+        (folder / name).write_bytes(data)
+        with open(shutil.make_archive(wsl.home / "all", kind, folder), "rb") as file:
+            return file.read()
+
+    def reason(data):
+        return doubt(wsl.rt, wsl.home / "all", data)
+
+    assert reason(packed("notes.md", b"words")) is None
+    assert "usually holds" in reason(packed(".env", b"A=1"))
+    assert "seems to be" in reason(packed("inner", packed("run.sh", b"GH=ghp_" + b"a1B2" * 9)))
+    assert "cannot look" in reason(packed("a.7z", b"7z\xbc\xaf"))
+    assert "cannot look" in reason(packed("cut.gz", gzip.compress(b"words")[:-9]))
+    with pytest.raises(RelayError, match="own secrets"):
+        reason(packed("copy", wsl.paths.env_file.read_bytes()))
+
+
+def test_what_unpacks_past_the_limit_is_doubted(wsl):
+    assert "cannot look" in doubt(wsl.rt, wsl.home / "a.gz", gzip.compress(bytes(21 << 20), 1))
 
 
 def test_a_likely_credential_goes_only_with_the_owners_yes_to_those_bytes(wsl, telegram):
