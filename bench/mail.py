@@ -13,10 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.harness import table
+from relay.app import FEATURES
 from relay.features.notifications.mail.ingest import classify
 from relay.features.notifications.mail.model import Mail, Verdict
 from relay.features.notifications.model import Topic
-from relay.settings.loading import load
+from relay.runtime import Runtime
 
 MAILS = Path(__file__).parent.parent / "tests/features/notifications/mails"
 
@@ -38,7 +39,7 @@ def main(*server: str) -> None:
     """`server` is a model's URL, and perhaps its name."""
     chosen = zip(("RELAY_CLASSIFIER__URL", "RELAY_CLASSIFIER__MODEL"), server, strict=False)
     with tempfile.TemporaryDirectory() as home:
-        settings = load({"HOME": home, "RELAY_HOME": home, **dict(chosen)})
+        settings = Runtime(FEATURES, {"HOME": home, "RELAY_HOME": home, **dict(chosen)}).settings
     rows = []
     for half in ("tuning", "held-out"):
         counts = score(half, lambda mail, topics: classify(mail, topics, settings))

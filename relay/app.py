@@ -1,5 +1,7 @@
 """The features that make up relay, in the order of `relay --help` and of the chat's menu."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
 from relay.features import (
     agents,
@@ -18,7 +20,13 @@ from relay.features import (
     status,
 )
 
-# What relay has whatever its features. It fills the same slots, so one way gathers them all.
+if TYPE_CHECKING:
+    from relay.daemon import late_tasks, tasks
+    from relay.faces.chat import tasks as chat_tasks
+    from relay.operations import answers
+    from relay.sync import retention
+
+# What relay has whatever its features. It fills the same fields, so one way gathers them all.
 _CORE = Feature(
     "relay",
     commands={
@@ -29,10 +37,11 @@ _CORE = Feature(
             "sandbox.command:demo",
         ),
     },
-    envelopes="operations.answers:HANDLERS",
-    tasks=("daemon.early:TASKS", "faces.chat.tasks:TASKS", "operations.answers:TASKS"),
-    late_tasks="daemon.late:TASKS",
-    prune=("sync.retention:prune", "faces.chat.tasks:prune", "operations.answers:prune"),
+    envelopes=lambda: answers.HANDLERS,
+    tasks=lambda: [*tasks.TASKS, *chat_tasks.TASKS, *answers.TASKS],
+    late_tasks=lambda: late_tasks.TASKS,
+    prune=lambda: [retention.prune, chat_tasks.prune, answers.prune],
+    page_tables=["peers"],
 )
 
 FEATURES = (

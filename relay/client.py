@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from relay.app import FEATURES
-from relay.features.messages.operations import control, history, receive, send
-from relay.features.messages.views import MessageDetails, MessageView
-from relay.features.notifications import operations as notifications
-from relay.features.notifications.model import Severity
-from relay.features.questions import operations as questions
+from relay.features.messages import api as messages
+from relay.features.messages.api import MessageDetails, MessageView
+from relay.features.notifications import api as notifications
+from relay.features.notifications.api import Severity
+from relay.features.questions import api as questions
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.operations.registry import Operation, Q, R
@@ -57,7 +57,7 @@ class Client:
         `sender` and `to` are DEVICE or DEVICE/AGENT.
         """
         return self._call(
-            send.send,
+            messages.send,
             sender=sender,
             to=to,
             type=kind,
@@ -83,7 +83,7 @@ class Client:
 
         With `agent`, take only the messages for that agent. Inside an agent, it must be that one.
         """
-        found = self._call(receive.receive, wait=wait, types=types, senders=senders, agent=agent)
+        found = self._call(messages.receive, wait=wait, types=types, senders=senders, agent=agent)
         return next(iter(found.messages), None)
 
     def reply(
@@ -97,24 +97,24 @@ class Client:
     ) -> MessageView:
         """Answer a 명령 with its 결과, which closes it."""
         return self._call(
-            send.reply, id=command_id, text=text, failed=failed, files=files, queue=queue
+            messages.reply, id=command_id, text=text, failed=failed, files=files, queue=queue
         ).message
 
     def update(self, command_id: str, text: str) -> str:
         """Say how the work on a 명령 is going, and return the update's id."""
-        return self._call(send.update, id=command_id, text=text).id
+        return self._call(messages.update, id=command_id, text=text).id
 
     def stop(self, command_id: str) -> bool:
         """Ask for the work on a 명령 to stop, and return whether it already has."""
-        return self._call(control.stop, id=command_id).stopped
+        return self._call(messages.stop, id=command_id).stopped
 
     def show(self, message_id: str) -> MessageDetails:
         """Return a message with its `activity` and its `thread`."""
-        return self._call(history.show, id=message_id)
+        return self._call(messages.show, id=message_id)
 
-    def wait(self, command_id: str, *, timeout: float | None = None) -> receive.Outcome:
+    def wait(self, command_id: str, *, timeout: float | None = None) -> messages.Outcome:
         """Return a 명령 once it has ended, well or not, or raise `relay.TimedOut`."""
-        return self._call(receive.wait, id=command_id, wait=timeout)
+        return self._call(messages.wait, id=command_id, wait=timeout)
 
     def ask(
         self,

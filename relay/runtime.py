@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
+from relay import deferred
 from relay.errors import RelayError
-from relay.feature import Feature, Slot
+from relay.feature import Feature, Lazy
 from relay.settings.loading import load
-from relay.settings.model import Settings, mask_tokens
+from relay.settings.model import Settings, mask_tokens, with_sections
 from relay.settings.paths import Paths
+from relay.settings.sources import Layer
 from relay.store.locks import is_held
 from relay.system.health import Health
 
@@ -18,8 +20,21 @@ if TYPE_CHECKING:
     from relay.telegram.poster import Poster
 
 T = TypeVar("T")
-_ALERTS = Slot[Callable[..., None]]("alerts")
+Severity = Literal["info", "alert", "critical"]
 _CLOCK_OFFSET = "telegram.clock_offset"
+
+
+class RaiseAlert(Protocol):
+    def __call__(
+        self,
+        rt: "Runtime",
+        title: str,
+        body: str,
+        *,
+        source: str,
+        once: str | None,
+        severity: Severity,
+    ) -> None: ...
 
 
 class Runtime:
@@ -46,12 +61,16 @@ class Runtime:
     @property
     def settings(self) -> Settings:
         if self._settings is None:
-            self._settings = load(self.environ)
+            self._settings = self.load_settings(self.environ)
         return self._settings
+
+    def load_settings(self, environ: Mapping[str, str], *above: Layer) -> Settings:
+        """Read and check the settings that `environ` selects, without putting them in force."""
+        return load(with_sections(*self.gather(lambda feature: feature.settings)), environ, *above)
 
     def refresh_settings(self) -> None:
         """Read the settings again, so that a long-lived client acts as a command run now would."""
-        settings = load(self.environ)
+        settings = self.load_settings(self.environ)
         if self._settings is None or settings.sources != self._settings.sources:
             self.adopt(settings)
 
@@ -109,9 +128,9 @@ class Runtime:
         service: T = self._services[key]
         return service
 
-    def gather(self, slot: Slot[T]) -> list[T]:
-        """Return what the features have put in a slot, in their order."""
-        return [part for feature in self.features for part in feature.gather(slot)]
+    def gather(self, field: Callable[[Feature], Lazy[T]]) -> list[T]:
+        """Return what the features have in one field, in their order."""
+        return [deferred.evaluate(part) for each in self.features if (part := field(each))]
 
     def alert(
         self,
@@ -120,14 +139,14 @@ class Runtime:
         *,
         source: str,
         once: str | None = None,
-        severity: Literal["info", "alert", "critical"] = "alert",
+        severity: Severity = "alert",
     ) -> None:
         """Log an alert and push it to the owner. A repeat under the same `once` does nothing.
 
         Any text will do: it is cut to fit, and secrets are masked. Trouble with Telegram never
         raises. Inside a transaction the alert is part of it, and the daemon does the pushing.
         """
-        for raise_alert in self.gather(_ALERTS):
+        for raise_alert in self.gather(lambda feature: feature.alert):
             raise_alert(self, title, body, source=source, once=once, severity=severity)
 
     def now(self) -> float:

@@ -3,15 +3,18 @@
 from pydantic import BaseModel
 
 from relay.app import FEATURES
+from relay.deferred import evaluate
+from relay.main import ROOT
 from relay.telegram.aiogram_import import import_aiogram
 
 
 def load_features():
     import_aiogram()
+    for name in ROOT.list_commands(None):
+        ROOT.load(name)
     for feature in FEATURES:
-        for references in (*feature.slots.values(), *feature.commands.values()):
-            for reference in references:
-                feature.load(reference)
+        for part in filter(callable, vars(feature).values()):
+            evaluate(part)
 
 
 def build_models():

@@ -4,8 +4,9 @@ import gc
 from importlib import import_module
 from tempfile import TemporaryDirectory
 
+from relay.app import FEATURES
+from relay.runtime import Runtime
 from relay.sandbox.telegram.methods import METHODS
-from relay.settings.loading import load
 from tests.parts import build_models
 
 LATE_IMPORTS = ("charset_normalizer", "watchfiles", "anyio._backends._asyncio")
@@ -18,6 +19,6 @@ for name in METHODS:
 
 # With aiogram's classes about, the first load of any settings is slow.
 with TemporaryDirectory() as home:
-    load({"HOME": home, "RELAY_HOME": home})
+    Runtime(FEATURES, {"HOME": home}).load_settings({"HOME": home, "RELAY_HOME": home})
 # Or a fork's first collection would copy every page.
 gc.freeze()

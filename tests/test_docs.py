@@ -10,12 +10,11 @@ import pytest
 from pydantic import BaseModel, SecretStr
 
 from relay.app import FEATURES
+from relay.deferred import evaluate
 from relay.main import ROOT
 from relay.protocol.header import MessageType
 from relay.protocol.states import TRANSITIONS
-from relay.settings.loading import load
-from relay.settings.model import Settings
-from relay.sync.envelopes import ENVELOPES
+from relay.runtime import Runtime
 
 TOP = Path(__file__).parent.parent
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").rglob("*.md"))]
@@ -59,7 +58,7 @@ def test_the_state_table_is_the_codes():
 
 def test_the_protocol_names_every_kind_of_envelope():
     protocol = (TOP / "docs/protocol.md").read_text()
-    kinds = [kind for feature in FEATURES for some in feature.gather(ENVELOPES) for kind in some]
+    kinds = [kind for each in FEATURES if each.envelopes for kind in evaluate(each.envelopes)]
     assert [kind for kind in kinds if f"| `{kind}` |" not in protocol] == []
 
 
@@ -75,11 +74,12 @@ def keys_of(annotation):
 
 def test_the_example_settings_are_complete_and_load(tmp_path):
     text = re.sub(r"(?m)^#(?=\S)", "", (TOP / "config/relay.example.toml").read_text())
-    assert [key for key in keys_of(Settings) if not re.search(rf"\b{key}( =|[].])", text)] == []
     (tmp_path / "config").mkdir()
     (tmp_path / "config/relay.toml").write_text(text)
     (tmp_path / "bots.env").write_text((TOP / "config/env.example").read_text())
-    settings = load({"HOME": str(tmp_path), "RELAY_HOME": str(tmp_path)})
+    settings = Runtime(FEATURES, {"HOME": str(tmp_path), "RELAY_HOME": str(tmp_path)}).settings
+    keys = keys_of(type(settings))
+    assert [key for key in keys if not re.search(rf"\b{key}( =|[].])", text)] == []
     assert settings.device == tomllib.loads(text)["device"]
 
 

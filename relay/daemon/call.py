@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from relay import __version__, frames
@@ -53,15 +54,15 @@ class Call:
 
     def is_set_up_like(self, rt: Runtime) -> bool:
         """Whether the caller would load the very settings that the daemon has."""
-        for name in filter(_is_setting, {*self.variables, *rt.environ}):
+        for name in filter(partial(_is_setting, rt.settings), {*self.variables, *rt.environ}):
             theirs, in_force = self.variables.get(name), rt.settings.variable(name)
             if theirs != rt.environ.get(name) and not (in_force and theirs == in_force.value):
                 return False
         return frames.folder("config", self.variables) == str(rt.paths.config)
 
 
-def _is_setting(name: str) -> bool:
+def _is_setting(settings: Settings, name: str) -> bool:
     """Other variables of relay's, such as RELAY_AGENT, only say who is calling."""
     field = name.removeprefix("RELAY_").partition("__")[0].lower()
-    is_field = name.startswith("RELAY_") and field in Settings.model_fields
+    is_field = name.startswith("RELAY_") and field in type(settings).model_fields
     return is_field or name.startswith("TELEGRAM_") or name in ("MEMORYBOX", "TZ")

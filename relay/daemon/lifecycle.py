@@ -26,10 +26,8 @@ from relay.runtime import Runtime
 from relay.settings.model import mask_tokens
 from relay.store.locks import FileLock
 from relay.sync import outbox, peers
-from relay.sync.envelopes import ENVELOPES
 from relay.system import build, runner
 from relay.system.logs import log
-from relay.tasks import BEFORE_STOP, LATE_TASKS, TASKS
 from relay.telegram.aiogram_import import import_aiogram
 
 if TYPE_CHECKING:
@@ -123,7 +121,9 @@ class _Daemon:
             # Neither a state folder that cannot be used nor the time limit may prevent the stop.
             with suppress(RelayError, OSError):
                 async with asyncio.timeout(DRAIN_SECONDS):
-                    await asyncio.gather(*(finish(rt) for finish in rt.gather(BEFORE_STOP)))
+                    await asyncio.gather(
+                        *(finish(rt) for finish in rt.gather(lambda feature: feature.before_stop))
+                    )
             with suppress(StoreError):
                 if outbox.backlog(rt.db):  # It takes the mailbox to publish them.
                     await asyncio.wait([starting], timeout=DRAIN_SECONDS)
@@ -141,7 +141,12 @@ class _Daemon:
     async def _start_tasks(self) -> None:
         """Import and start in two stages, off the loop, while the socket already answers."""
         rt = self._rt
-        tasks, kinds = await runner.run(lambda: (rt.gather(TASKS), rt.gather(ENVELOPES)))
+        tasks, kinds = await runner.run(
+            lambda: (
+                rt.gather(lambda feature: feature.tasks),
+                rt.gather(lambda feature: feature.envelopes),
+            )
+        )
         from relay.sync.exchange import Exchange
 
         handlers = {kind: handler for some in kinds for kind, handler in some.items()}
@@ -149,7 +154,7 @@ class _Daemon:
         self._supervisor.start(*chain(*tasks))
 
         await runner.run(import_aiogram)
-        tasks = await runner.run(rt.gather, LATE_TASKS)
+        tasks = await runner.run(rt.gather, lambda feature: feature.late_tasks)
         from relay.sync.mailbox.lane import MailboxLane
 
         self._mailbox = MailboxLane(exchange)

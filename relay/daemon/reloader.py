@@ -7,9 +7,7 @@ from pathlib import Path
 from relay.daemon import logfile
 from relay.errors import RelayError
 from relay.runtime import Runtime
-from relay.settings.loading import load
 from relay.system.logs import log
-from relay.tasks import ON_SETTINGS
 
 PART = "settings"
 
@@ -36,13 +34,13 @@ class Reloader:
                 return
             first, self._stamps = not self._stamps, stamps
             try:
-                settings = load(rt.environ)
+                settings = rt.load_settings(rt.environ)
                 settings.require_device()
                 if settings.sources != rt.settings.sources:
                     rt.adopt(settings)
                     log.info("settings.reloaded")
                 logfile.set_level(settings.log_level)
-                for take_note in rt.gather(ON_SETTINGS):
+                for take_note in rt.gather(lambda feature: feature.on_settings):
                     take_note(rt)
             except RelayError as error:
                 self.is_sound = False

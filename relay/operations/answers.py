@@ -103,5 +103,5 @@ def _send(rt: Runtime, peer: str, answer: Answer) -> None:
         outbox.enqueue(rt.db, envelope)
 
 
-HANDLERS = {"call": Handler(_receive_call), "answer": Handler(_receive_answer)}
-TASKS = (Task("remote calls", _answer_calls),)
+HANDLERS: dict[str, Handler] = {"call": Handler(_receive_call), "answer": Handler(_receive_answer)}
+TASKS: tuple[Task, ...] = (Task("remote calls", _answer_calls),)

@@ -7,8 +7,33 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
+from relay.errors import RelayError
+from relay.protocol.addresses import Address, agent_name
+from relay.protocol.devices import OWNER
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime
+
+AGENT_VARIABLE, MESSAGE_VARIABLE = "RELAY_AGENT", "RELAY_MESSAGE_ID"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The agent that calls, and the id of the message that it or a hook has in hand."""
+
+    agent: str | None = None
+    handling: str | None = None
+
+    @property
+    def is_program(self) -> bool:
+        return bool(self.agent or self.handling)
+
+    def may_act_as(self, agent: str | None) -> bool:
+        """An agent or a hook acts only as itself. A person at a terminal may act as any."""
+        return not self.is_program or agent in (None, self.agent)
+
+    def refusal(self, what: str) -> RelayError:
+        who = f"the agent {self.agent}" if self.agent else "a hook"
+        return RelayError(f"this is {who}, which acts only as itself, so it cannot {what}")
 
 
 def _ignore(*_: object) -> None:
@@ -57,6 +82,23 @@ class Context:
     id: str = field(default_factory=new_id)
     # When the caller began, by the machine's clock.
     started: float = field(default_factory=lambda: time.time())
+
+    def caller(self) -> Caller:
+        """A hook is known by its variables alone, and so is a script that sets RELAY_AGENT."""
+        for identify in self.rt.gather(lambda feature: feature.caller):
+            if found := identify(self.rt, self.variables, self.pid):
+                return found
+        name = self.variables.get(AGENT_VARIABLE, "").strip()
+        handling = self.variables.get(MESSAGE_VARIABLE) or None
+        return Caller(agent_name(name) if name else None, handling)
+
+    def address(self) -> Address:
+        """Return the device that the call really comes from, and the agent there if known."""
+        return Address(self.remote or self.rt.settings.here or "", self.caller().agent)
+
+    def origin(self) -> str:
+        """Return the origin of the caller's words. Only the owner can use the chat and the page."""
+        return OWNER.name if self.face in (Face.CHAT, Face.PAGE) else str(self.address())
 
     def locate(self, given: Path) -> Path:
         """Read a path as the caller's shell would: from its folder, or from home after `~`."""

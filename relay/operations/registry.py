@@ -7,12 +7,10 @@ import inspect
 import typing
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, overload
 
 from pydantic import BaseModel
 
-from relay.feature import Slot
 from relay.operations.context import Context, Face
 from relay.operations.models import Request
 from relay.operations.steps import Steps, block
@@ -22,8 +20,6 @@ from relay.settings.model import Settings
 Q = TypeVar("Q", bound=Request)
 R = TypeVar("R", bound=BaseModel)
 
-# The modules in which a feature declares its operations.
-OPERATIONS = Slot[ModuleType]("operations")
 
 _declared: dict[str, "Operation[Any, Any]"] = {}
 
@@ -127,13 +123,13 @@ class operation:  # noqa: N801 (it is used as a decorator)
 
 def offered_to(rt: Runtime, face: Face) -> list[Operation[Any, Any]]:
     """Return the operations of every feature that a face may call, by name."""
-    rt.gather(OPERATIONS)
+    rt.gather(lambda feature: feature.operations)
     return [each for _, each in sorted(_declared.items()) if each.is_offered_to(face)]
 
 
 def find(rt: Runtime, name: str) -> Operation[Any, Any] | None:
     """Return the operation of this name, if this version has one."""
-    rt.gather(OPERATIONS)
+    rt.gather(lambda feature: feature.operations)
     return _declared.get(name)
 
 

@@ -3,13 +3,26 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Annotated
+
+from pydantic import StringConstraints
 
 from relay.errors import SettingsError
 from relay.protocol.devices import BUILT_IN, NAME_PATTERN, Device, Devices, fold
-from relay.settings.sections.core import DeviceSettings
+from relay.settings.fields import Section, Url
 
+# What may stand in a header without breaking it.
+Spelling = Annotated[str, StringConstraints(pattern=r"^[^\[\]→\s]{1,32}$")]
 _BUILT_IN = {device.name: device for device in BUILT_IN}
 TOKEN_PREFIX = "TELEGRAM_BOT_TOKEN_"
+
+
+class DeviceSettings(Section):
+    emoji: Spelling | None = None
+    aliases: list[Spelling] | None = None
+    url: Url | None = None
+    removed: bool = False
+    always_on: bool = False
 
 
 def build_table(

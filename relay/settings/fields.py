@@ -1,8 +1,9 @@
 """Building blocks for the sections of the settings."""
 
+from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -25,10 +26,32 @@ from relay.settings.sources import Sources
 LOADING: ContextVar[Sources] = ContextVar("loading")
 
 
+NamedDevice = tuple[tuple[str | int, ...], str | None]
+
+
 class Section(BaseModel):
     """A table of the TOML file. Errors never quote a value, which may be a secret."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class Sections(BaseModel):
+    """The top-level keys that one feature adds. The settings in force inherit from all of these."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    @classmethod
+    def of(cls, settings: BaseModel) -> Self:
+        assert isinstance(settings, cls)
+        return settings
+
+    def named_devices(self) -> Iterator[NamedDevice]:
+        """Yield each key that may name a device, with its value, so that loading checks it."""
+        yield from ()
+
+    def named_data(self) -> list[Path | None]:
+        """Return where the feature is told to keep data, which a backup may not reach."""
+        return []
 
 
 def _resolve(path: Path) -> Path:
@@ -88,3 +111,22 @@ Names = Annotated[list[Name], BeforeValidator(as_list), Field(min_length=1)]
 Arguments = Annotated[list[str], BeforeValidator(_check_command), Field(min_length=1)]
 Timeout = Annotated[Seconds, Field(gt=0, le=86400)]
 Type = Annotated[MessageType, BeforeValidator(_read_type)]
+
+
+def _check_cron(text: str) -> str:
+    from relay.protocol.cron import parse_cron
+
+    return parse_cron(text)
+
+
+Cron = Annotated[str, AfterValidator(_check_cron)]
+
+
+def distinct_names(what: str) -> AfterValidator:
+    def check(sections: list[Any]) -> list[Any]:
+        names = [section.name for section in sections]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two {what} are named {twice!r}")
+        return sections
+
+    return AfterValidator(check)

@@ -3,19 +3,19 @@
 import typing
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 
 import pydantic_settings
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from relay.errors import SettingsError, did_you_mean
-from relay.protocol.devices import OWNER, fold
 from relay.settings.fields import LOADING
 from relay.settings.model import Settings, origin_of
 from relay.settings.sources import Layer, Sources
 
 
-def load(environ: Mapping[str, str], *above: Layer) -> Settings:
+def load(model: type[Settings], environ: Mapping[str, str], *above: Layer) -> Settings:
     """Read and check the settings that `environ` selects, or raise SettingsError.
 
     Layers `above` outrank all others, which lets a change be tried before it is written.
@@ -24,9 +24,9 @@ def load(environ: Mapping[str, str], *above: Layer) -> Settings:
     sources = replace(sources, layers=(*above, *sources.layers))
     loading = LOADING.set(sources)
     try:
-        settings = Settings()
+        settings = model()
     except ValidationError as error:
-        raise SettingsError(_explain(error.errors()[0], sources)) from None
+        raise SettingsError(_explain(model, error.errors()[0], sources)) from None
     except pydantic_settings.SettingsError as error:
         field = str(error).split('"')[1]
         raise SettingsError(
@@ -40,38 +40,23 @@ def load(environ: Mapping[str, str], *above: Layer) -> Settings:
 
 
 def _check_device_names(settings: Settings) -> None:
-    named: dict[tuple[str | int, ...], str | None] = {
-        ("device",): settings.device,
-        ("board", "home"): settings.board.home,
-        ("notify", "home"): settings.notify.home,
-        **{("agents", agent): given.device for agent, given in settings.agents.items()},
-    }
-    for index, check in enumerate(settings.checks):
-        named["checks", index + 1, "device"] = check.device
-    for index, job in enumerate(settings.jobs):
-        if job.send:
-            named["jobs", index + 1, "send", "from"] = job.send.sender
-            named["jobs", index + 1, "send", "to"] = job.send.to
-    for index, hook in enumerate(settings.hooks):
-        for place, sender in enumerate(hook.senders):
-            if fold(sender) not in (OWNER.name, OWNER.emoji):
-                named["hooks", index + 1, "from", place + 1] = sender
     settings.table  # noqa: B018 (building the table checks it)
-    for key, spelling in named.items():
+    named = (each.named_devices(each.of(settings)) for each in settings.sections())
+    for key, spelling in chain([(("device",), settings.device)], *named):
         if spelling:
             settings.device_named(spelling, *key)
 
 
-def _explain(error: ErrorDetails, sources: Sources) -> str:
-    key, section = _locate(error["loc"])
+def _explain(model: type[Settings], error: ErrorDetails, sources: Sources) -> str:
+    key, section = _locate(model, error["loc"])
     name = ".".join(str(part + 1 if isinstance(part, int) else part) for part in key)
-    where = f"{name} (from {origin_of(sources, key)})"
+    where = f"{name} (from {origin_of(model, sources, key)})"
     if error["type"] == "extra_forbidden":
         known = [field.alias or name for name, field in section.model_fields.items()]
         hint = did_you_mean(str(key[-1]), known)
         if str(key[-1]).upper().startswith("TELEGRAM_"):
             hint = " Tokens and chat ids belong in an env file."
-        elif section is not Settings and key[-1] in Settings.model_fields:
+        elif section is not model and key[-1] in model.model_fields:
             hint = " It belongs at the top of the file, above the first [table]."
         return f"{where} is not a setting.{hint or ' Known here: ' + ', '.join(known) + '.'}"
     cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
@@ -80,10 +65,12 @@ def _explain(error: ErrorDetails, sources: Sources) -> str:
     return f"{where} is wrong: {cause.rstrip('.')}. Correct it there."
 
 
-def _locate(location: tuple[str | int, ...]) -> tuple[tuple[str | int, ...], type[BaseModel]]:
+def _locate(
+    model: type[Settings], location: tuple[str | int, ...]
+) -> tuple[tuple[str | int, ...], type[BaseModel]]:
     """Return the key that an error is about, less pydantic's own labels, and its section."""
-    section: type[BaseModel] = Settings
-    current: object = Settings
+    section: type[BaseModel] = model
+    current: object = model
     key: list[str | int] = []
     for part in location:
         if isinstance(current, type) and issubclass(current, BaseModel):

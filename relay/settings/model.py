@@ -1,9 +1,9 @@
-"""Everything that `relay.toml` and the `RELAY_*` variables may set."""
+"""What `relay.toml` and the `RELAY_*` variables may set."""
 
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
@@ -17,26 +17,13 @@ from pydantic_settings import (
 )
 
 from relay.errors import RelayError, SettingsError
-from relay.protocol.addresses import nearest_agent_name
 from relay.protocol.devices import Devices
 from relay.protocol.masking import covered, own_spans
 from relay.protocol.times import moment
-from relay.settings.devices import TOKEN_PREFIX, build_table
-from relay.settings.fields import LOADING, AgentName, SettingsPath, Url
+from relay.settings.devices import TOKEN_PREFIX, DeviceSettings, build_table
+from relay.settings.fields import LOADING, AgentName, Sections, SettingsPath, Url
 from relay.settings.paths import Paths
-from relay.settings.sections.agents import AgentSettings, HookSettings, McpSettings
-from relay.settings.sections.checks import Checks
-from relay.settings.sections.core import BoardSettings, DeviceSettings, MailboxSettings
-from relay.settings.sections.finance import BalanceSettings, LedgerSettings, SmtpSettings
-from relay.settings.sections.inbox import InboxSettings
-from relay.settings.sections.jobs import Jobs
-from relay.settings.sections.notifications import (
-    ClassifierSettings,
-    HttpSettings,
-    NotifySettings,
-    QuietHours,
-)
-from relay.settings.sections.questions import ApprovalSettings
+from relay.settings.sections import HttpSettings, MailboxSettings, McpSettings, QuietHours
 from relay.settings.sources import Layer, Sources, Variable, read_env_file
 from relay.settings.tables import Key
 
@@ -52,11 +39,15 @@ _SECRET_NAME = re.compile(
 
 
 class Settings(BaseSettings):
-    """The settings in force. Get them from `load`; they never change afterwards."""
+    """The settings in force. They never change.
+
+    These are the keys of relay's core. `with_sections` adds those of the features.
+    """
 
     model_config = SettingsConfigDict(
         env_prefix="RELAY_",
         env_nested_delimiter="__",
+        defer_build=True,
         extra="forbid",
         frozen=True,
         hide_input_in_errors=True,
@@ -81,21 +72,9 @@ class Settings(BaseSettings):
     devices: dict[str, DeviceSettings] = {}
     default_agent: AgentName | None = None
     max_hops: int = Field(30, ge=1)
-    agents: dict[str, AgentSettings] = {}
     mailbox: MailboxSettings = MailboxSettings()
-    board: BoardSettings = BoardSettings()
-    notify: NotifySettings = NotifySettings()
     http: HttpSettings = HttpSettings()
-    classifier: ClassifierSettings = ClassifierSettings()
-    inbox: InboxSettings = InboxSettings()
-    balance: BalanceSettings = BalanceSettings()
-    ledger: LedgerSettings = LedgerSettings()
-    smtp: SmtpSettings | None = None
-    jobs: Jobs = []
-    checks: Checks = []
-    hooks: list[HookSettings] = []
     mcp: McpSettings = McpSettings()
-    approvals: ApprovalSettings = ApprovalSettings()
 
     _sources: Sources
 
@@ -120,7 +99,7 @@ class Settings(BaseSettings):
         cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, **_: Any
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         # Never the process's own environment: the daemon loads settings for its callers too.
-        return tuple(LayerSource(layer) for layer in LOADING.get().layers)
+        return tuple(LayerSource(settings_cls, layer) for layer in LOADING.get().layers)
 
     def model_post_init(self, context: Any) -> None:
         self._sources = LOADING.get()
@@ -143,7 +122,7 @@ class Settings(BaseSettings):
 
     def origin(self, *key: str | int) -> str:
         """Say where a setting came from, such as `origin("http", "port")`."""
-        return origin_of(self.sources, key)
+        return origin_of(type(self), self.sources, key)
 
     @cached_property
     def table(self) -> Devices:
@@ -171,14 +150,8 @@ class Settings(BaseSettings):
         """This device's canonical name, if it is set."""
         return self.device_named(self.device, "device") if self.device else None
 
-    @cached_property
-    def local_agents(self) -> dict[str, AgentSettings]:
-        """Those of `[agents]` that live on this device, by their names as addresses have them."""
-        return {
-            nearest_agent_name(name): given
-            for name, given in self.agents.items()
-            if self.device_named(given.device, "agents", name) == self.here
-        }
+    def sections(self) -> list[type[Sections]]:
+        return [base for base in reversed(type(self).__bases__) if issubclass(base, Sections)]
 
     def require_device(self) -> str:
         """Return this device's name, or explain how to set it."""
@@ -248,6 +221,13 @@ class Settings(BaseSettings):
         return [secret for secret in found if len(secret) >= _SHORTEST_SECRET]
 
 
+@cache
+def with_sections(*sections: type[Sections]) -> type[Settings]:
+    """Return the model of all the settings. pydantic lists the keys of the last base first."""
+    whole = {"__module__": __name__, "model_config": Settings.model_config | {"defer_build": False}}
+    return type("Settings", (*reversed(sections), Settings), whole)
+
+
 def mask_tokens(text: str) -> str:
     """Mask all that may be a bot token, in an error about settings that could not be read."""
     return _TOKEN.sub("<token>", text)
@@ -265,9 +245,9 @@ def _secret_fields(model: BaseModel) -> Iterator[str]:
 class LayerSource(EnvSettingsSource):
     """Gives pydantic-settings one layer: its `RELAY_*` variables, or its tables."""
 
-    def __init__(self, layer: Layer) -> None:
+    def __init__(self, model: type[BaseSettings], layer: Layer) -> None:
         self.layer = layer
-        super().__init__(Settings)
+        super().__init__(model)
         # pydantic-settings tells its sources apart by this name.
         self.__name__ = layer.origin
 
@@ -282,10 +262,10 @@ class LayerSource(EnvSettingsSource):
         return super().__call__() if self.env_vars else dict(self.layer.tables)
 
 
-def origin_of(sources: Sources, key: tuple[str | int, ...]) -> str:
+def origin_of(model: type[Settings], sources: Sources, key: tuple[str | int, ...]) -> str:
     """Return the highest layer that sets `key`, or `the default`."""
     for layer in sources.layers:
-        value: Any = LayerSource(layer)()
+        value: Any = LayerSource(model, layer)()
         for part in key:
             if not isinstance(value, dict):
                 break

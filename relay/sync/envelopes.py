@@ -1,10 +1,9 @@
 """Envelopes, and what a feature must provide to have its own kind carried."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from relay.feature import Slot
 from relay.runtime import Runtime
 
 
@@ -60,7 +59,3 @@ class Handler:
     ordered: bool = False
     # It is worth a mailbox write of its own only now and then.
     unhurried: bool = False
-
-
-# The kinds that a feature carries, by name.
-ENVELOPES = Slot[Mapping[str, Handler]]("envelopes")

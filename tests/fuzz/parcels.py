@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_encrypt as encrypt
 
 from relay.app import FEATURES
+from relay.deferred import evaluate
 from relay.errors import RelayError
 from relay.features.messages.operations import history as history_operations
 from relay.features.messages.operations import receive as receive_operations
@@ -18,7 +19,6 @@ from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.operations.registry import find
 from relay.runtime import Runtime
-from relay.sync.envelopes import ENVELOPES
 from relay.sync.exchange import Exchange
 from relay.sync.sealing import Direction, pair_key
 
@@ -26,8 +26,8 @@ COMMAND, RESULT, SOON = "a" * 16, "b" * 16, 4e9
 HANDLERS = {
     kind: each
     for feature in FEATURES
-    for some in feature.gather(ENVELOPES)
-    for kind, each in some.items()
+    if feature.envelopes
+    for kind, each in evaluate(feature.envelopes).items()
 }
 MESSAGE = {"from": "macbook", "to": "wsl", "type": "명령", "text": "x", "lifetime": 60}
 MESSAGE |= {"created_at": SOON, "sent_at": SOON}

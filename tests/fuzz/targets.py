@@ -11,11 +11,13 @@ from zoneinfo import ZoneInfo
 from pydantic import ValidationError
 
 from relay import __version__, frames
+from relay.app import FEATURES
 from relay.daemon.callers import Call
 from relay.errors import RelayError
 from relay.faces.chat import pieces
 from relay.faces.chat.incoming import Content
 from relay.faces.chat.parser import parse_command
+from relay.faces.web import markdown as page_markdown
 from relay.features.agents.model import HookInput
 from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed, read_time
@@ -28,7 +30,6 @@ from relay.features.inbox.letters import Letter, parse_json
 from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
 from relay.features.notifications.mail.raw import read_mails
 from relay.features.notifications.model import mended
-from relay.features.page import markdown as page_markdown
 from relay.features.producers import ntfy, payloads, webhooks
 from relay.features.questions.prompts import spelled_out
 from relay.features.setup.devices import invitations
@@ -38,7 +39,7 @@ from relay.protocol.devices import Devices
 from relay.protocol.encoding import decode_saved
 from relay.protocol.header import parse_line
 from relay.protocol.text import for_terminal, units
-from relay.settings.loading import load
+from relay.runtime import Runtime
 from relay.settings.routing import route
 from relay.sync.mailbox.format import split_parcels
 from relay.sync.sealing import derive_key, unseal
@@ -165,7 +166,7 @@ def settings(data, scratch):
     (config := scratch / "config").mkdir(exist_ok=True)
     for name, content in zip((".env", "relay.toml"), data.partition(b"\f")[::2], strict=True):
         (config / name).write_bytes(content)
-    loaded = load({"HOME": str(scratch), "RELAY_HOME": str(scratch)})
+    loaded = Runtime(FEATURES, {"HOME": str(scratch), "RELAY_HOME": str(scratch)}).settings
     token = route("wsl", loaded).bot.token
     assert token not in loaded.redact(token)
 

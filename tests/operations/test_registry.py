@@ -1,16 +1,12 @@
 """Exactly what each face offers. A new line here gives someone a new power."""
 
-import sys
-
 import pytest
 
 from relay.errors import RelayError
-from relay.feature import Slot
 from relay.main import ROOT
 from relay.operations.context import Context, Face
 from relay.operations.dispatch import call
 from relay.operations.registry import find, offered_to
-from tests.parts import load_features
 
 # One operation to a line, and who may call it besides this device's own commands.
 OFFERS = """
@@ -143,10 +139,3 @@ def test_a_face_cannot_run_what_is_not_offered_to_it(wsl, face):
 def test_a_command_takes_on_only_if_an_operation_says_so(wsl):
     assert {"board", "history", "status"} <= set(ROOT.remote_commands().split(", "))
     assert "--on works only with: " in wsl.fails("--on", "macbook", "recv", code=2)
-
-
-def test_every_slot_that_a_feature_fills_is_gathered_by_someone(wsl):
-    load_features()
-    modules = [module for name, module in sys.modules.items() if name.startswith("relay.")]
-    slots = {each.name for m in modules for each in vars(m).values() if type(each) is Slot}
-    assert {name for feature in wsl.rt.features for name in feature.slots} <= slots

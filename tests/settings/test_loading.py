@@ -2,8 +2,9 @@
 
 import pytest
 
+from relay.app import FEATURES
 from relay.errors import SettingsError
-from relay.settings.loading import load
+from relay.runtime import Runtime
 from relay.settings.network import proxy_url
 from relay.settings.routing import owner_id, route
 
@@ -20,7 +21,9 @@ def settings(tmp_path):
         for name, content in (files | {".claude/channels/telegram/.env": shared}).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return load({"HOME": str(tmp_path), "RELAY_HOME": str(tmp_path), **environ})
+        return Runtime(
+            FEATURES, {"HOME": str(tmp_path), "RELAY_HOME": str(tmp_path), **environ}
+        ).settings
 
     return read
 

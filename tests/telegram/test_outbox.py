@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from relay.features.messages.lines import LINE
+from relay.features.messages.lines.layout import LINE
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, OWNER, Fault
 from relay.telegram import outbox

@@ -8,7 +8,7 @@ from relay.errors import RelayError, SettingsError, UsageError, did_you_mean
 from relay.faces.chat import failures, listening, menu, pieces, updates
 from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.parser import Typed, parse_command
-from relay.faces.chat.part import CHAT, PASS, Answer, Pass, Said
+from relay.faces.chat.part import PASS, Answer, Pass, Said
 from relay.faces.chat.updates import Update
 from relay.operations.context import Context, Face
 from relay.protocol.text import LINE_LIMIT, for_terminal, split
@@ -128,7 +128,9 @@ def _answer(rt: Runtime, update: Update, said: Said, before: Said | None = None)
 
 def _amend(context: Context, before: Said, said: Said) -> Answer | Pass:
     answers = (
-        part.edited(context, before, said) for part in context.rt.gather(CHAT) if part.edited
+        part.edited(context, before, said)
+        for part in context.rt.gather(lambda feature: feature.chat)
+        if part.edited
     )
     return next((answer for answer in answers if answer is not PASS), PASS)
 
@@ -150,7 +152,7 @@ def _obey(context: Context, said: Said, bot_name: str) -> Answer:
     if typed and named:
         answers = [command.run(context, replace(said, rest=typed.rest)) for command in named]
         return "\n\n".join(str(each) for each in answers if each) if answers[1:] else answers[0]
-    parts = rt.gather(CHAT)
+    parts = rt.gather(lambda feature: feature.chat)
     for kind, subject in said.subjects:
         for on_reply in (part.replies[kind] for part in parts if kind in part.replies):
             if (reply := on_reply(context, said, subject)) is not PASS:

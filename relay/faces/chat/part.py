@@ -6,7 +6,6 @@ from enum import Enum
 
 from relay.faces.chat.formatting import Formatted
 from relay.faces.chat.incoming import ChatMessage, Media
-from relay.feature import Slot
 from relay.operations.context import Context
 from relay.telegram.outbox import Kind
 from relay.telegram.post import Place, Post, Sent
@@ -114,6 +113,3 @@ class ChatPart:
     text: Callable[[Context, Said], Answer] | None = None
     edited: Callable[[Context, Said, Said], Answer | Pass] | None = None
     help: Callable[[Context], str] | None = None
-
-
-CHAT = Slot[ChatPart]("chat")

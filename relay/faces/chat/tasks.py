@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 from relay.faces.chat import backlog, conversation, listening, taps, updates
-from relay.faces.chat.part import CHAT
 from relay.faces.chat.updates import Update
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
@@ -33,7 +32,7 @@ async def _serve(step: Step, rt: Runtime) -> None:
 
 
 async def _post(rt: Runtime) -> None:
-    parts = await runner.run(rt.gather, CHAT)
+    parts = await runner.run(rt.gather, lambda feature: feature.chat)
     await Courier(rt, [kind for part in parts for kind in part.kinds]).run()
 
 
@@ -42,7 +41,7 @@ def prune(rt: Runtime) -> None:
     outbox.forget(rt, rt.now() - rt.settings.history_days * DAY)
 
 
-TASKS = (
+TASKS: tuple[Task, ...] = (
     Task("chat outbox", _post, online=True),
     # Apart, so that no tap waits behind a download or a call to a device that sleeps.
     Task("chat commands", partial(_serve, conversation.handle_next)),

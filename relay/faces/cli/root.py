@@ -1,6 +1,7 @@
 """The root command: which commands there are, and how a run ends."""
 
 from collections.abc import Generator, Sequence
+from importlib import import_module
 from typing import Any
 
 import click
@@ -24,13 +25,13 @@ class Root(click.Group):
     def __init__(self, *args: Any, features: Sequence[Feature], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._sections: dict[str, list[str]] = {}
-        self._places: dict[str, tuple[Feature, str]] = {}
+        self._places: dict[str, str] = {}
         for feature in features:
             for title, references in feature.commands.items():
                 for reference in references:
-                    name = reference.partition(":")[2]
+                    module, _, name = reference.partition(":")
                     self._sections.setdefault(title, []).append(name)
-                    self._places[name] = feature, reference
+                    self._places[name] = f"{feature.package}.{module}"
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._places)
@@ -39,8 +40,7 @@ class Root(click.Group):
         return self.load(cmd_name) if cmd_name in self._places else None
 
     def load(self, name: str) -> click.Command:
-        feature, reference = self._places[name]
-        command: click.Command = feature.load(reference)
+        command: click.Command = getattr(import_module(self._places[name]), name)
         return command
 
     def remote_commands(self) -> str:

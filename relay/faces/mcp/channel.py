@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from relay.feature import Slot
 from relay.runtime import Runtime
 
 CAPABILITY, METHOD = "claude/channel", "notifications/claude/channel"
@@ -18,6 +17,3 @@ class Channel:
 
     instructions: str
     run: Callable[[Runtime, Callable[[Event], Awaitable[None]]], Awaitable[None]]
-
-
-CHANNELS = Slot[Channel]("channel")

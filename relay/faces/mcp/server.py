@@ -47,7 +47,7 @@ def serve(rt: Runtime, cwd: Path, *, as_channel: bool, wanted: Collection[str]) 
 
 
 async def _serve(rt: Runtime, calls: "_Calls", as_channel: bool) -> None:
-    channels = rt.gather(channel.CHANNELS) if as_channel else []
+    channels = rt.gather(lambda feature: feature.channel) if as_channel else []
     instructions = [INSTRUCTIONS.format(where=_where(rt)), *(c.instructions for c in channels)]
     server: Server[Any] = Server(
         "relay",

@@ -1,14 +1,12 @@
 """What a route is, and who may pass its gate."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from aiohttp import web
 
 from relay.faces.web.access import Access
 from relay.faces.web.bodies import failure
-from relay.feature import Slot
-from relay.runtime import Runtime
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -55,7 +53,3 @@ class Route:
     path: str
     handler: Handler
     gate: Gate | None = PRODUCERS
-
-
-# The routes that a feature has apart from its operations' endpoints.
-ROUTES = Slot[Callable[[Runtime, Access], Iterable[Route]]]("routes")

@@ -13,7 +13,7 @@ from relay.faces.web import api, parcels
 from relay.faces.web.access import PART, Access
 from relay.faces.web.bodies import LARGE_AT_ONCE, LARGE_BODIES, failure
 from relay.faces.web.guard import guard
-from relay.faces.web.routing import ROUTES, Gate
+from relay.faces.web.routing import Gate
 from relay.runtime import Runtime
 from relay.system import runner
 from relay.system.logs import log
@@ -50,7 +50,11 @@ def build(rt: Runtime, access: Access) -> web.Application:
     gates: dict[web.AbstractRoute, Gate | None] = {}
     app = web.Application(middlewares=[guard(rt, access, gates)], logger=_UNHEARD)
     app[LARGE_BODIES] = asyncio.Semaphore(LARGE_AT_ONCE)
-    features = (route for routes in rt.gather(ROUTES) for route in routes(rt, access))
+    features = (
+        route
+        for routes in rt.gather(lambda feature: feature.routes)
+        for route in routes(rt, access)
+    )
     for route in (*api.routes(rt), *parcels.routes(rt), *features):
         for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
             added = app.router.add_route(method, route.path, route.handler, expect_handler=_not_yet)

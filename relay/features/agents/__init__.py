@@ -1,15 +1,24 @@
 """Agents: joining, being woken by their messages, and the user's hooks for other programs."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
+
+if TYPE_CHECKING:
+    from relay.features.agents import chat, operations, restoration, roster, settings, tasks
+    from relay.features.agents.joining import identity, names
 
 FEATURE = Feature(
     __name__,
+    settings=lambda: settings.AgentSections,
     commands={"Agents": ("commands:agents", "commands:agent", "commands:hook")},
-    operations="operations",
-    envelopes="roster:HANDLERS",
-    directory="joining.identity",
-    chat="chat:CHAT",
-    tasks="tasks:TASKS",
-    prune="joining.names:prune",
-    after_restore="restoration:stall_runs",
+    operations=lambda: [operations],
+    envelopes=lambda: roster.HANDLERS,
+    caller=lambda: identity.caller,
+    presence=lambda: identity.presence,
+    chat=lambda: chat.CHAT,
+    tasks=lambda: tasks.TASKS,
+    prune=lambda: [names.prune],
+    after_restore=lambda: restoration.stall_runs,
+    page_tables=["agents", "rosters", "runs"],
 )

@@ -4,7 +4,7 @@ from relay.errors import RelayError
 from relay.faces.chat.part import PEER_SECONDS, ChatPart, Command, Said, Tap
 from relay.features.agents.model import Phase
 from relay.features.agents.operations import AgentView, list_agents, quit_agent, start_agent
-from relay.features.messages.operations.control import stop
+from relay.features.messages.api import stop
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.text import excerpt
@@ -74,7 +74,7 @@ def _tap(context: Context, tap: Tap) -> str | None:
     return None
 
 
-CHAT = ChatPart(
+CHAT: ChatPart = ChatPart(
     commands=[Command("agents", "Every agent, to start, quit or stop one", _agents)],
     taps={"agents": _tap},
 )

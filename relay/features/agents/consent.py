@@ -5,10 +5,15 @@ Otherwise an agent that must ask for permission could have its commands run by o
 
 from relay.features.agents import store, tracker
 from relay.features.agents.model import Agent
-from relay.features.messages import store as messages
-from relay.features.messages.model import Message
-from relay.features.questions import approvals
-from relay.features.questions.model import LONGEST_TEXT, Outcome, Question, State
+from relay.features.messages.api import Message, get_message, pass_over, place_in_queue
+from relay.features.questions.api import (
+    LONGEST_TEXT,
+    Outcome,
+    Question,
+    State,
+    pose_approval,
+    withdraw_approval,
+)
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
@@ -23,13 +28,13 @@ def look(rt: Runtime, name: str) -> None:
             return
         asked = dict(agent.consent.asked)
         for origin, message_id in asked.items():
-            message = messages.get(rt, message_id)
+            message = get_message(rt, message_id)
             question_id = fingerprint(name, message_id, message and message.attempt)
-            if message and messages.place_in_queue(rt, message_id):
-                if not (outcome := approvals.pose(rt, _question(rt, question_id, agent, message))):
+            if message and place_in_queue(rt, message_id):
+                if not (outcome := pose_approval(rt, _question(rt, question_id, agent, message))):
                     continue
                 _decide(rt, agent, message, outcome)
-            approvals.withdraw(rt, question_id)
+            withdraw_approval(rt, question_id)
             del agent.consent.asked[origin]
         if agent.consent.asked != asked:
             store.save(rt, agent)
@@ -41,7 +46,7 @@ def _decide(rt: Runtime, agent: Agent, message: Message, outcome: Outcome) -> No
     elif outcome.is_choice(ONCE):
         agent.consent.given.add(message.id)
     else:
-        messages.pass_over(rt, message.id)
+        pass_over(rt, message.id)
         how = "has refused it" if outcome.state is State.ANSWERED else "has not allowed it"
         tracker.tell_of_stall(rt, agent, message, f"it bypasses permissions, and the owner {how}")
 

@@ -1,11 +1,14 @@
 """What keeps this device's agents from their orders, for `status` and `doctor`."""
 
+from collections.abc import Iterator
+
 from relay.errors import RelayError
 from relay.features.agents import store
 from relay.features.agents.joining import installation
 from relay.features.agents.programs import PROGRAMS, unreadable
 from relay.features.agents.programs.base import Program
 from relay.runtime import Runtime
+from relay.system.findings import Finding, fail, ok, skip, warn
 
 # A project's own settings can switch hooks off. Those of this many recent agents are read.
 _MOST_FOLDERS = 20
@@ -34,3 +37,24 @@ def problems(rt: Runtime) -> dict[str, str]:
         if said := outdated * is_outdated + of_program(rt, program):
             found[program.title] = " ".join(said)
     return found
+
+
+def check_programs(rt: Runtime) -> Iterator[Finding]:
+    for adapter in installation.found(rt):
+        name, install = adapter.title, f"`relay agent install {adapter.engine}`"
+        try:
+            if not installation.is_installed(rt, adapter):
+                yield skip(name, f"its agents do not join. {install} lets them.")
+            elif missing := installation.missing(rt, adapter):
+                files = ", ".join(map(str, missing))
+                yield warn(
+                    name,
+                    f"relay's entries in {files} are missing or out of date.",
+                    f"Run {install}.",
+                )
+            elif not of_program(rt, adapter):
+                yield ok(name, "is set up for relay")
+            for problem in of_program(rt, adapter):
+                yield fail(name, problem)
+        except RelayError as error:
+            yield fail(name, error)

@@ -11,11 +11,16 @@ from relay.features.agents import prompts, store, tracker, turns
 from relay.features.agents.events import Prompt, Request
 from relay.features.agents.model import Agent, Offer
 from relay.features.agents.runs import Stage
-from relay.features.messages import brake, handover
-from relay.features.messages import store as messages
-from relay.features.messages.model import Message
-from relay.features.messages.store import Selection, Untaken
-from relay.features.messages.views import view
+from relay.features.messages.api import (
+    Claimant,
+    Message,
+    Selection,
+    Untaken,
+    each_untaken,
+    find_message,
+    is_paused,
+    view,
+)
 from relay.protocol.ids import new_id
 from relay.protocol.times import moment
 from relay.runtime import Runtime
@@ -33,10 +38,10 @@ class Reader:
     accepts: Callable[[Message], bool]
 
     def waiting(self, rt: Runtime, after: int = 0) -> Iterator[Untaken]:
-        found = handover.each_untaken(rt, self.selection, after)
+        found = each_untaken(rt, self.selection, after)
         return (each for each in found if self.accepts(each.message))
 
-    def claim(self, rt: Runtime, claimant: handover.Claimant) -> Message | None:
+    def claim(self, rt: Runtime, claimant: Claimant) -> Message | None:
         return next((each.message for each in self.waiting(rt) if claimant.claim(each)), None)
 
 
@@ -74,7 +79,7 @@ def _look(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
     standing, runs = agent.standing, store.live_runs(rt, agent.name)
     if request := turns.stopping(standing, runs, tracker.facts(rt, agent, runs)):
         return request, False
-    if standing.turn or standing.offer or standing.problem or brake.is_paused(rt):
+    if standing.turn or standing.offer or standing.problem or is_paused(rt):
         return None, False
     owed = next((run.order for run in runs if run.stage is Stage.OWING), None)
     reader = reader_for(agent.name, agent.consent.asked)
@@ -89,9 +94,9 @@ def _look(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
 
 
 def _offer(rt: Runtime, agent: Agent, reader: Reader, owed: str | None) -> Prompt | None:
-    key, claimant = new_id(), handover.Claimant.lasting(rt, agent.name)
+    key, claimant = new_id(), Claimant.lasting(rt, agent.name)
     if owed:
-        order = messages.find(rt, owed)
+        order = find_message(rt, owed)
         if not order.is_in_progress:
             return None
         prompt = Prompt(key, owed, prompts.reminder(order.id, order.by_owner), False, True)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from relay.features.messages.model import Message
+from relay.features.agents.settings import AgentSections, HookSettings
+from relay.features.messages.api import Message
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.settings.routing import fingerprint
-from relay.settings.sections.agents import HookSettings
 
 # An agent's name cannot start so.
 KEY_START = "hook:"
@@ -33,7 +33,7 @@ class Hook:
 
 def hooks_of(settings: Settings) -> list[Hook]:
     hooks = []
-    for number, given in enumerate(settings.hooks, 1):
+    for number, given in enumerate(AgentSections.of(settings).hooks, 1):
         target = given.command[0].rpartition("/")[2] if given.command else f"tmux {given.tmux}"
         senders = frozenset(settings.table.find(name, or_owner=True).name for name in given.senders)
         hooks.append(

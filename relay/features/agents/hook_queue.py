@@ -11,11 +11,16 @@ from relay.features.agents.dispatcher import AGAIN_SECONDS, Reader
 from relay.features.agents.hook import Hook, hooks_of
 from relay.features.agents.programs import command
 from relay.features.agents.tmux import NotReady
-from relay.features.messages import cancellation, handover, progress
-from relay.features.messages import store as messages
-from relay.features.messages.model import Message
-from relay.features.messages.store import Selection
-from relay.features.messages.views import view
+from relay.features.messages.api import (
+    Claimant,
+    Message,
+    Selection,
+    confirm_stop,
+    is_to_stop,
+    report_trouble,
+    take,
+    view,
+)
 from relay.protocol.ids import new_id
 from relay.protocol.pacing import backoff
 from relay.protocol.times import HOUR, MINUTE
@@ -84,14 +89,14 @@ class _Queue:
             if not lock.acquire(timeout=0):
                 return None
             command.settle_orphan(rt, hook.key)
-            with handover.Claimant(rt, new_id()) as claimant:
+            with Claimant(rt, new_id()) as claimant:
                 message = self._reader(hook).claim(rt, claimant)
                 return self._try(hook, claimant, message, stop) if message else None
         finally:
             lock.release()
 
     def _try(
-        self, hook: Hook, claimant: handover.Claimant, message: Message, stop: threading.Event
+        self, hook: Hook, claimant: Claimant, message: Message, stop: threading.Event
     ) -> float:
         rt = self._rt
         try:
@@ -101,19 +106,19 @@ class _Queue:
             claimant.give_back(message.id)
             return AGAIN_SECONDS
         except Stopped:
-            if messages.is_to_stop(rt, message.id):
-                cancellation.confirm_stop(rt, message.id)
+            if is_to_stop(rt, message.id):
+                confirm_stop(rt, message.id)
             claimant.give_back(message.id)
             return AGAIN_SECONDS if stop.is_set() else 0
         except (RelayError, OSError) as error:
             return self._fail(hook, claimant, message, rt.redact(str(error)))
-        handover.take(rt, message.id)
+        take(rt, message.id)
         self._failures.pop(message.id, None)
         rt.health.succeeded(hook.name)
         log.info("hook.taken", hook=hook.name, message_id=message.id)
         return 0
 
-    def _fail(self, hook: Hook, claimant: handover.Claimant, message: Message, cause: str) -> float:
+    def _fail(self, hook: Hook, claimant: Claimant, message: Message, cause: str) -> float:
         rt, failures = self._rt, self._failures.setdefault(message.id, Counter())
         failures[hook] += 1
         successor = self._owner(message)
@@ -128,7 +133,7 @@ class _Queue:
             return 0
         del self._failures[message.id]
         why = f"{hook.name} gave up after {failures[hook]} tries. The last: {cause}"
-        progress.report_trouble(rt, message.id, why)
+        report_trouble(rt, message.id, why)
         rt.alert(
             f"On {rt.settings.here}, {hook.name} failed",
             f"{message.id} stays for `relay recv`. The last try: {cause}\n\n"

@@ -6,12 +6,19 @@ from relay.features.agents import prompts, store
 from relay.features.agents.events import Blocked
 from relay.features.agents.model import Agent
 from relay.features.agents.runs import Stage
-from relay.features.questions import approvals
-from relay.features.questions.approvals import Decision, Subject
+from relay.features.questions.api import (
+    LONGEST_APPROVAL,
+    Asker,
+    Decision,
+    Subject,
+    approval_settings,
+    ask_approval,
+    fits_approval,
+    summarise,
+)
 from relay.operations.steps import Steps, Wait
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
-from relay.settings.sections.questions import LONGEST_APPROVAL
 
 _LOOK_SECONDS = 1.0
 
@@ -30,12 +37,12 @@ class Ask:
 def blocked(rt: Runtime, agent: Agent, ask: Ask) -> Blocked:
     """Return the event that begins this wait. It has a question if the phone is to be asked."""
     is_for_phone = (
-        rt.settings.approvals.enabled
+        approval_settings(rt.settings).enabled
         and (ask.shows_meanwhile or _works_for_relay(rt, agent))
-        and approvals.fits(rt, ask.subject)
+        and fits_approval(rt, ask.subject)
     )
     question = fingerprint(agent.seat.conversation, ask.key) if is_for_phone else None
-    return Blocked(ask.key, approvals.summary(rt, ask.subject), question)
+    return Blocked(ask.key, summarise(rt, ask.subject), question)
 
 
 def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:
@@ -43,7 +50,7 @@ def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:
 
     It keeps nothing in memory, so it may be cut short and called again.
     """
-    settings = rt.settings.approvals
+    settings = approval_settings(rt.settings)
     with rt.db.signal("agents", "runs", "questions") as changed:
         while (agent := store.get(rt, name)) and (wait := agent.standing.waits.get(ask.key)):
             if stopped := stopped_in_turn(rt, agent):
@@ -53,11 +60,11 @@ def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:
             # Whoever typed the prompt is probably still there.
             if _works_for_relay(rt, agent) or rt.now() >= wait.since + settings.after:
                 deadline = wait.since + (LONGEST_APPROVAL if ask.shows_meanwhile else settings.wait)
-                asker = approvals.Asker(agent.name, agent.seat.folder, wait.question, deadline)
+                asker = Asker(agent.name, agent.seat.folder, wait.question, deadline)
                 with rt.db.transaction():
                     # A wait that has just ended has withdrawn its question, and must not put it.
                     is_current = store.get(rt, name) == agent
-                    verdict = approvals.ask(rt, asker, ask.subject) if is_current else None
+                    verdict = ask_approval(rt, asker, ask.subject) if is_current else None
                 if verdict:
                     return verdict.decision
             yield Wait(_LOOK_SECONDS, changed)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from relay.features.agents.events import Prompted, Source
-from relay.features.messages.views import MessageView
+from relay.features.messages.api import MessageView
 from relay.protocol.text import for_terminal
 from relay.protocol.times import MINUTE, span
 

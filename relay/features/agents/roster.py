@@ -8,6 +8,7 @@ from relay.features.agents import store
 from relay.features.agents.hook import hooks_of
 from relay.features.agents.model import Agent, Phase
 from relay.features.agents.runs import Stage
+from relay.features.agents.settings import local_agents
 from relay.operations.models import Result
 from relay.protocol.ids import new_id
 from relay.protocol.times import moment
@@ -64,7 +65,7 @@ def rosters(rt: Runtime) -> dict[str, Roster]:
 
 
 def own(rt: Runtime) -> Roster:
-    startable = {name: given for name, given in rt.settings.local_agents.items() if given.command}
+    startable = {name: given for name, given in local_agents(rt.settings).items() if given.command}
     entries = {
         name: Entry(
             name=name, engine=given.program, folder=_short(rt, given.folder), activity=Phase.GONE
@@ -146,4 +147,4 @@ def _receive(rt: Runtime, envelope: Envelope) -> None:
     store.save_roster(rt, envelope.peer, roster.at, roster.model_dump_json())
 
 
-HANDLERS = {KIND: Handler(_receive, unhurried=True)}
+HANDLERS: dict[str, Handler] = {KIND: Handler(_receive, unhurried=True)}

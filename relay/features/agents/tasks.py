@@ -5,7 +5,7 @@ from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.starting import starter
 from relay.tasks import Task
 
-TASKS = (
+TASKS: tuple[Task, ...] = (
     Task("hooks", hook_queue.run),
     Task("agents", watcher.run),
     *(Task(program.title, program.listen) for program in PROGRAMS.values()),

@@ -10,10 +10,23 @@ from relay.features.agents.events import Event
 from relay.features.agents.model import Agent, Standing
 from relay.features.agents.runs import Run, Stage
 from relay.features.agents.turns import Act, Effect, Facts, Known, advance
-from relay.features.messages import cancellation, handover, progress, replies, sender
-from relay.features.messages import store as messages
-from relay.features.messages.model import Message
-from relay.features.questions import approvals
+from relay.features.messages.api import (
+    Claimant,
+    Message,
+    answer_order,
+    awaits_results,
+    confirm_stop,
+    find_message,
+    get_message,
+    order_behind,
+    orders_taken_by,
+    place_in_queue,
+    report_trouble,
+    set_activity,
+    take,
+    update_order,
+)
+from relay.features.questions.api import withdraw_approval
 from relay.protocol.states import Activity
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
@@ -38,20 +51,18 @@ def record(
         if agent != stored:
             store.save(rt, agent)
         for run in store.live_runs(rt, agent.name):
-            progress.set_activity(rt, run.order, *_activity(agent.standing, run))
+            set_activity(rt, run.order, *_activity(agent.standing, run))
     return agent
 
 
 def facts(rt: Runtime, agent: Agent, runs: list[Run]) -> Facts:
     standing = agent.standing
-    held = [
-        found for run in runs if (found := messages.get(rt, run.order)) and found.is_in_progress
-    ]
-    if (offer := standing.offer) and messages.place_in_queue(rt, offer.message_id):
-        held.append(messages.find(rt, offer.message_id))
+    held = [found for run in runs if (found := get_message(rt, run.order)) and found.is_in_progress]
+    if (offer := standing.offer) and place_in_queue(rt, offer.message_id):
+        held.append(find_message(rt, offer.message_id))
     fetched = [
         order
-        for order in (messages.orders_taken_by(rt, agent.name) if standing.turn else ())
+        for order in (orders_taken_by(rt, agent.name) if standing.turn else ())
         if standing.turn and (order.taken_at or 0) >= standing.turn.began
         if not store.has_run(rt, order.id, order.attempt)
     ]
@@ -65,10 +76,10 @@ def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: 
     """Give the sender the cause and the agent's last words, and the owner one alert."""
     why = excerpt(rt.redact(why), 400)
     if not message.is_command:
-        progress.report_trouble(rt, message.id, f"{agent.name}: {why}")
+        report_trouble(rt, message.id, f"{agent.name}: {why}")
         return
-    progress.set_activity(rt, message.id, Activity.STALLED, why)
-    replies.update(rt, message, prompts.stall(why, rt.redact(words)))
+    set_activity(rt, message.id, Activity.STALLED, why)
+    update_order(rt, message, prompts.stall(why, rt.redact(words)))
     rt.alert(
         f"Order {message.id[:8]} for {rt.settings.here}/{agent.name} has stalled",
         f"{message.id} ({excerpt(message.text)}): {why}.\n\n"
@@ -86,11 +97,11 @@ def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:
             store.save_run(rt, run)
     for effect in effects:
         log.info(f"agent.{effect.act.name.lower()}", agent=agent.name, message_id=effect.message_id)
-        if message := messages.get(rt, effect.message_id):
+        if message := get_message(rt, effect.message_id):
             _carry_out(rt, agent, effect, message, runs)
     for key, wait in before.waits.items():
         if wait.question and key not in agent.standing.waits:
-            approvals.withdraw(rt, wait.question)
+            withdraw_approval(rt, wait.question)
 
 
 def _known(rt: Runtime, message: Message) -> Known:
@@ -99,8 +110,8 @@ def _known(rt: Runtime, message: Message) -> Known:
         attempt=message.attempt,
         by_owner=message.by_owner,
         is_to_stop=message.stop_requested,
-        awaits_results=message.is_command and messages.awaits_results(rt, message.id),
-        concerns=sender.order_behind(rt, message),
+        awaits_results=message.is_command and awaits_results(rt, message.id),
+        concerns=order_behind(rt, message),
     )
 
 
@@ -109,17 +120,17 @@ def _carry_out(
 ) -> None:
     match effect.act:
         case Act.TAKE:
-            handover.take(rt, message.id)
+            take(rt, message.id)
         case Act.GIVE_BACK:
-            handover.Claimant.lasting(rt, agent.name).give_back(message.id)
+            Claimant.lasting(rt, agent.name).give_back(message.id)
         case Act.ASK_CONSENT:
             agent.consent.asked.setdefault(message.origin, message.id)
         case Act.UPDATE:
-            replies.update(rt, message, rt.redact(effect.text))
+            update_order(rt, message, rt.redact(effect.text))
         case Act.ANSWER:
-            replies.answer(rt, message, effect.text)
+            answer_order(rt, message, effect.text)
         case Act.CONFIRM_STOP:
-            cancellation.confirm_stop(rt, message.id)
+            confirm_stop(rt, message.id)
         case Act.STALL:
             words = next((run.last_words for run in runs if run.order == message.id), "")
             tell_of_stall(rt, agent, message, effect.text, words)

@@ -12,7 +12,8 @@ from relay.features.agents.events import Event, Left, Unconfirmed
 from relay.features.agents.model import Agent, Phase, Seat
 from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.runs import Stage
-from relay.features.messages import progress
+from relay.features.messages.api import report_trouble
+from relay.features.questions.api import approval_settings
 from relay.runtime import Runtime
 from relay.system import runner
 
@@ -91,14 +92,14 @@ class _Watcher:
             waiting = [each.message for each in dispatcher.reader_for(agent.name).waiting(rt)]
             for message in waiting:
                 if message.trouble is None:
-                    progress.report_trouble(rt, message.id, f"{agent.name}: {standing.problem}")
+                    report_trouble(rt, message.id, f"{agent.name}: {standing.problem}")
             if waiting or runs:
                 alert("cannot be reached", f"Its orders wait, because {standing.problem}")
         # A menu that is open at an idle agent keeps nothing waiting.
-        elif (standing.turn or standing.offer or runs) and rt.settings.approvals.enabled:
+        elif (standing.turn or standing.offer or runs) and approval_settings(rt.settings).enabled:
             first = min(standing.waits.values(), key=lambda wait: wait.since)
             is_asked = any(wait.question for wait in standing.waits.values())
-            if not is_asked and rt.now() - first.since >= rt.settings.approvals.after:
+            if not is_asked and rt.now() - first.since >= approval_settings(rt.settings).after:
                 alert("waits at its keyboard", f"It waits for {first.what}\n\nAnswer it there.")
 
     def _alert(self, agent: Agent, what: str, body: str) -> None:

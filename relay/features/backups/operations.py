@@ -46,12 +46,7 @@ def backup(context: Context, request: Backup) -> Saved:
         if error.errno != errno.ENOSPC:
             raise
         raise disk_error(target, error) from None
-    named = (
-        settings.inbox.root,
-        settings.inbox.state_file,
-        settings.board.dir,
-        settings.ledger.reports,
-    )
+    named = [path for each in settings.sections() for path in each.named_data(each.of(settings))]
     linked = [entry for entry in rt.paths.state.iterdir() if entry.is_symlink() and entry.is_dir()]
     elsewhere = [p for p in (*named, *linked) if p and not real_path(p).is_relative_to(state)]
     return Saved(file=target, size=target.stat().st_size, elsewhere=elsewhere)

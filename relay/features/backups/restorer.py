@@ -11,14 +11,12 @@ from pathlib import Path
 import tomlkit
 
 from relay.errors import RelayError, SettingsError, StoreError
-from relay.feature import Slot
 from relay.features.backups import reader
 from relay.features.backups.model import Manifest, is_token, stored_in
-from relay.features.setup.settings_files import Draft
+from relay.features.setup.api import Draft
 from relay.protocol.credentials import MARK
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
-from relay.settings.loading import load
 from relay.settings.paths import Paths
 from relay.settings.sources import Sources, read_env_file, read_settings_text, read_toml
 from relay.settings.tables import get, put
@@ -26,10 +24,6 @@ from relay.store.copies import Superseded, replaced_folder
 from relay.store.database import Database
 from relay.store.files import make_private_folder, real_path, write_atomically
 from relay.store.locks import FileLock
-
-# Called with a restored database before it goes in place, to keep old work from being done twice.
-# It may use nothing of the runtime but the database, and `need(Superseded)`.
-AFTER_RESTORE = Slot[Callable[[Runtime], None]]("after_restore")
 
 
 def restore(
@@ -62,7 +56,7 @@ def restore(
     finally:
         lock.release()
     try:
-        load(rt.environ)
+        rt.load_settings(rt.environ)
     except SettingsError as error:
         warn(str(error))
     return manifest, kept if kept.exists() else None
@@ -94,7 +88,7 @@ def _prepare(staged: Runtime, source: Path) -> None:
             fault = str(error).replace(str(staged.paths.database), "its database")
             raise reader.Unusable(source, fault.removesuffix(" Nothing was changed.")) from None
         with db.transaction():
-            for step in staged.gather(AFTER_RESTORE):
+            for step in staged.gather(lambda feature: feature.after_restore):
                 step(staged)
 
 

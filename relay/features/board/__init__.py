@@ -1,7 +1,16 @@
 """The work board: plain files that agents share, in the format of the memorybox tool."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
 
+if TYPE_CHECKING:
+    from relay.features.board import chat, operations, page, settings
+
 FEATURE = Feature(
-    __name__, commands={"Agents": ("commands:board",)}, operations="operations", chat="chat:CHAT"
+    __name__,
+    settings=lambda: settings.BoardSections,
+    commands={"Agents": ("commands:board",)},
+    operations=lambda: [operations, page],
+    chat=lambda: chat.CHAT,
 )

@@ -8,9 +8,14 @@ from relay.errors import RelayError
 from relay.features.board import workers
 from relay.features.board.folder import Board
 from relay.features.board.items import Item, State
-from relay.features.messages import replies, sender, store
-from relay.features.messages.directory import absence, address, caller
-from relay.features.messages.sender import Draft
+from relay.features.messages.api import (
+    Draft,
+    absence,
+    after_commit,
+    answer_order,
+    enqueue,
+    get_message,
+)
 from relay.operations.context import Context
 from relay.protocol.addresses import Address, parse_address
 from relay.protocol.header import MessageType
@@ -23,7 +28,7 @@ LIFETIME = 7 * DAY
 
 def author_of(context: Context) -> str:
     """Return the address of a caller on this device."""
-    return str(Address(context.rt.settings.require_device(), caller(context).agent))
+    return str(Address(context.rt.settings.require_device(), context.caller().agent))
 
 
 def fields_for(context: Context, to: str, author: str) -> dict[str, str]:
@@ -38,7 +43,7 @@ def wake_ready(context: Context, board: Board, command: str) -> None:
     """Brief the agent of each open item that can now be claimed, once."""
     rt = context.rt
     for item in board.items(State.OPEN):
-        if not is_id(item["order"]) or store.get(rt, item["order"]) or board.blockers(item):
+        if not is_id(item["order"]) or get_message(rt, item["order"]) or board.blockers(item):
             continue
         try:
             _wake(context, item, command)
@@ -56,21 +61,21 @@ def _wake(context: Context, item: Item, command: str) -> None:
         MessageType.COMMAND,
         f"{item['title']}\n\nFinishing the item below also answers this order.\n\n{brief}",
         # Anyone can write an item, so the brief is never the owner's, nor proof of its author.
-        origin=str(address(context)),
+        origin=str(context.address()),
         from_agent=author.agent,
         to_agent=worker.agent,
-        handling=caller(context).handling,
+        handling=context.caller().handling,
         deadline=LIFETIME,
         id=item["order"],
     )
-    sender.enqueue(rt, draft)
-    with sender.after_commit(rt, context.warn):
+    enqueue(rt, draft)
+    with after_commit(rt, context.warn):
         if absent := absence(rt, worker):
             context.warn(absent)
 
 
 def tell_author(context: Context, item: Item, report: str) -> None:
-    if order := store.get(context.rt, item["order"]):
+    if order := get_message(context.rt, item["order"]):
         text = f"{item.id} {item['outcome']}: {item['title']}\n\n{report.strip()}"
         failed = item["outcome"] != "succeeded"
-        replies.answer(context.rt, order, text, failed=failed, by=address(context))
+        answer_order(context.rt, order, text, failed=failed, by=context.address())

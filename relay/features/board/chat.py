@@ -12,4 +12,4 @@ def _board(context: Context, said: Said) -> str:
     return "\n".join(excerpt(line.lstrip("# "), 160) for line in found.text.splitlines())
 
 
-CHAT = ChatPart(commands=[Command("board", "The work board", _board)])
+CHAT: ChatPart = ChatPart(commands=[Command("board", "The work board", _board)])

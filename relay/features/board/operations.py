@@ -16,6 +16,7 @@ from relay.features.board import logbook, runs, sweeper, work, workers
 from relay.features.board.folder import Board, first_link, opened
 from relay.features.board.items import ANYONE, LEAD, Item, artifact_pointer
 from relay.features.board.overview import Overview, survey
+from relay.features.board.settings import BoardSections
 from relay.operations.context import Context, Face
 from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import operation
@@ -29,7 +30,7 @@ _on_the_board = partial(
     operation,
     remote=True,
     command="board",
-    home=lambda settings, request: None if request.dir else settings.board.home,
+    home=lambda settings, request: None if request.dir else BoardSections.of(settings).board.home,
 )
 
 Ask = Callable[..., Steps[Any]]
@@ -382,7 +383,7 @@ def _folder(context: Context, request: BoardRequest) -> Path:
     if chosen is None and (variable := rt.settings.variable("MEMORYBOX")):
         chosen = Path(variable.value)
     if chosen is None:
-        root = rt.settings.board.dir or rt.paths.state / "memorybox"
+        root = BoardSections.of(rt.settings).board.dir or rt.paths.state / "memorybox"
     else:
         root = context.locate(chosen)
     # A model may name only certain folders, and a link would lead out of them.

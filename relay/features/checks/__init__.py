@@ -1,13 +1,20 @@
 """Watching: wrapped commands, checks that expect a ping, and devices that must stay on."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
+
+if TYPE_CHECKING:
+    from relay.features.checks import chat, envelopes, operations, settings, watcher
 
 FEATURE = Feature(
     __name__,
+    settings=lambda: settings.CheckSections,
     commands={"Watching": ("commands:run", "commands:ping", "commands:checks")},
-    operations="operations",
-    envelopes="envelopes:HANDLERS",
-    tasks="watcher:TASKS",
-    chat="chat:CHAT",
-    status="operations:status",
+    operations=lambda: [operations],
+    envelopes=lambda: envelopes.HANDLERS,
+    tasks=lambda: watcher.TASKS,
+    chat=lambda: chat.CHAT,
+    status=lambda: operations.status,
+    page_tables=["checks"],
 )

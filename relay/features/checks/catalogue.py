@@ -3,6 +3,8 @@
 from zoneinfo import ZoneInfo
 
 from relay.features.checks.model import Timetable
+from relay.features.checks.settings import CheckSections
+from relay.features.notifications.api import NotificationSections
 from relay.settings.model import Settings
 
 
@@ -10,8 +12,8 @@ def watchers(settings: Settings) -> dict[str, str | None]:
     """Return the device that watches each check."""
     return {
         check.name: settings.table.find(named).name if named else settings.here
-        for check in settings.checks
-        for named in [check.device or settings.notify.home]
+        for check in CheckSections.of(settings).checks
+        for named in [check.device or NotificationSections.of(settings).notify.home]
     }
 
 
@@ -19,7 +21,7 @@ def watched_here(settings: Settings) -> dict[str, Timetable]:
     watcher, zone = watchers(settings), ZoneInfo(settings.timezone)
     return {
         check.name: Timetable(check.every, check.cron, check.grace, zone)
-        for check in settings.checks
+        for check in CheckSections.of(settings).checks
         if watcher[check.name] == settings.here
     }
 

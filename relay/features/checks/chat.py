@@ -15,4 +15,4 @@ def _checks(context: Context, said: Said) -> str:
     return "\n".join(lines) or "No checks."
 
 
-CHAT = ChatPart(commands=[Command("checks", "Watched jobs and devices", _checks)])
+CHAT: ChatPart = ChatPart(commands=[Command("checks", "Watched jobs and devices", _checks)])

@@ -14,4 +14,7 @@ def _receive_outage(rt: Runtime, envelope: Envelope) -> None:
     store.save_outage(rt.db, outages.Outage.model_validate(envelope.body))
 
 
-HANDLERS = {pings.KIND: Handler(_receive_ping), outages.KIND: Handler(_receive_outage)}
+HANDLERS: dict[str, Handler] = {
+    pings.KIND: Handler(_receive_ping),
+    outages.KIND: Handler(_receive_outage),
+}

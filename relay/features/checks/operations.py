@@ -9,7 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from relay.errors import RelayError
 from relay.features.checks import catalogue, pings, store, wording
 from relay.features.checks.model import Check, Ping, State
-from relay.features.notifications import publication
+from relay.features.notifications.api import create_notification
 from relay.operations.context import Context
 from relay.operations.dispatch import dispatch
 from relay.operations.models import Request, Result
@@ -166,6 +166,6 @@ def report_run(context: Context, request: RunRequest) -> Result:
     if ending.code or not request.only_failure:
         draft = wording.of_run(rt.settings, request.command, request.name, ending)
         # The launcher repeats a call that the daemon died in, under the same id.
-        if warning := publication.create(rt, draft, key=context.id).warning:
+        if warning := create_notification(rt, draft, key=context.id).warning:
             context.warn(warning)
     return Result()

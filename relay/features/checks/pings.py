@@ -3,9 +3,12 @@
 from relay.errors import RelayError, did_you_mean
 from relay.features.checks import catalogue, store, wording
 from relay.features.checks.model import Check, Ping
-from relay.features.notifications import publication
-from relay.features.notifications.channels import Channels
-from relay.features.notifications.routing import Logged
+from relay.features.notifications.api import (
+    Channels,
+    Logged,
+    push_notification,
+    record_notifications,
+)
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime
 from relay.sync import outbox
@@ -32,7 +35,7 @@ def deliver(rt: Runtime, ping: Ping) -> str | None:
         return watcher
     for logged in take(rt, ping):
         if not rt.in_daemon:  # The daemon pushes by itself, and the job need not wait for it.
-            publication.push(rt, logged)
+            push_notification(rt, logged)
     return None
 
 
@@ -47,4 +50,4 @@ def take(rt: Runtime, ping: Ping) -> list[Logged]:
         store.save_check(rt.db, check)
         if news is None:
             return []
-        return publication.record(rt, [wording.of_check(rt.settings, check, timetable, news)])
+        return record_notifications(rt, [wording.of_check(rt.settings, check, timetable, news)])

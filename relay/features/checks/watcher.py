@@ -17,7 +17,7 @@ from relay.errors import RelayError
 from relay.features.checks import catalogue, outages, store, wording
 from relay.features.checks.model import Check, News, Timetable
 from relay.features.checks.outages import Outage
-from relay.features.notifications import publication
+from relay.features.notifications.api import record_notifications
 from relay.protocol.ids import new_id
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
@@ -106,7 +106,7 @@ class Watcher:
             waited = now - max(self._back_at, check.due(times) + times.grace)
             if news and (all_read or waited > PATIENCE):
                 check = judged
-                publication.record(rt, [wording.of_check(rt.settings, check, times, news)])
+                record_notifications(rt, [wording.of_check(rt.settings, check, times, news)])
         if check != store.check(rt.db, check.name):
             store.save_check(rt.db, check)
 
@@ -124,7 +124,7 @@ class Watcher:
     def _tell(self, outage: Outage, news: News) -> None:
         rt = self._rt
         store.save_outage(rt.db, outage)
-        publication.record(rt, [wording.of_device(rt.settings, outage, news)])
+        record_notifications(rt, [wording.of_device(rt.settings, outage, news)])
         for peer in self._others():
             if peer != outage.device and peers.has_been_seen(rt.db, peer):
                 outbox.enqueue(rt.db, Envelope(peer, outages.KIND, new_id(), outage.model_dump()))
@@ -159,4 +159,4 @@ async def run(rt: Runtime) -> None:
         await asyncio.sleep(min(LOOK_SECONDS, rt.settings.mailbox.read_seconds))
 
 
-TASKS = (Task("checks", run),)
+TASKS: tuple[Task, ...] = (Task("checks", run),)

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from relay.features.checks.model import Check, News, Timetable
 from relay.features.checks.outages import Outage
-from relay.features.notifications.model import Change, Draft, mended
+from relay.features.notifications.api import Change, Draft, mended
 from relay.protocol.output import as_displayed, fenced, quoted_ends
 from relay.protocol.text import excerpt
 from relay.protocol.times import LONGEST, MINUTE, moment, parse_duration, span

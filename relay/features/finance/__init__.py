@@ -1,12 +1,26 @@
 """The monthly balance, the ledgers and the settlement."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
+
+if TYPE_CHECKING:
+    from relay.features.finance import (
+        jobs,
+        ledger_operations,
+        operations,
+        page,
+        settings,
+        settlement,
+        topic,
+    )
 
 FEATURE = Feature(
     __name__,
+    settings=lambda: settings.FinanceSections,
     commands={"Money": ("commands:balance", "ledger_commands:ledger", "commands:settle")},
-    operations=("operations", "ledger_operations"),
-    jobs="jobs:jobs",
-    inbox_topics="topic:for_inbox",
-    after_inbox_pass="settlement:settle_late_balance",
+    operations=lambda: [operations, ledger_operations, page],
+    jobs=lambda: jobs.jobs,
+    inbox_topic=lambda: topic.for_inbox,
+    after_inbox_pass=lambda: settlement.settle_late_balance,
 )

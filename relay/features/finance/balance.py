@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field
 
-from relay.features.inbox.letters import Invalid, Payload, read_payload, whole
+from relay.features.finance.settings import SELF, Currency
+from relay.features.inbox.api import Invalid, Payload, read_payload, whole
 from relay.protocol.text import composed, excerpt
 from relay.runtime import Runtime
-from relay.settings.sections.finance import SELF, Currency
 
 DAYS = (1, 10, 20)
 LARGEST_AMOUNT = 10_000_000_000

@@ -10,7 +10,7 @@ from relay.errors import RelayError
 from relay.faces.cli.session import Session, json_option, pass_session
 from relay.features.finance import operations
 from relay.features.finance.money import parse_money, won
-from relay.features.inbox.commands import describe
+from relay.features.inbox.api import describe
 from relay.protocol.text import for_terminal
 
 F = TypeVar("F", bound=Callable[..., None])

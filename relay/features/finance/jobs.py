@@ -10,15 +10,14 @@ from zoneinfo import ZoneInfo
 from relay.errors import RelayError
 from relay.features.finance.money import won
 from relay.features.finance.sender import build_balance, send_balance
+from relay.features.finance.settings import balance_settings, ledger_settings
 from relay.features.finance.settlement import settle
 from relay.features.finance.topic import BUDGET, STOCK
-from relay.features.inbox.contracts import Mode
-from relay.features.inbox.folders import device_of
-from relay.features.jobs.model import Job, Turn
+from relay.features.inbox.api import Mode, device_of
+from relay.features.jobs.api import BALANCE_SEND, SETTLEMENT, Job, Turn
 from relay.protocol.times import DAY, span
 from relay.runtime import Runtime
 from relay.settings.model import Settings
-from relay.settings.sections.jobs import BALANCE_SEND, SETTLEMENT
 
 STALE_SECONDS = 7 * DAY
 # The settlement reads what the balance job has sent, so it must never overtake it.
@@ -28,13 +27,13 @@ _LAST_SCHEDULED = "balance.last_scheduled"
 
 def sends_balance_here(settings: Settings) -> bool:
     """Whether stock lives on this device, and has a source to read."""
-    source = settings.balance.command or settings.balance.file
+    source = balance_settings(settings).command or balance_settings(settings).file
     return bool(source) and not device_of(STOCK, settings)
 
 
 def settles_here(settings: Settings) -> bool:
     """Whether budget lives on this device, with a ledger that may be written on a schedule."""
-    ledger = settings.ledger
+    ledger = ledger_settings(settings)
     # An older job may still write to Whooing at the same minute, so there the user must say so.
     auto = ledger.kind == "local" if ledger.auto is None else ledger.auto
     return "ledger" in settings.model_fields_set and auto and not device_of(BUDGET, settings)
@@ -44,7 +43,7 @@ def scheduled_balance(rt: Runtime, as_of: date, stop: threading.Event | None = N
     """Send a slot's balance, and return the outcome. Running it again books nothing twice."""
     if rt.db.recall(_LAST_SCHEDULED) == str(as_of):
         return f"the balance of {as_of} has been sent already"
-    if file := rt.settings.balance.file:
+    if file := balance_settings(rt.settings).file:
         with suppress(OSError):  # Reading it will name the cause.
             if (age := time.time() - file.stat().st_mtime) >= STALE_SECONDS:
                 raise RelayError(

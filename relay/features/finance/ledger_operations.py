@@ -13,8 +13,9 @@ from relay.features.finance.local_ledger import LOCAL, LocalLedger, no_such_acco
 from relay.features.finance.model import Entry, Month
 from relay.features.finance.money import won
 from relay.features.finance.reconciliation import open_ledger
+from relay.features.finance.settings import ledger_settings
 from relay.features.finance.topic import BUDGET
-from relay.features.inbox.folders import device_of
+from relay.features.inbox.api import device_of
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import operation
@@ -119,7 +120,7 @@ class Balances(Result):
 def show(context: Context, request: ShowRequest) -> Balances:
     """Return each account's balance. Whooing gives its assets, and its liabilities as negatives."""
     rt = context.rt
-    if rt.settings.ledger.kind == LOCAL:
+    if ledger_settings(rt.settings).kind == LOCAL:
         return Balances(accounts=_local(context).balances(request.day or date.max))
     sheet = open_ledger(rt, threading.Event()).sheet(request.day or today(rt))
     owed = {name: sheet.assets.get(name, 0) - debt for name, debt in sheet.liabilities.items()}
@@ -134,7 +135,7 @@ class History(Result):
 def by_month(context: Context, request: Nothing) -> History:
     """Return each month's net worth, the money that moved in, and the gain apart from that."""
     _warn_if_elsewhere(context)
-    return History(months=history.months(context.rt.db, context.rt.settings.ledger.kind))
+    return History(months=history.months(context.rt.db, ledger_settings(context.rt.settings).kind))
 
 
 class ExportRequest(Request):
@@ -154,7 +155,7 @@ def export_entries(context: Context, request: ExportRequest) -> Exported:
 
 
 def _local(context: Context) -> LocalLedger:
-    rules = context.rt.settings.ledger
+    rules = ledger_settings(context.rt.settings)
     if rules.kind != LOCAL:
         raise RelayError("this is for the built-in ledger, and yours is Whooing. Do it there.")
     _warn_if_elsewhere(context)

@@ -19,8 +19,8 @@ from relay.features.finance.model import (
     LedgerError,
     Valuation,
 )
+from relay.features.finance.settings import LedgerSettings
 from relay.protocol.text import excerpt
-from relay.settings.sections.finance import LedgerSettings
 from relay.store.database import Database
 
 OPENING, INCOME, EXPENSES = "기초잔액", "기타수입", "기타지출"

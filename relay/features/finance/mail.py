@@ -5,10 +5,10 @@ from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 
 from relay.errors import RelayError
+from relay.features.finance.settings import SmtpSettings
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.settings.network import tls_context
-from relay.settings.sections.finance import SmtpSettings
 
 ANSWER_SECONDS = 30.0
 _IMPLICIT_TLS_PORT = 465

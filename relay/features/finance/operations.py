@@ -14,15 +14,13 @@ from relay.features.finance.model import Reconciled
 from relay.features.finance.publication import report_path
 from relay.features.finance.report import title_of
 from relay.features.finance.sender import build_balance, last_balance_day, send_balance
+from relay.features.finance.settings import Rates, ledger_settings
 from relay.features.finance.topic import BUDGET
-from relay.features.inbox.contracts import Mode
-from relay.features.inbox.folders import device_of
-from relay.features.inbox.operations import FileOutcome, outcomes_of, report_sent
+from relay.features.inbox.api import FileOutcome, Mode, device_of, outcomes_of, report_sent
 from relay.operations.context import Context
 from relay.operations.models import LocalOnly, Nothing, Request, Result
 from relay.operations.registry import operation
 from relay.protocol.encoding import decode_saved
-from relay.settings.sections.finance import Rates
 
 
 class BalanceRequest(Request):
@@ -99,7 +97,7 @@ class Chart(Result):
 @operation("finance.chart", read_only=True, page=True)
 def history_chart(context: Context, request: Nothing) -> Chart:
     """Draw net worth and gains by month, as a PNG."""
-    picture = chart.draw(history.months(context.rt.db, context.rt.settings.ledger.kind))
+    picture = chart.draw(history.months(context.rt.db, ledger_settings(context.rt.settings).kind))
     return Chart(png=_in_base64(picture))
 
 
@@ -121,7 +119,7 @@ def reports(context: Context, request: Nothing) -> Reports:
     settings = context.rt.settings
     listed = [
         ListedReport(as_of=day, title=title_of(day), net_worth=sheet.net_worth)
-        for day, sheet in store.snapshots(context.rt.db, settings.ledger.kind).items()
+        for day, sheet in store.snapshots(context.rt.db, ledger_settings(settings).kind).items()
     ]
     return Reports(reports=listed[::-1], device=device_of(BUDGET, settings))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from relay.errors import RelayError, SettingsError
 from relay.features.finance.report import Statement
+from relay.features.finance.settings import FinanceSections, ledger_settings
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.store.files import disk_error, make_private_folder, write_atomically
@@ -20,7 +21,7 @@ _CHART = outbox.Kind("chart", outbox.Priority.PUSH)
 
 def report_path(settings: Settings, day: date) -> Path:
     """Return where a day's report is saved. Its chart is beside it, as a .png."""
-    return (settings.ledger.reports or settings.paths.state / "reports") / f"{day}.md"
+    return (ledger_settings(settings).reports or settings.paths.state / "reports") / f"{day}.md"
 
 
 class Publication:
@@ -53,13 +54,11 @@ class Publication:
 
     def mail(self) -> None:
         settings = self._rt.settings
-        if settings.smtp and not self._has_gone(_MAILED):
+        if (smtp := FinanceSections.of(settings).smtp) and not self._has_gone(_MAILED):
             from relay.features.finance.mail import mail_report
 
             try:
-                mail_report(
-                    settings, settings.smtp, self._statement.title, self._markdown, self._chart
-                )
+                mail_report(settings, smtp, self._statement.title, self._markdown, self._chart)
             except RelayError as error:
                 raise RelayError(f"the report is saved as {self.path}, but {error}") from None
             self._rt.db.remember(_MAILED, self._key)

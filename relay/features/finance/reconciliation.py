@@ -23,17 +23,17 @@ from relay.features.finance.model import (
     Valuation,
 )
 from relay.features.finance.money import signed, won
+from relay.features.finance.settings import LedgerSettings, ledger_settings
 from relay.features.finance.store import Posting
 from relay.protocol.times import span
 from relay.runtime import Runtime
-from relay.settings.sections.finance import LedgerSettings
 from relay.system.logs import log
 
 
 def open_ledger(rt: Runtime, stop: threading.Event) -> Ledger:
     """Return the ledger that the settings name."""
-    if rt.settings.ledger.kind == LOCAL:
-        return LocalLedger(rt.db, rt.settings.ledger)
+    if ledger_settings(rt.settings).kind == LOCAL:
+        return LocalLedger(rt.db, ledger_settings(rt.settings))
     from relay.features.finance.whooing_ledger import WhooingLedger
 
     return WhooingLedger(rt.settings, stop)
@@ -50,7 +50,7 @@ class Reconciler:
     """Applies balances in order. Hold budget's inbox lock. A dry run only keeps count."""
 
     def __init__(self, rt: Runtime, *, dry_run: bool, stop: threading.Event) -> None:
-        self._rt, self._db, self._rules = rt, rt.db, rt.settings.ledger
+        self._rt, self._db, self._rules = rt, rt.db, ledger_settings(rt.settings)
         self._dry_run, self._stop = dry_run, stop
         self.results: dict[tuple[date, str], Reconciled] = {}
         # The entries that a dry run would have made, summed by day and asset.

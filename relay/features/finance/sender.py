@@ -12,13 +12,11 @@ from relay.features.finance.balance import DAYS, SELF_ONLY
 from relay.features.finance.broker.accounts import Account, accounts_of
 from relay.features.finance.broker.files import newest_date, rows_in
 from relay.features.finance.broker.rows import Reading, Row
+from relay.features.finance.settings import SELF, balance_settings, ledger_settings
 from relay.features.finance.topic import BUDGET, STOCK, BalanceTopic
-from relay.features.inbox.catalogue import all_topics
-from relay.features.inbox.delivery import deliver, wrap
-from relay.features.inbox.letters import LARGEST, Letter
+from relay.features.inbox.api import LARGEST, Letter, all_topics, deliver, wrap
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-from relay.settings.sections.finance import SELF
 from relay.system.programs import run_program
 
 _LAST_ACCOUNTS = "balance.last_accounts"
@@ -42,10 +40,10 @@ def build_balance(
     stop: threading.Event | None = None,
 ) -> Letter:
     """Read the accounts, and return a checked version 2 envelope."""
-    given = rt.settings.balance
+    given = balance_settings(rt.settings)
     prefixes = given.label_prefixes
     reading = Reading(given.columns, {**given.rates, **(rates or {})}, warn)
-    known = {*rt.settings.ledger.owners, *prefixes.values()}
+    known = {*ledger_settings(rt.settings).owners, *prefixes.values()}
     accounts = accounts_of(_read(rt, as_of, file, reading, stop), prefixes, known, reading)
     _check_distinct(accounts)
     if not force:
@@ -89,7 +87,7 @@ def send_balance(rt: Runtime, envelope: Letter) -> str | None:
 def _read(
     rt: Runtime, as_of: date, file: Path | None, reading: Reading, stop: threading.Event | None
 ) -> list[Row]:
-    given = rt.settings.balance
+    given = balance_settings(rt.settings)
     if file := file or given.file:
         what = str(file)
         try:

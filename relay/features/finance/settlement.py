@@ -12,12 +12,20 @@ from relay.features.finance.model import FAILURES, BalanceSheet
 from relay.features.finance.publication import Publication
 from relay.features.finance.reconciliation import Reconciler
 from relay.features.finance.report import Comparison, OwnerBalance, Statement
+from relay.features.finance.settings import ledger_settings
 from relay.features.finance.topic import BUDGET, KEPT_DAYS, BalanceTopic
-from relay.features.inbox.catalogue import Catalogue
-from relay.features.inbox.contracts import Mode
-from relay.features.inbox.folders import Inbox, device_of, holding, is_watched
-from relay.features.inbox.processor import Processed, Progress, process
-from relay.features.inbox.retention import expired
+from relay.features.inbox.api import (
+    Catalogue,
+    Inbox,
+    Mode,
+    Processed,
+    Progress,
+    device_of,
+    expired,
+    holding,
+    is_watched,
+    process,
+)
 from relay.runtime import Runtime
 from relay.system.logs import log
 from relay.system.programs import Stopped
@@ -64,13 +72,13 @@ def settle_late_balance(rt: Runtime, mode: Mode) -> None:
         return
     # Wait for a settlement that is under way: only at its end does it record a missing balance.
     with holding(rt.settings, _LOCK, mode.stop):
-        if (day := store.waiting_settlement(rt.db, rt.settings.ledger.kind)) is None:
+        if (day := store.waiting_settlement(rt.db, ledger_settings(rt.settings).kind)) is None:
             return
         run = _Run(rt, day, mode)
         try:
             # Next month's balance must wait for its own settlement.
             processed = run.process_inbox(run.as_of, None)
-            if store.has_unreported(rt.db, rt.settings.ledger.kind, day):
+            if store.has_unreported(rt.db, ledger_settings(rt.settings).kind, day):
                 run.publish(run.statement(processed), send=True, once=True)
         except RelayError as error:
             if not isinstance(error, Stopped):
@@ -84,7 +92,7 @@ class _Run:
         self._rt, self._db, self._mode, self.as_of = rt, rt.db, mode, as_of
         self._inbox = Inbox(rt.settings, BUDGET)
         self._reconciler = Reconciler(rt, dry_run=mode.dry_run, stop=mode.stop)
-        self._month, self._kind = as_of.replace(day=1), rt.settings.ledger.kind
+        self._month, self._kind = as_of.replace(day=1), ledger_settings(rt.settings).kind
 
     def clear_processed(self) -> None:
         with holding(self._rt.settings, self._inbox.lock_name, self._mode.stop):
@@ -159,7 +167,9 @@ class _Run:
             for (day, owner), result in results.items()
             if day <= self.as_of
         ]
-        places = {owner: place for place, owner in enumerate(self._rt.settings.ledger.owners)}
+        places = {
+            owner: place for place, owner in enumerate(ledger_settings(self._rt.settings).owners)
+        }
         return sorted(balances, key=lambda one: (one.as_of, places.get(one.owner, len(places))))
 
     def _gain(self, after: date, until: date, asset: str | None) -> int:

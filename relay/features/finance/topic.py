@@ -8,9 +8,8 @@ from relay.features.finance.balance import SELF_ONLY, Balance, check_balance, to
 from relay.features.finance.model import FAILURES, LedgerError
 from relay.features.finance.money import signed, won
 from relay.features.finance.reconciliation import Reconciler
-from relay.features.inbox.contracts import Contract, Mode, Postponed, Verdict
-from relay.features.inbox.folders import device_of
-from relay.features.inbox.letters import Letter
+from relay.features.finance.settings import ledger_settings
+from relay.features.inbox.api import Contract, Letter, Mode, Postponed, Verdict, device_of
 from relay.runtime import Runtime
 
 STOCK, BUDGET = "stock", "budget"
@@ -36,8 +35,10 @@ class BalanceTopic(Contract):
     def check_payload(self, payload: dict[str, Any], version: int) -> None:
         settings = self._rt.settings
         # A device that only sends need not know the owners. The one that books checks them.
-        knows = "owners" in settings.ledger.model_fields_set or not device_of(BUDGET, settings)
-        owners = settings.ledger.owners if knows else None
+        knows = "owners" in ledger_settings(settings).model_fields_set or not device_of(
+            BUDGET, settings
+        )
+        owners = ledger_settings(settings).owners if knows else None
         check_balance(payload, version, on=today(self._rt), owners=owners)
 
     def schema(self, version: int) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from urllib.parse import urlencode, urlsplit
 from relay import __version__
 from relay.errors import SettingsError
 from relay.features.finance.model import Cause, LedgerError, OutcomeUnknown
+from relay.features.finance.settings import ledger_settings
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.system.connections import Connections
@@ -73,7 +74,8 @@ class WhooingApi:
             raise OutcomeUnknown(f"Whooing's webhook did not say done (HTTP {status}: {said}).")
 
     def call(self, resource: str, form: Fields | None) -> Any:
-        url, ledger = f"{self._settings.ledger.url}/{resource}", self._settings.ledger
+        ledger = ledger_settings(self._settings)
+        url = f"{ledger.url}/{resource}"
         for tries_left in reversed(range(_TRIES)):
             code, reply = _read(*self._request(url, form, {"X-API-KEY": self._key.value}))
             if code != _RATE_LIMITED or not tries_left or self._stop.wait(ledger.rate_wait):

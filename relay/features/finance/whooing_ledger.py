@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from relay.features.finance.model import BalanceSheet, LedgerError, Valuation
+from relay.features.finance.settings import ledger_settings
 from relay.features.finance.whooing_api import WhooingApi
 from relay.protocol.text import composed, excerpt
 from relay.settings.model import Settings
@@ -96,7 +97,7 @@ class WhooingLedger:
 
     def __init__(self, settings: Settings, stop: threading.Event) -> None:
         self._api = WhooingApi(settings, stop)
-        self._wanted = settings.ledger.section
+        self._wanted = ledger_settings(settings).section
 
     def balance(self, asset: str, day: date) -> int | None:
         found = self._find(asset, day, "assets")

@@ -1,10 +1,8 @@
 """The topics of this device: the built-in ones, and the users' own."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from relay.errors import RelayError, did_you_mean
-from relay.feature import Slot
 from relay.features.inbox.contracts import Contract, Postponed
 from relay.features.inbox.custom_topics import TEMPLATE, CustomContract
 from relay.features.inbox.letters import Invalid, Letter, plain_name
@@ -14,13 +12,12 @@ from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.store.files import make_private_folder, write_atomically
 
-# Makes a feature's topic for one pass. The flag says that the daemon's watch is making that pass.
-INBOX_TOPICS = Slot[Callable[[Runtime, bool], Contract]]("inbox_topics")
-
 
 def all_topics(rt: Runtime, *, watching: bool = False) -> "Catalogue":
     """Return every topic of this device."""
-    return Catalogue(rt, *(make(rt, watching) for make in rt.gather(INBOX_TOPICS)))
+    return Catalogue(
+        rt, *(make(rt, watching) for make in rt.gather(lambda feature: feature.inbox_topic))
+    )
 
 
 def topics_folder(settings: Settings) -> Path:

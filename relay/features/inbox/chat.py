@@ -22,4 +22,4 @@ def _inbox(context: Context, said: Said) -> str:
     return "\n\n".join(blocks) or "No agent has an inbox on this device."
 
 
-CHAT = ChatPart(commands=[Command("inbox", "The agents' inboxes", _inbox)])
+CHAT: ChatPart = ChatPart(commands=[Command("inbox", "The agents' inboxes", _inbox)])

@@ -80,4 +80,4 @@ def _receive(rt: Runtime, carried: Envelope) -> None:
     _store(rt, letter)
 
 
-HANDLERS = {KIND: Handler(_receive)}
+HANDLERS: dict[str, Handler] = {KIND: Handler(_receive)}

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from relay.errors import RelayError, did_you_mean
+from relay.features.agents.api import AgentSections
 from relay.features.inbox.letters import (
     LARGEST,
     Invalid,
@@ -20,6 +21,7 @@ from relay.features.inbox.letters import (
     plain_name,
     same_agent,
 )
+from relay.features.inbox.settings import inbox_settings
 from relay.protocol.text import composed
 from relay.settings.model import Settings
 from relay.store.files import disk_error, make_private_folder, write_atomically
@@ -36,17 +38,18 @@ _LONGEST_STEM = 200  # bytes, which leaves room for a counter and a note's endin
 
 def root_of(settings: Settings) -> Path:
     """Return the folder that holds one folder for each agent."""
-    return settings.inbox.root or settings.paths.state / "agents"
+    return inbox_settings(settings).root or settings.paths.state / "agents"
 
 
 def is_watched(settings: Settings) -> bool:
     """Whether the daemon may move files. Other programs may be at work under the user's root."""
-    return settings.inbox.root is None if settings.inbox.watch is None else settings.inbox.watch
+    given = inbox_settings(settings)
+    return given.root is None if given.watch is None else given.watch
 
 
 def device_of(agent: str, settings: Settings) -> str | None:
     """Return the other device where an agent lives, or None if it lives here."""
-    for name, given in settings.agents.items():
+    for name, given in AgentSections.of(settings).agents.items():
         if same_agent(name, agent):
             device = settings.device_named(given.device, "agents", name)
             return None if device == settings.require_device() else device
@@ -56,7 +59,7 @@ def device_of(agent: str, settings: Settings) -> str | None:
 def known_spelling(agent: str, settings: Settings) -> str:
     """Return an agent's name in the letter case of its folder, or else of the settings."""
     folders = sorted(composed(path.name) for path in root_of(settings).glob("*/"))
-    known = (*folders, *map(composed, settings.agents), *BUILT_IN_AGENTS)
+    known = (*folders, *map(composed, AgentSections.of(settings).agents), *BUILT_IN_AGENTS)
     # On Linux, an earlier version may have made a folder for each spelling.
     return agent if agent in folders else next((n for n in known if same_agent(n, agent)), agent)
 
@@ -150,7 +153,11 @@ class Inbox:
     def known(cls, settings: Settings, agent: str) -> "Inbox":
         """Refuse an unknown agent, so that a misspelt name does not look like an empty inbox."""
         inbox = cls(settings, agent)
-        known = {*BUILT_IN_AGENTS, *map(composed, settings.agents), *agents_with_inboxes(settings)}
+        known = {
+            *BUILT_IN_AGENTS,
+            *map(composed, AgentSections.of(settings).agents),
+            *agents_with_inboxes(settings),
+        }
         if inbox.agent not in known:
             raise RelayError(
                 f"{inbox.agent} has no inbox under {root_of(settings)}."

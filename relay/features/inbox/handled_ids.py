@@ -5,6 +5,7 @@ from typing import Any
 
 from relay.errors import RelayError, StoreError
 from relay.features.inbox.folders import holding
+from relay.features.inbox.settings import inbox_settings
 from relay.protocol.encoding import decode_saved
 from relay.settings.model import Settings
 from relay.store.files import disk_error, make_private_folder, real_path, write_atomically
@@ -17,7 +18,7 @@ class HandledIds:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        path = settings.inbox.state_file or settings.paths.state / "inbox_state.json"
+        path = inbox_settings(settings).state_file or settings.paths.state / "inbox_state.json"
         self._path = real_path(path)
         self._ids = set(self._read()["processed"])
 

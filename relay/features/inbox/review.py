@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints
 from relay.features.inbox.contracts import Contract, Priority
 from relay.features.inbox.folders import root_of
 from relay.features.inbox.letters import Invalid, Payload, read_payload
+from relay.features.inbox.settings import inbox_settings
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.store.files import real_path
@@ -51,7 +52,7 @@ class ReviewContract(Contract):
 
     def __init__(self, settings: Settings) -> None:
         self._home = settings.paths.home
-        self._workspace = real_path(settings.inbox.workspace or root_of(settings).parent)
+        self._workspace = real_path(inbox_settings(settings).workspace or root_of(settings).parent)
 
     def check_payload(self, payload: dict[str, Any], version: int) -> None:
         for path in read_payload(Review, payload).changed_paths:

@@ -2,13 +2,11 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from relay.errors import RelayError
-from relay.feature import Slot
 from relay.features.inbox.catalogue import all_topics, topics_folder
 from relay.features.inbox.contracts import Mode
 from relay.features.inbox.folders import Inbox, agents_with_inboxes, is_watched, root_of
@@ -23,9 +21,6 @@ from relay.tasks import Task
 PART = "inbox"
 # A pass runs this often even if no file changes, since a ledger may have come back online.
 LOOK_AGAIN_SECONDS = 600.0
-
-# Called after each pass of the watch over all inboxes.
-AFTER_PASS = Slot[Callable[[Runtime, Mode], None]]("after_inbox_pass")
 
 
 async def watch(rt: Runtime) -> None:
@@ -105,7 +100,7 @@ def _sweep(rt: Runtime, stop: threading.Event) -> float:
             return LOOK_AGAIN_SECONDS
         try:
             if agent is None:
-                for afterwards in rt.gather(AFTER_PASS):
+                for afterwards in rt.gather(lambda feature: feature.after_inbox_pass):
                     afterwards(rt, mode)
             else:
                 results += process(rt, catalogue, Inbox(settings, agent), mode)
@@ -122,4 +117,4 @@ def _sweep(rt: Runtime, stop: threading.Event) -> float:
     return SETTLE_SECONDS if unsettled else LOOK_AGAIN_SECONDS
 
 
-TASKS = (Task("inbox", watch),)
+TASKS: tuple[Task, ...] = (Task("inbox", watch),)

@@ -5,10 +5,10 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from relay.features.jobs.cleanup import clean_up
-from relay.features.jobs.model import JOBS, Failed, Job, Turn
-from relay.features.messages import sender
+from relay.features.jobs.model import Failed, Job, Turn
+from relay.features.jobs.settings import GC, JobSections, JobSettings, SendSettings
+from relay.features.messages.api import Draft, send_draft
 from relay.runtime import Runtime
-from relay.settings.sections.jobs import GC, JobSettings, SendSettings
 from relay.system.programs import end_orphan, run_program
 
 
@@ -19,10 +19,10 @@ def jobs_here(rt: Runtime) -> dict[str, Job]:
 
 def _jobs(rt: Runtime) -> Iterator[Job]:
     settings, zone = rt.settings, ZoneInfo(rt.settings.timezone)
-    for of_feature in rt.gather(JOBS):
+    for of_feature in rt.gather(lambda feature: feature.jobs):
         yield from of_feature(rt.settings)
     yield Job(GC, "40 3 * * *", zone, clean_up, retries=True, latest_only=True)
-    for own in settings.jobs:
+    for own in JobSections.of(settings).jobs:
         yield Job(
             own.name,
             own.cron,
@@ -57,7 +57,7 @@ def _run_command(job: JobSettings, turn: Turn) -> str:
 
 def _send(send: SendSettings, turn: Turn) -> str:
     table = turn.rt.settings.table
-    draft = sender.Draft(
+    draft = Draft(
         table.find(send.sender).name,
         table.find(send.to).name,
         send.type,
@@ -66,4 +66,4 @@ def _send(send: SendSettings, turn: Turn) -> str:
         silent=send.silent,
         key=turn.key,
     )
-    return f"queued {sender.send(turn.rt, draft).id}"
+    return f"queued {send_draft(turn.rt, draft).id}"

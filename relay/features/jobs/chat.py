@@ -19,4 +19,4 @@ def _jobs(context: Context, said: Said) -> str:
     return "\n\n".join([f"Jobs, in {context.rt.settings.timezone} time:", *blocks])
 
 
-CHAT = ChatPart(commands=[Command("jobs", "Scheduled jobs", _jobs)])
+CHAT: ChatPart = ChatPart(commands=[Command("jobs", "Scheduled jobs", _jobs)])

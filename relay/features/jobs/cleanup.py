@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime
+from itertools import chain
 
 from relay.errors import RelayError
 from relay.features.jobs.model import Turn
@@ -11,7 +12,6 @@ from relay.store import copies
 from relay.store.failures import explained
 from relay.store.locks import prune_locks
 from relay.system.logs import log
-from relay.tasks import PRUNE
 
 DAILY_COPIES = 3
 UPGRADE_COPY_DAYS = 30
@@ -20,7 +20,8 @@ UPGRADE_COPY_DAYS = 30
 def clean_up(turn: Turn) -> str:
     """No step's failure stops the rest, since a later one may be what frees the disk."""
     problems = []
-    for step in (*turn.rt.gather(PRUNE), _prune_files, _copy_database):
+    pruning = chain(*turn.rt.gather(lambda feature: feature.prune))
+    for step in (*pruning, _prune_files, _copy_database):
         try:
             step(turn.rt)
         except (RelayError, OSError) as error:

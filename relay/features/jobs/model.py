@@ -1,16 +1,14 @@
 """What a job is."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from relay.errors import RelayError
-from relay.feature import Slot
 from relay.protocol.cron import slots_after
 from relay.runtime import Runtime
-from relay.settings.model import Settings
 
 
 class Failed(RelayError):
@@ -72,7 +70,3 @@ def wall_clock() -> float:
 def source_of(name: str) -> str:
     """Return the source of a job's notifications and alerts."""
     return f"cron:{name}"
-
-
-# The jobs that a feature has under some settings.
-JOBS = Slot[Callable[[Settings], Iterable[Job]]]("jobs")

@@ -8,12 +8,12 @@ from relay.errors import RelayError, did_you_mean
 from relay.features.jobs import execution, store
 from relay.features.jobs.catalogue import jobs_here
 from relay.features.jobs.model import Job, wall_clock
+from relay.features.jobs.settings import BUILT_IN_JOBS
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import operation
 from relay.protocol.text import composed
 from relay.runtime import Runtime
-from relay.settings.sections.jobs import BUILT_IN_JOBS
 
 
 class RunRequest(Request):

@@ -102,4 +102,4 @@ def _attend(rt: Runtime, job: Job, due: Run, stop: threading.Event) -> None:
         stop.wait(CHECK_SECONDS)  # A full disk must not become a busy loop.
 
 
-TASKS = (Task("jobs", run),)
+TASKS: tuple[Task, ...] = (Task("jobs", run),)

@@ -1,6 +1,17 @@
 """Messages: sending, receiving and tracking them to their results."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
+
+if TYPE_CHECKING:
+    from relay.features.messages import page, tasks
+    from relay.features.messages.chat import commands as chat_commands
+    from relay.features.messages.holding import restoration
+    from relay.features.messages.operations import control, history, receive, send
+    from relay.features.messages.orders import edits, expiry
+    from relay.features.messages.receiving import arrivals, channel
+    from relay.features.messages.sending import guards
 
 FEATURE = Feature(
     __name__,
@@ -19,19 +30,15 @@ FEATURE = Feature(
         ),
         "Agents": ("commands.control:pause", "commands.control:resume"),
     },
-    operations=(
-        "operations.send",
-        "operations.receive",
-        "operations.history",
-        "operations.control",
-    ),
-    envelopes=("arrivals:HANDLERS", "edits:HANDLERS"),
-    tasks="tasks:TASKS",
-    late_tasks="deadlines:TASKS",
-    on_settings="guards:publish_routes",
-    before_stop="tasks:finish_sends",
-    after_restore="restoration:hold_back",
-    prune="expiry:prune",
-    chat="chat.commands:CHAT",
-    channel="channel:CHANNEL",
+    operations=lambda: [send, receive, history, control, page],
+    envelopes=lambda: {**arrivals.HANDLERS, **edits.HANDLERS},
+    tasks=lambda: tasks.TASKS,
+    late_tasks=lambda: tasks.LATE_TASKS,
+    on_settings=lambda: guards.publish_routes,
+    before_stop=lambda: tasks.finish_sends,
+    after_restore=lambda: restoration.hold_back,
+    prune=lambda: [expiry.prune],
+    chat=lambda: chat_commands.CHAT,
+    channel=lambda: channel.CHANNEL,
+    page_tables=["messages"],
 )

@@ -7,7 +7,7 @@ from pydantic import Field
 from relay.features.messages import store
 from relay.features.messages.attachments import paths_of
 from relay.features.messages.model import Message
-from relay.features.messages.obstacles import why_stuck
+from relay.features.messages.orders.obstacles import why_stuck
 from relay.operations.models import Request, Result
 from relay.protocol.lines import with_agent
 from relay.protocol.states import State

@@ -1,15 +1,32 @@
 """The notification log, its topics and its channels."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
+
+if TYPE_CHECKING:
+    from relay.features.notifications import (
+        alerts,
+        chat,
+        mutes,
+        operations,
+        page,
+        routing,
+        settings,
+        store,
+        tasks,
+    )
 
 FEATURE = Feature(
     __name__,
+    settings=lambda: settings.NotificationSections,
     commands={"Agents": ("commands:notify",)},
-    operations="operations",
-    chat="chat:CHAT",
-    envelopes=("routing:HANDLERS", "mutes:HANDLERS"),
-    tasks=("tasks:TASKS", "mutes:TASKS"),
-    status="mutes:status",
-    prune="store:prune",
-    alerts="alerts:raise_alert",
+    operations=lambda: [operations, page],
+    chat=lambda: chat.CHAT,
+    envelopes=lambda: {**routing.HANDLERS, **mutes.HANDLERS},
+    tasks=lambda: [*tasks.TASKS, *mutes.TASKS],
+    status=lambda: mutes.status,
+    prune=lambda: [store.prune],
+    alert=lambda: alerts.raise_alert,
+    page_tables=["mutes", "subscriptions"],
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from relay.errors import RelayError
+from relay.features.notifications.settings import NotificationSections
 from relay.settings import routing
 from relay.settings.model import Settings
 from relay.settings.routing import Route
@@ -70,9 +71,9 @@ class Channels:
     def home(self) -> str | None:
         """The other device that keeps the topics, if there is one."""
         settings = self._settings
-        if not settings.notify.home:
+        if not (named := NotificationSections.of(settings).notify.home):
             return None
-        home = settings.device_named(settings.notify.home, "notify", "home")
+        home = settings.device_named(named, "notify", "home")
         return None if home == settings.here else home
 
     def find(self, key: str) -> Channel:

@@ -37,7 +37,7 @@ def _set_mute(context: Context, name: str, seconds: float) -> str:
     return f"Muted {excerpt(name)} for {span(seconds)}. /unmute ends that."
 
 
-CHAT = ChatPart(
+CHAT: ChatPart = ChatPart(
     commands=[
         Command("mute", "Hold a topic's or a source's pushes", _mute, acts=True),
         Command("unmute", "End a mute", _unmute, acts=True),

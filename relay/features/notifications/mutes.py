@@ -62,5 +62,5 @@ def _receive(rt: Runtime, envelope: Envelope) -> None:
     store.save_mute(rt.db, Mute.model_validate(envelope.body), is_newest=False)
 
 
-HANDLERS = {KIND: Handler(_receive)}
-TASKS = (Task("mutes", _follow_peers),)
+HANDLERS: dict[str, Handler] = {KIND: Handler(_receive)}
+TASKS: tuple[Task, ...] = (Task("mutes", _follow_peers),)

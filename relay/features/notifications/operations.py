@@ -25,6 +25,7 @@ from relay.features.notifications.model import (
 from relay.features.notifications.publication import Created
 from relay.features.notifications.routing import Logged
 from relay.features.notifications.search import fold
+from relay.features.notifications.settings import NotificationSections
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.operations.models import Nothing, Request, Result
@@ -41,7 +42,10 @@ _HOME_TOPICS = "notifications.home_topics"
 # Creating and ingesting run where they are asked, so they never need the home to be awake.
 _here = partial(operation, remote=True, command="notify")
 _at_home = partial(
-    operation, remote=True, command="notify", home=lambda settings, _: settings.notify.home
+    operation,
+    remote=True,
+    command="notify",
+    home=lambda settings, _: NotificationSections.of(settings).notify.home,
 )
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]

@@ -142,4 +142,4 @@ def _receive(rt: Runtime, envelope: Envelope) -> None:
             logs.log.warning("notification.misrouted", id=new.id, problem=warning)
 
 
-HANDLERS = {KIND: Handler(_receive)}
+HANDLERS: dict[str, Handler] = {KIND: Handler(_receive)}

@@ -40,4 +40,4 @@ async def _count(rt: Runtime) -> None:
             await asyncio.sleep(COUNT_SECONDS)
 
 
-TASKS = (Task("notifications", _index), Task("repeats", _count))
+TASKS: tuple[Task, ...] = (Task("notifications", _index), Task("repeats", _count))

@@ -1,10 +1,15 @@
 """The live page, which shows and steers all the work."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
+
+if TYPE_CHECKING:
+    from relay.features.page import operations, routes
 
 FEATURE = Feature(
     __name__,
     commands={"Agents": ("commands:web",)},
-    operations=("operations", "views.work", "views.log", "views.documents"),
-    routes="routes:routes",
+    operations=lambda: [operations],
+    routes=lambda: routes.routes,
 )

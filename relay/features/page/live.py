@@ -4,17 +4,12 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
 
 from aiohttp import web
 
 from relay.errors import RelayError
 from relay.faces.web.bodies import read_query
-from relay.features.notifications import operations as notify
-from relay.features.notifications import store
-from relay.features.page.views.log import listing
-from relay.operations.dispatch import parse
+from relay.features.notifications.api import log_filter, log_news
 from relay.runtime import Runtime
 from relay.system import runner
 
@@ -23,10 +18,6 @@ from relay.system import runner
 HEARTBEAT_SECONDS = 10.0
 # A storm reaches the page in a few batches a second.
 GATHER_SECONDS = 0.3
-_TABLES = (
-    *("messages", "questions", "agents", "rosters", "runs", "peers"),
-    *("checks", "job_runs", "mutes", "subscriptions"),
-)
 
 Feed = Callable[[web.WebSocketResponse], Awaitable[None]]
 
@@ -35,7 +26,9 @@ async def changes(rt: Runtime, request: web.Request) -> web.WebSocketResponse:
     """Send an empty object whenever the page should load its view again."""
 
     async def feed(socket: web.WebSocketResponse) -> None:
-        with rt.db.signal(*_TABLES) as changed:
+        with rt.db.signal(
+            *(table for each in rt.features for table in each.page_tables)
+        ) as changed:
             while True:
                 await socket.send_json({})
                 await asyncio.sleep(GATHER_SECONDS)
@@ -50,13 +43,13 @@ async def notifications(rt: Runtime, request: web.Request) -> web.WebSocketRespo
     given = query.pop("cursor", None)
     if given is not None and not re.fullmatch("[0-9]{1,18}", given):
         raise RelayError("cursor: give the one from the last message.", field="cursor")
-    wanted = notify.log_filter(rt, parse(notify.notification_recent.request, query))
+    wanted = log_filter(rt, query)
 
     async def feed(socket: web.WebSocketResponse) -> None:
         cursor, is_due = int(given) if given else None, True
         with rt.db.signal("notifications") as changed:
             while True:
-                update = await runner.READS.run(_update, rt, wanted, cursor)
+                update = await runner.READS.run(log_news, rt, wanted, cursor)
                 if is_due or update["notifications"]:
                     await socket.send_json(update)
                 cursor = update["cursor"]
@@ -86,13 +79,3 @@ async def _serve(request: web.Request, feed: Feed) -> web.WebSocketResponse:
 async def _drain(socket: web.WebSocketResponse) -> None:
     async for _ in socket:  # Reading is what notices a pong, or the end.
         pass
-
-
-def _update(rt: Runtime, wanted: store.Filter, cursor: int | None) -> dict[str, Any]:
-    """With `reset`, these do not join up with what the client has, and replace it."""
-    last = store.last_position(rt.db)
-    wanted = replace(wanted, before=last + 1)
-    is_known = cursor is not None and cursor <= last  # Else this is another database.
-    news = listing(rt, replace(wanted, after=cursor or 0)) if is_known else None
-    page = listing(rt, wanted) if news is None or news.more else news
-    return page.model_dump(mode="json") | {"cursor": last, "reset": page is not news}

@@ -9,8 +9,7 @@ from aiohttp import web
 from relay.faces.web.access import Access
 from relay.faces.web.bodies import Rejected, read_object, reply
 from relay.faces.web.routing import Handler, Route
-from relay.features.messages import attachments
-from relay.features.messages import store as messages
+from relay.features.messages.api import find_message, paths_of
 from relay.features.page import live
 from relay.features.page.sign_in import Door, is_owner
 from relay.operations.context import Context, Face
@@ -76,7 +75,7 @@ async def _download(rt: Runtime, request: web.Request) -> web.Response:
     name = request.match_info["name"]
 
     def read() -> bytes:
-        paths = attachments.paths_of(rt, messages.find(rt, request.match_info["message"]))
+        paths = paths_of(rt, find_message(rt, request.match_info["message"]))
         for path in (path for path in paths if path.name == name and path.is_file()):
             return path.read_bytes()
         raise Rejected(404, "that file is not on this device. Open the page of one that has it.")

@@ -3,6 +3,11 @@
 An unattended producer cannot correct itself, so whatever comes with the token is mended and kept.
 """
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
 
-FEATURE = Feature(__name__, routes="routes:routes", prune="store:prune")
+if TYPE_CHECKING:
+    from relay.features.producers import routes, store
+
+FEATURE = Feature(__name__, routes=lambda: routes.routes, prune=lambda: [store.prune])

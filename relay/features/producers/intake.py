@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from relay.features.notifications import publication
-from relay.features.notifications.model import Change, Draft, mended
+from relay.features.notifications.api import Change, Draft, mended, record_notifications
 from relay.features.producers import store
 from relay.features.producers.webhooks import Event, in_own_words, summary
 from relay.runtime import Runtime
@@ -20,7 +19,7 @@ class Webhook:
 
 def record(rt: Runtime, webhooks: list[Webhook]) -> list[list[str]]:
     """Log webhooks, inside a transaction, and return the ids of each one's notifications."""
-    return [[new.id for new in publication.record(rt, _drafts(rt, each))] for each in webhooks]
+    return [[new.id for new in record_notifications(rt, _drafts(rt, each))] for each in webhooks]
 
 
 def _drafts(rt: Runtime, webhook: Webhook) -> list[Draft]:

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 from pydantic_core import from_json
 
-from relay.features.notifications.model import check_metadata_depth
+from relay.features.notifications.api import check_metadata_depth
 
 # Slack and GitHub, Discord, and Uptime Kuma may wrap their JSON in a form's field.
 _WRAPPERS = ("payload", "payload_json", "data")

@@ -9,10 +9,8 @@ from relay.errors import RelayError
 from relay.faces.web.access import Access
 from relay.faces.web.bodies import Rejected, read_end, read_limited, reply
 from relay.faces.web.routing import Gate, Route
-from relay.features.checks import pings
-from relay.features.checks.model import Outcome, Ping
-from relay.features.notifications import publication
-from relay.features.notifications.model import LARGEST_BODY
+from relay.features.checks.api import LEAD, Outcome, Ping, UnknownCheck, deliver_ping
+from relay.features.notifications.api import LARGEST_BODY, record_notifications
 from relay.features.producers import intake, ntfy, payloads, tokens, webhooks
 from relay.operations.steps import Commit
 from relay.protocol.output import quoted_ends
@@ -61,7 +59,7 @@ async def _publish(rt: Runtime, access: Access, request: web.Request) -> web.Res
             draft = ntfy.from_json(payloads.parse(body, ""), options)
     except RelayError as error:
         return _refusal(error, request)
-    logged = await Commit(rt, publication.record, draft).attend()
+    logged = await Commit(rt, record_notifications, draft).attend()
     return reply(ntfy.Published.of(draft, logged.id, rt.now()))
 
 
@@ -78,12 +76,12 @@ async def _ping(rt: Runtime, access: Access, request: web.Request) -> web.Respon
         name=composed(request.match_info["name"]),
         at=at,
         outcome=_OUTCOMES.get(word.lstrip("0") or "0", "failure"),
-        detail=(code + quoted_ends({"output": rt.redact(said)}, after=pings.LEAD + code)).strip(),
+        detail=(code + quoted_ends({"output": rt.redact(said)}, after=LEAD + code)).strip(),
         by_http=True,
     )
     try:
-        await runner.WRITES.run(pings.deliver, rt, ping)
-    except pings.UnknownCheck as error:
+        await runner.WRITES.run(deliver_ping, rt, ping)
+    except UnknownCheck as error:
         raise Rejected(404, str(error), field="name") from None
     return web.Response(text="OK")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from relay.features.notifications.model import GRAVITY, Severity
+from relay.features.notifications.api import GRAVITY, Severity
 from relay.features.producers import slack
 from relay.features.producers.payloads import dig, first_text, items, text_of
 from relay.protocol.output import fenced

@@ -1,14 +1,29 @@
 """Questions for the owner, and agents' permission prompts as such questions."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
+
+if TYPE_CHECKING:
+    from relay.features.questions import (
+        chat,
+        consent,
+        envelopes,
+        keeper,
+        operations,
+        settings,
+        store,
+    )
 
 FEATURE = Feature(
     __name__,
+    settings=lambda: settings.QuestionSections,
     commands={"Agents": ("commands:ask", "commands:questions", "commands:answer")},
-    operations="operations",
-    envelopes="envelopes:HANDLERS",
-    tasks="keeper:TASKS",
-    chat="chat:CHAT",
-    consent="consent:require",
-    prune="store:prune",
+    operations=lambda: [operations],
+    envelopes=lambda: envelopes.HANDLERS,
+    tasks=lambda: keeper.TASKS,
+    chat=lambda: chat.CHAT,
+    consent=lambda: consent.require,
+    prune=lambda: [store.prune],
+    page_tables=["questions"],
 )

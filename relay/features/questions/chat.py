@@ -48,7 +48,7 @@ def _pending(context: Context, said: Said) -> str | None:
     return "\n".join(["Open questions", *lines]) if views else None
 
 
-CHAT = ChatPart(
+CHAT: ChatPart = ChatPart(
     commands=[Command("pending", "Open questions", _pending)],
     kinds=[placement.CARDS],
     taps={card.POSTS.name: _tapped},

@@ -5,7 +5,6 @@ from itertools import count
 
 from relay.errors import RelayError
 from relay.faces.mcp.tools import PATIENCE_SECONDS
-from relay.features.messages import directory
 from relay.features.questions import asker, lifecycle, store
 from relay.features.questions.model import NO, YES, Question, State
 from relay.features.questions.prompts import on_one_line
@@ -20,7 +19,7 @@ LIFETIME = 15 * MINUTE
 
 def require(context: Context, subject: str, text: str) -> None:
     """Raise RelayError unless the owner says yes. A repeat about one `subject` asks only once."""
-    rt, who = context.rt, str(directory.address(context))
+    rt, who = context.rt, str(context.address())
     question = Question(
         id=_question_id(rt, f"{who} {subject}"),
         asker=who,

@@ -51,7 +51,7 @@ def _decided(rt: Runtime, envelope: Envelope) -> None:
         store.save(rt, replace(placement.leave(rt, record), way=ways.LISTED))
 
 
-HANDLERS = {
+HANDLERS: dict[str, Handler] = {
     wire.OFFER: Handler(_offered),
     wire.COPY: Handler(_copied, unhurried=True),
     wire.REPORT: Handler(_reported),

@@ -1,8 +1,6 @@
-"""Asking the owner whether to run each order that `messages.confirmation` holds."""
+"""Asking the owner whether to run each order that is held for their confirmation."""
 
-from relay.features.messages import confirmation
-from relay.features.messages import store as messages
-from relay.features.messages.holds import Hold
+from relay.features.messages.api import Hold, ask_again, decide_hold, find_message, waiting_holds
 from relay.features.questions import lifecycle, store
 from relay.features.questions.model import LONGEST_TEXT, Outcome, Question, Record, State
 from relay.runtime import Runtime
@@ -16,12 +14,12 @@ _ASKED = "questions.held_orders"
 
 def look(rt: Runtime) -> None:
     """Act on the answers, ask what is due, and withdraw the questions whose orders have ended."""
-    if not confirmation.waiting(rt) and not rt.db.recall(_ASKED):
+    if not waiting_holds(rt) and not rt.db.recall(_ASKED):
         return
     with rt.db.transaction():
-        for hold in confirmation.waiting(rt)[:MOST_AT_ONCE]:
+        for hold in waiting_holds(rt)[:MOST_AT_ONCE]:
             _follow(rt, hold)
-        due = {str(hold.question_id): hold for hold in confirmation.waiting(rt)[:MOST_AT_ONCE]}
+        due = {str(hold.question_id): hold for hold in waiting_holds(rt)[:MOST_AT_ONCE]}
         asked = {question_id: hold.message_id for question_id, hold in due.items()}
         if asked == (earlier := rt.db.recall(_ASKED, {})):
             return
@@ -41,14 +39,13 @@ def _follow(rt: Runtime, hold: Hold) -> None:
     if record is None or record.outcome.state is not State.ANSWERED:
         return
     if record.outcome.chosen:
-        confirmation.decide(rt, hold, run=record.outcome.is_choice(RUN))
+        decide_hold(rt, hold, run=record.outcome.is_choice(RUN))
     else:  # Other words are neither a yes nor a no.
-        with messages.editing(rt, hold.message_id) as order:
-            confirmation.ask(rt, order, str(hold.why))
+        ask_again(rt, hold)
 
 
 def _question(rt: Runtime, question_id: str, hold: Hold) -> Question:
-    order = messages.find(rt, hold.message_id)
+    order = find_message(rt, hold.message_id)
     return Question(
         id=question_id,
         asker=rt.settings.require_device(),

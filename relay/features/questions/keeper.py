@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 
 from relay.faces.chat import listening
-from relay.features.messages import holds
+from relay.features.messages.api import HOLDS_TABLE
 from relay.features.questions import held_orders, lifecycle, placement, store, ways
 from relay.features.questions.model import Record
 from relay.features.questions.ways import Option
@@ -25,12 +25,12 @@ LAPSE_SECONDS = 20.0
 
 async def keep(rt: Runtime) -> None:
     keeper = _Keeper(rt)
-    with rt.db.signal("questions", holds.TABLE) as changed:
+    with rt.db.signal("questions", HOLDS_TABLE) as changed:
         while True:
             await changed.wait(LOOK_SECONDS if await runner.run(keeper.look) else None)
 
 
-TASKS = [Task("questions", keep)]
+TASKS: tuple[Task, ...] = (Task("questions", keep),)
 
 
 class _Keeper:

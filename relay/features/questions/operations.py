@@ -7,7 +7,6 @@ from pydantic import AfterValidator, Field, model_validator
 
 from relay.errors import RelayError, TimedOut
 from relay.faces.mcp.tools import PATIENCE_SECONDS
-from relay.features.messages import directory
 from relay.features.questions import asker, card, lifecycle, store
 from relay.features.questions.model import (
     LONGEST_CHOICE,
@@ -156,7 +155,7 @@ def list_questions(context: Context, request: Nothing) -> Questions:
 def answer(context: Context, request: Answer) -> Reply:
     """Answer as the owner. A choice's label picks it, and other words are passed on."""
     rt = context.rt
-    if context.face is Face.OWN and directory.caller(context).is_program:
+    if context.face is Face.OWN and context.caller().is_program:
         raise RelayError("only the owner answers a question, and this is an agent or a hook.")
     asked = store.find(rt, request.id)
     outcome = asked.question.read(request.text, has_buttons=request.beside_buttons)
@@ -168,7 +167,7 @@ def answer(context: Context, request: Answer) -> Reply:
 
 def _question(context: Context, request: Ask) -> Question:
     rt = context.rt
-    now, agent = rt.now(), directory.caller(context).agent
+    now, agent = rt.now(), context.caller().agent
     if any(rt.redact(choice) != choice for choice in request.choices):
         raise RelayError("a choice holds a secret. Give it a name instead.", field="choices")
     return Question(

@@ -1,6 +1,12 @@
 """Setting a machine up, and checking it."""
 
+from typing import TYPE_CHECKING
+
 from relay.feature import Feature
+
+if TYPE_CHECKING:
+    from relay.features.setup.devices import succession
+    from relay.features.setup.operations import devices, service, settings
 
 FEATURE = Feature(
     __name__,
@@ -15,6 +21,6 @@ FEATURE = Feature(
             "commands.config:config",
         )
     },
-    operations=("operations.settings", "operations.service", "operations.devices"),
-    on_settings="devices.succession:follow_settings",
+    operations=lambda: [settings, service, devices],
+    on_settings=lambda: succession.follow_settings,
 )

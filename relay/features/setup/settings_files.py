@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from relay.settings.loading import load
+from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.settings.paths import Paths
 from relay.settings.sources import Layer, read_settings_text, read_toml
@@ -27,10 +27,10 @@ class Draft:
     tables: dict[str, Any] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
 
-    def tried(self, environ: Mapping[str, str], origin: str) -> Settings:
+    def tried(self, rt: Runtime, origin: str) -> Settings:
         """Return the settings as they would be, or raise what would be wrong with them."""
         tables = Layer(f"{origin}'s settings", tables=self.tables)
-        return load(environ, Layer(origin, self.variables), tables)
+        return rt.load_settings(rt.environ, Layer(origin, self.variables), tables)
 
     def replaced(self, toml: Path) -> list[str]:
         """Describe each value in the file that saving would change."""

@@ -1,7 +1,7 @@
 """`/status` and `/pending`: short lines and no columns, for a phone."""
 
 from relay.faces.chat.part import ChatPart, Command, Said
-from relay.features.messages.chat.commands import entry
+from relay.features.messages.api import chat_entry
 from relay.features.status.operations import PeerStatus, Status, status
 from relay.operations.context import Context
 from relay.operations.dispatch import call
@@ -36,14 +36,14 @@ def _pending(context: Context, said: Said) -> str:
     found = call(status, context, {})
     now = found.now.timestamp()
     blocks = [f"Open commands: {found.open_count}"]
-    blocks += [entry(command, now, with_actions=True) for command in found.open_commands]
+    blocks += [chat_entry(command, now, with_actions=True) for command in found.open_commands]
     if found.failed_commands:
         blocks.append("Failed in the last 7 days:")
-        blocks += [entry(command, now, with_actions=True) for command in found.failed_commands]
+        blocks += [chat_entry(command, now, with_actions=True) for command in found.failed_commands]
     return "\n\n".join(blocks)
 
 
-CHAT = ChatPart(
+CHAT: ChatPart = ChatPart(
     commands=[
         Command("status", "How this device and its peers are doing", _status),
         Command("pending", "Open questions, and open and failed commands", _pending),

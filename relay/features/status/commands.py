@@ -4,7 +4,7 @@ import click
 
 from relay.errors import SettingsError, StoreError
 from relay.faces.cli.session import Session, json_option, pass_session
-from relay.features.messages.commands.history import print_messages
+from relay.features.messages.api import print_messages
 from relay.features.status import operations
 from relay.features.status.operations import PeerStatus, Status
 from relay.system.health import ask_health

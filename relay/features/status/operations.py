@@ -1,15 +1,20 @@
 """How this device and its peers are doing."""
 
 import time
-from collections.abc import Callable
 from datetime import datetime
 
 from relay import __version__
-from relay.feature import Slot
-from relay.features.agents import diagnosis
-from relay.features.messages import brake, expiry, store
-from relay.features.messages.model import Message
-from relay.features.messages.views import MessageView, view
+from relay.features.agents.api import program_problems
+from relay.features.messages.api import (
+    Message,
+    MessageView,
+    counts,
+    failed_since,
+    is_paused,
+    newest_open,
+    settle,
+    view,
+)
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Result
 from relay.operations.registry import operation
@@ -21,8 +26,6 @@ from relay.sync.drift import Difference, differences
 from relay.system import build
 from relay.system.health import Health, PartHealth, ask_health
 
-# A feature's own lines of `relay status`, by their labels.
-LINES = Slot[Callable[[Runtime], dict[str, str]]]("status")
 LISTED = 10
 # The daemon asks Telegram twice a minute. Any longer silence is deafness, whatever was last seen.
 DEAF_SECONDS = 75
@@ -106,10 +109,10 @@ class Status(Result):
 def status(context: Context, request: Nothing) -> Status:
     """See whether relay works here, which other devices are awake, and which commands are open."""
     rt = context.rt
-    expiry.settle(rt)
+    settle(rt)
     health = rt.health.snapshot() if rt.in_daemon else ask_health(rt.paths.state)
     parts = {name: _part(rt, part) for name, part in (health.parts if health else {}).items()}
-    parts |= {name: Part(ok=False, problem=text) for name, text in diagnosis.problems(rt).items()}
+    parts |= {name: Part(ok=False, problem=text) for name, text in program_problems(rt).items()}
     backlog = outbox.backlog(rt.db)
     others = rt.settings.peers
     known_peers = [_peer(rt, name, backlog.get(name, 0), parts) for name in others]
@@ -127,11 +130,15 @@ def status(context: Context, request: Nothing) -> Status:
         telegram=_telegram(rt, health),
         parts={name: part for name, part in parts.items() if name != "telegram"},
         peers=known_peers,
-        **store.counts(rt),
-        paused=brake.is_paused(rt),
-        open_commands=_brief(rt, store.newest_open(rt, LISTED)),
-        failed_commands=_brief(rt, store.failed_since(rt, rt.now() - 7 * DAY, LISTED)),
-        lines={name: text for lines in rt.gather(LINES) for name, text in lines(rt).items()},
+        **counts(rt),
+        paused=is_paused(rt),
+        open_commands=_brief(rt, newest_open(rt, LISTED)),
+        failed_commands=_brief(rt, failed_since(rt, rt.now() - 7 * DAY, LISTED)),
+        lines={
+            name: text
+            for lines in rt.gather(lambda feature: feature.status)
+            for name, text in lines(rt).items()
+        },
     )
 
 

@@ -4,7 +4,9 @@ from base64 import b64decode
 from contextlib import closing
 
 from relay.faces.chat import backlog, listening
-from relay.features.messages import expiry, holds, store
+from relay.features.messages import store
+from relay.features.messages.holding import holds
+from relay.features.messages.orders import expiry
 from relay.protocol.times import DAY, HOUR
 from relay.runtime import Runtime
 from relay.sandbox.machine import eventually

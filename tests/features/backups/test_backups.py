@@ -19,7 +19,7 @@ import pytest
 from relay.app import FEATURES
 from relay.faces.chat import updates
 from relay.faces.web.access import Access
-from relay.features.messages import restoration
+from relay.features.messages.holding import restoration
 from relay.runtime import Runtime
 from relay.sandbox.machine import eventually
 from tests.faults.disks import SmallDisk

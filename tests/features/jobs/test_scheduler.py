@@ -8,10 +8,11 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
+from relay.app import FEATURES
 from relay.features.jobs import scheduler, store
 from relay.features.jobs.catalogue import jobs_here
 from relay.features.jobs.planner import enter_slots
-from relay.settings.loading import load
+from relay.runtime import Runtime
 from tests.clock import frozen
 from tests.features.jobs.reports import job, listed, notices, ran, titles
 
@@ -31,7 +32,7 @@ class Timeline:
     @asynccontextmanager
     async def running(self, since, *, settle=True):
         self.set(since)
-        self.machine.rt.adopt(load(self.machine.env))
+        self.machine.rt.adopt(Runtime(FEATURES, self.machine.env).settings)
         self._task = asyncio.create_task(scheduler.run(self.machine.rt, check_seconds=0.005))
         try:
             await (self.settle() if settle else self.passes())

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from itertools import permutations
 
-from relay.features.messages.arrivals import HANDLERS
+from relay.features.messages.receiving.arrivals import HANDLERS
 from relay.sync.exchange import Exchange
 
 

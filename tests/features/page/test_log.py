@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from relay.features.page.markdown import render
+from relay.faces.web.markdown import render
 
 
 def post(machine, title, *options):

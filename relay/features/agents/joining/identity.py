@@ -1,4 +1,4 @@
-"""What messages need to know of agents: which one calls, and which are there.
+"""Which agent calls, and which agents there are.
 
 A plain send asks this too, so the adapters are imported only when an agent is running.
 """
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from relay.features.agents import store
 from relay.features.agents.model import Agent
 from relay.features.agents.runs import IN_TURN
-from relay.features.messages.directory import MESSAGE_VARIABLE, Caller
+from relay.operations.context import MESSAGE_VARIABLE, Caller
 from relay.runtime import Runtime
 from relay.system.health import ask_health
 from relay.system.processes import ancestors, environment_of

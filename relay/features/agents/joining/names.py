@@ -8,8 +8,8 @@ from pathlib import Path
 from relay.features.agents import store, tracker
 from relay.features.agents.events import Joined, Left
 from relay.features.agents.model import Agent, Seat
-from relay.features.messages import store as messages
-from relay.features.messages.model import UNDELIVERED_LIFETIME
+from relay.features.agents.settings import AgentSections, local_agents
+from relay.features.messages.api import UNDELIVERED_LIFETIME, awaited_agents
 from relay.protocol.addresses import nearest_agent_name
 from relay.runtime import Runtime
 from relay.store.files import real_path
@@ -28,7 +28,7 @@ def join(
         if not agent.seat.process.is_alive():
             tracker.record(rt, agent, Left())
     seat = replace(seat, folder=str(real_path(Path(seat.folder))))
-    local = rt.settings.local_agents
+    local = local_agents(rt.settings)
     configured = {name: str(real_path(a.folder)) for name, a in local.items() if a.folder}
     with rt.db.transaction():
         known = store.every(rt)
@@ -43,7 +43,7 @@ def join(
 
 def prune(rt: Runtime) -> None:
     """Free a name once no message that was meant for its project can still be on its way."""
-    awaited = messages.awaited_agents(rt)
+    awaited = awaited_agents(rt)
     for agent in store.every(rt):
         if agent.standing.since < rt.now() - UNDELIVERED_LIFETIME and agent.name not in awaited:
             store.delete(rt, agent.name)
@@ -69,7 +69,7 @@ def _named(
     holders = {agent.name: agent for agent in known}
     given = next((name for name, folder in configured.items() if folder == seat.folder), None)
     folders = {**configured, **{a.name: a.seat.folder for a in known if a.name != given}}
-    workers = {hook.agent for hook in rt.settings.hooks}
+    workers = {hook.agent for hook in AgentSections.of(rt.settings).hooks}
     first = nearest_agent_name(wish or given or Path(seat.folder).name)
 
     def is_free(name: str) -> bool:

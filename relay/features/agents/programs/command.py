@@ -10,11 +10,17 @@ from relay.errors import RelayError
 from relay.features.agents import prompts, store
 from relay.features.agents.hook import KEY_START, Hook
 from relay.features.agents.runs import Cue, Run
-from relay.features.messages import cancellation, handover, progress, replies
-from relay.features.messages import store as messages
-from relay.features.messages.directory import AGENT_VARIABLE, MESSAGE_VARIABLE
-from relay.features.messages.model import Message
-from relay.features.messages.views import view
+from relay.features.messages.api import (
+    Message,
+    answer_order,
+    confirm_stop,
+    get_message,
+    is_to_stop,
+    set_activity,
+    take,
+    view,
+)
+from relay.operations.context import AGENT_VARIABLE, MESSAGE_VARIABLE
 from relay.protocol.states import Activity
 from relay.protocol.text import is_blank
 from relay.runtime import Runtime
@@ -57,8 +63,8 @@ def settle_orphan(rt: Runtime, key: str) -> None:
 def _work(rt: Runtime, hook: Hook, message: Message, stop: threading.Event) -> None:
     """Take the order first, so that nothing can make it run a second time."""
     with rt.db.transaction():
-        handover.take(rt, message.id)
-        progress.set_activity(rt, message.id, Activity.WORKING)
+        take(rt, message.id)
+        set_activity(rt, message.id, Activity.WORKING)
         run = Run(message.id, message.attempt, hook.key, since=rt.now(), proof="relay started it")
         store.save_run(rt, run)
     given = hook.settings
@@ -80,13 +86,13 @@ def _finish(rt: Runtime, key: str, output: str, failure: str) -> None:
         for run in store.live_runs(rt, key):
             run.move(Cue.CLOSED, "its program ended", rt.now())
             store.save_run(rt, run)
-            message = messages.get(rt, run.order)
+            message = get_message(rt, run.order)
             if message is None or not message.is_in_progress:  # It has replied by itself.
                 continue
             if message.stop_requested and failure:
-                cancellation.confirm_stop(rt, message.id)
+                confirm_stop(rt, message.id)
             else:
-                replies.answer(rt, message, text, failed=bool(failure))
+                answer_order(rt, message, text, failed=bool(failure))
 
 
 def _file_name(key: str) -> str:
@@ -128,6 +134,6 @@ class _Halt:
     was_asked: bool = False
 
     def is_set(self) -> bool:
-        if self.changed.block(0) and messages.is_to_stop(self.rt, self.message_id):
+        if self.changed.block(0) and is_to_stop(self.rt, self.message_id):
             self.was_asked = True
         return self.was_asked or self.stop.is_set()

@@ -12,11 +12,11 @@ from relay.features.agents import dispatcher, store, tracker
 from relay.features.agents.events import Left
 from relay.features.agents.joining import installation
 from relay.features.agents.programs import PROGRAMS
+from relay.features.agents.settings import AgentSettings, local_agents
 from relay.features.agents.tmux import Tmux
-from relay.features.messages import progress
+from relay.features.messages.api import report_trouble
 from relay.operations.steps import Steps, Wait, block
 from relay.runtime import Runtime
-from relay.settings.sections.agents import AgentSettings
 from relay.system import runner
 from relay.system.processes import GRACE_SECONDS
 from relay.system.programs import outside_the_service
@@ -82,7 +82,7 @@ def end(rt: Runtime, name: str) -> Steps[str]:
 
 async def run(rt: Runtime) -> None:
     """Start each agent that has `autostart`, when a message for it arrives."""
-    names = [name for name, given in rt.settings.local_agents.items() if given.autostart]
+    names = [name for name, given in local_agents(rt.settings).items() if given.autostart]
     with rt.db.signal("untaken") as changed:
         while names:
             for name in names:
@@ -107,7 +107,7 @@ def _autostart(rt: Runtime, name: str, message_ids: list[str], _: threading.Even
     except RelayError as error:
         cause = rt.redact(str(error))
         for message_id in message_ids:
-            progress.report_trouble(rt, message_id, cause)
+            report_trouble(rt, message_id, cause)
         rt.alert(f"{rt.settings.here}/{name} did not start", cause, source="relay:agents")
 
 
@@ -117,7 +117,9 @@ def _is_running(rt: Runtime, name: str) -> bool:
 
 
 def _settings_of(rt: Runtime, name: str) -> AgentSettings:
-    startable = {known: given for known, given in rt.settings.local_agents.items() if given.command}
+    startable = {
+        known: given for known, given in local_agents(rt.settings).items() if given.command
+    }
     if name not in startable:
         raise RelayError(
             f"{rt.settings.here} has no command for {name}.{did_you_mean(name, startable)} Give "

@@ -10,8 +10,8 @@ from relay.errors import RelayError
 from relay.features.finance.broker.headings import are_korea_investments
 from relay.features.finance.broker.rows import Reading, Row
 from relay.features.finance.money import KRW, currencies_in, parse_won
+from relay.features.finance.settings import SELF
 from relay.protocol.text import excerpt, normalized
-from relay.settings.sections.finance import SELF
 
 Account = dict[str, Any]
 _ZERO = Decimal(0)

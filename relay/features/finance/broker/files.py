@@ -14,7 +14,7 @@ from relay.features.finance.broker.rows import Reading, Row, currency_named, rea
 from relay.features.finance.broker.sums import without_sums
 from relay.features.finance.broker.tables import tables_in
 from relay.features.finance.money import KRW, is_amount
-from relay.features.inbox.letters import LARGEST, parse_json
+from relay.features.inbox.api import LARGEST, parse_json
 from relay.protocol.encoding import decode_saved
 from relay.protocol.text import excerpt
 

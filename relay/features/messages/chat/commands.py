@@ -8,15 +8,14 @@ from relay.faces.chat import updates
 from relay.faces.chat.parser import parse_command
 from relay.faces.chat.part import ChatPart, Command, Said
 from relay.features.messages import store
-from relay.features.messages.backlog import BACKLOG
 from relay.features.messages.chat import edits, matching, orders
 from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
-from relay.features.messages.events import announce
+from relay.features.messages.lines.backlog import BACKLOG
+from relay.features.messages.lines.feedback import TYPED, UPDATES
 from relay.features.messages.operations.control import cancel, pause, resume, retry, stop
 from relay.features.messages.operations.history import history
 from relay.features.messages.operations.send import send
-from relay.features.messages.reactions import TYPED
-from relay.features.messages.updates import UPDATES
+from relay.features.messages.orders.events import announce
 from relay.features.messages.views import MessageView
 from relay.operations.context import Context
 from relay.operations.dispatch import call
@@ -165,7 +164,7 @@ def _help(context: Context) -> str:
     )
 
 
-CHAT = ChatPart(
+CHAT: ChatPart = ChatPart(
     commands=[
         Command("recent", "The latest messages", _recent),
         Command("stop", "Stop the work on a 명령", _stop, acts=True),

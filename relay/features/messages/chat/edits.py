@@ -6,11 +6,13 @@ from relay.errors import RelayError
 from relay.faces.chat import menu
 from relay.faces.chat.parser import parse_command
 from relay.faces.chat.part import PASS, Answer, Pass, Said
-from relay.features.messages import cancellation, edits, sender, store
+from relay.features.messages import store
 from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
-from relay.features.messages.lines import LINE
+from relay.features.messages.lines.feedback import TYPED
+from relay.features.messages.lines.layout import LINE
 from relay.features.messages.model import Message
-from relay.features.messages.reactions import TYPED
+from relay.features.messages.orders import cancellation, edits
+from relay.features.messages.sending import sender
 from relay.operations.context import Context
 from relay.protocol.header import parse_line
 from relay.protocol.states import CANCELLED

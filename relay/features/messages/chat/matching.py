@@ -9,11 +9,10 @@ from relay.errors import RelayError
 from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.part import PEER_SECONDS, Said
 from relay.features.messages import store
-from relay.features.messages.lines import LINE, masked
+from relay.features.messages.lines.feedback import NOTE, TYPED, UPDATES
+from relay.features.messages.lines.layout import LINE, masked
 from relay.features.messages.model import Message
 from relay.features.messages.operations import history as history_operations
-from relay.features.messages.reactions import NOTE, TYPED
-from relay.features.messages.updates import UPDATES
 from relay.operations.context import Context
 from relay.operations.dispatch import call, parse
 from relay.protocol.header import Header, MessageType, parse_line

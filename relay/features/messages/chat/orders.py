@@ -6,12 +6,14 @@ from typing import Any
 from relay.errors import UsageError
 from relay.faces.chat import downloads
 from relay.faces.chat.part import Said
-from relay.features.messages import confirmation, holds, store, threads
+from relay.features.messages import store
 from relay.features.messages.attachments import MOST_FILES
 from relay.features.messages.chat import matching
-from relay.features.messages.holds import Hold
-from relay.features.messages.lines import LINE
+from relay.features.messages.holding import confirmation, holds
+from relay.features.messages.holding.holds import Hold
+from relay.features.messages.lines.layout import LINE
 from relay.features.messages.operations.send import order
+from relay.features.messages.orders import threads
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.addresses import Address

@@ -9,8 +9,8 @@ import click
 from relay.errors import CommandFailed, TimedOut
 from relay.faces.cli.console import OutputLost
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
-from relay.features.messages import handover
 from relay.features.messages.operations import receive as operations
+from relay.features.messages.receiving import handover
 from relay.features.messages.views import MessageView
 from relay.operations.steps import Steps
 from relay.protocol.addresses import Address

@@ -10,10 +10,10 @@ from relay.errors import CommandFailed, RelayError, TimedOut, UsageError
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.faces.cli.words import TextCommand
 from relay.features.messages.commands.receive import report_outcome
-from relay.features.messages.guards import WINDOW_SECONDS
 from relay.features.messages.model import LARGEST_TEXT
 from relay.features.messages.operations import receive as receive_operations
 from relay.features.messages.operations import send as operations
+from relay.features.messages.sending.guards import WINDOW_SECONDS
 from relay.features.messages.views import MessageDetails, MessageView
 from relay.operations.steps import Steps
 from relay.protocol.header import MessageType, parse_type

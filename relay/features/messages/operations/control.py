@@ -1,8 +1,11 @@
 """Changing one's mind: about one message, or about all the work."""
 
 from relay.errors import RelayError
-from relay.features.messages import brake, cancellation, directory, expiry, guards, sender, store
+from relay.features.messages import store
+from relay.features.messages.holding import brake
 from relay.features.messages.operations.send import warn_if_stranded
+from relay.features.messages.orders import cancellation, expiry
+from relay.features.messages.sending import guards, sender
 from relay.features.messages.views import IdRequest, MessageView, view
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Result
@@ -48,12 +51,12 @@ class Brake(Result):
 def retry(context: Context, request: IdRequest) -> Amended:
     """Send a FAILED message again, under its id."""
     rt = context.rt
-    failed, caller = store.find(rt, request.id), directory.caller(context)
+    failed, caller = store.find(rt, request.id), context.caller()
     is_anothers = failed.via or failed.sender == OWNER.name
     if caller.is_program and (is_anothers or not caller.may_act_as(failed.from_agent)):
         raise caller.refusal(f"retry what {failed.source} sent. Send a message of your own.")
     guards.check_route(rt, failed.recipient)
-    message = sender.retry(rt, failed.id, by=directory.origin(context))
+    message = sender.retry(rt, failed.id, by=context.origin())
     if message.via == OWNER.name:
         raise RelayError(f"{message.id} came from the chat. Type it there again.")
     warn_if_stranded(context, message)
@@ -96,7 +99,7 @@ def pause(context: Context, request: Nothing) -> Brake:
 @operation("messages.resume", chat=True, page=True)
 def resume(context: Context, request: Nothing) -> Brake:
     """Undo a pause, and release the messages that the brake holds."""
-    if directory.caller(context).is_program:
+    if context.caller().is_program:
         raise RelayError(
             "only the owner may resume, and this is an agent or a hook. Ask the owner to run "
             "`relay resume` in a terminal, or /resume in the chat."

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from relay.features.messages import expiry, store
+from relay.features.messages import store
+from relay.features.messages.orders import expiry
 from relay.features.messages.views import IdRequest, MessageDetails, Messages, details, view
 from relay.operations.context import Context
 from relay.operations.models import Request

@@ -9,10 +9,12 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from relay.errors import RelayError, TimedOut
-from relay.features.messages import directory, expiry, handover, store, threads
+from relay.features.messages import store
 from relay.features.messages.model import Message
-from relay.features.messages.obstacles import why_stuck
-from relay.features.messages.store import Selection
+from relay.features.messages.orders import expiry, threads
+from relay.features.messages.orders.obstacles import why_stuck
+from relay.features.messages.receiving import handover, untaken
+from relay.features.messages.receiving.untaken import Selection
 from relay.features.messages.views import IdRequest, Messages, MessageView, view
 from relay.operations.context import Context
 from relay.operations.dispatch import classify
@@ -64,7 +66,7 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     A 명령 among them expects a reply. Its text comes from another agent, or from the owner.
     """
     rt, table = context.rt, context.rt.settings.table
-    caller = directory.caller(context)
+    caller = context.caller()
     agent = caller.agent if request.agent is None else agent_name(request.agent)
     if not caller.may_act_as(agent):
         raise caller.refusal(f"take the messages for {agent}. Leave that name out.")
@@ -82,7 +84,7 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     def next_one(reader: handover.Claimant) -> MessageView | None:
         nonlocal peeked
         if request.peek:
-            if not (waiting := store.next_untaken(rt, selection, peeked)):
+            if not (waiting := untaken.next_untaken(rt, selection, peeked)):
                 return None
             peeked = waiting.position
             return _hand_over(context, view(rt, waiting.message))
@@ -108,7 +110,7 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
                 context.warn(f"no more could be taken after these: {classify(rt, error)}")
             if found or (left := give_up - time.monotonic()) <= 0:
                 break
-            hidden = store.has_untaken(rt)
+            hidden = untaken.has_untaken(rt)
             yield Wait(min(left, SOON_SECONDS if hidden else SELDOM_SECONDS), changed)
             rt.recall_clock()
     return Messages(messages=found)
@@ -128,7 +130,7 @@ def take(context: Context, request: IdRequest) -> MessageView:
     """
     rt = context.rt
     message = store.find(rt, request.id)
-    if message.to_agent not in (None, directory.caller(context).agent):
+    if message.to_agent not in (None, context.caller().agent):
         raise RelayError(f"{message.id} is for {message.target}. Leave it to that agent.")
     if not handover.take_if_free(rt, message.id):
         raise RelayError(
@@ -180,7 +182,7 @@ class _Follower:
     """Passes on to a waiting caller what a 명령's worker says and does before its 결과."""
 
     def __init__(self, context: Context, command: Message) -> None:
-        self._context, self._caller = context, directory.caller(context)
+        self._context, self._caller = context, context.caller()
         self._heard = {each.id for each in store.thread(context.rt, command.id) if each.taken_at}
         self._activity: str | None = None
 

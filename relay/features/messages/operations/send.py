@@ -8,13 +8,14 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from relay.errors import RelayError, UsageError
-from relay.features.messages import directory, guards, obstacles, sender, store, threads
+from relay.features.messages import store
 from relay.features.messages.attachments import Vet
 from relay.features.messages.model import Message
-from relay.features.messages.orders import order_from_owner
-from relay.features.messages.sender import Draft
+from relay.features.messages.orders import obstacles, threads
+from relay.features.messages.sending import guards, sender
+from relay.features.messages.sending.sender import Draft, order_from_owner
 from relay.features.messages.views import IdRequest, MessageView, view
-from relay.operations.context import Context, Face
+from relay.operations.context import Caller, Context, Face
 from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.protocol.addresses import Address, parse_address
@@ -88,7 +89,7 @@ def send(context: Context, request: SendRequest) -> Sent:
     settings = context.rt.settings
     given = settings.require_device() if request.sender is None else request.sender
     source, target = (parse_address(text, settings.table) for text in (given, request.recipient))
-    kind, caller = parse_type(request.type), directory.caller(context)
+    kind, caller = parse_type(request.type), context.caller()
     source = _signed(context, caller, source)
     if kind is not MessageType.RESULT and request.failed:
         raise UsageError("--failed is for a 결과. Leave it out.")
@@ -120,7 +121,7 @@ def update(context: Context, request: UpdateRequest) -> Updated:
     """Tell the sender of a 명령 how the work is going. The 명령 stays open."""
     command = _command(context, request.id, MessageType.STATUS)
     parties = command.target, command.source
-    caller = directory.address(context)
+    caller = context.address()
     if (
         caller.device == command.sender != command.recipient
         or caller == command.source != parties[0]
@@ -134,7 +135,7 @@ def update(context: Context, request: UpdateRequest) -> Updated:
 def order(context: Context, request: OrderRequest) -> Sent:
     """Give an order in the owner's name."""
     rt = context.rt
-    if directory.origin(context) != OWNER.name:
+    if context.origin() != OWNER.name:
         raise RelayError("only the chat and the page speak for the owner. Use `relay send`.")
     message = order_from_owner(
         rt,
@@ -164,7 +165,7 @@ def _warn_of_obstacles(context: Context, message: Message) -> None:
     rt = context.rt
     if held := obstacles.behind_an_upload(rt, message):
         context.warn(f"{message.target} does not get this yet: {held}")
-    elif not message.re and (absent := directory.absence(rt, message.target)):
+    elif not message.re and (absent := obstacles.absence(rt, message.target)):
         context.warn(absent)
     if rt.daemon_is_running():
         return
@@ -186,13 +187,13 @@ def _send(
     re: str | None,
     deadline: float | None = None,
 ) -> Sent:
-    rt, caller = context.rt, directory.caller(context)
+    rt, caller = context.rt, context.caller()
     draft = Draft(
         source.device,
         target.device,
         kind,
         content.text,
-        origin=directory.origin(context),
+        origin=context.origin(),
         from_agent=_signed(context, caller, source).agent,
         to_agent=target.agent,
         files=[context.locate(path) for path in content.files],
@@ -221,15 +222,15 @@ def _send(
     return Sent(message=view(rt, message), duplicate=duplicate, by_key=by_key)
 
 
-def _vet(context: Context, caller: directory.Caller, target: Address) -> Vet | None:
+def _vet(context: Context, caller: Caller, target: Address) -> Vet | None:
     """A person at a terminal may send any file."""
-    from relay.features.messages.disclosure import vet
+    from relay.features.messages.sending.disclosure import vet
 
     is_agent = caller.is_program or context.face is Face.MCP
     return partial(vet, context, str(target)) if is_agent else None
 
 
-def _signed(context: Context, caller: directory.Caller, source: Address) -> Address:
+def _signed(context: Context, caller: Caller, source: Address) -> Address:
     """FROM's device is as typed. Inside an agent or a hook, its agent can only be the caller."""
     here = context.rt.settings.here
     if source.agent is None:

@@ -12,6 +12,7 @@ from relay.features.notifications import publication
 from relay.features.notifications.mail import words
 from relay.features.notifications.mail.model import Mail, Verdict
 from relay.features.notifications.model import LONGEST_NAME, LONGEST_TITLE, Draft, Topic
+from relay.features.notifications.settings import classifier_settings
 from relay.features.notifications.store import earlier_answer, keep_answer
 from relay.protocol.lazy import LazyModel
 from relay.protocol.text import excerpt, is_blank
@@ -57,12 +58,12 @@ def ingest(
 def classify(mail: Mail, topics: Sequence[Topic], settings: Settings) -> Verdict:
     """Ask the model if there is one, and the word matcher if it has no answer."""
     why = "no model is set" if topics else "there are no topics"
-    if topics and settings.classifier.url:
+    if topics and classifier_settings(settings).url:
         from relay.features.notifications.mail import language_model
 
         try:
             verdict = language_model.classify(mail, topics, settings)
-            name = settings.classifier.model or "the server's own"
+            name = classifier_settings(settings).model or "the server's own"
             return Verdict(verdict.matched, settings.redact(f"Model ({name}): {verdict.reasoning}"))
         except RelayError as error:
             why = f"the model failed: {error}"

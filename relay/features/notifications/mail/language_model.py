@@ -12,6 +12,7 @@ from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, Prox
 from relay.errors import RelayError
 from relay.features.notifications.mail.model import Mail, Verdict
 from relay.features.notifications.model import Topic
+from relay.features.notifications.settings import classifier_settings
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.settings.network import proxy_url, tls_context
@@ -37,7 +38,7 @@ def classify(mail: Mail, topics: Sequence[Topic], settings: Settings) -> Verdict
     try:
         reply = asyncio.run(_ask(_request(mail, topics, settings), _format(topics), settings))
     except TimeoutError:
-        raise ModelFailed(f"it took over {settings.classifier.timeout:g} s") from None
+        raise ModelFailed(f"it took over {classifier_settings(settings).timeout:g} s") from None
     except aiohttp.ClientSSLError:
         raise ModelFailed("its certificate could not be verified") from None
     except (aiohttp.ClientError, ProxyError, ProxyConnectionError, ProxyTimeoutError, OSError):
@@ -51,7 +52,7 @@ def _request(mail: Mail, topics: Sequence[Topic], settings: Settings) -> dict[st
     described = json.dumps({topic.name: topic.description for topic in topics}, ensure_ascii=False)
     email = mail.model_dump_json(include={"sender", "subject", "preview"}, by_alias=True)
     return {
-        "model": settings.classifier.model,
+        "model": classifier_settings(settings).model,
         "messages": [
             {"role": "system", "content": _INSTRUCTIONS.format(topics=described)},
             {"role": "user", "content": email},
@@ -76,7 +77,7 @@ def _format(topics: Sequence[Topic]) -> dict[str, Any]:
 
 
 async def _ask(request: dict[str, Any], options: dict[str, Any], settings: Settings) -> bytes:
-    classifier = settings.classifier
+    classifier = classifier_settings(settings)
     url = _endpoint(classifier.url or "")
     key = classifier.api_key
     headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}

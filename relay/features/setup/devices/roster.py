@@ -41,7 +41,7 @@ def add(rt: Runtime, name: str, emoji: str | None, dialogue: Dialogue) -> tuple[
     name = known.name if known and known in rt.settings.table.in_use else fold(name)
     draft = Draft(tables_for(rt.settings, name, emoji))
     with closing(Runtime(rt.features, rt.environ)) as trying:
-        trying.adopt(settings := draft.tried(rt.environ, "the new device"))
+        trying.adopt(settings := draft.tried(rt, "the new device"))
         bot = gather_bot(trying, name, dialogue)
     if bot.source.origin not in map(str, settings.sources.files):
         draft.variables[token_variable(name)] = bot.token
@@ -58,7 +58,7 @@ def remove(rt: Runtime, spelling: str, dialogue: Dialogue) -> tuple[Device, list
         )
     draft = Draft({"devices": {_key_of(rt.settings, device.name): {"removed": True}}})
     try:
-        draft.tried(rt.environ, "the removal")
+        draft.tried(rt, "the removal")
     except SettingsError as error:
         setting = str(error).partition(": ")[0]
         raise SettingsError(

@@ -1,8 +1,7 @@
 """Bringing the stored traffic into line with a device that was renamed or removed."""
 
-from relay.features.messages import cancellation
-from relay.features.messages import store as messages
-from relay.features.questions import store as questions
+from relay.features.messages.api import cancel_stranded, rename_in_messages
+from relay.features.questions.api import rename_in_questions
 from relay.runtime import Runtime
 from relay.sync import store as sync
 
@@ -17,8 +16,7 @@ def follow_settings(rt: Runtime) -> None:
         with rt.db.transaction():
             for old, new in aliases.items() - followed.items():
                 sync.rename_peer(rt.db, old, new)
-                messages.rename_device(rt, old, new)
-                questions.rename_device(rt, old, new)
+                rename_in_messages(rt, old, new)
+                rename_in_questions(rt, old, new)
             rt.db.remember(_ALIASES, aliases)
-        messages.mirror_all(rt)
-    cancellation.cancel_stranded(rt)
+    cancel_stranded(rt)

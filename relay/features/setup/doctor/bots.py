@@ -6,12 +6,12 @@ from urllib.parse import urlsplit
 
 from relay.errors import RelayError
 from relay.features.setup import wsl
-from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.features.setup.queries import query
 from relay.protocol.times import span
 from relay.runtime import Runtime
 from relay.settings.plugin import plugin_uses_bot
 from relay.settings.routing import bot_of, route, token_variable, usable_bots
+from relay.system.findings import Finding, fail, ok, skip, warn
 from relay.system.health import Health
 from relay.telegram.failures import Moved
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from relay.errors import RelayError
-from relay.features.setup.doctor import agents, bots, machine, phone
-from relay.features.setup.doctor.finding import Finding, fail, ok, skip
+from relay.features.agents.api import check_programs
+from relay.features.setup.doctor import bots, machine, phone
 from relay.features.setup.doctor.mailboxes import check_mailbox
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.settings.routing import token_variable, usable_bots
 from relay.system import runner
+from relay.system.findings import Finding, fail, ok, skip
 from relay.system.health import Health, ask_health
 
 
@@ -32,7 +33,7 @@ def examine(rt: Runtime) -> Iterator[Finding]:
         yield skip("Telegram", "no token is set yet, and `relay init` asks for them")
     else:
         yield from _ask_telegram(rt, health)
-    yield from agents.check_programs(rt)
+    yield from check_programs(rt)
     yield from machine.check_service(rt, health)
     if health is not None:
         yield from machine.check_parts(health)

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from relay.errors import RelayError
 from relay.features.setup.doctor import mailboxes
-from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.runtime import Runtime
 from relay.sync import peers, probe
 from relay.sync.parcel import Presence
 from relay.sync.probe import Ping
+from relay.system.findings import Finding, fail, ok, skip, warn
 
 
 def try_lanes(rt: Runtime, peer: str, seconds: float) -> list[Finding]:

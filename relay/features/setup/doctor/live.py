@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable
 
 from relay.errors import RelayError
+from relay.features.questions.api import try_answers
 from relay.features.setup.doctor import phone
-from relay.features.setup.doctor.finding import Finding, ok, skip, warn
 from relay.features.setup.doctor.lanes import try_lanes
 from relay.features.setup.doctor.trial import Trial
 from relay.runtime import Runtime
 from relay.store.locks import FileLock
 from relay.system import runner
+from relay.system.findings import Finding, ok, skip, warn
 
 BUZZ_QUESTION = "Did your phone buzz or ring during the test? [y/n, or Enter if you did not look] "
 
@@ -40,7 +41,7 @@ def prove(
         lock.release()
     if trial.has_edited:
         report([_judge_buzz(ask(BUZZ_QUESTION))])
-    report(phone.try_answers(rt, seconds, ask))
+    report(try_answers(rt, seconds, ask))
 
 
 def _judge_buzz(answer: str | None) -> Finding:

@@ -10,7 +10,6 @@ from pathlib import Path
 from relay import __version__, frames
 from relay.errors import RelayError
 from relay.features.setup import wsl
-from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.features.setup.service import files, logs
 from relay.features.setup.service.control import find_manager
 from relay.features.setup.service.manager import Manager
@@ -20,6 +19,7 @@ from relay.settings.model import Settings
 from relay.settings.paths import Paths
 from relay.store.files import is_on_windows_drive, real_path, synced_folder
 from relay.system import build
+from relay.system.findings import Finding, fail, ok, skip, warn
 from relay.system.health import Health
 
 _GUARDED = ("Desktop", "Documents", "Downloads")

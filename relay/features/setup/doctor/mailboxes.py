@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from relay.errors import RelayError
-from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.features.setup.queries import query
 from relay.protocol.times import span
 from relay.runtime import Runtime
@@ -14,6 +13,7 @@ from relay.sync.mailbox.format import STOPPED, is_mailbox, split_parcels
 from relay.sync.parcel import Presence
 from relay.sync.peers import STALE_SECONDS
 from relay.sync.sealing import BadParcel, Direction, direction_of, pair_key, unseal
+from relay.system.findings import Finding, fail, ok, skip, warn
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,19 @@
-"""The checks of the phone: the chat bot, what a post can hold, and whether a tap arrives."""
+"""The checks of the phone: the chat bot, and what a post can hold."""
 
 import base64
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from relay.errors import RelayError
-from relay.features.questions import asker
-from relay.features.questions.model import Outcome, Question
-from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.features.setup.doctor.trial import CAPTION, Trial
 from relay.features.setup.queries import query
-from relay.operations.context import Context
-from relay.operations.steps import block
-from relay.protocol.ids import new_id
 from relay.protocol.text import units
-from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.settings.plugin import plugin_uses_bot
 from relay.settings.routing import CHAT_BOT, owner_route, usable_bots
 from relay.sync import peers
+from relay.system.findings import Finding, fail, ok, warn
 from relay.telegram.post import Post, Upload
 
-TAP_QUESTION = "Send your phone a button to tap, and a question to reply to? [Y/n] "
 REACTIONS = "👀👎👍"
 _NEW_BOT = "Give RELAY_CHAT_TOKEN a bot of its own, from @BotFather."
 _PICTURE = base64.b64decode(
@@ -95,45 +88,6 @@ def try_posts(rt: Runtime, trial: Trial) -> Iterator[Finding]:
         )
     except RelayError as error:
         yield fail(step, error, "Lines and messages do not need this.")
-
-
-def try_answers(rt: Runtime, seconds: float, ask: Callable[[str], str | None]) -> Iterator[Finding]:
-    """Put two real questions, which go wherever any other would."""
-    if not rt.daemon_is_running():
-        yield skip("tap", "hearing one needs a running daemon")
-        return
-    if (consent := ask(TAP_QUESTION)) is None or consent.strip().lower().startswith("n"):
-        yield skip("tap", "only you can tap: run this in a terminal, with your phone at hand")
-        return
-    for name, text, choices in (
-        ("tap", "A test by `relay doctor --live`. Tap the button.", ("It works",)),
-        ("reply", "One more test. Reply to this message with any word.", ()),
-    ):
-        began = rt.now()
-        question = Question(
-            id=new_id(),
-            asker=rt.settings.require_device(),
-            text=text,
-            choices=choices,
-            asked_at=began,
-            deadline=began + seconds + MINUTE,
-        )
-        outcome, warnings = _put(rt, question)
-        if warnings:
-            fix = "Set RELAY_CHAT_TOKEN on one device, to a bot that is relay's alone."
-            yield warn(name, "no bot that relay listens to could ask.", fix)
-            return
-        if outcome.answer is None or outcome.chosen != bool(choices):
-            yield fail(name, f"no {name} arrived.", "If you gave one, another program took it.")
-            return
-        yield ok(name, f"your {name} reached this device", rt.now() - began)
-
-
-def _put(rt: Runtime, question: Question) -> tuple[Outcome, list[str]]:
-    """Ask, and give up at the first warning, which is that the question got no buttons."""
-    warnings: list[str] = []
-    context = Context(rt, warnings.append, gone=lambda: bool(warnings))
-    return block(asker.ask(context, question)).outcome, warnings
 
 
 def _judge(name: str, holds: bool, claim: str, effect: str) -> Finding:

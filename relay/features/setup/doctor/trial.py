@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from relay.errors import RelayError
-from relay.features.setup.doctor.finding import Finding, fail, ok, skip, warn
 from relay.features.setup.doctor.mailboxes import Pinned, look, read
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime
 from relay.settings.routing import Route, owner_route, route
 from relay.sync import probe
 from relay.system.failures import RequestFailed
+from relay.system.findings import Finding, fail, ok, skip, warn
 from relay.telegram.failures import Flooded, Refused, Uncertain
 from relay.telegram.post import Post, Upload
 

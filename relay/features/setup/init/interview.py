@@ -16,7 +16,6 @@ from relay.features.setup.settings_files import Draft, is_inits_own
 from relay.features.setup.tokens import KnownBot, gather_bots, offer_chat_bot
 from relay.protocol.devices import BUILT_IN, fold
 from relay.runtime import Runtime
-from relay.settings.loading import load
 from relay.settings.model import Settings
 from relay.settings.plugin import plugin_folder, plugin_uses_bot
 from relay.settings.routing import CHAT_BOT, Route, mend_token, read_chat_id, token_variable
@@ -56,7 +55,7 @@ def set_up(rt: Runtime, choices: Choices, dialogue: Dialogue) -> tuple[str, list
         here = _Interview(trying, choices, dialogue, draft).run()
         draft.variables = _unwritten(draft.variables, trying.settings, choices)
     written = _save(rt, draft, choices, dialogue)
-    settings = load(rt.environ)
+    settings = rt.load_settings(rt.environ)
     if (modes := check_modes(rt.paths, settings)).fix:
         dialogue.warn(f"{modes.text} {modes.fix}")
     in_force = {"device": settings.here, "listen": settings.listen, "owner_id": settings.owner_id}
@@ -75,7 +74,7 @@ class _Interview:
 
     def _try_draft(self) -> None:
         origin = "the invitation" if self._choices.invitation else "your answer"
-        self._settings = self._draft.tried(self._rt.environ, origin)
+        self._settings = self._draft.tried(self._rt, origin)
         self._rt.adopt(self._settings)
 
     def run(self) -> str:

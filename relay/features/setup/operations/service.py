@@ -7,13 +7,13 @@ from pydantic import Field
 
 from relay.errors import RelayError
 from relay.features.setup.doctor import machine
-from relay.features.setup.doctor.finding import Finding, warn
 from relay.features.setup.operations.settings import Diagnosis
 from relay.features.setup.service import control, logs
 from relay.features.setup.service.manager import Manager
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import operation
+from relay.system.findings import Finding, warn
 from relay.system.health import Health, ask_health
 
 

@@ -9,12 +9,12 @@ from pydantic import Field
 from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.doctor import live
 from relay.features.setup.doctor.examination import examine
-from relay.features.setup.doctor.finding import Finding, skip
 from relay.features.setup.init.interview import Choices, set_up
 from relay.features.setup.listing import Setting, list_settings
 from relay.operations.context import Context
 from relay.operations.models import LocalOnly, Nothing, Request, Result
 from relay.operations.registry import operation
+from relay.system.findings import Finding, skip
 
 
 class Init(Request):

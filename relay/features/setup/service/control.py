@@ -67,14 +67,14 @@ def start(rt: Runtime, manager: Manager, seconds: float, *, afresh: bool) -> Hea
 
 def only_in_this_shell(settings: Settings, environ: Mapping[str, str]) -> list[str]:
     """Return the variables that give this shell other settings than the files alone do."""
-    from_files = load(service_environment(environ))
+    from_files = load(type(settings), service_environment(environ))
 
     def differs(name: str) -> bool:
         if name.startswith(_ROUTING):
             ours, theirs = settings.variable(name), from_files.variable(name)
             return (ours and ours.value) != (theirs and theirs.value)
         field = name.removeprefix("RELAY_").partition("__")[0].lower()
-        is_setting = name.startswith("RELAY_") and field in Settings.model_fields
+        is_setting = name.startswith("RELAY_") and field in type(settings).model_fields
         return is_setting and getattr(settings, field) != getattr(from_files, field)
 
     return sorted(filter(differs, environ))
@@ -87,7 +87,7 @@ def shell_proxy(settings: Settings) -> str | None:
 
 
 def _check_ready(rt: Runtime, manager: Manager) -> None:
-    owner_route(load(service_environment(rt.environ)))
+    owner_route(rt.load_settings(service_environment(rt.environ)))
     rt.db  # noqa: B018 (a state folder that cannot be used is refused here, and not in a log)
     if manager.state().pid is None and (health := ask_health(rt.paths.state)):
         raise RelayError(

@@ -20,7 +20,7 @@ from relay.features.agents.events import (
 )
 from relay.features.agents.model import Seat
 from relay.features.agents.permissions import Ask
-from relay.features.questions.approvals import Call, Choices, Decision, MultipleChoice
+from relay.features.questions.api import Call, Choices, Decision, MultipleChoice
 from relay.protocol.lazy import LazyModel
 from relay.system.processes import Process
 

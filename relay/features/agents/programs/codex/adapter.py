@@ -16,8 +16,8 @@ from relay.features.agents.model import Agent, Seat
 from relay.features.agents.programs import unreadable
 from relay.features.agents.programs.base import Callback, Equipment, Program
 from relay.features.agents.programs.codex import ENGINE, processes, serverless, transcript
-from relay.features.messages import store as messages
-from relay.features.questions.approvals import Call
+from relay.features.messages.api import get_message
+from relay.features.questions.api import Call
 from relay.operations.steps import block
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
@@ -159,7 +159,7 @@ def _admit(rt: Runtime, agent: Agent, said: _Prompt) -> Output:
     event = prompts.heard(said.turn_id, said.prompt)
     with rt.db.transaction():
         for message_id in event.subjects:
-            message = messages.get(rt, message_id)
+            message = get_message(rt, message_id)
             if message and (message.stop_requested or message.status.state is State.FAILED):
                 tracker.record(rt, agent, Halted(message_id))
                 return {"decision": "block", "reason": prompts.refusal(message_id)}

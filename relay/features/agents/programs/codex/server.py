@@ -31,8 +31,7 @@ from relay.features.agents.events import (
 from relay.features.agents.model import Agent
 from relay.features.agents.programs import unreadable
 from relay.features.agents.programs.codex import ENGINE
-from relay.features.questions import approvals
-from relay.features.questions.approvals import Call, Choices, MultipleChoice
+from relay.features.questions.api import Call, Choices, MultipleChoice, summarise
 from relay.operations.steps import attend as attend_steps
 from relay.protocol.lazy import LazyModel
 from relay.protocol.pacing import backoff
@@ -220,7 +219,7 @@ class Link:
                 await self._record(Unblocked(key))
             case _ if method.endswith(("/requestApproval", "/elicitation/request")):
                 shown = {k: params[k] for k in ("command", "reason", "message") if params.get(k)}
-                what = approvals.summary(self._rt, Call(method.split("/")[1], shown))
+                what = summarise(self._rt, Call(method.split("/")[1], shown))
                 await self._record(Blocked(key, what))
 
     async def _end(self, turn: _Turn) -> None:

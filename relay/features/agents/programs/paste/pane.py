@@ -14,10 +14,10 @@ from dataclasses import dataclass
 
 from relay.errors import RelayError
 from relay.features.agents.programs.paste.screen import Screen
+from relay.features.agents.settings import HookSettings
 from relay.features.agents.tmux import NotReady, Tmux, exactly
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime
-from relay.settings.sections.agents import HookSettings
 from relay.system.processes import ask_ps
 from relay.system.programs import Stopped
 

@@ -1,0 +1,14 @@
+"""What other features may use of agents."""
+
+from typing import TYPE_CHECKING
+
+from relay import deferred
+
+if TYPE_CHECKING:
+    # What is wrong with the programs, for `relay doctor` and `relay status`.
+    from relay.features.agents.diagnosis import check_programs, problems as program_problems
+
+    # The device on which each agent lives.
+    from relay.features.agents.settings import AgentSections
+else:
+    __getattr__ = deferred.attributes(__name__)

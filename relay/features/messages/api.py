@@ -1,0 +1,68 @@
+"""What other features may use of messages."""
+
+from typing import TYPE_CHECKING
+
+from relay import deferred
+
+if TYPE_CHECKING:
+    # Looking a message up, and showing it.
+    from relay.features.messages.attachments import paths_of
+    from relay.features.messages.chat.commands import entry as chat_entry
+    from relay.features.messages.commands.history import print_messages
+    from relay.features.messages.model import UNDELIVERED_LIFETIME, Message
+    from relay.features.messages.store import find as find_message, get as get_message
+    from relay.features.messages.views import MessageDetails, MessageView, view
+
+    # The operations, for `relay.Client` and other features' commands.
+    from relay.features.messages.operations.control import stop
+    from relay.features.messages.operations.history import show
+    from relay.features.messages.operations.receive import Outcome, receive, wait
+    from relay.features.messages.operations.send import reply, send, update
+
+    # Sending in relay's own name, or in a worker's.
+    from relay.features.messages.orders.obstacles import absence
+    from relay.features.messages.sending.replies import (
+        answer as answer_order,
+        update as update_order,
+    )
+    from relay.features.messages.sending.sender import (
+        Draft,
+        after_commit,
+        enqueue,
+        order_behind,
+        send as send_draft,
+    )
+
+    # Handing what has arrived to a reader.
+    from relay.features.messages.holding.brake import is_paused
+    from relay.features.messages.receiving.handover import Claimant, each_untaken, take
+    from relay.features.messages.receiving.untaken import (
+        Selection,
+        Untaken,
+        awaited_agents,
+        pass_over,
+        place_in_queue,
+    )
+
+    # Working on an order.
+    from relay.features.messages.orders.cancellation import confirm_stop
+    from relay.features.messages.orders.events import report_trouble, set_activity
+    from relay.features.messages.store import awaits_results, is_to_stop, orders_taken_by
+
+    # Asking the owner whether a held order may begin.
+    from relay.features.messages.holding.confirmation import (
+        ask_again,
+        decide as decide_hold,
+        waiting as waiting_holds,
+    )
+    from relay.features.messages.holding.holds import TABLE as HOLDS_TABLE, Hold
+
+    # How things stand, for `relay status`.
+    from relay.features.messages.orders.expiry import settle
+    from relay.features.messages.store import counts, failed_since, newest_open
+
+    # Following a device that was renamed or removed.
+    from relay.features.messages.orders.cancellation import cancel_stranded
+    from relay.features.messages.store import rename_device as rename_in_messages
+else:
+    __getattr__ = deferred.attributes(__name__)

@@ -1,0 +1,55 @@
+"""How the owner follows a 명령 in the chat: a reaction on its line, a note, and its updates."""
+
+from relay.features.messages import store
+from relay.features.messages.lines import layout
+from relay.features.messages.lines.layout import LINE
+from relay.features.messages.model import Message
+from relay.protocol.states import State
+from relay.protocol.text import excerpt
+from relay.runtime import Runtime
+from relay.telegram import outbox
+from relay.telegram.outbox import Kind, Priority
+from relay.telegram.post import Place, Post
+
+# The subject of both is a message's id. `TYPED` is the owner's `/send`, which is not its line.
+NOTE, TYPED = Kind("note", Priority.ANSWER), Kind("typed", Priority.ANSWER)
+_EMOJI = {State.WAITING: "👀", State.COMPLETED: "👍", State.FAILED: "👎"}
+# Its subject is the 명령's id.
+UPDATES = Kind("updates", Priority.LINE, part="queued lines")
+SHOWN = 6
+# In characters, which may be two of Telegram's units each. All together fit one message.
+_EARLIER, _LATEST = 160, 1000
+
+
+def react(rt: Runtime, message: Message) -> None:
+    """Call it when a message has been taken or has ended. Only the line's poster can react."""
+    if message.is_command and (message.taken_at or message.status.state is not State.WAITING):
+        outbox.react(rt, LINE, message.id, _EMOJI[message.status.state])
+
+
+def note(rt: Runtime, message: Message, text: str) -> None:
+    """Reply to what the owner typed to give this message, or else write in the private chat."""
+    typed = [*outbox.posted(rt, TYPED, message.id), *outbox.posted(rt, LINE, message.id)]
+    place, number = typed[0][:2] if typed else (Place(), None)
+    outbox.add(rt, NOTE, message.id, place, Post(text, reply_to=number))
+
+
+def show_update(rt: Runtime, update: Message) -> None:
+    """Bring the message up to date. Call it in the transaction that has stored `update`."""
+    subject = str(update.re)
+    thread = store.thread(rt, subject)
+    *earlier, _ = [each for each in thread if each.is_update and each.target == update.target]
+    command = store.get(rt, subject)
+    about = excerpt(command.text, 40) if command else subject
+    rows = [f"{update.header(rt.settings.table)} ↳ {about}"]
+    if hidden := len(earlier[: 1 - SHOWN]):
+        rows.append(f"({hidden} earlier)")
+    rows += [f"· {excerpt(each.text, _EARLIER)}" for each in earlier[1 - SHOWN :]]
+    rows.append(f"· {excerpt(update.text, _LATEST)}")
+
+    reply_to = typed.number if (typed := layout.typed_order(rt, update)) else None
+    post = Post("\n".join(rows), reply_to=reply_to, silent=True)
+    if outbox.is_waiting(rt, UPDATES, subject) or outbox.posted(rt, UPDATES, subject):
+        outbox.edit(rt, UPDATES, subject, post)
+    else:
+        outbox.add(rt, UPDATES, subject, layout.place_of(rt, update), post)

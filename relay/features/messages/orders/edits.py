@@ -1,0 +1,95 @@
+"""Changing the text of a message that the owner has edited in the chat.
+
+It keeps its place in every queue. Once it has left, only its destination can tell whether anyone
+has it, so the edit follows it there, and the verdict comes back for the chat.
+"""
+
+from pydantic import Field
+
+from relay.features.messages import store
+from relay.features.messages.holding import confirmation, holds
+from relay.features.messages.lines import feedback
+from relay.features.messages.model import LARGEST_TEXT, Message
+from relay.features.messages.orders.events import WireAbout, tell
+from relay.features.messages.receiving.handover import is_being_read
+from relay.protocol.text import excerpt
+from relay.runtime import Runtime
+from relay.sync.envelopes import Envelope, Handler
+
+KIND, VERDICT = "edit", "edit.verdict"
+COUNTS = "The edit counts."
+
+
+class WireEdit(WireAbout):
+    """The body of an `edit` envelope."""
+
+    text: str = Field(max_length=LARGEST_TEXT)
+
+
+class WireVerdict(WireEdit):
+    """The body of an `edit.verdict` envelope. `text` is the one that stands."""
+
+    counts: bool
+
+
+def edit(rt: Runtime, message_id: str, text: str) -> str | None:
+    """Return what to tell the owner, or None if the destination has been asked."""
+    with store.editing(rt, message_id) as message:
+        if not is_editable(rt, message):
+            return too_late(message)
+        _reword(rt, message, text)
+        if message.is_here(rt.settings.here) or not message.released or holds.get(rt, message.id):
+            return COUNTS
+        tell(rt, [message.recipient], KIND, message, text=text)
+        return None
+
+
+def is_editable(rt: Runtime, message: Message) -> bool:
+    has_begun = message.taken_at or message.activity or is_being_read(rt, message.id)
+    return message.is_pending and not has_begun
+
+
+def too_late(message: Message) -> str:
+    start = "That edit came too late, and changes nothing."
+    if not message.is_command:
+        return f"{start} It was sent as: {excerpt(message.text)}"
+    if not message.is_pending:
+        return f"{start} The order has ended, as {message.status}."
+    return f"{start} {message.target} has begun on: {excerpt(message.text)}\n/stop_{message.id}"
+
+
+def _reword(rt: Runtime, message: Message, text: str) -> None:
+    message.reword(text, rt.now())
+    store.save_text(rt, message)
+    # A tap must be for the text that its question shows.
+    if (hold := holds.get(rt, message.id)) and hold.stage == "asking":
+        confirmation.ask(rt, message, str(hold.why))
+
+
+def _receive(rt: Runtime, envelope: Envelope) -> None:
+    wire = WireEdit.model_validate(envelope.body)
+    message = store.get(rt, wire.message)
+    if message is None or (message.via, message.attempt) != (envelope.peer, wire.attempt):
+        return
+    if counts := is_editable(rt, message):
+        _reword(rt, message, wire.text)
+        store.save(rt, message)
+    tell(rt, [envelope.peer], VERDICT, message, text=message.text, counts=counts)
+
+
+def _receive_verdict(rt: Runtime, envelope: Envelope) -> None:
+    wire = WireVerdict.model_validate(envelope.body)
+    message = store.get(rt, wire.message)
+    if message is None or message.recipient != envelope.peer:
+        return
+    if not wire.counts:
+        message.reword(wire.text, rt.now(), "edit refused")
+        store.save_text(rt, message)
+        store.save(rt, message)
+    feedback.note(rt, message, COUNTS if wire.counts else too_late(message))
+
+
+HANDLERS: dict[str, Handler] = {
+    KIND: Handler(_receive, ordered=True),
+    VERDICT: Handler(_receive_verdict),
+}

@@ -1,0 +1,99 @@
+"""What time does to messages: deadlines pass, and history ages."""
+
+import shutil
+import time
+
+from relay.features.messages import store
+from relay.features.messages.lines import feedback
+from relay.features.messages.model import Message
+from relay.features.messages.receiving import handover
+from relay.features.messages.sending import departures
+from relay.protocol.devices import OWNER
+from relay.protocol.header import MessageType
+from relay.protocol.text import excerpt
+from relay.protocol.times import DAY, span
+from relay.runtime import Runtime
+from relay.sync.peers import has_been_seen
+
+FILE_DAYS = 30
+_DIGEST_LINES = 8
+
+
+def settle(rt: Runtime) -> None:
+    """Bring the store up to date before a command relies on it.
+
+    A running daemon judges deadlines itself, because it first reads what its peers have sent.
+    """
+    departures.fail_abandoned(rt)
+    if not rt.daemon_is_running():
+        expire_overdue(rt, rt.now())
+
+
+def expire_overdue(rt: Runtime, now: float) -> None:
+    while store.overdue(rt, now):
+        with rt.db.transaction():
+            for message in store.overdue(rt, now):
+                if message.taken_at is None and handover.is_being_read(rt, message.id):
+                    # A hook is at work on it, and must still be able to answer or be stopped.
+                    handover.take(rt, message.id)
+                    message = store.find(rt, message.id)
+                is_owners = message.sender == OWNER.name and message.via in (None, OWNER.name)
+                message.expire(now, alert=_is_worth_an_alert(rt, message) and not is_owners)
+                if is_owners:
+                    feedback.note(rt, message, _expired_order(message))
+                departures.stop(rt, message)
+                store.save(rt, message)
+
+
+def _is_worth_an_alert(rt: Runtime, message: Message) -> bool:
+    """Many updates, results and plain notices are read in the chat, and never taken."""
+    is_for_an_agent = message.type is MessageType.NOTICE and message.to_agent is not None
+    is_missed = message.is_command or message.delivered_at is None or is_for_an_agent
+    in_use = message.recipient == rt.settings.here or has_been_seen(rt.db, message.recipient)
+    return is_missed and in_use and message.via is None and message.released
+
+
+def _expired_order(order: Message) -> str:
+    what = "has given no result" if order.taken_at else "did not report taking it"
+    again = f"/retry_{order.id}" if order.via is None else "Send it again if you still want it."
+    if order.is_in_progress:
+        again = f"The work may be going on, and its result can still come. /stop_{order.id}"
+    return (
+        f"This order expired after {span(order.lifetime)}, and {order.target} {what}: "
+        f"{excerpt(order.text, 60)}\n{again}"
+    )
+
+
+def report_expired(rt: Runtime) -> None:
+    """Tell the owner, in one digest, of the messages from here that have expired."""
+
+    with rt.db.transaction():
+        if expired := store.pop_unreported(rt):
+            _alert(rt, expired)
+
+
+def _alert(rt: Runtime, expired: list[Message]) -> None:
+    lines = [
+        f"{message.id} {message.header(rt.settings.table)} {excerpt(message.text, 40)}"
+        for message in expired[:_DIGEST_LINES]
+    ]
+    if more := len(expired) - len(lines):
+        lines.append(f"… and {more} more: `relay history --state FAILED`")
+    what = "1 message" if len(expired) == 1 else f"{len(expired)} messages"
+    commands = any(message.is_command for message in expired)
+    rt.alert(
+        f"{what} expired without a result" if commands else f"{what} expired, not taken",
+        "\n".join([*lines, "", "`relay retry ID` sends one again."]),
+        source="relay:messages",
+        once=f"expired:{expired[-1].id}:{expired[-1].attempt}",
+    )
+
+
+def prune(rt: Runtime) -> None:
+    """Remove old history and files. Nothing that is open, untaken or on its way is touched."""
+    store.delete_settled(rt, before=rt.now() - rt.settings.history_days * DAY)
+    for folder in rt.paths.files.glob("*"):
+        wanted = store.is_in_use(rt, folder.name, since=rt.now() - FILE_DAYS * DAY)
+        # A send stores its files a moment before it records its message.
+        if not wanted and time.time() - folder.stat().st_mtime > DAY:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,85 @@
+"""A 명령's thread: the updates, notices and commands that name it, and the 결과 that closes it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from relay.features.messages import store
+from relay.features.messages.lines import feedback
+from relay.features.messages.model import Message
+from relay.features.messages.orders.events import announce
+from relay.features.messages.receiving import untaken
+from relay.protocol.addresses import Address
+from relay.protocol.header import MessageType
+from relay.runtime import Runtime
+from relay.telegram.clock import TOLERANCE
+
+
+def is_from_worker(command: Message, message: Message) -> bool:
+    """Whether a message of the thread goes back to whoever gave the 명령."""
+    return message.target == command.source and message.sender == command.recipient
+
+
+def complete(command: Message, source: Address, target: Address) -> tuple[Address, Address]:
+    """Give bare devices the agents that they stand for in this 명령's thread."""
+    for speaker, listener in (command.target, command.source), (command.source, command.target):
+        if _may_mean(source, speaker) and _may_mean(target, listener):
+            return _with_agent(source, speaker), _with_agent(target, listener)
+    return source, target
+
+
+def follow_up_target(rt: Runtime, message: Message) -> tuple[Address, str] | None:
+    """Return the worker and the first 명령 of the thread that a message belongs to, if any."""
+    first, seen = message, {message.id}
+    while first.re not in seen and (earlier := store.get(rt, first.re)):
+        first = earlier
+        seen.add(first.id)
+    if not first.is_command:
+        return None
+    # An order that named no agent has since been answered by one.
+    is_worker = message is not first and message.sender == first.recipient
+    return _with_agent(first.target, message.source) if is_worker else first.target, first.id
+
+
+def _may_mean(given: Address, party: Address) -> bool:
+    agents = given.agent, party.agent
+    return given.device == party.device and (None in agents or given.agent == party.agent)
+
+
+def _with_agent(given: Address, party: Address) -> Address:
+    return given if given.agent else Address(given.device, party.agent)
+
+
+def match_result(rt: Runtime, result: Message) -> list[Message]:
+    """Give a 결과 that names no 명령 the likeliest one. Return the other candidates."""
+    if result.type is not MessageType.RESULT or result.re is not None:
+        return []
+    candidates = store.answerable_by(rt, result, made_before=result.created_at + 2 * TOLERANCE)
+    if candidates:
+        result.match(candidates[0])
+    return candidates[1:]
+
+
+def close_order(rt: Runtime, result: Message, *, skip: Iterable[str] | None) -> bool:
+    """End the 명령 that `result` names, and return whether it is known here.
+
+    The other devices that know the 명령 are told, except those in `skip`. None tells nobody.
+    """
+    command = store.get(rt, result.answers)
+    if command is None:
+        return False
+    if command.answer(result, rt.now()):
+        store.save(rt, command)
+        untaken.remove_untaken(rt, command.id)
+        feedback.react(rt, command)
+        if skip is not None:
+            text_only = replace(result, files=[]).to_wire()
+            announce(rt, command, "answered", skip=skip, result_id=result.id, result=text_only)
+    return True
+
+
+def note_failed_post(rt: Runtime, result: Message) -> None:
+    """The 명령 stays open, and its pending file says FAILED."""
+    command = store.get(rt, result.answers)
+    if command is not None and command.is_open:
+        command.note_failed_result(rt.now())
+        store.save(rt, command)

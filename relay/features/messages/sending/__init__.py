@@ -1,0 +1,1 @@
+"""A message's way out: checked, recorded, and put in the outbox."""

@@ -1,0 +1,32 @@
+"""What other features may use of questions."""
+
+from typing import TYPE_CHECKING
+
+from relay import deferred
+
+if TYPE_CHECKING:
+    # Asking the owner.
+    from relay.features.questions.model import LONGEST_TEXT, Outcome, Question, State
+    from relay.features.questions.operations import Reply, ask
+
+    # An agent's permission prompt, as a question.
+    from relay.features.questions.approvals import (
+        Asker,
+        Call,
+        Choices,
+        Decision,
+        MultipleChoice,
+        Subject,
+        ask as ask_approval,
+        fits as fits_approval,
+        pose as pose_approval,
+        summary as summarise,
+        withdraw as withdraw_approval,
+    )
+    from relay.features.questions.settings import LONGEST_APPROVAL, approval_settings
+
+    # For `relay doctor --live`, and for a device that was renamed.
+    from relay.features.questions.diagnosis import try_answers
+    from relay.features.questions.store import rename_device as rename_in_questions
+else:
+    __getattr__ = deferred.attributes(__name__)

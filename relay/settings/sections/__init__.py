@@ -1,1 +1,0 @@
-"""The tables of the TOML file, one module for each part of relay."""
