@@ -1,9 +1,7 @@
-"""What the page's frame needs, and the ways in, which are secrets for the command line alone."""
+"""Getting into the HTTP server. Both results are secrets, so only the command line offers them."""
 
 from relay.errors import RelayError
 from relay.faces.web.access import PART, Access
-from relay.features.board.api import BoardSections
-from relay.features.notifications.api import Channels, log_choices
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Result
 from relay.operations.registry import operation
@@ -39,28 +37,3 @@ def sign_in(context: Context, request: Nothing) -> SignIn:
         cause = server.problem or "it is still starting. Try again in a few seconds."
         raise RelayError(f"the daemon is not serving the page: {cause}")
     return SignIn(link=f"{server.note}/sign-in?ticket={access.ticket()}")
-
-
-class About(Result):
-    """A `…_home` is the other device that keeps that part."""
-
-    device: str | None
-    emoji: str | None
-    notify_home: str | None
-    board_home: str | None
-    channels: list[str]
-    topics: list[str]
-
-
-@operation("page.about", read_only=True, page=True)
-def about(context: Context, request: Nothing) -> About:
-    rt, settings = context.rt, context.rt.settings
-    named = BoardSections.of(settings).board.home
-    board = named and settings.device_named(named, "board", "home")
-    return About(
-        device=settings.here,
-        emoji=settings.here and settings.table.find(settings.here).emoji,
-        notify_home=Channels.of(settings).home,
-        board_home=None if board == settings.here else board,
-        **log_choices(rt),
-    )
