@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from bench.harness import QUICK, RELAY, fleet, ms, start, table, timed
-from relay.sandbox.cable import Cable
 from relay.sandbox.machine import Machine, eventually
 from relay.sandbox.telegram import Fault, Simulator
+from tests.cable import Cable
 
 ROUND_TRIP = 0.25
 # The line is one. Then the parcel arrives; or the push arrives, and the poll is answered; or the

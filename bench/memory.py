@@ -4,9 +4,9 @@ import os
 import subprocess
 
 from bench.harness import fleet, mebibytes, send_many, start, table
-from relay.sandbox.cable import Cable
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Simulator
+from tests.cable import Cable
 
 BATCH, BATCHES = 20_000, 5
 # Syncs would make it longer, and change nothing in a daemon's memory.

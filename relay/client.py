@@ -10,12 +10,11 @@ from relay.app import FEATURES
 from relay.features.messages import api as messages
 from relay.features.messages.api import MessageDetails, MessageView
 from relay.features.notifications import api as notifications
-from relay.features.notifications.api import Severity
 from relay.features.questions import api as questions
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.operations.registry import Operation, Q, R
-from relay.runtime import Runtime
+from relay.runtime import Runtime, Severity
 
 
 class Client:

@@ -63,6 +63,5 @@ class Call:
 
 def _is_setting(settings: Settings, name: str) -> bool:
     """Other variables of relay's, such as RELAY_AGENT, only say who is calling."""
-    field = name.removeprefix("RELAY_").partition("__")[0].lower()
-    is_field = name.startswith("RELAY_") and field in type(settings).model_fields
-    return is_field or name.startswith("TELEGRAM_") or name in ("MEMORYBOX", "TZ")
+    is_key = settings.key_of(name) is not None
+    return is_key or name.startswith("TELEGRAM_") or name in ("MEMORYBOX", "TZ")

@@ -120,10 +120,9 @@ class _Daemon:
             await self._callers.finish()
             # Neither a state folder that cannot be used nor the time limit may prevent the stop.
             with suppress(RelayError, OSError):
+                finishers = rt.gather(lambda feature: feature.before_stop)
                 async with asyncio.timeout(DRAIN_SECONDS):
-                    await asyncio.gather(
-                        *(finish(rt) for finish in rt.gather(lambda feature: feature.before_stop))
-                    )
+                    await asyncio.gather(*(finish(rt) for finish in finishers))
             with suppress(StoreError):
                 if outbox.backlog(rt.db):  # It takes the mailbox to publish them.
                     await asyncio.wait([starting], timeout=DRAIN_SECONDS)
@@ -141,12 +140,8 @@ class _Daemon:
     async def _start_tasks(self) -> None:
         """Import and start in two stages, off the loop, while the socket already answers."""
         rt = self._rt
-        tasks, kinds = await runner.run(
-            lambda: (
-                rt.gather(lambda feature: feature.tasks),
-                rt.gather(lambda feature: feature.envelopes),
-            )
-        )
+        tasks = await runner.run(rt.gather, lambda feature: feature.tasks)
+        kinds = await runner.run(rt.gather, lambda feature: feature.envelopes)
         from relay.sync.exchange import Exchange
 
         handlers = {kind: handler for some in kinds for kind, handler in some.items()}

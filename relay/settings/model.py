@@ -150,6 +150,11 @@ class Settings(BaseSettings):
         """This device's canonical name, if it is set."""
         return self.device_named(self.device, "device") if self.device else None
 
+    def key_of(self, variable: str) -> str | None:
+        """Return the top-level key that a variable sets, if it sets one."""
+        key = variable.removeprefix("RELAY_").partition("__")[0].lower()
+        return key if variable.startswith("RELAY_") and key in type(self).model_fields else None
+
     def sections(self) -> list[type[Sections]]:
         return [base for base in reversed(type(self).__bases__) if issubclass(base, Sections)]
 

@@ -20,7 +20,7 @@ from relay.sync.exchange import Exchange
 from relay.sync.news import News
 from relay.sync.sealing import LARGEST_SEALED, BadParcel
 from relay.system import runner
-from relay.system.failures import RequestFailed
+from relay.system.connections import RequestFailed
 from relay.system.logs import log
 from relay.telegram.client import Client
 from relay.telegram.failures import Flooded, Refused

@@ -1,8 +1,10 @@
-"""Connections to the Bot API on the standard library, kept warm between calls."""
+"""Warm connections on the standard library, and how a request can fail before it leaves."""
 
 import http.client
+import os
 import select
 import socket
+import ssl
 import threading
 import time
 from concurrent.futures import Future
@@ -10,14 +12,42 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from relay.errors import RelayError
 from relay.settings.model import Settings
 from relay.settings.network import address_family, proxy_url, tls_context
-from relay.system.failures import unreachable
 
 CONNECT_SECONDS = 5.0
 # Routers forget a quiet connection without a word, and a request written to it is then uncertain.
 IDLE_SECONDS = 50.0
 _KEPT = 4
+
+
+class RequestFailed(RelayError):
+    """A call that did not succeed. No text of one ever holds a token or a URL."""
+
+
+class Unreachable(RequestFailed):
+    """The request never left, so nothing happened."""
+
+
+def unreachable(error: BaseException, service: str, *, through_proxy: bool) -> Unreachable:
+    """Describe a failure to connect, without quoting it: it may hold a proxy's password."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return Unreachable(
+            f"{service}'s certificate could not be verified ({error.verify_message}). If a proxy "
+            "inspects TLS here, set RELAY_CA_FILE to its certificate. Check the clock, too."
+        )
+    cause = "it timed out" if isinstance(error, TimeoutError) else type(error).__name__
+    if isinstance(error, socket.gaierror):
+        cause = "its name did not resolve"
+    elif isinstance(error, OSError) and error.errno and not isinstance(error, ssl.SSLError):
+        cause = os.strerror(error.errno).lower()
+    if through_proxy:
+        return Unreachable(
+            f"cannot reach {service} through the proxy ({cause}). "
+            "Check RELAY_PROXY or HTTPS_PROXY, and its password."
+        )
+    return Unreachable(f"cannot reach {service} ({cause}). Check the network.")
 
 
 @dataclass(frozen=True)

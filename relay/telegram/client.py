@@ -20,8 +20,7 @@ from relay.settings.model import Settings
 from relay.settings.network import address_family, proxy_url, tls_context
 from relay.settings.routing import Bot, Route
 from relay.system import runner
-from relay.system.connections import CONNECT_SECONDS
-from relay.system.failures import unreachable
+from relay.system.connections import CONNECT_SECONDS, unreachable
 from relay.system.streams import read_at_most
 from relay.telegram.clock import Clock
 from relay.telegram.failures import Uncertain, read_reply

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from relay.errors import RelayError, SettingsError, StoreError
 from relay.settings.routing import Route
 from relay.store.locks import FileLock
-from relay.system.failures import Unreachable
+from relay.system.connections import Unreachable
 from relay.system.logs import log
 from relay.telegram import outbox
 from relay.telegram.failures import Flooded, Refused, Uncertain

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from relay.settings.routing import Bot, Route
-from relay.system.failures import RequestFailed
+from relay.system.connections import RequestFailed
 
 # Telegram says 400 for these, though trying again works.
 _PASSING = ("canceled by new edit", "file is temporarily unavailable")

@@ -9,8 +9,8 @@ from http.client import HTTPException
 from urllib.request import ProxyHandler, build_opener
 
 from relay.protocol.times import DAY, HOUR, MINUTE
-from relay.sandbox.cable import Cable
 from relay.sandbox.machine import eventually
+from tests.cable import Cable
 from tests.faults import clocks
 
 _POSTING = "SELECT 1 FROM unposted JOIN messages ON id = message_id WHERE text LIKE ?"

@@ -8,8 +8,8 @@ from collections import Counter
 from contextlib import ExitStack
 
 from relay.protocol.times import HOUR
-from relay.sandbox.cable import Cable
 from relay.sandbox.machine import eventually
+from tests.cable import Cable
 from tests.faults import clocks
 from tests.faults.agents import Agent
 from tests.faults.callers import Callers

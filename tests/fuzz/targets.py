@@ -15,8 +15,8 @@ from relay.app import FEATURES
 from relay.daemon.callers import Call
 from relay.errors import RelayError
 from relay.faces.chat import pieces
+from relay.faces.chat.commands import parse_command
 from relay.faces.chat.incoming import Content
-from relay.faces.chat.parser import parse_command
 from relay.faces.web import markdown as page_markdown
 from relay.features.agents.model import HookInput
 from relay.features.board import logbook

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relay.protocol.devices import Devices
-from relay.protocol.header import Header, MessageType
-from relay.protocol.lines import compose
+from relay.protocol.header import Header, MessageType, compose
 from relay.protocol.text import LINE_LIMIT, for_terminal, is_blank, split, strip_escapes, units
 
 HEADER = Header(Devices().find("mac"), Devices().find("wsl"), MessageType.COMMAND)

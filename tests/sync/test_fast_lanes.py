@@ -9,10 +9,10 @@ from urllib.request import urlopen
 import aiohttp
 import pytest
 
-from relay.sandbox.cable import Cable
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
 from relay.sync.direct import advice_for
+from tests.cable import Cable
 
 S = ("send", "macbook", "wsl", "명령")
 

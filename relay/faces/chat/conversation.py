@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import islice
 
 from relay.errors import RelayError, SettingsError, UsageError, did_you_mean
-from relay.faces.chat import failures, listening, menu, pieces, updates
+from relay.faces.chat import listening, pieces, updates
+from relay.faces.chat.commands import Typed, by_name, parse_command
 from relay.faces.chat.incoming import ChatMessage
-from relay.faces.chat.parser import Typed, parse_command
-from relay.faces.chat.part import PASS, Answer, Pass, Said
+from relay.faces.chat.part import PASS, Answer, Pass, Said, explain, parts_of
 from relay.faces.chat.updates import Update
 from relay.operations.context import Context, Face
 from relay.protocol.text import LINE_LIMIT, for_terminal, split
@@ -118,7 +118,7 @@ def _answer(rt: Runtime, update: Update, said: Said, before: Said | None = None)
         amended = _amend(context, before, said) if before else PASS
         answer = _obey(context, said, update.bot_name) if amended is PASS else amended
     except Exception as error:
-        answer = failures.explain(rt, error)
+        answer = explain(rt, error)
     if isinstance(answer, Post) or not (answer or warnings):
         return answer or None
     whole = "\n\n".join([answer or "", *(f"⚠️ {warning}" for warning in warnings)]).strip()
@@ -127,17 +127,13 @@ def _answer(rt: Runtime, update: Update, said: Said, before: Said | None = None)
 
 
 def _amend(context: Context, before: Said, said: Said) -> Answer | Pass:
-    answers = (
-        part.edited(context, before, said)
-        for part in context.rt.gather(lambda feature: feature.chat)
-        if part.edited
-    )
+    answers = (part.edited(context, before, said) for part in parts_of(context.rt) if part.edited)
     return next((answer for answer in answers if answer is not PASS), PASS)
 
 
 def _obey(context: Context, said: Said, bot_name: str) -> Answer:
     rt, typed = context.rt, parse_command(said.plain)
-    commands = menu.commands(rt)
+    commands = by_name(rt)
     named = commands.get(typed.name, []) if typed else []
     if said.sent.chat_id < 0 and not _is_for_this_bot(rt, said, typed, bot_name):
         if not typed or not named or typed.bot or not _is_our_group(rt, said.sent.chat_id):
@@ -152,7 +148,7 @@ def _obey(context: Context, said: Said, bot_name: str) -> Answer:
     if typed and named:
         answers = [command.run(context, replace(said, rest=typed.rest)) for command in named]
         return "\n\n".join(str(each) for each in answers if each) if answers[1:] else answers[0]
-    parts = rt.gather(lambda feature: feature.chat)
+    parts = parts_of(rt)
     for kind, subject in said.subjects:
         for on_reply in (part.replies[kind] for part in parts if kind in part.replies):
             if (reply := on_reply(context, said, subject)) is not PASS:

@@ -8,7 +8,7 @@ from relay.faces.chat.part import Said
 from relay.protocol.pacing import backoff
 from relay.runtime import Runtime
 from relay.settings.routing import Bot
-from relay.system.failures import RequestFailed
+from relay.system.connections import RequestFailed
 from relay.telegram.failures import Refused
 from relay.telegram.post import Upload
 from relay.telegram.poster import LARGEST_DOWNLOAD

@@ -9,7 +9,8 @@ from aiogram import methods
 from aiogram.types import BotCommand, BotCommandScopeChat, Message
 
 from relay.errors import RelayError, SettingsError
-from relay.faces.chat import listening, menu, updates
+from relay.faces.chat import listening, updates
+from relay.faces.chat.commands import menu
 from relay.protocol.pacing import NEVER, backoff
 from relay.protocol.times import MINUTE, span
 from relay.runtime import Runtime
@@ -19,7 +20,7 @@ from relay.settings.routing import CHAT_BOT, Bot, bot_of, fingerprint, owner_id,
 from relay.sync import push
 from relay.sync.exchange import Exchange
 from relay.system import runner
-from relay.system.failures import RequestFailed
+from relay.system.connections import RequestFailed
 from relay.system.logs import log
 from relay.telegram.client import ANSWER_SECONDS, Client, parse
 from relay.telegram.failures import Flooded, Refused, Uncertain
@@ -210,7 +211,7 @@ class _Poller:
     async def offer_menu(self) -> None:
         if time.monotonic() > self._menu_due:
             self._menu_due = time.monotonic() + 10 * MINUTE
-            items = await runner.run(menu.entries, self._rt)
+            items = await runner.run(menu, self._rt)
             await _set_menu(self._rt, self._client, self.bot, items)
 
     async def _hand_over(self, pushed: list[Message]) -> None:

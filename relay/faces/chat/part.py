@@ -4,9 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
+from relay.errors import Crashed, StoreError
 from relay.faces.chat.formatting import Formatted
 from relay.faces.chat.incoming import ChatMessage, Media
 from relay.operations.context import Context
+from relay.operations.dispatch import classify
+from relay.runtime import Runtime
 from relay.telegram.outbox import Kind
 from relay.telegram.post import Place, Post, Sent
 
@@ -113,3 +116,19 @@ class ChatPart:
     text: Callable[[Context, Said], Answer] | None = None
     edited: Callable[[Context, Said, Said], Answer | Pass] | None = None
     help: Callable[[Context], str] | None = None
+
+
+def parts_of(rt: Runtime) -> list[ChatPart]:
+    return rt.gather(lambda feature: feature.chat)
+
+
+def explain(rt: Runtime, failure: Exception) -> str:
+    """Word a handler's failure for the owner.
+
+    A StoreError is raised again, so that the update stays for when the disk works.
+    """
+    if isinstance(failure, StoreError):
+        raise failure
+    if isinstance(error := classify(rt, failure), Crashed):
+        return "ERROR: this is a fault in relay. See the daemon's log, and please report it."
+    return f"ERROR: {error}"

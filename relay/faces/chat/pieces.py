@@ -3,9 +3,9 @@ and the owner's words about them. Nothing here has an effect."""
 
 from collections.abc import Sequence
 
+from relay.faces.chat.commands import parse_command
 from relay.faces.chat.formatting import Formatted
 from relay.faces.chat.incoming import ChatMessage
-from relay.faces.chat.parser import parse_command
 from relay.protocol.text import LINE_LIMIT, units
 
 # Telegram's dates are whole seconds, and the pieces are sent one after another.

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from relay.errors import RelayError
-from relay.faces.chat import failures, updates
+from relay.faces.chat import updates
 from relay.faces.chat.incoming import CallbackQuery
-from relay.faces.chat.part import Tap
+from relay.faces.chat.part import Tap, explain, parts_of
 from relay.faces.chat.updates import Update
 from relay.operations.context import Context, Face
 from relay.protocol.text import excerpt
@@ -40,16 +40,13 @@ def _handle(rt: Runtime, update: Update, query: CallbackQuery) -> None:
 
 def _obey(context: Context, name: str, tap: Tap) -> str | None:
     rt = context.rt
-    handler = next(
-        (part.taps[name] for part in rt.gather(lambda feature: feature.chat) if name in part.taps),
-        None,
-    )
+    handler = next((part.taps[name] for part in parts_of(rt) if name in part.taps), None)
     if handler is None:
         return "relay does not know this button, so nothing was done."
     try:
         return handler(context, tap)
     except Exception as error:
-        return failures.explain(rt, error)
+        return explain(rt, error)
 
 
 def _confirm(rt: Runtime, tap: Tap, query: CallbackQuery, toast: str | None) -> None:

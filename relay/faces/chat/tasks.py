@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from relay.faces.chat import backlog, conversation, listening, taps, updates
+from relay.faces.chat.part import parts_of
 from relay.faces.chat.updates import Update
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
@@ -32,7 +33,7 @@ async def _serve(step: Step, rt: Runtime) -> None:
 
 
 async def _post(rt: Runtime) -> None:
-    parts = await runner.run(rt.gather, lambda feature: feature.chat)
+    parts = await runner.run(parts_of, rt)
     await Courier(rt, [kind for part in parts for kind in part.kinds]).run()
 
 

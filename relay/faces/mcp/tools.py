@@ -11,13 +11,13 @@ from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from relay.errors import RelayError, UsageError, did_you_mean
-from relay.faces.mcp.folders import confine
 from relay.operations.context import Context, Face
 from relay.operations.dispatch import dispatch
 from relay.operations.models import LocalOnly, Request, explain
 from relay.operations.registry import Operation, Q, offered_to
 from relay.operations.steps import Steps
 from relay.runtime import Runtime
+from relay.store.files import real_path
 
 # Clients commonly give up on a tool after a minute, and an answer should come before that.
 PATIENCE_SECONDS = 45
@@ -115,3 +115,20 @@ class _Plain(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+
+def confine(context: Context, given: Path) -> Path:
+    """Return the real path, if it came with a message or lies in a folder that is allowed."""
+    rt, shown = context.rt, repr(str(given)[:300])
+    if "\0" in str(given):
+        raise RelayError(f"{shown} is not a path. Give one inside the working folder.")
+    path = real_path(context.locate(given))
+    # Some clients start their servers in the root, which is no folder that anyone chose.
+    working = [] if context.cwd == context.cwd.parent else [context.cwd]
+    allowed = [*working, rt.paths.files, *rt.settings.mcp.allow_folders]
+    if not any(path.is_relative_to(real_path(folder)) for folder in allowed):
+        raise RelayError(
+            f"{shown} is outside the working folder, {context.cwd}. Use a path inside it, or ask "
+            f"the owner to add its folder to mcp.allow_folders in {rt.paths.toml}."
+        )
+    return path

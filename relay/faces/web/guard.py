@@ -17,7 +17,7 @@ from relay.faces.web.routing import PRODUCERS, Gate, Handler
 from relay.operations.dispatch import classify
 from relay.runtime import Runtime
 from relay.settings.model import Settings
-from relay.system.failures import RequestFailed
+from relay.system.connections import RequestFailed
 
 # A wait that ran out is no 408 or 5xx, which clients answer by sending the request again.
 _STATUSES = ((Crashed, 500), (StoreError, 503), (RequestFailed, 502), (TimedOut, 409))

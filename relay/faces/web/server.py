@@ -50,11 +50,8 @@ def build(rt: Runtime, access: Access) -> web.Application:
     gates: dict[web.AbstractRoute, Gate | None] = {}
     app = web.Application(middlewares=[guard(rt, access, gates)], logger=_UNHEARD)
     app[LARGE_BODIES] = asyncio.Semaphore(LARGE_AT_ONCE)
-    features = (
-        route
-        for routes in rt.gather(lambda feature: feature.routes)
-        for route in routes(rt, access)
-    )
+    added_by = rt.gather(lambda feature: feature.routes)
+    features = (route for routes in added_by for route in routes(rt, access))
     for route in (*api.routes(rt), *parcels.routes(rt), *features):
         for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
             added = app.router.add_route(method, route.path, route.handler, expect_handler=_not_yet)

@@ -20,7 +20,6 @@ import tomlkit
 
 from relay import __version__
 from relay.errors import RelayError, StoreError
-from relay.features.backups import scrubbing
 from relay.features.backups.model import FORMAT, MANIFEST, Manifest, is_token, stored_in
 from relay.protocol.ids import new_id
 from relay.settings.model import Settings
@@ -37,6 +36,14 @@ _UNFINISHED = ".relay-backup-"
 _OUR_VARIABLE = re.compile(r"TELEGRAM_(BOT_TOKEN_|CHAT_ID)\w*|(RELAY|WHOOING|CLAW)_\w+")
 # These are only ever added to or rebuilt, so a change during the backup does it no harm.
 _MAY_CHANGE = ("files", "pending")
+MARK = "<secret>"
+# A shorter one may be an ordinary word, and replacing that everywhere would spoil the data.
+_SHORTEST = 16
+# Version 0.1.0 stored this with each agent.
+_CLAUDE_TOKENS = "SELECT record ->> '$.seat.contact.CLAUDE_CODE_MESSAGING_TOKEN' FROM agents"
+_TEXT_COLUMNS = """
+    SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c
+    WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite_%' AND c.type = 'TEXT'"""
 
 
 def write_backup(
@@ -83,18 +90,18 @@ def _pack(
 
         def add_stored(path: Path) -> None:
             with suppress(FileNotFoundError):
-                found, content = path.stat(), scrubbing.scrub(path.read_bytes(), hidden)
+                found, content = path.stat(), scrub(path.read_bytes(), hidden)
                 add(
                     f"state/{path.relative_to(paths.state)}", content, found.st_mode, found.st_mtime
                 )
 
         before = _stamps(paths, may_change=False)
         _copy_database(paths.database, database)
-        hidden = [] if manifest.secrets else scrubbing.known_secrets(settings, database)
-        add(MANIFEST, scrubbing.scrub(manifest.model_dump_json().encode(), hidden))
+        hidden = [] if manifest.secrets else known_secrets(settings, database)
+        add(MANIFEST, scrub(manifest.model_dump_json().encode(), hidden))
         for path, content in config.items():
             name = f"config/{path.relative_to(paths.config)}"
-            add(name, scrubbing.scrub(content, hidden), path.stat().st_mode)
+            add(name, scrub(content, hidden), path.stat().st_mode)
         for path in before:
             if manifest.secrets or not (path.parent == paths.state and is_token(path)):
                 add_stored(path)
@@ -102,7 +109,7 @@ def _pack(
             return False
         for path in _stamps(paths, may_change=True):
             add_stored(path)
-        scrubbing.scrub_database(database, hidden)
+        scrub_database(database, hidden)
         # Free pages still hold what was deleted or replaced.
         database.execute("PRAGMA temp_store = MEMORY; VACUUM")
         add(f"state/{paths.database.name}", database.serialize("main"))
@@ -184,3 +191,29 @@ def _variables(settings: Settings, secrets: bool) -> dict[str, str]:
         for name, value in found.items()
         if secrets or not (settings.is_secret(name) or settings.redact(value) != value)
     }
+
+
+def known_secrets(settings: Settings, database: apsw.Connection) -> list[str]:
+    """Return those of the settings, the generated tokens and Claude Code's, longest first."""
+    generated = filter(is_token, stored_in(settings.paths))
+    found = {*settings.secrets, *(file.read_text(errors="replace").strip() for file in generated)}
+    with suppress(apsw.SQLError):
+        found |= {token for (token,) in database.execute(_CLAUDE_TOKENS) if token}
+    return sorted((each for each in found if len(each) >= _SHORTEST), key=len, reverse=True)
+
+
+def scrub_database(copy: apsw.Connection, secrets: list[str]) -> None:
+    # Triggers keep notifications and the ledger's entries from being edited.
+    copy.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
+    for table, column in copy.execute(_TEXT_COLUMNS).fetchall():
+        copy.executemany(
+            f'UPDATE OR REPLACE "{table}" SET "{column}" = replace("{column}", ?1, ?2)'
+            f' WHERE instr("{column}", ?1)',
+            [(secret, MARK) for secret in secrets],
+        )
+
+
+def scrub(content: bytes, secrets: list[str]) -> bytes:
+    for secret in secrets:
+        content = content.replace(secret.encode(errors="replace"), MARK.encode())
+    return content

@@ -1,4 +1,4 @@
-"""When a check is up, late or down, and what the owner is then told. There is no I/O here.
+"""When a check or a device is down, and what the owner is then told. There is no I/O here.
 
 A check is down from the moment that the owner is told so until they are told that it is back. That
 one field is what makes an outage one alert and one recovery, whatever happens in between.
@@ -13,13 +13,16 @@ from pydantic import Field
 
 from relay.protocol.cron import slots_after
 from relay.protocol.lazy import LazyModel
-from relay.protocol.times import DAY
+from relay.protocol.times import DAY, MINUTE
 
 State = Literal["new", "up", "late", "down"]
 Outcome = Literal["success", "failure", "start", "log"]
 
 # How far two clocks may differ, such as Telegram's and that of the machine that runs a job.
 DRIFT_SECONDS = 30
+OUTAGE_KIND = "outage"
+# An idle daemon refreshes its presence every 15 minutes.
+LONGEST_SILENCE = 45 * MINUTE
 
 
 class News(StrEnum):
@@ -130,3 +133,32 @@ class Check:
         if self.by_http and left < due + timetable.grace and back > due:
             return replace(self, counts_from=back, started_at=None)
         return self
+
+
+class Outage(LazyModel):
+    """What the owner was last told of a device, by whichever peer. It is an envelope's body too.
+
+    For a device that has never been seen, `silent_since` is when this one began to watch it.
+    """
+
+    device: str
+    is_down: bool = False
+    silent_since: float = Field(ge=0, le=1e11)
+    told_at: float = Field(0, ge=0, le=1e11)
+
+    def news(self, last_seen: float | None, now: float) -> News | None:
+        """Return what the owner has yet to be told."""
+        is_silent = now - (last_seen or self.silent_since) > LONGEST_SILENCE
+        if not self.is_down:
+            return News.DOWN if is_silent else None
+        if not is_silent and (last_seen or 0) > self.silent_since:
+            return News.RECOVERED
+        return News.STILL_DOWN if now - self.told_at >= DAY else None
+
+    def told(self, news: News, last_seen: float | None, now: float) -> "Outage":
+        return Outage(
+            device=self.device,
+            is_down=news is not News.RECOVERED,
+            silent_since=last_seen or self.silent_since,
+            told_at=now,
+        )

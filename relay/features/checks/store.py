@@ -4,8 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import asdict
 
-from relay.features.checks.model import Check
-from relay.features.checks.outages import Outage
+from relay.features.checks.model import Check, Outage
 from relay.store.database import Database
 
 _LAST_LOOK = "checks.last_look"

@@ -1,4 +1,4 @@
-"""The daemon's task, which judges silence.
+"""The daemon's task, which judges silence, and what it hears from other devices.
 
 Silence proves nothing unless the watcher could have heard. So a look at anything that is late
 counts only if Telegram answers and the peers have been read. Sleep, a stopped daemon and a lost
@@ -14,16 +14,15 @@ from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
 from relay.errors import RelayError
-from relay.features.checks import catalogue, outages, store, wording
-from relay.features.checks.model import Check, News, Timetable
-from relay.features.checks.outages import Outage
+from relay.features.checks import catalogue, model, pings, store, wording
+from relay.features.checks.model import Check, News, Outage, Ping, Timetable
 from relay.features.notifications.api import record_notifications
 from relay.protocol.ids import new_id
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.settings.routing import bot_of
 from relay.sync import outbox, peers
-from relay.sync.envelopes import Envelope
+from relay.sync.envelopes import Envelope, Handler
 from relay.sync.exchange import Exchange
 from relay.system import runner
 from relay.tasks import Task
@@ -127,7 +126,9 @@ class Watcher:
         record_notifications(rt, [wording.of_device(rt.settings, outage, news)])
         for peer in self._others():
             if peer != outage.device and peers.has_been_seen(rt.db, peer):
-                outbox.enqueue(rt.db, Envelope(peer, outages.KIND, new_id(), outage.model_dump()))
+                outbox.enqueue(
+                    rt.db, Envelope(peer, model.OUTAGE_KIND, new_id(), outage.model_dump())
+                )
 
     def _news_of(self, device: str, now: float) -> News | None:
         return self._outage(device, now).news(self._last_seen(device), now)
@@ -160,3 +161,17 @@ async def run(rt: Runtime) -> None:
 
 
 TASKS: tuple[Task, ...] = (Task("checks", run),)
+
+
+def _receive_ping(rt: Runtime, envelope: Envelope) -> None:
+    pings.take(rt, Ping.model_validate(envelope.body))
+
+
+def _receive_outage(rt: Runtime, envelope: Envelope) -> None:
+    store.save_outage(rt.db, model.Outage.model_validate(envelope.body))
+
+
+HANDLERS: dict[str, Handler] = {
+    pings.KIND: Handler(_receive_ping),
+    model.OUTAGE_KIND: Handler(_receive_outage),
+}

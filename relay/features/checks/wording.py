@@ -5,8 +5,7 @@ import shlex
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
-from relay.features.checks.model import Check, News, Timetable
-from relay.features.checks.outages import Outage
+from relay.features.checks.model import Check, News, Outage, Timetable
 from relay.features.notifications.api import Change, Draft, mended
 from relay.protocol.output import as_displayed, fenced, quoted_ends
 from relay.protocol.text import excerpt

@@ -35,10 +35,9 @@ class BalanceTopic(Contract):
     def check_payload(self, payload: dict[str, Any], version: int) -> None:
         settings = self._rt.settings
         # A device that only sends need not know the owners. The one that books checks them.
-        knows = "owners" in ledger_settings(settings).model_fields_set or not device_of(
-            BUDGET, settings
-        )
-        owners = ledger_settings(settings).owners if knows else None
+        ledger = ledger_settings(settings)
+        knows = "owners" in ledger.model_fields_set or not device_of(BUDGET, settings)
+        owners = ledger.owners if knows else None
         check_balance(payload, version, on=today(self._rt), owners=owners)
 
     def schema(self, version: int) -> dict[str, Any]:

@@ -14,8 +14,7 @@ from relay.features.finance.model import Cause, LedgerError, OutcomeUnknown
 from relay.features.finance.settings import ledger_settings
 from relay.protocol.text import excerpt
 from relay.settings.model import Settings
-from relay.system.connections import Connections
-from relay.system.failures import Unreachable
+from relay.system.connections import Connections, Unreachable
 
 ANSWER_SECONDS = 30.0
 _LARGEST_REPLY = 8 << 20

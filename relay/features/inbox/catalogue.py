@@ -15,9 +15,8 @@ from relay.store.files import make_private_folder, write_atomically
 
 def all_topics(rt: Runtime, *, watching: bool = False) -> "Catalogue":
     """Return every topic of this device."""
-    return Catalogue(
-        rt, *(make(rt, watching) for make in rt.gather(lambda feature: feature.inbox_topic))
-    )
+    makers = rt.gather(lambda feature: feature.inbox_topic)
+    return Catalogue(rt, *(make(rt, watching) for make in makers))
 
 
 def topics_folder(settings: Settings) -> Path:

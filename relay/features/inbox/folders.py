@@ -153,11 +153,8 @@ class Inbox:
     def known(cls, settings: Settings, agent: str) -> "Inbox":
         """Refuse an unknown agent, so that a misspelt name does not look like an empty inbox."""
         inbox = cls(settings, agent)
-        known = {
-            *BUILT_IN_AGENTS,
-            *map(composed, AgentSections.of(settings).agents),
-            *agents_with_inboxes(settings),
-        }
+        named = map(composed, AgentSections.of(settings).agents)
+        known = {*BUILT_IN_AGENTS, *named, *agents_with_inboxes(settings)}
         if inbox.agent not in known:
             raise RelayError(
                 f"{inbox.agent} has no inbox under {root_of(settings)}."

@@ -9,10 +9,9 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from relay.protocol.addresses import Address, agent_name
 from relay.protocol.devices import OWNER, Devices
-from relay.protocol.header import Header, MessageType
+from relay.protocol.header import Header, MessageType, with_agent
 from relay.protocol.ids import ID_PATTERN
 from relay.protocol.lazy import LazyModel
-from relay.protocol.lines import with_agent
 from relay.protocol.states import QUEUED, Activity, Event, State, Status, advance, is_open
 from relay.protocol.times import DAY, LONGEST
 from relay.sync.parcel import Timestamp

@@ -9,7 +9,7 @@ from relay.features.messages.attachments import paths_of
 from relay.features.messages.model import Message
 from relay.features.messages.orders.obstacles import why_stuck
 from relay.operations.models import Request, Result
-from relay.protocol.lines import with_agent
+from relay.protocol.header import with_agent
 from relay.protocol.states import State
 from relay.protocol.times import moment
 from relay.runtime import Runtime

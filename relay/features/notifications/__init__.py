@@ -6,11 +6,11 @@ from relay.feature import Feature
 
 if TYPE_CHECKING:
     from relay.features.notifications import (
-        alerts,
         chat,
         mutes,
         operations,
         page,
+        publication,
         routing,
         settings,
         store,
@@ -27,6 +27,6 @@ FEATURE = Feature(
     tasks=lambda: [*tasks.TASKS, *mutes.TASKS],
     status=lambda: mutes.status,
     prune=lambda: [store.prune],
-    alert=lambda: alerts.raise_alert,
+    alert=lambda: publication.raise_alert,
     page_tables=["mutes", "subscriptions"],
 )

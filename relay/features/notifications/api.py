@@ -12,7 +12,6 @@ if TYPE_CHECKING:
         LARGEST_BODY,
         Change,
         Draft,
-        Severity,
         check_metadata_depth,
         mended,
     )

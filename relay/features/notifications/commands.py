@@ -15,9 +15,10 @@ from relay.faces.cli.console import LARGEST_INPUT
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.features.notifications import operations
 from relay.features.notifications.channels import FORMS
-from relay.features.notifications.model import Severity, mended
+from relay.features.notifications.model import mended
 from relay.protocol.encoding import decode_saved
 from relay.protocol.text import excerpt
+from relay.runtime import Severity
 
 SEVERITY = click.Choice(typing.get_args(Severity), case_sensitive=False)
 channel_option = click.option("--channel", "channel_key", required=True, metavar="KEY", help=FORMS)

@@ -1,25 +1,27 @@
-"""What a notification is, and the limits on each of its parts."""
+"""What a notification is, the limits on its parts, and which ones fold into a repeat."""
 
 import json
 import re
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
 from pydantic.json_schema import SkipJsonSchema
 
 from relay.protocol.lazy import LazyModel
 from relay.protocol.text import excerpt, is_blank
-from relay.protocol.times import moment
+from relay.protocol.times import MINUTE, moment
+from relay.runtime import Severity
 
 LONGEST_TITLE = 120
 LONGEST_NAME = 200
 LARGEST_BODY = 256 << 10
 DEEPEST_METADATA = 32
 
-Severity = Literal["info", "alert", "critical"]
 GRAVITY: dict[Severity, int] = {"info": 0, "alert": 1, "critical": 2}
 
 _LINE_BREAK = re.compile(r"[\n\r\v\f\x85\u2028\u2029]")
+FOLD_WINDOW = 10 * MINUTE
 
 
 def _one_line(text: str) -> str:
@@ -152,3 +154,35 @@ class Mute(LazyModel):
 
     def covers(self, notification: Notification) -> bool:
         return self.name in (notification.topic, notification.source, notification.title)
+
+
+@dataclass
+class Fold:
+    """A row of `folds`."""
+
+    channel: str
+    source: str
+    title: str
+    severity: Severity
+    began_at: float
+    first: int
+    latest: int
+    count: int = 1
+    shown: int = 1
+    listed: str | None = None
+    total: int = 1
+
+    @classmethod
+    def begin(cls, channel: str, new: Notification, now: float) -> Self:
+        at = new.position
+        return cls(channel, new.source or "", new.title, new.severity, now, first=at, latest=at)
+
+    def takes(self, new: Notification, now: float) -> bool:
+        """Count a repeat, unless it is late or graver: an edit makes no sound."""
+        if (
+            abs(now - self.began_at) >= FOLD_WINDOW
+            or GRAVITY[new.severity] > GRAVITY[self.severity]
+        ):
+            return False
+        self.count, self.latest = self.count + 1, new.position
+        return True

@@ -13,15 +13,7 @@ from relay.features.notifications import mutes, publication, store
 from relay.features.notifications.channels import FORMS, Channels
 from relay.features.notifications.mail.ingest import Ingested, ingest
 from relay.features.notifications.mail.model import Mail
-from relay.features.notifications.model import (
-    Draft,
-    Label,
-    Mute,
-    Name,
-    Notification,
-    Severity,
-    Topic,
-)
+from relay.features.notifications.model import Draft, Label, Mute, Name, Notification, Topic
 from relay.features.notifications.publication import Created
 from relay.features.notifications.routing import Logged
 from relay.features.notifications.search import fold
@@ -32,7 +24,7 @@ from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.operations.steps import Blocking, Commit, Steps
 from relay.protocol.times import DAY, LONGEST, MINUTE, moment, parse_duration
-from relay.runtime import Runtime
+from relay.runtime import Runtime, Severity
 
 COUNTED_DAYS = 30
 HOME_TOPICS_LAST = 5 * MINUTE

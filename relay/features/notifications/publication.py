@@ -10,13 +10,13 @@ from pydantic import Field
 from relay.errors import RelayError
 from relay.features.notifications import pushes, store
 from relay.features.notifications.channels import Channels, Chat
-from relay.features.notifications.model import Change, Draft, Notification
+from relay.features.notifications.model import Change, Draft, Notification, mended
 from relay.features.notifications.pushes import MUTED, PUSHED, Outcome
 from relay.features.notifications.routing import FanOut, Logged
 from relay.protocol.ids import new_ids
 from relay.protocol.lazy import LazyModel
 from relay.protocol.times import moment
-from relay.runtime import Runtime
+from relay.runtime import Runtime, Severity
 
 
 class Created(LazyModel):
@@ -120,3 +120,25 @@ def _notification(draft: Draft, new_id: str, now: datetime, device: str | None) 
         metadata=draft.metadata,
         device=device,
     )
+
+
+def raise_alert(
+    rt: Runtime,
+    title: str,
+    body: str = "",
+    *,
+    source: str,
+    once: str | None = None,
+    severity: Severity = "alert",
+) -> None:
+    """What `Runtime.alert` does."""
+    title, body, source = map(rt.settings.redact, (title, body, source))
+    draft = mended(title=" ".join(title.split()), body=body, source=source, severity=severity)
+    with rt.db.transaction():
+        if once is not None and store.earlier_answer(rt.db, f"alert:{once!a}"):
+            return
+        [logged] = record(rt, [draft])
+        if once is not None:
+            store.keep_answer(rt.db, f"alert:{once!a}", logged.id)
+    if not rt.db.in_transaction:
+        push(rt, logged)

@@ -14,9 +14,8 @@ from typing import Literal, NamedTuple
 from relay.errors import RelayError
 from relay.features.notifications import store, wording
 from relay.features.notifications.channels import Chat
-from relay.features.notifications.folds import Fold
-from relay.features.notifications.model import Notification, Severity
-from relay.runtime import Runtime
+from relay.features.notifications.model import Fold, Notification
+from relay.runtime import Runtime, Severity
 from relay.telegram import outbox
 from relay.telegram.courier import Courier
 from relay.telegram.limiter import Limiter

@@ -11,8 +11,7 @@ from typing import Any
 
 from relay.errors import RelayError
 from relay.features.notifications import search
-from relay.features.notifications.folds import WINDOW, Fold
-from relay.features.notifications.model import Mute, Notification, Topic
+from relay.features.notifications.model import FOLD_WINDOW, Fold, Mute, Notification, Topic
 from relay.protocol.times import LONGEST, moment
 from relay.runtime import Runtime
 from relay.store.database import MOST_COUNTED, Database, Row
@@ -244,7 +243,7 @@ def count_held(db: Database, mute: Mute) -> None:
 
 def prune(rt: Runtime) -> None:
     """Forget the folds and the mutes that have long ended. The log is never pruned."""
-    rt.db.execute("DELETE FROM folds WHERE began_at < ?", (rt.now() - 2 * WINDOW,))
+    rt.db.execute("DELETE FROM folds WHERE began_at < ?", (rt.now() - 2 * FOLD_WINDOW,))
     rt.db.execute("DELETE FROM mutes WHERE set_at < ?", (rt.now() - LONGEST,))
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from relay.errors import RelayError
-from relay.features.notifications.api import LARGEST_BODY, Draft, Severity, decode_words, mended
+from relay.features.notifications.api import LARGEST_BODY, Draft, decode_words, mended
 from relay.features.producers.payloads import first_text, parse, readable, text_of
 from relay.protocol.lazy import LazyModel
 from relay.protocol.output import PUSHED_CHARACTERS
+from relay.runtime import Severity
 
 TOPIC = "[A-Za-z0-9_-]{1,64}"
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from relay.features.notifications.api import GRAVITY, Severity
+from relay.features.notifications.api import GRAVITY
 from relay.features.producers import slack
 from relay.features.producers.payloads import dig, first_text, items, text_of
 from relay.protocol.output import fenced
+from relay.runtime import Severity
 
 _WORDS: dict[Severity, str] = {
     "info": "info information informational notice debug low none normal ok success good",

@@ -12,13 +12,13 @@ FEATURE = Feature(
     __name__,
     commands={
         "Running relay": (
-            "commands.init:init",
+            "commands.settings:init",
             "commands.devices:invite",
             "commands.devices:join",
             "commands.devices:device",
             "commands.service:service",
-            "commands.doctor:doctor",
-            "commands.config:config",
+            "commands.settings:doctor",
+            "commands.settings:config",
         )
     },
     operations=lambda: [settings, service, devices],

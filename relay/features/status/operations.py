@@ -117,6 +117,7 @@ def status(context: Context, request: Nothing) -> Status:
     others = rt.settings.peers
     known_peers = [_peer(rt, name, backlog.get(name, 0), parts) for name in others]
     running = health and (health.version, health.commit)
+    own_lines = rt.gather(lambda feature: feature.status)
     return Status(
         device=rt.settings.here or (health.device if health else None),
         emoji=rt.settings.here and rt.settings.table.party(rt.settings.here).emoji,
@@ -134,11 +135,7 @@ def status(context: Context, request: Nothing) -> Status:
         paused=is_paused(rt),
         open_commands=_brief(rt, newest_open(rt, LISTED)),
         failed_commands=_brief(rt, failed_since(rt, rt.now() - 7 * DAY, LISTED)),
-        lines={
-            name: text
-            for lines in rt.gather(lambda feature: feature.status)
-            for name, text in lines(rt).items()
-        },
+        lines={name: text for lines in own_lines for name, text in lines(rt).items()},
     )
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relay.errors import RelayError
-from relay.faces.chat.parser import Typed, parse_command
+from relay.faces.chat.commands import Typed, parse_command
 from relay.features.messages.chat.parser import parse_send
 
 NAMES = {"from": "mac", "to": "wsl", "type": "명령"}

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from relay.errors import RelayError
 from relay.features.checks import pings
-from relay.features.checks.envelopes import HANDLERS
 from relay.features.checks.model import Check, News, Ping, Timetable
-from relay.features.checks.watcher import Watcher
+from relay.features.checks.watcher import HANDLERS, Watcher
 from relay.features.notifications.store import Filter, newest
 from relay.protocol.times import DAY, HOUR, MINUTE
 from relay.settings.routing import bot_of

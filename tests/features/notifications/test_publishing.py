@@ -2,8 +2,8 @@ import apsw
 import pytest
 
 from relay.features.notifications import store
-from relay.features.notifications.alerts import raise_alert
 from relay.features.notifications.model import LARGEST_BODY
+from relay.features.notifications.publication import raise_alert
 from relay.features.notifications.store import last_position
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, OWNER

@@ -5,7 +5,7 @@ from typing import Any
 
 from relay.errors import RelayError, UsageError
 from relay.faces.chat import updates
-from relay.faces.chat.parser import parse_command
+from relay.faces.chat.commands import parse_command
 from relay.faces.chat.part import ChatPart, Command, Said
 from relay.features.messages import store
 from relay.features.messages.chat import edits, matching, orders

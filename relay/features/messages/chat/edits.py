@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from relay.errors import RelayError
-from relay.faces.chat import menu
-from relay.faces.chat.parser import parse_command
+from relay.faces.chat import commands
+from relay.faces.chat.commands import parse_command
 from relay.faces.chat.part import PASS, Answer, Pass, Said
 from relay.features.messages import store
 from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
@@ -67,7 +67,7 @@ def _meant(rt: Runtime, said: Said) -> _Meant | None:
         if typed and typed.name == "send":
             fields = parse_send(typed.rest)
             return _Meant(fields | {"text": None}, fields["text"])
-        if typed and typed.name in menu.commands(rt):
+        if typed and typed.name in commands.by_name(rt):
             return None
         return _Meant(*parse_line(said.plain, devices) or parse_addressed(said.plain, devices))
     except RelayError:

@@ -15,8 +15,7 @@ from relay.features.messages.model import Message
 from relay.features.messages.operations import history as history_operations
 from relay.operations.context import Context
 from relay.operations.dispatch import call, parse
-from relay.protocol.header import Header, MessageType, parse_line
-from relay.protocol.lines import MOST_PARTS, compose
+from relay.protocol.header import MOST_PARTS, Header, MessageType, compose, parse_line
 from relay.protocol.text import LINE_LIMIT
 from relay.runtime import Runtime
 from relay.sync.peers import has_been_seen

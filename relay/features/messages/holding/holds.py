@@ -1,4 +1,4 @@
-"""The table of messages that may not begin yet. `confirmation` decides when they do.
+"""The SQL of messages that may not begin yet, until `confirmation` or `restoration` says so.
 
 A held message is stored, and can be shown, edited and cancelled. It is in no queue, so no reader,
 hook, agent or peer can get it.
@@ -7,9 +7,19 @@ hook, agent or peer can get it.
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from relay.features.messages.model import Message
+from relay.features.messages.store import select
 from relay.runtime import Runtime
 
 TABLE = "holds"
+# These two, and `untaken.PAUSE`, are put to the database that a restore replaces, so they must
+# suit every format.
+ORDERS_DEALT_WITH = """
+    SELECT id, detail FROM messages
+    WHERE type = '명령' AND detail IN ('taken', 'answered', 'cancelled')"""
+ORDERS_ON_THEIR_WAY = """
+    SELECT id, attempt FROM messages
+    WHERE type = '명령' AND (delivered_at NOTNULL OR id IN (SELECT id FROM outbox))"""
 
 
 @dataclass(frozen=True)
@@ -52,3 +62,58 @@ def remove(rt: Runtime, message_id: str) -> None:
 def _select(rt: Runtime, clauses: str, *parameters: object) -> list[Hold]:
     columns = "message_id, stage, bot, typed_at, ready, why, question_id"
     return [Hold(**row) for row in rt.db.all(f"SELECT {columns} FROM holds {clauses}", parameters)]
+
+
+def waiting_without_a_peer(rt: Runtime) -> list[tuple[str, bool]]:
+    """Return each order that is in the queue or held, with whether its files are here."""
+    rows = rt.db.all("""
+        SELECT id, ready FROM messages JOIN (
+            SELECT message_id, ready FROM untaken UNION SELECT message_id, ready FROM holds
+        ) ON message_id = id WHERE type = '명령' ORDER BY position""")
+    return [(row["id"], bool(row["ready"])) for row in rows]
+
+
+def leaving_orders(rt: Runtime) -> list[tuple[str, int]]:
+    """Return the id and attempt of each order that has yet to be posted or acknowledged."""
+    rows = rt.db.all("""
+        SELECT id, attempt FROM messages WHERE type = '명령' AND open AND delivered_at ISNULL
+        AND (queue OR released) AND id NOT IN (SELECT message_id FROM holds) ORDER BY position""")
+    return [(row["id"], row["attempt"]) for row in rows]
+
+
+def note_hold(rt: Runtime, message_id: str, trouble: str) -> None:
+    """No caller waits to post it any more, so when it is let go it takes the queue's way."""
+    sql = "UPDATE messages SET trouble = ?, queue = queue OR via ISNULL WHERE id = ?"
+    rt.db.execute(sql, (trouble, message_id))
+
+
+def doubted_ids(rt: Runtime) -> list[str]:
+    return [row["message_id"] for row in rt.db.all("SELECT message_id FROM doubted")]
+
+
+def doubt_waiting_commands(rt: Runtime) -> None:
+    """Move other devices' commands out of the queue, until `restoration` has asked about them."""
+    rt.db.execute("""
+        INSERT OR REPLACE INTO doubted (message_id, attempt, ready)
+        SELECT id, attempt, ready FROM untaken u JOIN messages m ON id = message_id
+        WHERE type = '명령' AND m.via != 'owner' ORDER BY u.position""")
+    rt.db.execute("DELETE FROM untaken WHERE message_id IN (SELECT message_id FROM doubted)")
+
+
+def in_doubt(rt: Runtime) -> list[Message]:
+    sql = """
+        JOIN doubted d ON id = message_id
+        WHERE d.attempt = messages.attempt AND detail = 'delivered' ORDER BY d.position"""
+    return select(rt, sql)
+
+
+def is_doubted(rt: Runtime, message: Message) -> bool:
+    sql = "SELECT 1 FROM doubted WHERE message_id = ? AND attempt = ?"
+    return bool(rt.db.value(sql, (message.id, message.attempt)))
+
+
+def end_doubt(rt: Runtime, message_id: str) -> bool:
+    """Return whether the message's files are here."""
+    return bool(
+        rt.db.value("DELETE FROM doubted WHERE message_id = ? RETURNING ready", (message_id,))
+    )

@@ -13,7 +13,7 @@ from itertools import count
 from relay.errors import RelayError, TimedOut
 from relay.faces.chat import updates
 from relay.features.messages import store
-from relay.features.messages.holding import brake, confirmation, doubts, holds
+from relay.features.messages.holding import brake, confirmation, holds
 from relay.features.messages.holding.holds import Hold
 from relay.features.messages.lines.layout import LINE
 from relay.features.messages.model import Message
@@ -46,17 +46,17 @@ _OUTCOMES = "messages.restored.outcomes"
 def hold_back(rt: Runtime) -> None:
     """Prepare a restored database. The settings may not be in place yet, so it uses none."""
     replaced = rt.need(Superseded)
-    outcomes = dict(replaced.rows(doubts.ORDERS_DEALT_WITH))
-    doubts.doubt_waiting_commands(rt)
-    doubted = doubts.doubted_ids(rt)
+    outcomes = dict(replaced.rows(holds.ORDERS_DEALT_WITH))
+    holds.doubt_waiting_commands(rt)
+    doubted = holds.doubted_ids(rt)
     rt.db.remember(_OUTCOMES, {each: outcomes[each] for each in doubted if each in outcomes})
 
-    for order_id, ready in doubts.waiting_without_a_peer(rt):
+    for order_id, ready in holds.waiting_without_a_peer(rt):
         untaken.remove_untaken(rt, order_id)
         _ask(rt, order_id, outcomes.get(order_id), ready=ready)
     # A destination takes an id only once, so an order that has really left may leave again.
-    has_left = {*replaced.rows(doubts.ORDERS_ON_THEIR_WAY)}
-    for order_id, attempt in doubts.leaving_orders(rt):
+    has_left = {*replaced.rows(holds.ORDERS_ON_THEIR_WAY)}
+    for order_id, attempt in holds.leaving_orders(rt):
         if (order_id, attempt) not in has_left:
             outbox.withdraw(rt.db, order_id)
             chat_outbox.withdraw(rt, LINE, order_id)
@@ -76,7 +76,7 @@ def hold_back(rt: Runtime) -> None:
 def _ask(rt: Runtime, order_id: str, outcome: str | None, *, ready: bool = True) -> None:
     hold, why = holds.get(rt, order_id) or Hold(order_id, "asking", ready=ready), _why(outcome)
     holds.put(rt, replace(hold, stage="asking", why=why, question_id=new_id()))
-    doubts.note_hold(rt, order_id, f"it waits for the owner. {why} See `relay questions`.")
+    holds.note_hold(rt, order_id, f"it waits for the owner. {why} See `relay questions`.")
 
 
 def _why(outcome: str | None) -> str:
@@ -87,7 +87,7 @@ def _why(outcome: str | None) -> str:
 async def consult_senders(rt: Runtime, patience: float = HOUR) -> None:
     """The daemon's task. It ends once nothing is in doubt."""
     await runner.run(_catch_up, rt)
-    senders = {message.via for message in await runner.run(doubts.in_doubt, rt)}
+    senders = {message.via for message in await runner.run(holds.in_doubt, rt)}
     await asyncio.gather(*(_consult(rt, peer, patience) for peer in senders if peer))
 
 
@@ -119,7 +119,7 @@ def _leave_to_owner(rt: Runtime, peer: str) -> None:
     with rt.db.transaction():
         for message in _in_doubt_from(rt, peer):
             why = f"{_why(rt.db.recall(_OUTCOMES, {}).get(message.id))} {peer} does not answer."
-            confirmation.ask(rt, message, why, ready=doubts.end_doubt(rt, message.id))
+            confirmation.ask(rt, message, why, ready=holds.end_doubt(rt, message.id))
             store.save(rt, message)
 
 
@@ -155,13 +155,13 @@ def _progress(command: MessageView) -> str:
 
 
 def _in_doubt_from(rt: Runtime, peer: str) -> list[Message]:
-    return [message for message in doubts.in_doubt(rt) if message.via == peer]
+    return [message for message in holds.in_doubt(rt) if message.via == peer]
 
 
 def _settle(rt: Runtime, peer: str, details: dict[str, str]) -> None:
     with rt.db.transaction():
         for message in _in_doubt_from(rt, peer):
-            ready = doubts.end_doubt(rt, message.id)
+            ready = holds.end_doubt(rt, message.id)
             if message.id not in details:
                 message.remark(rt.now(), f"restored from a backup, and since ended on {peer}")
                 cancellation.mark_cancelled(rt, message)

@@ -9,8 +9,7 @@ from relay.errors import RelayError
 from relay.features.messages.attachments import folder_of
 from relay.features.messages.model import Attachment, Message
 from relay.protocol.devices import OWNER
-from relay.protocol.header import Header, MessageType
-from relay.protocol.lines import MOST_PARTS, compose
+from relay.protocol.header import MOST_PARTS, Header, MessageType, compose
 from relay.protocol.text import LINE_LIMIT, strip_escapes, units
 from relay.runtime import Runtime
 from relay.telegram import outbox

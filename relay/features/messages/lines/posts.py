@@ -11,8 +11,7 @@ from relay.protocol.states import Event
 from relay.runtime import Runtime
 from relay.settings.routing import Route
 from relay.store.locks import is_held
-from relay.system.connections import CONNECT_SECONDS
-from relay.system.failures import Unreachable
+from relay.system.connections import CONNECT_SECONDS, Unreachable
 from relay.system.logs import log
 from relay.telegram import outbox
 from relay.telegram.failures import Flooded, Uncertain

@@ -1,7 +1,7 @@
 """What a message is waiting for, in a sentence that ends with the next step."""
 
 from relay.errors import did_you_mean
-from relay.features.messages.holding import brake, doubts, holds
+from relay.features.messages.holding import brake, holds
 from relay.features.messages.model import Message
 from relay.features.messages.receiving import handover, untaken
 from relay.protocol.addresses import Address
@@ -49,7 +49,7 @@ def behind_an_upload(rt: Runtime, message: Message) -> str | None:
 
 
 def _in_the_way_here(rt: Runtime, message: Message) -> str | None:
-    if doubts.is_doubted(rt, message):
+    if holds.is_doubted(rt, message):
         return (
             f"it came back with a backup, and may have been done since. It waits until the "
             f"daemons here and on {message.via} are both running, and have compared."

@@ -4,7 +4,7 @@ import click
 
 from relay.errors import UsageError
 from relay.faces.cli.session import Session, pass_session
-from relay.features.setup.commands.init import converse, report
+from relay.features.setup.commands.settings import converse, report
 from relay.features.setup.operations import devices as operations
 
 

@@ -14,7 +14,7 @@ from relay.protocol.ids import new_id
 from relay.runtime import Runtime
 from relay.settings.routing import Route, owner_route, route
 from relay.sync import probe
-from relay.system.failures import RequestFailed
+from relay.system.connections import RequestFailed
 from relay.system.findings import Finding, fail, ok, skip, warn
 from relay.telegram.failures import Flooded, Refused, Uncertain
 from relay.telegram.post import Post, Upload

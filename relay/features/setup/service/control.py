@@ -73,9 +73,8 @@ def only_in_this_shell(settings: Settings, environ: Mapping[str, str]) -> list[s
         if name.startswith(_ROUTING):
             ours, theirs = settings.variable(name), from_files.variable(name)
             return (ours and ours.value) != (theirs and theirs.value)
-        field = name.removeprefix("RELAY_").partition("__")[0].lower()
-        is_setting = name.startswith("RELAY_") and field in type(settings).model_fields
-        return is_setting and getattr(settings, field) != getattr(from_files, field)
+        key = settings.key_of(name)
+        return key is not None and getattr(settings, key) != getattr(from_files, key)
 
     return sorted(filter(differs, environ))
 
