@@ -65,15 +65,14 @@ def join(wsl):
     """Starts a stand-in for Claude Code on wsl."""
     started = []
 
-    def join(folder="api", conversation=None, **variables):
-        started.append(agent := StandIn(wsl, folder, **variables))
+    def join(folder="api", conversation=None, has_mod=True, **options):
+        started.append(agent := StandIn(wsl, folder, **options))
         agent.conversation = conversation or agent.conversation
-        agent.hook("SessionStart", source="startup")
-        return agent
+        return agent.join(has_mod=has_mod)
 
     yield join
     for agent in started:
-        agent.close()
+        agent.kill()
 
 
 @pytest.fixture

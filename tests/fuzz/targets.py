@@ -18,7 +18,7 @@ from relay.faces.chat import pieces
 from relay.faces.chat.commands import parse_command
 from relay.faces.chat.incoming import Content
 from relay.faces.web import markdown as page_markdown
-from relay.features.agents.model import HookInput
+from relay.features.agents.programs.claude import dialect
 from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed, read_time
 from relay.features.board.items import Item, Report, State
@@ -211,9 +211,9 @@ def webhook(data, scratch):
 @target('{"command": "rm \\u202e x\\nfile_path:", "a\\nb": [1, {"c": "\\u0000"}]}')
 def approval(data, scratch):
     """Nothing in a call can hide, and no value can pose as the name of a field."""
-    said = b'{"hook_event_name": "x", "session_id": "s", "cwd": "/", "tool_input": %s}' % data
+    said = b'{"key": "k", "tool_name": "Bash", "tool_input": %s}' % data
     with suppress(ValidationError):
-        fields = HookInput.model_validate_json(said).tool_input
+        fields = dialect.Permission.model_validate_json(said).tool_input
         lines = spelled_out(fields).split("\n")
         assert all(line.replace("\t", "").isprintable() for line in lines)
         assert sum(not line.startswith("  ") for line in lines if line) == len(fields)

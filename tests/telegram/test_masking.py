@@ -5,7 +5,6 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relay.features.questions import approvals
 from relay.protocol.credentials import MARK
 from relay.protocol.text import LINE_LIMIT, units
 from relay.sandbox.machine import eventually
@@ -103,11 +102,12 @@ def test_a_commands_credentials_are_neither_logged_nor_pushed(wsl, telegram):
     assert "s3cretpw" not in str(logged)
 
 
-def test_an_approval_shows_its_target_and_says_what_is_masked(wsl, telegram):
+def test_an_approval_shows_its_target_and_says_what_is_masked(wsl, telegram, join):
     command = f"GH={GITHUB} x a://b:c1$(reboot)@d sns:123456789012:production-payment-alerts"
-    prompt = approvals.Prompt("api", str(wsl.home), "Bash", {"command": command}, True, True)
-    approvals.decide(wsl.rt, prompt, lambda: bool(telegram.find("wsl", "asks")))
-    card = telegram.find("wsl", "asks")
+    wsl.configure("[approvals]\nafter = 0")
+    wsl.start()
+    join().ask("Bash", command=command)
+    card = eventually(lambda: telegram.find("wsl", "asks"))
     assert card.marked("pre") == [
         f"command:\n  {command.replace(GITHUB, MARK).replace('c1', MARK)}"
     ]

@@ -123,6 +123,8 @@ def _carry_out(
             take(rt, message.id)
         case Act.GIVE_BACK:
             Claimant.lasting(rt, agent.name).give_back(message.id)
+            if message.stop_requested:
+                confirm_stop(rt, message.id)
         case Act.ASK_CONSENT:
             agent.consent.asked.setdefault(message.origin, message.id)
         case Act.UPDATE:

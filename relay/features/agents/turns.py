@@ -9,7 +9,7 @@ saw it. If nobody can say, the order counts as taken and stalls, since work that
 worse than work that waits.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -175,16 +175,14 @@ class _Step:
         elif event.source is Source.KEYBOARD:
             turn.is_mixed = True
         elif event.source is Source.RESET:
-            limited = [run for run in self._at(Stage.STALLED) if run.order in standing.limited]
-            self._resume(turn, limited, "its usage limit has lifted")
+            for run in self._live():
+                if run.order in standing.limited:
+                    self._resume(turn, run, "its usage limit has lifted", is_same_work=True)
             standing.limited = frozenset()
         elif is_new:
-            woken = [
-                run
-                for run in self._at(Stage.PARKED)
-                if any(work.startswith(event.subjects) for work in run.background)
-            ]
-            self._resume(turn, woken, "its background work has woken it")
+            for run in self._live():
+                if any(work.startswith(event.subjects) for work in run.background):
+                    self._resume(turn, run, "its background work has woken it")
 
     def _heard(self, turn: Turn, message_id: str, is_new: bool) -> None:
         """A prompt that names a message counts only if relay offered it. Anyone can type an id."""
@@ -208,14 +206,14 @@ class _Step:
         if known and known.is_order:
             self._open(message_id, "its program began a turn with it").turn = turn.id
         elif known and (concerned := self._run_of(known.concerns)):
-            # An answer to "what happened?" is no result.
-            turn.is_mixed |= concerned.stage is Stage.STALLED
-            self._resume(turn, [concerned], "a message about it began a turn")
+            self._resume(turn, concerned, "a message about it began a turn")
 
-    def _resume(self, turn: Turn, runs: Iterable[Run], proof: str) -> None:
-        for run in runs:
-            if self._move(run, Cue.RESUMED, proof):
-                run.turn, turn.handling = turn.id, turn.handling or run.order
+    def _resume(self, turn: Turn, run: Run, proof: str, *, is_same_work: bool = False) -> None:
+        """A run that is being stopped keeps its stage, and so has this turn interrupted too."""
+        # After a stall, an answer to "what happened?" is no result.
+        turn.is_mixed |= run.stage is Stage.STALLED and not is_same_work
+        self._move(run, Cue.RESUMED, proof)
+        run.turn, turn.handling = turn.id, turn.handling or run.order
 
     def _ended(self, event: events.Ended) -> None:
         standing, turn = self.standing, self.standing.turn

@@ -1,95 +1,165 @@
-"""Stands in for Claude Code: a process, an inbox socket, its record, and hooks fired by hand."""
+"""Stands in for Claude Code: a process, and the mod's end of the link, with turns made by hand."""
 
+import http.client
 import json
 import os
+import queue
 import socket
 import subprocess
-import tempfile
+import threading
 import uuid
+from collections import deque
+from concurrent.futures import Future
+from contextlib import closing, suppress
 from pathlib import Path
 
+from relay import frames
 from relay.sandbox.machine import eventually
 
 
 class StandIn:
-    def __init__(self, machine, folder, *, patience=60, **variables):
+    """`loses` is asked, of each answer from the daemon, whether it is lost on the way."""
+
+    def __init__(self, machine, folder, *, patience=60, loses=lambda path: False, **variables):
         self.machine, self.folder = machine, machine.home / folder
         self.folder.mkdir(parents=True, exist_ok=True)
         self.process = subprocess.Popen(["sleep", "86400"])
-        self.conversation = str(uuid.uuid4())
-        self._short = tempfile.TemporaryDirectory()  # A socket's path must be short.
-        self._inbox = socket.socket(socket.AF_UNIX)
-        self._inbox.bind(f"{self._short.name}/inbox")
-        self._inbox.listen()
-        self._inbox.settimeout(patience)
-        self.variables = {
-            "CLAUDE_PID": str(self.process.pid),
-            "CLAUDE_CODE_MESSAGING_SOCKET": self._inbox.getsockname(),
-            "CLAUDE_CODE_MESSAGING_TOKEN": "inbox-token",
-        } | variables
-        self.record("idle")
+        self.conversation, self.link = str(uuid.uuid4()), str(uuid.uuid4())
+        self.variables = {"CLAUDE_PID": str(self.process.pid)} | variables
+        self.turn, self.prompt, self.halts, self.tasks = None, None, [], []
+        # While this is clear, it puts off the end of a turn that it is asked to interrupt.
+        self.obeys = threading.Event()
+        self.obeys.set()
+        self._patience, self._loses = patience, loses
+        self._offers, self._given = queue.Queue(), None
+        self._unsent, self._made, self._accepted = deque(), 0, 0
+        self._lock, self._closed, self._open = threading.RLock(), threading.Event(), set()
 
-    @property
-    def transcript(self):
-        return self.machine.home / f".claude/projects/p/{self.conversation}.jsonl"
+    def join(self, *, has_mod=True):
+        said = json.dumps({"session_id": self.conversation, "cwd": str(self.folder)})
+        self.run("hook", "claude", "SessionStart", os.getpid(), stdin=said)
+        if has_mod:
+            self.hello()
+            threading.Thread(target=self._serve, daemon=True).start()
+        return self
 
-    def remember(self, prompt):
-        self.transcript.parent.mkdir(parents=True, exist_ok=True)
-        with self.transcript.open("a") as file:
-            print(json.dumps(prompt), file=file)
-
-    def said(self, event, **fields):
-        common = {"session_id": self.conversation, "cwd": str(self.folder)}
-        return json.dumps(
-            {"hook_event_name": event, "transcript_path": str(self.transcript), **common, **fields}
-        )
-
-    def hook(self, event, **fields):
-        """Run relay's hook, and return what it decided."""
-        out = self.ok("hook", "claude", event, os.getpid(), stdin=self.said(event, **fields))
-        return json.loads(out) if out else None
+    def run(self, *arguments, stdin=""):
+        """Run a command inside the agent."""
+        return self.machine.run(*arguments, stdin=stdin, variables=self.variables)
 
     def ok(self, *arguments, stdin=""):
-        """Run a command inside the agent."""
-        done = self.machine.run(*arguments, stdin=stdin, variables=self.variables)
+        done = self.run(*arguments, stdin=stdin)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
-    def record(self, status):
-        path = Path(self.machine.home, f".claude/sessions/{self.process.pid}.json")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({"status": status}))
+    def hello(self):
+        session = {"session_id": self.conversation, "cwd": str(self.folder)}
+        self.tell("hello", **session, variables=self.variables, is_idle=self.turn is None)
+
+    def tell(self, name, **data):
+        """Send an event now if the daemon is there, and otherwise when it is back."""
+        with self._lock:
+            self._made += 1
+            self._unsent.append({"number": self._made, "name": name, "data": data})
+            self._flush()
 
     def offer(self):
-        """Wait for the next prompt that relay puts to it."""
-        connection, _ = self._inbox.accept()
-        with connection, connection.makefile() as lines:
-            auth, prompt = map(json.loads, lines)
-        assert auth == {"type": "auth", "token": "inbox-token"}
-        return prompt["message"]["content"]
+        """Wait for the next prompt that relay puts to it, and return its text."""
+        self.prompt = self._offers.get(timeout=self._patience)
+        return self.prompt["text"]
 
-    def begin(self, prompt=None):
+    def decline(self, **fields):
+        self.tell("declined", offer=self.prompt["offer"], **fields)
+
+    def begin(self, text=None, kind="composer"):
         """Begin a turn, by default with the next offer, and return its prompt."""
-        prompt = prompt or self.offer()
-        self.record("busy")
-        assert self.hook("UserPromptSubmit", prompt=prompt) is None
-        return prompt
+        text = text or self.offer()
+        is_offer = self.prompt and text == self.prompt["text"]
+        cause = ("relay", self.prompt["message_id"]) if is_offer else (kind, text)
+        name, self.turn = (
+            "prompt.submit" if self.turn else "turn.start",
+            self.turn or uuid.uuid4().hex,
+        )
+        self.tell(name, turnId=self.turn, cause=dict(zip(("kind", "text"), cause, strict=True)))
+        return text
 
-    def end(self, words="Done.", **fields):
-        """End the turn unless the hook prolongs it, and return the reason that it gives if so."""
-        if decision := self.hook("Stop", last_assistant_message=words, **fields):
-            return decision["reason"]
-        self.record("idle")
-        return None
+    def end(self, words="Done.", reason="answer", crons=(), **failure):
+        with self._lock:
+            turn, self.turn = self.turn, None
+            work = {"tasks": [{"id": t} for t in self.tasks], "crons": [{"id": c} for c in crons]}
+            ending = {"reason": reason, "answer": words, "failure": failure or None}
+            self.tell("turn.complete", turnId=turn, **ending, **work)
+
+    def ask(self, tool, **fields):
+        """Open a permission prompt. The future's `close` answers it at the keyboard."""
+        permission = {"key": uuid.uuid4().hex, "tool_name": tool, "tool_input": fields}
+        decided = Future()
+        decided.close = lambda: self.tell("permission.over", key=permission["key"])
+        self.tell("permission", **permission)
+        fields = {"permission": permission, "after": self._made}
+
+        def wait():
+            while not self._closed.is_set():
+                if (reply := self._post("/decision", fields)) and reply["kind"] == "Decision":
+                    if reply["decision"]:
+                        decided.close()
+                    return decided.set_result(reply["decision"])
+                self._closed.wait(0.1)
+            return decided.set_result(None)
+
+        threading.Thread(target=wait, daemon=True).start()
+        return decided
 
     def kill(self):
+        self._closed.set()
         self.process.kill()
         self.process.wait()
+        for connection in list(self._open):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
-    def close(self):
-        self.kill()
-        self._inbox.close()
-        self._short.cleanup()
+    def _serve(self):
+        while not self._closed.is_set():
+            fields = self._flush() and {"accepted": self._accepted, "offer": self._given}
+            request = (fields and self._post("/next", fields)) or {"kind": None}
+            match request["kind"]:
+                case "Prompt":
+                    self._given = request["offer"]
+                    self._offers.put(request)
+                case "Interrupt" if self.obeys.is_set() and self.turn == request["turn"]:
+                    self.end("", "aborted")
+                case "Halt":
+                    self.halts.append(request)
+                    self.tasks = [task for task in self.tasks if task not in request["background"]]
+                    self.tell("halted", **request)
+                case "Hello":
+                    self.hello()
+                case _:
+                    self._closed.wait(0.1)
+
+    def _flush(self):
+        with self._lock:
+            while self._unsent and self._post("/event", self._unsent[0]) is not None:
+                self._accepted = self._unsent.popleft()["number"]
+            return not self._unsent
+
+    def _post(self, path, fields):
+        """Return the daemon's answer, or None if there is none."""
+        own = Path(frames.socket_address(str(self.machine.paths.state))).with_name("mod.sock")
+        body = json.dumps({"pid": self.process.pid, "link": self.link, **fields})
+        with closing(http.client.HTTPConnection("relay")) as client:
+            self._open.add(connection := socket.socket(socket.AF_UNIX))
+            client.sock = connection
+            try:
+                connection.connect(str(own))
+                client.request("POST", path, body)
+                response = client.getresponse()
+                answer = json.load(response) if response.status == 200 else None
+            except (OSError, http.client.HTTPException):
+                return None
+            finally:
+                self._open.remove(connection)
+        return None if self._loses(path) else answer
 
 
 def roster(machine):
@@ -98,5 +168,9 @@ def roster(machine):
 
 def wait_for_activity(machine, order, activity):
     """Return the note that comes with it."""
-    eventually(lambda: machine.one("show", order, "--json")["activity"] == activity)
-    return machine.one("show", order, "--json")["activity_note"]
+
+    def has_it():
+        shown = machine.one("show", order, "--json")
+        return shown["activity"] == activity and shown
+
+    return eventually(has_it)["activity_note"]

@@ -53,7 +53,7 @@ def test_install_merges_can_be_repeated_and_is_undone_exactly(wsl):
     assert "trust the hooks" in wsl.ok("agent", "install")
     settings = json.loads(dotfile.read_text())
     assert settings["hooks"]["Stop"][0] == CLAUDE["hooks"]["Stop"][0]
-    assert "hook claude Stop" in settings["hooks"]["Stop"][1]["hooks"][0]["command"]
+    assert "hook claude SessionStart" in settings["hooks"]["SessionStart"][0]["hooks"][0]["command"]
     assert settings["permissions"]["allow"].count("mcp__relay__send") == 1
     assert config.read_text().startswith(CODEX)
     server = tomllib.loads(config.read_text())["mcp_servers"]["relay"]
@@ -88,7 +88,11 @@ def test_the_users_own_entry_and_later_changes_survive(wsl):
     ("name", "text", "words"),
     [
         (".claude/settings.json", '{"model": 1,}', "line 1"),
-        (".claude/settings.json", '{"hooks": {"Stop": "x"}}', "hooks.Stop should be a list"),
+        (
+            ".claude/settings.json",
+            '{"hooks": {"SessionStart": "x"}}',
+            "hooks.SessionStart should be a list",
+        ),
         (".claude.json", "[]", "should be in a table"),
         (".codex/config.toml", "model = ", "line 1"),
     ],

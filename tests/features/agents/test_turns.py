@@ -1,199 +1,263 @@
-"""The state table, against a model of a program whose hooks and offers go missing."""
+"""The rules of turns and runs, against a pretend program that does all that real ones do."""
 
 import random
-from collections import Counter
+from collections import Counter, deque
+from dataclasses import replace
+from itertools import count
 
 import pytest
 
-from relay.features.agents import turns
-from relay.features.agents.turns import Act, Facts, Offered, Phase, Stage, Standing, advance
+from relay.features.agents import events, turns
+from relay.features.agents.events import Ended, Ending, Interrupt, Prompted, Source
+from relay.features.agents.model import Offer, Standing
+from relay.features.agents.runs import STAGES, Stage
+from relay.features.agents.turns import Act, Facts, Known, advance
 
 
 class World:
-    """A store, a program and a daemon. The program's own record is always true."""
+    """A store, a dispatcher and a program. What the program says arrives late, and in order."""
 
-    def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.loss = self.random.choice([0, 0.1, 0.5, 0.9])
-        self.now, self.standing = 0.0, Standing()
-        self.untaken, self.open, self.stopping, self.set_aside = [], set(), set(), set()
-        self.by_owner, self.stalled, self.begun, self.reminded = set(), set(), Counter(), Counter()
-        self.phase, self.inbox, self.conversation, self.turn = Phase.GONE, [], set(), []
-        self.awaits_results = False
+    def __init__(self, seed=0):
+        self.dice, self.numbers, self.now = random.Random(seed), count(), 0.0
+        self.standing, self.runs, self.effects = Standing(), [], []
+        # The store: each order that is not over, those that wait for a reader, and how each ended.
+        self.orders, self.waiting, self.ends = {}, [], {}
+        # The program: its queued prompt, its turn and that turn's order, and its work by order.
+        self.prompt, self.turn, self.at_work, self.work = None, None, None, {}
+        self.unsent, self.begun, self.said = deque(), Counter(), {}
+        self.is_typed_in, self.outlasted = False, set()
+        self.record(events.Joined())
 
-    def tell(self, event):
-        offer = self.standing.offer
-        facts = Facts(
-            self.now,
-            open=frozenset(self.open),
-            stopping=frozenset(self.stopping),
-            awaits_results=self.awaits_results,
-            next=next((order for order in self.untaken if order not in self.set_aside), None),
-            offer_was_read=bool(offer and offer.id in self.conversation),
-        )
-        self.standing, effects = advance(self.standing, event, facts)
-        for effect in effects:
-            self.carry_out(effect.act, effect.id)
-        return {effect.act for effect in effects}
+    def facts(self):
+        offered = self.standing.offer and self.standing.offer.message_id
+        known = {k: v for k, v in self.orders.items() if k not in self.waiting or k == offered}
+        return Facts("api", "c", self.now, known)
 
-    def carry_out(self, act, order):
-        if act is Act.OFFER and not self.is_lost():
-            self.inbox.append(order)
-        elif act is Act.TAKE:
-            self.untaken.remove(order)
-            self.stalled.discard(order)
-        elif act in (Act.STALL, Act.SET_ASIDE):
-            self.stalled.add(order)
-            self.set_aside |= {order} if act is Act.SET_ASIDE else set()
-        elif act is Act.REMIND:
-            self.reminded[order] += 1
-        elif act in (Act.ANSWER, Act.CONFIRM_STOP):
-            assert order in (self.by_owner if act is Act.ANSWER else self.stopping)
-            self.open.remove(order)
+    def record(self, event=None):
+        self.standing, runs, effects = advance(self.standing, self.runs, event, self.facts())
+        self.runs = [run for run in runs if run.stage is not Stage.OVER]
+        self.effects += effects
+        for act, order, text in effects:
+            if act is Act.TAKE and order in self.waiting:
+                self.waiting.remove(order)
+            elif act is Act.ANSWER:
+                assert self.orders[order].by_owner
+                assert not self.orders[order].is_to_stop
+                assert self.said[text] == order, "the words were about something else"
+                self.close(order, "answered")
+            elif act is Act.CONFIRM_STOP:
+                if self.standing.is_running and order not in self.outlasted:
+                    assert order not in (self.at_work, *self.work.values()), "the work goes on"
+                self.close(order, "stopped")
+        assert len({run.order for run in self.runs}) == len(self.runs)
 
-    def is_lost(self):
-        return self.random.random() < self.loss
+    def close(self, order, how):
+        assert order not in self.ends
+        self.ends[order] = how
+        del self.orders[order]
+        self.waiting = [each for each in self.waiting if each != order]
 
-    def hook(self, event):
-        return set() if self.is_lost() else self.tell(event)
+    # People
 
-    # What can happen.
+    def order(self, by_owner=None):
+        by_owner = self.dice.random() < 0.6 if by_owner is None else by_owner
+        self.orders[order := f"order {next(self.numbers)}"] = Known(True, by_owner=by_owner)
+        self.waiting.append(order)
+        return order
 
-    def an_order_arrives(self):
-        self.untaken.append(order := f"order {self.now} {self.random.random()}")
-        self.open.add(order)
-        self.by_owner |= {order} if self.random.random() < 0.3 else set()
+    def stop(self):
+        if self.orders:
+            order = self.dice.choice([*self.orders])
+            if order in self.facts().messages:
+                self.orders[order] = replace(self.orders[order], is_to_stop=True)
+            else:
+                self.close(order, "cancelled")
 
-    def its_sender_stops_one(self):
-        self.stopping |= set(sorted(self.open - set(self.untaken))[:1])
+    def expire(self):
+        """A deadline ends only an order that is not taken."""
+        if self.waiting and not self.standing.offer:
+            self.close(self.waiting[0], "expired")
 
-    def the_daemon_looks(self):
-        self.now += self.random.choice([1, 1, 5, 25])
-        self.read_inbox()
-        self.tell(turns.Left() if self.phase is Phase.GONE else turns.Seen(self.phase))
+    def wait(self):
+        self.now += self.dice.choice([1, 60, turns.BACKGROUND_SECONDS / 2])
+        for run in self.runs:  # Work that lasts so long is a server, and no longer the order's.
+            if run.stage is Stage.PARKED and self.now - run.since > turns.BACKGROUND_SECONDS:
+                self.outlasted.add(run.order)
+        self.record()
 
-    def read_inbox(self):
-        while self.inbox and self.phase is Phase.IDLE:
-            order = self.inbox.pop(0)
-            offered = Offered(order, order in self.untaken, True, order in self.by_owner)
-            if Act.REFUSE not in self.hook(turns.Prompted(offered)):
-                self.phase, self.turn = Phase.WORKING, [order]
-                self.conversation.add(order)
-                self.begun[order] += 1
+    def type(self):
+        if not self.turn:
+            self.turn = f"turn {next(self.numbers)}"
+        self.is_typed_in = True
+        self.unsent.append(Prompted(self.turn, Source.KEYBOARD))
 
-    def the_user_types(self):
-        if self.phase in (Phase.IDLE, Phase.WORKING):
-            self.hook(turns.Prompted())
-            self.phase = Phase.WORKING
+    # The daemon
 
-    def it_calls_a_tool(self):
-        if self.phase is Phase.WORKING and Act.HALT in self.hook(turns.Stepping()):
-            self.phase = Phase.IDLE
+    def deliver(self):
+        if self.unsent:
+            self.record(self.unsent.popleft())
 
-    def it_asks_or_is_answered(self):
-        if self.phase is Phase.WORKING:
-            self.hook(turns.Asked("call", "approval"))
-            self.phase = Phase.BLOCKED
-        elif self.phase is Phase.BLOCKED:
-            self.hook(turns.Answered("call"))
-            self.phase = Phase.WORKING
+    def dispatch(self):
+        """Like the mod, the program asks for a request only once all its events are in."""
+        if self.unsent:
+            return
+        self.record()
+        standing, request = self.standing, turns.stopping(self.standing, self.runs, self.facts())
+        if isinstance(request, Interrupt):
+            self.end(Ending.INTERRUPTED)
+        elif request:
+            self.prompt = (
+                None if self.prompt and self.prompt[1] == request.message_id else self.prompt
+            )
+            self.work = {k: v for k, v in self.work.items() if k not in request.background}
+            self.unsent.append(events.Halted(request.message_id, request.background))
+        elif not (standing.turn or standing.offer):
+            owed = [run.order for run in self.runs if run.stage is Stage.OWING]
+            for order in self.waiting[:]:
+                if self.orders[order].is_to_stop:
+                    self.close(order, "cancelled")
+            if order := next(iter(owed + self.waiting), None):
+                standing.offer = Offer(f"offer {next(self.numbers)}", order)
+                self.prompt = standing.offer.key, order, bool(owed)
 
-    def it_replies(self):
-        if self.phase is Phase.WORKING:
-            self.open -= set(self.turn)
-            self.untaken = [order for order in self.untaken if order in self.open]
+    def doubt(self):
+        if self.standing.offer and not self.unsent:
+            self.record(events.Unconfirmed(self.standing.offer.key))
 
-    def it_gives_an_order_or_gets_the_result(self):
-        self.awaits_results = self.phase is Phase.WORKING and not self.awaits_results
+    # The program
 
-    def its_turn_ends(self):
-        ended = turns.Ended("words", has_background=self.random.random() < 0.2)
-        if self.phase is Phase.WORKING and Act.REMIND not in self.hook(ended):
-            self.phase = Phase.IDLE
+    def begin(self):
+        if self.prompt and not self.turn:
+            (_, order, is_reminder), self.prompt = self.prompt, None
+            assert self.ends.get(order) not in ("stopped", "cancelled", "expired")
+            self.begun[order] += not is_reminder
+            self.start(order, Source.RELAY, order)
 
-    def it_is_interrupted(self):
-        if self.phase in (Phase.WORKING, Phase.BLOCKED):
-            self.hook(turns.Cut("interrupted"))
-            self.phase = Phase.IDLE
+    def decline(self):
+        if self.prompt:
+            self.unsent.append(events.Declined(self.prompt[0], self.dice.choice(["", "blocked"])))
+            self.prompt = None
 
-    def it_dies_or_starts(self):
-        if self.phase is Phase.GONE:
-            self.tell(turns.Left())  # Joining notices that the last program has died.
-            self.conversation = set()
-            self.tell(turns.Opened())
-        self.phase, self.inbox = Phase.IDLE if self.phase is Phase.GONE else Phase.GONE, []
+    def start(self, order, source, subject):
+        self.turn, self.at_work, self.is_typed_in = f"turn {next(self.numbers)}", order, False
+        self.unsent.append(Prompted(self.turn, source, (subject,)))
+
+    def spawn(self):
+        if self.turn:
+            self.work[f"task {next(self.numbers)};"] = self.at_work
+
+    def finish_work(self):
+        """Its notice begins a turn, or enters the one that is running."""
+        if self.work and not self.turn:
+            order = self.work.pop(task := self.dice.choice([*self.work]))
+            self.start(order, Source.BACKGROUND, task)
+        elif self.work:
+            task = self.dice.choice([*self.work])
+            del self.work[task]
+            self.unsent.append(Prompted(self.turn, Source.BACKGROUND, (task,)))
+
+    def reply(self):
+        if self.at_work in self.orders:
+            self.close(self.at_work, "replied")
+
+    def end(self, ending=None):
+        if self.turn:
+            ending = ending or self.dice.choice([Ending.FINISHED] * 6 + [*Ending])
+            self.said[words := f"words {next(self.numbers)}."] = (
+                not self.is_typed_in and self.at_work
+            )
+            self.unsent.append(Ended(self.turn, ending, words, frozenset(self.work), wakes=True))
+            self.turn = self.at_work = None
+
+    def crash(self):
+        """What it had not yet told the daemon is lost with it."""
+        self.unsent.clear()
+        self.prompt, self.turn, self.at_work, self.work = None, None, None, {}
+        self.record(events.Left())
+        self.record(events.Joined())
+
+    def act(self, *steps):
+        for step in steps:
+            getattr(self, step)()
+            while self.unsent:
+                self.deliver()
+
+    def stage(self, order):
+        return next((run.stage for run in self.runs if run.order == order), self.ends.get(order))
 
 
-HAPPENINGS = {
-    World.an_order_arrives: 2,
-    World.its_sender_stops_one: 1,
-    World.the_daemon_looks: 10,
-    World.read_inbox: 3,
-    World.the_user_types: 1,
-    World.it_calls_a_tool: 2,
-    World.it_asks_or_is_answered: 2,
-    World.it_replies: 2,
-    World.it_gives_an_order_or_gets_the_result: 1,
-    World.its_turn_ends: 5,
-    World.it_is_interrupted: 1,
-    World.it_dies_or_starts: 1,
-}
+WEIGHTS = {"deliver": 12, "dispatch": 8, "begin": 6, "end": 5, "order": 3, "spawn": 2, "wait": 2}
+WEIGHTS |= dict.fromkeys(("stop", "expire", "type", "reply", "finish_work"), 1)
+WEIGHTS |= dict.fromkeys(("decline", "doubt", "crash"), 0.4)
 
 
-@pytest.mark.parametrize("seeds", [range(start, start + 50) for start in range(0, 200, 50)])
-def test_no_order_is_lost_begun_twice_or_left_working(seeds):
-    begun = 0
-    for seed in seeds:
+def test_under_any_events_an_order_begins_once_and_is_not_left_working():
+    ends = Counter()
+    for seed in range(200):
         world = World(seed)
-        for happening in world.random.choices([*HAPPENINGS], [*HAPPENINGS.values()], k=120):
-            happening(world)
-            assert max(world.begun.values(), default=0) <= 1, seed
-
-        # From now on nothing is lost, and the agent neither replies nor waits.
-        world.loss, world.awaits_results = 0, False
-        if world.phase is Phase.GONE:
-            world.it_dies_or_starts()
-        for _ in range(8 * len(world.untaken) + 8):
-            world.it_is_interrupted()
-            world.now += turns.BACKGROUND_SECONDS
-            world.the_daemon_looks()
-        assert world.open <= world.stalled, seed
-        assert set(world.untaken) <= world.set_aside, seed
-        assert not world.stopping & world.open, seed
-        assert set(world.standing.orders.values()) <= {Stage.STALLED}, seed
+        for step in world.dice.choices([*WEIGHTS], [*WEIGHTS.values()], k=120):
+            getattr(world, step)()
+        for _ in range(12 + 6 * len(world.orders)):
+            world.act("deliver", "end", "dispatch", "begin", "finish_work", "wait")
         assert max(world.begun.values(), default=0) <= 1, seed
-        begun += len(world.begun)
-    assert begun > len(seeds)
+        assert not world.waiting, seed
+        assert {run.order: run.stage for run in world.runs} == dict.fromkeys(
+            world.orders, Stage.STALLED
+        ), seed
+        assert not any(known.is_to_stop for known in world.orders.values()), seed
+        ends.update(world.ends.values())
+    assert ends.keys() == {"answered", "replied", "stopped", "cancelled", "expired"}
 
 
-def play(*events, **facts):
-    """Return the acts of each event, for an agent that has just joined."""
-    standing, acts = Standing(Phase.IDLE), []
-    for second, event in enumerate(events):
-        known = Facts(second * turns.PROOF_SECONDS, frozenset("ab"), **facts)
-        standing, effects = advance(standing, event, known)
-        acts.append(" ".join(effect.act.name for effect in effects))
-    return acts
+def test_every_stage_but_the_last_can_be_left():
+    assert {stage for stage, _ in STAGES} == set(Stage) - {Stage.OVER}
 
 
-ORDER = turns.Prompted(Offered("a", is_free=True, is_order=True))
-OWNERS = turns.Prompted(Offered("a", is_free=True, is_order=True, by_owner=True))
-END, IDLE = turns.Ended("words"), turns.Seen(Phase.IDLE)
+def test_only_its_own_background_work_keeps_an_order_open_and_not_for_ever():
+    world = World()
+    server = world.order(by_owner=True)
+    world.act("dispatch", "begin", "spawn")
+    world.end(Ending.FINISHED)
+    question = world.order(by_owner=True)
+    world.act("deliver", "dispatch", "begin")
+    world.end(Ending.FINISHED)
+    world.act("deliver")
+    assert (world.stage(server), world.stage(question)) == (Stage.PARKED, "answered")
+    assert [effect.message_id for effect in world.effects if effect.act is Act.UPDATE] == [server]
+
+    world.now += turns.BACKGROUND_SECONDS + 1
+    world.act("dispatch", "begin")
+    world.end(Ending.FINISHED)
+    world.act("deliver")
+    assert world.stage(server) == "answered"
 
 
-def test_last_words_answer_only_an_owners_order_that_had_its_turn_to_itself():
-    assert play(OWNERS, END) == ["TAKE", "ANSWER"]
-    assert play(ORDER, END, END) == ["TAKE", "REMIND", "STALL"]
-    assert play(OWNERS, turns.Prompted(), END) == ["TAKE", "", "REMIND"]
-    assert play(turns.Prompted(), OWNERS, END) == ["", "TAKE", "REMIND"]
+@pytest.mark.parametrize(("meddling", "stage"), [("finish_work", "answered"), ("type", "owing")])
+def test_a_typed_prompt_spoils_the_last_words_and_a_subagents_end_does_not(meddling, stage):
+    world = World()
+    order = world.order(by_owner=True)
+    world.act("dispatch", "begin", "spawn", "finish_work", meddling)
+    world.end(Ending.FINISHED)
+    world.act("deliver")
+    assert world.stage(order) == stage
 
 
-def test_a_turn_gets_one_order():
-    second = turns.Prompted(Offered("b", is_free=True, is_order=True))
-    assert play(ORDER, second) == ["TAKE", "REFUSE"]
+def test_a_turn_that_goes_on_after_a_limit_and_late_proof_both_end_a_stall():
+    world = World()
+    order = world.order(by_owner=True)
+    world.act("dispatch", "doubt")
+    assert world.stage(order) is Stage.STALLED
+    world.act("begin")
+    assert world.stage(order) is Stage.BEGUN
+    world.end(Ending.LIMITED)
+    world.start(order, Source.RESET, "")
+    world.end(Ending.FINISHED)
+    world.act("deliver")
+    assert world.stage(order) == "answered"
 
 
-def test_an_order_with_no_proof_is_offered_a_few_times_and_again_after_a_sign_of_life():
-    acts = play(*[IDLE] * 8, turns.Prompted(), END, IDLE, IDLE, next="a")
-    # One look after a long gap is not enough, since the program may have slept through it too.
-    assert acts == [*["OFFER", ""] * 3, "STALL", "", "", "", "", "OFFER"]
+def test_a_typed_id_takes_nothing():
+    world = World()
+    order = world.order()
+    world.record(Prompted("turn", Source.RELAY, (order,)))
+    assert (world.waiting, world.runs) == ([order], [])

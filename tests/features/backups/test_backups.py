@@ -190,14 +190,11 @@ def test_a_restore_does_not_wake_an_agent_for_an_order_that_it_may_have_begun(ma
     macbook.start()
     wsl.start()
     api, order = join(), macbook.ok("send", "macbook", "wsl/api", "명령", "only once")
-    prompt = api.offer()
+    api.offer()
     wsl.ok("backup", "saved")
-    api.remember(prompt)  # Its prompt hook is lost.
-    api.hook("SessionEnd")
+    api.kill()  # It may have begun, and had no time to say so.
     wait_for_activity(macbook, order, "stalled")
     wsl.stop()
-    api.kill()
-    api.transcript.unlink()
 
     wsl.ok("restore", "saved")
     wsl.start()

@@ -62,16 +62,12 @@ def test_an_approval_shows_whole_and_words_never_allow_it(visit, wsl, join):
     wsl.ok("send", "wsl", "wsl/api", "명령", "clean up")
     api.begin()
     command = f"{'echo harmless; ' * 300}rm -rf {HOSTILE}"
-    said = api.said("PermissionRequest", tool_name="Bash", tool_input={"command": command})
-    api.record("waiting")
-    hook = wsl.spawn("hook", "claude", "PermissionRequest")
-    hook.stdin.write(said.encode())
-    hook.stdin.close()
+    asking = api.ask("Bash", command=command)
     expect(owner.section("Questions").locator("pre")).to_contain_text(command)
     expect(owner.rows("Under way")).to_contain_text("blocked")
     owner.page.get_by_label("Deny, and say why").fill("Allow")
     owner.press("Send")
-    assert b'"behavior":"deny"' in hook.stdout.read().replace(b" ", b"")
+    assert asking.result()["behavior"] == "deny"
 
 
 def test_a_cut_list_says_by_how_much_and_leads_to_the_rest(visit, macbook):
@@ -128,8 +124,6 @@ def test_agents_are_paused_stopped_and_quit_and_a_stopped_peer_shows(visit, macb
     api.begin()
     expect(owner.rows().first).to_contain_text("working")
     owner.press("Stop")
-    eventually(lambda: api.hook("PreToolUse"))
-    api.end()
     eventually(lambda: macbook.status_of(order) == "FAILED cancelled")
     owner.press("Quit")
     assert api.process.wait(60) < 0

@@ -1,37 +1,35 @@
 """Nothing allows what the owner did not allow. tests/real_agents has the real programs' side."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
-from relay.features.questions import approvals
-from relay.features.questions.approvals import Decision, Prompt
 from relay.features.questions.model import LONGEST_TEXT
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
 from tests.features.questions.asking import card, ending, open_ids, tap
 
-DENIED = Decision(allow=False, message="The owner denied this.")
+ALLOWED = {"behavior": "allow"}
+
+
+def denied(words=""):
+    return {"behavior": "deny", "message": f"The owner denied this.{words}"}
 
 
 @pytest.fixture
-def hook(wsl):
-    """Begins to decide on a call. Setting the future's `settled` answers it at the keyboard."""
-    events = []
+def hook(wsl, join):
+    """Has an agent ask for permission, in a turn that an order began or that was typed."""
+    agents = {}
 
-    def begin(command, engine="claude", by_relay=True, tool="Bash", agent="api"):
-        fields = {"command": command} if isinstance(command, str) else command
-        prompt = Prompt(agent, str(wsl.home / agent), tool, fields, by_relay, engine == "claude")
-        events.append(threading.Event())
-        future = pool.submit(approvals.decide, wsl.rt, prompt, events[-1].is_set)
-        future.settled = events[-1]
-        return future
+    def begin(command, by_relay=True, tool="Bash", agent="api"):
+        if agent not in agents:
+            agents[agent] = join(agent)
+            if by_relay:
+                wsl.ok("send", "wsl", f"wsl/{agent}", "명령", "work")
+            agents[agent].begin(None if by_relay else "typed")
+        return agents[agent].ask(
+            tool, **{"command": command} if isinstance(command, str) else command
+        )
 
-    with ThreadPoolExecutor() as pool:
-        yield begin
-        for event in events:
-            event.set()
+    return begin
 
 
 def test_only_the_owners_first_tap_on_its_own_card_decides(wsl, telegram, hook):
@@ -57,12 +55,12 @@ def test_only_the_owners_first_tap_on_its_own_card_decides(wsl, telegram, hook):
     assert len(open_ids(wsl)) == 2
 
     telegram.tap("wsl", other, "Allow")
-    assert harmless.result() == Decision(allow=True)
+    assert harmless.result() == ALLOWED
     assert not harmful.done()
     with telegram.together():
         telegram.tap("wsl", post, "Deny")
         telegram.tap("wsl", post, "Allow")
-    assert harmful.result() == DENIED
+    assert harmful.result() == denied()
 
     again = hook("rm -rf data")
     eventually(lambda: card(telegram, "wsl", "rm -rf data").id != post.id)
@@ -74,9 +72,9 @@ def test_words_deny_whatever_they_say_and_the_keyboard_withdraws(wsl, telegram, 
     wsl.start()
     worded, typed = hook("make deploy"), hook("make clean")
     telegram.say("wsl", "Allow", reply_to=card(telegram, "wsl", "make deploy").id)
-    assert worded.result() == Decision(False, "The owner denied this. They say: Allow")
+    assert worded.result() == denied(" They say: Allow")
     post = card(telegram, "wsl", "make clean")
-    typed.settled.set()
+    typed.close()
     assert typed.result() is None
     ending(telegram, "wsl", post, "at the keyboard")
 
@@ -99,27 +97,33 @@ def test_a_long_command_comes_whole_before_its_buttons_or_gets_none(wsl, telegra
     assert not telegram.find("wsl", "wsl/web asks")
 
 
-def test_who_is_asked_when(wsl, telegram, hook):
-    wsl.configure('[approvals]\nafter = 1.5\nwait = "2s"')
+def test_a_typed_turn_asks_late_and_what_the_chat_cannot_hold_is_an_alert(wsl, telegram, hook):
+    wsl.configure("[approvals]\nafter = 2")
     wsl.start()
-    assert hook("left to codex", "codex", by_relay=False, agent="slow").result() is None
-    assert hook("answered in codex", "codex", by_relay=False, agent="quick").result() is None
-    approvals.prompt_over(wsl.rt, "quick")
-    quick, slow = hook("answered in time", by_relay=False), hook("left open", by_relay=False)
-    quick.settled.set()
-    assert hook("never answered", "codex").result() is None
+    hook("answered in time", by_relay=False).close()
+    slow = hook("left open", by_relay=False)
     assert hook("x" * LONGEST_TEXT, agent="huge").result() is None
     telegram.tap("wsl", card(telegram, "wsl", "left open"), "Allow")
-    assert (quick.result(), slow.result()) == (None, Decision(allow=True))
-    for words in ("wsl/slow waits", "wsl/huge waits", "Expired"):
-        eventually(lambda words=words: telegram.find("wsl", words))
+    assert slow.result() == ALLOWED
+    eventually(lambda: telegram.find("wsl", "wsl/huge waits at its keyboard"))
     assert not telegram.find("wsl", "answered in")
 
 
-def test_switched_off_nothing_is_asked(wsl, telegram, hook):
+def test_switched_off_nothing_is_asked(wsl, hook):
     wsl.configure("[approvals]\nenabled = false")
+    wsl.start()
     assert hook("ls").result() is None
-    assert not telegram.count()
+    assert open_ids(wsl) == []
+
+
+def test_a_plan_is_allowed_with_its_input_by_one_card_across_a_restart(wsl, telegram, hook):
+    wsl.start()
+    asking = hook({"plan": "Split it"}, tool="ExitPlanMode")
+    post = card(telegram, "wsl", "Split it")
+    wsl.stop()
+    wsl.start()
+    eventually(lambda: telegram.tap("wsl", post, "Allow") and asking.done())
+    assert asking.result() == ALLOWED | {"updatedInput": {"plan": "Split it"}}
 
 
 def test_an_agents_own_questions_are_asked_in_turn(wsl, telegram, hook):
@@ -130,4 +134,6 @@ def test_an_agents_own_questions_are_asked_in_turn(wsl, telegram, hook):
     walls = card(telegram, "wsl", "Walls?\nRed: warm\nBlue: cold")
     telegram.tap("wsl", walls, "Blue")
     telegram.say("wsl", "oak", reply_to=card(telegram, "wsl", "Floor?").id)
-    assert asking.result() == Decision(allow=True, answers={"Walls?": "Blue", "Floor?": "oak"})
+    assert asking.result() == ALLOWED | {
+        "updatedInput": {"questions": questions, "answers": {"Walls?": "Blue", "Floor?": "oak"}}
+    }
