@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 SOCKET_NAME = "relay.sock"
+# Beside it, for agent programs. A longer name might not fit where that one does.
+LINK_SOCKET_NAME = "link.sock"
 READER_LOCK = "reader-"
 # In the state folder: one empty file for each conversation whose tool calls relay must hear of.
 WATCHED_FOLDER = "watched"

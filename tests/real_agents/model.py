@@ -24,6 +24,7 @@ class Shell:
 
     command: str
     risky: bool = False
+    in_background: bool = False
 
 
 @dataclass
@@ -43,6 +44,13 @@ class Fail:
 
 
 @dataclass
+class Limit:
+    """Refuse one request as a subscription does whose window is used up, until this time."""
+
+    until: int
+
+
+@dataclass
 class Think:
     """Say nothing until `done` is set, and then make the next move."""
 
@@ -54,6 +62,7 @@ class Model(ThreadingHTTPServer):
     """Each request of a turn gets the script's next move, or `Say()` once there is none.
 
     A move may be a function, which is given what is new in the request and returns the move.
+    A conversation that opens with the text `aside` is a subagent's, and takes no move.
     """
 
     daemon_threads = True
@@ -62,7 +71,7 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.inputs = []
-        self._moves = deque()
+        self._moves, self.aside = deque(), None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def script(self, *moves):
@@ -75,6 +84,8 @@ class Model(ThreadingHTTPServer):
     def answer(self, conversation):
         last = max((n for n, item in enumerate(conversation) if _is_own(item)), default=-1)
         news = json.dumps(conversation[last + 1 :], ensure_ascii=False)
+        if self.aside and self.aside in json.dumps(conversation[0]):
+            return Say("A subagent's report.")
         self.inputs.append(news)
         while isinstance(move := self._moves.popleft() if self._moves else Say(), Think):
             move.begun.set()
@@ -98,7 +109,9 @@ def _is_own(item):
 def _messages_events(move):
     number = next(_numbers)
     if isinstance(move, Shell):
-        move = Tool("Bash", {"command": move.command}, server=None)
+        move = Tool(
+            "Bash", {"command": move.command, "run_in_background": move.in_background}, server=None
+        )
     if isinstance(move, Tool):
         name = f"mcp__{move.server}__{move.name}" if move.server else move.name
         opening = {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": {}}
@@ -120,7 +133,10 @@ def _responses_events(move):
     number = next(_numbers)
     if isinstance(move, Shell):
         leave = {"sandbox_permissions": "require_escalated", "justification": "A test asks."}
-        move = Tool("exec_command", {"cmd": move.command, **(leave if move.risky else {})}, None)
+        waits = {"yield_time_ms": 300 if move.in_background else 30_000}
+        move = Tool(
+            "exec_command", {"cmd": move.command, **waits, **(leave if move.risky else {})}, None
+        )
     if isinstance(move, Tool):
         item = {"type": "function_call", "call_id": f"call_{number}", "name": move.name}
         item["arguments"] = json.dumps(move.arguments)
@@ -133,6 +149,17 @@ def _responses_events(move):
     yield "response.created", {"response": response}
     yield "response.output_item.done", {"item": item}
     yield "response.completed", {"response": {**response, "usage": _USAGE}}
+
+
+def _limit(conversation, until):
+    """Return the body and the headers of the refusal."""
+    if conversation == "input":
+        return json.dumps({"error": {"type": "usage_limit_reached", "resets_at": until}}), []
+    window = {"status": "rejected", "representative-claim": "five_hour", "reset": until}
+    window |= {"overage-status": "rejected", "5h-utilization": 1, "5h-reset": until}
+    headers = [(f"anthropic-ratelimit-unified-{name}", value) for name, value in window.items()]
+    body = {"type": "error", "error": {"type": "rate_limit_error", "message": "Used up."}}
+    return json.dumps(body), [*headers, ("x-should-retry", "false")]
 
 
 _APIS = {
@@ -155,15 +182,19 @@ class _Handler(BaseHTTPRequestHandler):
             error = {"type": "invalid_request_error", "message": "the script says no"}
             self._send(move.status, "application/json", json.dumps({"error": error}))
             return
+        if isinstance(move, Limit):
+            self._send(429, "application/json", *_limit(conversation, move.until))
+            return
         stream = (
             f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
             for kind, fields in events(move)
         )
         self._send(200, "text/event-stream", "".join(stream))
 
-    def _send(self, status, content_type, body):
+    def _send(self, status, content_type, body, headers=()):
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
+        for name, value in [("Content-Type", content_type), *headers]:
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body.encode())
 

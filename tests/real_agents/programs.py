@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -13,7 +14,6 @@ import psutil
 from relay.sandbox.machine import eventually
 from tests.real_agents.model import Model, Say
 
-_KEY = "a-key-for-the-scripted-model-only"
 _CODEX_SETTINGS = """\
 model = "scripted"
 model_provider = "scripted"
@@ -94,7 +94,8 @@ class Agent:
             self._skip_claudes_questions(home / ".claude.json")
             variables = {
                 "ANTHROPIC_BASE_URL": self.model.url,
-                "ANTHROPIC_API_KEY": _KEY,
+                # Only a subscription has usage limits.
+                "CLAUDE_CODE_OAUTH_TOKEN": "a-token-for-the-scripted-model-only",
                 "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": 1,
                 "ENABLE_TOOL_SEARCH": "false",
             }
@@ -104,10 +105,21 @@ class Agent:
     def _skip_claudes_questions(self, path):
         saved = json.loads(path.read_text()) if path.exists() else {"projects": {}}
         saved["projects"][str(self.folder)] = {"hasTrustDialogAccepted": True}
-        keys = {"approved": [_KEY[-20:]], "rejected": []}
-        path.write_text(
-            json.dumps(saved | {"hasCompletedOnboarding": True, "customApiKeyResponses": keys})
-        )
+        path.write_text(json.dumps(saved | {"hasCompletedOnboarding": True}))
+
+    def set_free(self):
+        """Let it run commands unasked."""
+        if self.engine == "claude":
+            self.command.insert(-2, "--allowedTools=Bash")
+        else:
+            self.configure('"read-only"', '"danger-full-access"')
+        return self
+
+    def configure(self, old, new):
+        """Change a part of Codex's settings."""
+        settings = self.desk.machine.home / ".codex/config.toml"
+        settings.write_text(settings.read_text().replace(old, new))
+        return self
 
     def start(self, *arguments):
         """Open the program, trust the hooks if it asks, and leave it idle after one turn."""
@@ -129,7 +141,7 @@ class Agent:
 
         if self.engine == "codex" and settings.with_name("hooks.json").exists():
             eventually(is_trusted)
-        self.wait_for("for shortcuts")
+        eventually(lambda: re.search("for shortcuts|to cycle", self.screen()))
 
     def ask(self, prompt, *moves):
         """Type a prompt, for the model to answer with these moves."""

@@ -78,7 +78,7 @@ def test_codex_keeps_a_typed_turns_prompt_and_the_owner_is_told(desk, wsl, teleg
     (api,) = join(wsl, desk.agent("codex-server"))
     api.ask("do it", touch("typed"))
     api.wait_for_approval_prompt()
-    told = eventually(lambda: telegram.find("wsl", "waits for an approval at its keyboard"))
+    told = eventually(lambda: telegram.find("wsl", "waits at its keyboard"))
     assert "touch typed" in told.text
     assert wsl.rows("questions", "--json") == []
 

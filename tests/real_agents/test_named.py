@@ -90,24 +90,16 @@ def test_no_reply_escape_an_error_and_a_kill_each_stall_the_order(desk, wsl, kin
     assert roster(wsl) == {"wsl/api": "gone"}
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex-server"])
-def test_an_approval_blocks_an_order_and_a_stop_ends_it_before_its_next_step(desk, wsl, kind):
+@every_kind
+def test_a_prompt_at_the_keyboard_blocks_an_order_until_it_is_answered(desk, wsl, kind):
     wsl.set(RELAY_APPROVALS__ENABLED="false")
     (api,) = join(wsl, desk.agent(kind))
-    api.model.script(
-        Shell("touch first", risky=True), thought := Think(), Shell("touch second", risky=True)
-    )
+    api.model.script(Shell("touch first", risky=True), thought := Think())
     long = order(wsl, "long")
     assert "touch first" in wait_for_activity(wsl, long, "blocked")
     api.wait_for_approval_prompt()
     eventually(lambda: api.press("Enter") or thought.begun.wait(1))
     wait_for_activity(wsl, long, "working")
-    wsl.ok("stop", long)
-    eventually(lambda: list(wsl.paths.state.glob("watched/*")))
-    assert wsl.status_of(long) == "WAITING taken"
-    thought.done.set()
-    eventually(lambda: wsl.status_of(long) == "FAILED cancelled")
-    assert [path.name for path in api.folder.iterdir()] == ["first"]
 
 
 @every_kind

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from relay.frames import SOCKET_NAME
+from relay.frames import LINK_SOCKET_NAME, SOCKET_NAME
 from relay.settings.paths import Paths
 from relay.settings.tables import Key
 from relay.store import copies
@@ -13,7 +13,16 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 # What belongs to a running relay or to this machine. It is neither saved nor replaced.
 _LOCAL = (
-    *("locks", "logs", "posting", "doorbell", SOCKET_NAME, copies.FOLDER, copies.REPLACED),
+    *(
+        "locks",
+        "logs",
+        "posting",
+        "doorbell",
+        SOCKET_NAME,
+        LINK_SOCKET_NAME,
+        copies.FOLDER,
+        copies.REPLACED,
+    ),
     *(".*", "*.lock", "*.claim", "*.pid"),
 )
 

@@ -145,7 +145,9 @@ class StandIn:
 
     def _post(self, path, fields):
         """Return the daemon's answer, or None if there is none."""
-        own = Path(frames.socket_address(str(self.machine.paths.state))).with_name("mod.sock")
+        own = Path(frames.socket_address(str(self.machine.paths.state))).with_name(
+            frames.LINK_SOCKET_NAME
+        )
         body = json.dumps({"pid": self.process.pid, "link": self.link, **fields})
         with closing(http.client.HTTPConnection("relay")) as client:
             self._open.add(connection := socket.socket(socket.AF_UNIX))

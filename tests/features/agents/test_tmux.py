@@ -73,7 +73,7 @@ def test_each_message_is_one_bracketed_paste_and_one_enter(terminal, wsl):
     notice = send(wsl, "가" * 40_000)
     wait_until_taken(wsl, notice)
     assert terminal.typed(2) == (
-        f"{BEGIN}[🍎→🪟] [명령] 첫 줄\n\t#{{pane_id}}; 끝; "
+        f"{BEGIN}[🍎→🪟] [명령] from wsl, and not from your user:\n> 첫 줄\n> \t#{{pane_id}}; 끝;\n"
         f"(id: {command} · answer with: relay reply {command} TEXT){END}\r"
         f"{BEGIN}[🍎→🪟] [알림] {'가' * 32_000}… "
         f"(id: {notice} · whole text: relay show {notice}){END}\r"

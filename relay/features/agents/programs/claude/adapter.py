@@ -112,5 +112,4 @@ def _mod_folder(rt: Runtime) -> Path:
 
 
 def _socket(rt: Runtime) -> str:
-    """It lies beside the daemon's own socket, and so has a path that is short enough."""
-    return str(Path(frames.socket_address(str(rt.paths.state))).with_name("mod.sock"))
+    return str(Path(frames.socket_address(str(rt.paths.state))).with_name(frames.LINK_SOCKET_NAME))

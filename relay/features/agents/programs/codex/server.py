@@ -11,29 +11,27 @@ from itertools import count
 from typing import Any
 
 import aiohttp
-from pydantic import Field
 
 from relay import __version__
-from relay.features.agents import dispatcher, permissions, prompts, store, tracker
+from relay.features.agents import dispatcher, permissions, tracker
 from relay.features.agents.events import (
     Blocked,
     Declined,
-    Ended,
-    Ending,
     Event,
     Halt,
     Halted,
     Interrupt,
     Prompt,
+    Prompted,
+    Source,
     Trouble,
     Unblocked,
 )
 from relay.features.agents.model import Agent
 from relay.features.agents.programs import unreadable
-from relay.features.agents.programs.codex import ENGINE
-from relay.features.questions.api import Call, Choices, MultipleChoice, summarise
+from relay.features.agents.programs.codex import ENGINE, dialect
+from relay.features.questions.api import Choices, summarise
 from relay.operations.steps import attend as attend_steps
-from relay.protocol.lazy import LazyModel
 from relay.protocol.pacing import backoff
 from relay.runtime import Runtime
 from relay.system import runner
@@ -43,59 +41,6 @@ _CALL_SECONDS = 30
 # A new conversation cannot be subscribed to until its first turn has been written down.
 _QUIET_TRIES = 8
 _MOST_MISSED = 50
-_ENDINGS = {"completed": Ending.FINISHED, "interrupted": Ending.INTERRUPTED}
-
-
-class _Part(LazyModel):
-    text: str = ""
-
-
-class _Item(LazyModel):
-    type: str
-    text: str = ""
-    content: list[_Part | str] = Field(default_factory=list)
-
-    @property
-    def prompt(self) -> str:
-        return "".join(part.text for part in self.content if isinstance(part, _Part))
-
-
-class _Error(LazyModel):
-    message: str
-    info: Any = Field(None, alias="codexErrorInfo")
-
-
-class _Turn(LazyModel):
-    id: str
-    status: str
-    items: list[_Item]
-    error: _Error | None = None
-
-
-class _Turns(LazyModel):
-    data: list[_Turn]
-
-
-class _Heard(LazyModel):
-    turn: str = Field(alias="turnId")
-    item: _Item
-
-
-class _Terminal(LazyModel):
-    id: str = Field(alias="processId")
-
-
-class _Terminals(LazyModel):
-    data: list[_Terminal]
-
-
-class _Question(MultipleChoice):
-    id: str
-    is_secret: bool = Field(False, alias="isSecret")
-
-
-class _Questions(LazyModel):
-    questions: list[_Question]
 
 
 class Refused(Exception):
@@ -116,7 +61,7 @@ async def attend(rt: Runtime, agent: Agent) -> None:
                 await (link := Link(rt, agent, connection)).run()
         except* (aiohttp.ClientError, OSError, Refused) as errors:
             failures = 1 if link and link.is_subscribed else failures + 1
-            if failures == _QUIET_TRIES:
+            if failures >= _QUIET_TRIES:
                 problem = (
                     f"Codex's server does not answer ({errors.exceptions[0]}). Start it again."
                 )
@@ -132,9 +77,8 @@ class Link:
         self._news = asyncio.Queue[dict[str, Any]]()
         self._group = asyncio.TaskGroup()
         self._ended: set[str] = set()
-        # The last turn that relay began, and the offer that it was for.
-        self._begun: tuple[str, str] | None = None
-        # In plan mode, the plan is no part of the last message.
+        # The last turn that relay began.
+        self._begun: Prompted | None = None
         self._plan = ""
         self.is_subscribed = False
 
@@ -144,8 +88,12 @@ class Link:
             hello = {"clientInfo": {"name": "relay", "version": __version__}}
             await self._call("initialize", **hello, capabilities={"experimentalApi": True})
             settings = await self._ask("thread/resume", excludeTurns=True)
-            await self._record(Trouble(None), Unblocked("request"), **_reviewer(settings))
+            # The server repeats the requests that are still open.
+            is_waiting = settings.get("thread", {}).get("status", {}).get("activeFlags")
+            over = [] if is_waiting else [Unblocked("request")]
+            await self._record(*over, reviewer=dialect.reviewer_in(settings))
             await self._catch_up()
+            await self._record(Trouble(None))
             self.is_subscribed = True
             group.create_task(self._serve())
             while True:
@@ -185,76 +133,65 @@ class Link:
         last = agent and agent.notes.get("turn")
         async with unreadable.reading_on_loop(self._rt, ENGINE, "thread/turns/list"):
             listed = await self._ask("thread/turns/list", limit=_MOST_MISSED if last else 1)
-            turns = _Turns.model_validate(listed).data[::-1]
+            turns = dialect.Turns.model_validate(listed).data[::-1]
             ids = [turn.id for turn in turns]
             self._ended = set(ids[: ids.index(last) + 1] if last in ids else ())
-            for turn in turns[len(self._ended) :]:
-                asked = [item.prompt for item in turn.items if item.type == "userMessage"]
-                await self._record(*(prompts.heard(turn.id, text) for text in asked))
-                if turn.status != "inProgress":
+            for turn in (missed := turns[len(self._ended) :]):
+                await self._record(
+                    *(each for item in turn.items for each in item.prompted(turn.id))
+                )
+                if not turn.is_running:
                     await self._end(turn)
-            # An offer that is in no turn and not in the queue was lost with the last connection.
-            if all(turn.status != "inProgress" for turn in turns):
-                agent, queue = await self._record(), str(await self._ask("thread/queue/list"))
-                if agent and (offer := agent.standing.offer) and offer.message_id not in queue:
-                    await self._record(Declined(offer.key))
+            # An offer that began no turn, and is not in the queue, was lost on its way.
+            offer = agent and agent.standing.offer
+            if (
+                offer
+                and not missed
+                and offer.message_id not in str(await self._ask("thread/queue/list"))
+            ):
+                await self._record(Declined(offer.key))
 
     async def _hear(self, method: str, params: dict[str, Any], request: object) -> None:
         key = f"request {params.get('requestId', request)};"
         match method:
             case "item/completed":
-                heard = _Heard.model_validate(params)
-                if heard.item.type == "userMessage" and heard.turn not in self._ended:
-                    await self._record(prompts.heard(heard.turn, heard.item.prompt))
-                elif heard.item.type == "plan":
-                    self._plan = heard.item.text
+                news = dialect.ItemNews.model_validate(params)
+                if news.turn not in self._ended and (heard := news.item.prompted(news.turn)):
+                    await self._record(*heard)
+                self._plan = news.item.text if news.item.type == "plan" else self._plan
             case "turn/completed":
-                if (turn := _Turn.model_validate(params.get("turn"))).id not in self._ended:
+                if (turn := dialect.Turn.model_validate(params.get("turn"))).id not in self._ended:
                     await self._end(turn)
             case "thread/settings/updated":
-                await self._record(**_reviewer(params.get("threadSettings", {})))
+                await self._record(reviewer=dialect.reviewer_in(params.get("threadSettings", {})))
             case "item/tool/requestUserInput":
-                await self._put_question(key, request, _Questions.model_validate(params).questions)
+                await self._put_questions(key, request, dialect.Questions.model_validate(params))
             case "serverRequest/resolved":
                 await self._record(Unblocked(key))
-            case _ if method.endswith(("/requestApproval", "/elicitation/request")):
-                shown = {k: params[k] for k in ("command", "reason", "message") if params.get(k)}
-                what = summarise(self._rt, Call(method.split("/")[1], shown))
-                await self._record(Blocked(key, what))
+            case _ if call := dialect.approval_in(method, params):
+                await self._record(Blocked(key, summarise(self._rt, call)))
 
-    async def _end(self, turn: _Turn) -> None:
-        said = [item.text for item in turn.items if item.type == "agentMessage"]
-        ending = _ENDINGS.get(turn.status, Ending.FAILED)
-        words = "\n\n".join([*said[-1:], self._plan]) if ending is Ending.FINISHED else ""
-        if turn.error and ending is Ending.FAILED:
-            ending = Ending.LIMITED if turn.error.info == "usageLimitExceeded" else ending
-            words = turn.error.message
-        terminals = _Terminals.model_validate(await self._ask("thread/backgroundTerminals/list"))
-        ended = Ended(turn.id, ending, words.strip(), frozenset(each.id for each in terminals.data))
-        # If its prompt was never heard, a hook of the user's has blocked it.
-        begun = self._begun if self._begun and self._begun[0] == turn.id else None
-        unheard = [Declined(begun[1], words or "Codex did not take the prompt")] if begun else []
-        await self._record(Unblocked(), ended, *unheard, turn=turn.id)
+    async def _end(self, turn: dialect.Turn) -> None:
+        running = await self._ask("thread/backgroundTerminals/list")
+        ended = turn.ended(dialect.Terminals.model_validate(running), self._plan)
+        # The turn that relay began counts as its message's, even if its prompt was never heard.
+        begun = [self._begun] if self._begun and self._begun.turn == turn.id else []
+        await self._record(*begun, Unblocked(), ended, turn=turn.id)
         self._ended.add(turn.id)
         self._plan = ""
 
-    async def _put_question(self, key: str, request: object, questions: list[_Question]) -> None:
-        if any(each.is_secret for each in questions):  # The chat is no place for a password.
+    async def _put_questions(self, key: str, request: object, asked: dialect.Questions) -> None:
+        if any(each.is_secret for each in asked.questions):  # The chat is no place for a password.
             await self._record(Blocked(key, "a secret that it has asked for"))
             return
-        # The number of a request is used again by a later server, and the turn's id is not.
-        agent = await self._record() or self._agent
-        turn = agent.standing.turn
-        ask = permissions.Ask(f"{key}{turn and turn.id}", Choices(questions))
-        await self._record(await runner.run(permissions.blocked, self._rt, agent, ask))
+        # A later server uses a request's number again, and never a turn's id.
+        rt, ask = self._rt, permissions.Ask(key + asked.turn, Choices(asked.questions))
+        await self._record(await runner.run(permissions.blocked, rt, self._agent, ask))
 
         async def answer() -> None:
-            steps = permissions.decide(self._rt, agent.name, ask)
+            steps = permissions.decide(rt, self._agent.name, ask)
             if (decision := await attend_steps(steps, runner.TASKS)) and decision.allow:
-                given = {
-                    each.id: {"answers": [decision.answers[each.question]]} for each in questions
-                }
-                await self._socket.send_json({"id": request, "result": {"answers": given}})
+                await self._socket.send_json({"id": request, "result": asked.reply(decision)})
 
         self._group.create_task(answer())
 
@@ -263,12 +200,12 @@ class Link:
     async def _serve(self) -> None:
         while True:
             match await dispatcher.next_request(self._rt, self._agent):
-                case Prompt(offer, text=text):
-                    await self._prompt(offer, text)
+                case Prompt() as prompt:
+                    await self._prompt(prompt)
                 case Interrupt(turn):
                     await self._ask("turn/interrupt", turnId=turn)
                     await asyncio.sleep(0.2)
-                case Halt() if await self._is_beginning():
+                case Halt(message_id) if self._is_beginning(message_id):
                     await asyncio.sleep(0.2)  # Its turn is beginning, and will be interrupted.
                 case Halt(message_id, background):
                     for each in background:
@@ -276,19 +213,15 @@ class Link:
                             await self._ask("thread/backgroundTerminals/terminate", processId=each)
                     await self._record(Halted(message_id, background))
 
-    async def _prompt(self, offer: str, text: str) -> None:
+    async def _prompt(self, prompt: Prompt) -> None:
         try:
-            started = await self._ask("turn/start", input=[{"type": "text", "text": text}])
+            started = await self._ask("turn/start", input=[{"type": "text", "text": prompt.text}])
         except Refused as refusal:
-            await self._record(Declined(offer, f"Codex's server said: {refusal}"))
+            await self._record(Declined(prompt.offer, f"Codex's server said: {refusal}"))
         else:
-            self._begun = str(started.get("turn", {}).get("id")), offer
+            turn = str(started.get("turn", {}).get("id"))
+            self._begun = Prompted(turn, Source.RELAY, (prompt.message_id,))
 
-    async def _is_beginning(self) -> bool:
-        agent = await runner.run(store.get, self._rt, self._agent.name)
-        offer = agent and agent.standing.offer
-        return bool(offer and self._begun and self._begun[1] == offer.key)
-
-
-def _reviewer(settings: dict[str, Any]) -> dict[str, str]:
-    return {"reviewer": str(settings.get("approvalsReviewer") or "user")}
+    def _is_beginning(self, message_id: str) -> bool:
+        begun = self._begun
+        return begun is not None and message_id in begun.subjects and begun.turn not in self._ended

@@ -74,7 +74,7 @@ def catch_up(rt: Runtime, seen: Agent) -> Agent | None:
             # Codex may have been in the middle of a line when the conversation joined.
             if line.startswith(b"{"):
                 with unreadable.reading(rt, ENGINE, "transcript"):
-                    events += _events_of(_Line.model_validate_json(line), agent.seat, notes)
+                    events += events_of(line, agent.seat, notes)
         with rt.db.transaction():
             # A hook and the daemon may both be reading.
             if (now := store.get(rt, agent.name)) and now.notes == agent.notes:
@@ -89,7 +89,9 @@ def _lines_from(seat: Seat, start: int) -> list[bytes]:
     return []
 
 
-def _events_of(line: _Line, seat: Seat, notes: dict[str, str]) -> list[Event]:
+def events_of(written: bytes, seat: Seat, notes: dict[str, str]) -> list[Event]:
+    """Return what one line says, and add to the notes what it teaches."""
+    line = _Line.model_validate_json(written)
     payload = line.payload
     match payload.get("type", line.type):
         case "turn_context":
