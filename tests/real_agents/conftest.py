@@ -13,4 +13,5 @@ def desk(wsl):
     yield desk
     for agent in desk.agents:
         print(f"--- {agent.session} ---\n{agent.screen().strip()}")
+        print(*(f"The model read: {news[-300:]}" for news in agent.model.inputs[-4:]), sep="\n")
     desk.close()

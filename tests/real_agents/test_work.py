@@ -86,7 +86,7 @@ def test_background_work_keeps_open_only_the_order_that_began_it(desk, wsl, tele
     later = {"delaySeconds": 600, "reason": "CI", "prompt": "Look at CI", "noop": False}
     api.model.script(Tool("ScheduleWakeup", later, None), Say("I will look later."))
     watching = order(wsl, "watch CI")
-    eventually(lambda: "waits for work" in wsl.ok("show", watching))
+    eventually(lambda: wait_for_activity(wsl, watching, "working") == "it waits for work that it began")
     wsl.ok("stop", watching)
     assert is_cancelled(wsl, watching)
     api.ask("what is planned", Tool("CronList", {}, None))
@@ -139,8 +139,7 @@ def test_bypassed_permissions_let_the_owner_in_and_others_by_the_owners_word(des
 def test_codexs_question_in_plan_mode_reaches_the_phone(desk, wsl, telegram, kind):
     wsl.set(RELAY_APPROVALS__AFTER="1s")
     (api,) = join(wsl, desk.agent(kind))
-    api.press("BTab")
-    api.wait_for("Plan mode")
+    eventually(lambda: "Plan mode" in api.screen() or api.press("BTab") or time.sleep(1))
     options = [{"label": name, "description": f"Use {name}"} for name in ("Postgres", "SQLite")]
     question = {"id": "store", "header": "Store", "question": "Which store?", "options": options}
     api.model.script(Tool("request_user_input", {"questions": [question]}, None), Say("Chosen."))

@@ -198,6 +198,9 @@ class Link:
     # Requests
 
     async def _serve(self) -> None:
+        # A turn that begins while relay's MCP server is starting has no `reply` tool.
+        with suppress(Refused, TimeoutError):
+            await self._ask("mcpServerStatus/list", serverName="relay", detail="toolsAndAuthOnly")
         while True:
             match await dispatcher.next_request(self._rt, self._agent):
                 case Prompt() as prompt:
