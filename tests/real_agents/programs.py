@@ -137,7 +137,9 @@ class Agent:
         def is_trusted():
             if "Trust all" in self.screen():
                 self.press("2", "Enter")
-            return any("trusted_hash" in each.read_text() for each in settings.parent.glob("*.toml"))
+            return any(
+                "trusted_hash" in each.read_text() for each in settings.parent.glob("*.toml")
+            )
 
         if self.engine == "codex" and settings.with_name("hooks.json").exists():
             eventually(is_trusted)

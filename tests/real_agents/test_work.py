@@ -86,7 +86,9 @@ def test_background_work_keeps_open_only_the_order_that_began_it(desk, wsl, tele
     later = {"delaySeconds": 600, "reason": "CI", "prompt": "Look at CI", "noop": False}
     api.model.script(Tool("ScheduleWakeup", later, None), Say("I will look later."))
     watching = order(wsl, "watch CI")
-    eventually(lambda: wait_for_activity(wsl, watching, "working") == "it waits for work that it began")
+    eventually(
+        lambda: wait_for_activity(wsl, watching, "working") == "it waits for work that it began"
+    )
     wsl.ok("stop", watching)
     assert is_cancelled(wsl, watching)
     api.ask("what is planned", Tool("CronList", {}, None))
