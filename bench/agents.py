@@ -1,6 +1,5 @@
 """What relay costs an agent's tool calls, how soon an order wakes one, and a hook's backlog."""
 
-import json
 import statistics
 import subprocess
 import sys
@@ -9,39 +8,16 @@ from pathlib import Path
 
 import psutil
 
-from bench.harness import QUICK, RELAY, fleet, medians, ms, send_many, start, table, timed
+from bench.harness import QUICK, RELAY, fleet, ms, send_many, start, table, timed
 from relay.sandbox.machine import Machine, eventually
 from relay.sandbox.telegram import Simulator
-from tests.real_agents.model import Say
-from tests.real_agents.programs import Desk
+from tests.real_agents.model import Say, Tool
+from tests.real_agents.programs import Agent, Desk
 
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / ".venv/agents"
+CALLS, COUNTER = 20, "open('{}', 'a').write('.')"
 BACKLOGS = (20, 200) if QUICK else (200, 2000)
-
-
-def tool_call(machine: Machine) -> None:
-    """Run the installed line through a shell, as the programs do, and bare Python likewise."""
-    machine.ok("agent", "install", "claude")
-    hooks = json.loads((machine.home / ".claude/settings.json").read_text())["hooks"]
-    said = {
-        "hook_event_name": "PreToolUse",
-        "session_id": "a",
-        "cwd": "/",
-        "tool_input": "x" * 2000,
-    }
-    (event := machine.home / "event.json").write_text(json.dumps(said))
-    lines = {
-        "Starting Python": f"{sys.executable} -c pass || true",
-        "The hook of a tool call": hooks["PreToolUse"][0]["hooks"][0]["command"],
-    }
-    rivals = {
-        name: lambda _, line=line: timed(machine, "sh", "-c", f"exec <{event}; {line}")
-        for name, line in lines.items()
-    }
-    found = medians(rivals, 5 if QUICK else 100)
-    floor = found["Starting Python"]
-    table(("Work", "Time", "Ratio"), [(k, ms(v), f"{v / floor:.2f}") for k, v in found.items()])
 
 
 def cpu_per_message(waiting: int) -> float:
@@ -61,32 +37,53 @@ def cpu_per_message(waiting: int) -> float:
 
 
 def waking() -> None:
-    """Time `relay send` on one device to the model's first request on another."""
-    with fleet(Simulator(flood_limits=False)) as (macbook, wsl, _):
-        macbook.set(RELAY_DEVICES__WSL__URL=wsl.url)
-        desk, samples, heard = Desk(wsl), [], []
-        try:
-            agent = desk.agent("claude")
-            wsl.ok("agent", "install", "claude")
-            start(macbook, wsl)
-            agent.start()
-            for number in range(3 if QUICK else 16):
-                time.sleep(1.5)
-                agent.model.script(lambda _: heard.append(time.perf_counter()) or Say())
-                began = time.perf_counter()
-                timed(macbook, RELAY, "send", "macbook", "wsl/api", "알림", f"sample {number}")
-                eventually(lambda: heard)
-                samples.append(heard.pop() - began)
-        finally:
-            desk.close()
-    row = ("Claude Code, direct lane", ms(statistics.median(samples[1:])), ms(max(samples[1:])))
-    table(("From `send` to the turn's start", "Median", "Slowest"), [row])
+    """Time `relay send` to the model's request, and count relay's processes in a turn of calls."""
+    rows = []
+    for kind, title in {"claude": "Claude Code", "codex-server": "Codex"}.items():
+        with fleet(Simulator(flood_limits=False)) as (macbook, wsl, _):
+            macbook.set(RELAY_DEVICES__WSL__URL=wsl.url)
+            desk = Desk(wsl)
+            try:
+                agent = desk.agent(kind)
+                wsl.ok("agent", "install")
+                start(macbook, wsl)
+                if kind == "claude":
+                    (wsl.home / "sitecustomize.py").write_text(COUNTER.format(wsl.home / "starts"))
+                    agent.command.insert(1, f"PYTHONPATH={wsl.home}")
+                agent.start()
+                for way, sender in {"one device": wsl, "direct lane": macbook}.items():
+                    samples = [_wake(sender, agent, n) for n in range(3 if QUICK else 16)][1:]
+                    rows.append(
+                        (f"{title}, {way}", ms(statistics.median(samples)), ms(max(samples)))
+                    )
+                if kind == "claude":
+                    started = _processes_started(wsl, agent)
+            finally:
+                desk.close()
+    table(("From `send` to the model's request", "Median", "Slowest"), rows)
+    print(f"\nProcesses of relay's that {CALLS} tool calls in Claude Code start: {started}")
+
+
+def _wake(sender: Machine, agent: Agent, number: int) -> float:
+    time.sleep(1.5)
+    heard = []
+    agent.model.script(lambda _: heard.append(time.perf_counter()) or Say())
+    began = time.perf_counter()
+    timed(sender, RELAY, "send", sender.name, "wsl/api", "알림", f"sample {number}")
+    return eventually(lambda: heard)[0] - began
+
+
+def _processes_started(machine: Machine, agent: Agent) -> int:
+    """Count the starts of Python in the agent's environment, which each of relay's needs."""
+    (agent.folder / "notes").write_text("x")
+    read = Tool("Read", {"file_path": str(agent.folder / "notes")}, None)
+    before = (machine.home / "starts").stat().st_size
+    agent.ask("read it", *[read] * CALLS, Say("All read."))
+    agent.wait_for("All read.")
+    return (machine.home / "starts").stat().st_size - before
 
 
 def main() -> None:
-    with fleet(Simulator()) as machines:
-        tool_call(machines[0])
-    print()
     costs = [cpu_per_message(waiting) for waiting in BACKLOGS]
     rows = [
         (f"{waiting:,}", f"{cost * 1000:.1f} ms", f"{cost / costs[0]:.2f}")
@@ -99,4 +96,4 @@ def main() -> None:
         isolated = ROOT / "tests/real_agents/isolated.sh"
         subprocess.run([isolated, PROGRAMS, sys.executable, "-c", work], cwd=ROOT, check=True)
     else:
-        print("Waking is not measured. `make test-agents` installs Claude Code for it.")
+        print("Waking is not measured. `make test-agents` installs the programs for it.")

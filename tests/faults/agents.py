@@ -1,22 +1,29 @@
-"""The agent `api` of a device: a stand-in for Claude Code that loses hook events, and dies."""
+"""The agent `api` of a device: a stand-in for Claude Code that loses answers, and dies."""
 
 import itertools
-import json
-import os
+import queue
 import re
 import threading
 import time
+from concurrent.futures import wait
 
 from tests.faults.orders import Order
 from tests.features.agents.standin import StandIn
 
-SCRIPTS = ("reply", "approval", "question", "die", "silent", "escape", "error", "reply")
+SCRIPTS = ("reply", "approval", "question", "die", "silent", "escape", "error", "background")
 # The last order of each agent, which is still in hand when the stores are read.
 ENDINGS = {"macbook": "reply at last", "wsl": "work on", "macmini": "stay blocked"}
-LOST_HOOKS = 0.1
+LOST_ANSWERS = 0.1
 # How long a prompt waits for the phone, before someone presses Escape.
 PATIENCE_SECONDS = 9
-TRIED = ("a lost prompt hook", "a lost stop hook", "an agent's death", "an update", "a yes", "a no")
+TRIED = (
+    "a lost answer to /next",
+    "a lost answer to /event",
+    "an agent's death",
+    "an update",
+    "a yes",
+    "a no",
+)
 
 
 class Agent:
@@ -31,7 +38,7 @@ class Agent:
     def close(self):
         self._closed.set()
         if self._program:
-            self._program.close()
+            self._program.kill()
 
     def is_behind(self):
         return sum(o.code == 0 and not o.begun for o in self._own_orders()) > 1
@@ -56,40 +63,39 @@ class Agent:
         return [o for o in list(self._world.orders.values()) if o.destination == self._device.name]
 
     def _start(self):
-        self._program = StandIn(self._device, "api", patience=0.5)
-        self._hook("SessionStart", source="startup")
-        # If that was lost, it joins when someone next types in it.
-        joined = "SELECT 1 FROM agents WHERE running AND instr(record, ?)"
-        while not (self._device.peek(joined, self._program.conversation) or self._closed.wait(0.5)):
-            self._hook("UserPromptSubmit", prompt="hello")
-            self._hook("Stop")
+        self._program = StandIn(self._device, "api", patience=0.5, loses=self._loses)
+        # Its hook, like its commands, waits while the device's store is being meddled with.
+        self._program.run = lambda *words, stdin: self._call(*words, stdin=stdin)
+        self._program.join()
+
+    def _loses(self, path):
+        if is_lost := self._dice.random() < LOST_ANSWERS:
+            self._world.seen[f"a lost answer to {path}"] += 1
+        return is_lost
 
     def _next_prompt(self):
         try:
             return self._program.offer()
-        except (OSError, ValueError):  # None has come, or the daemon died while it wrote.
+        except queue.Empty:
             return None
 
     def _turn(self, prompt):
         program = self._program
-        if self._hook("UserPromptSubmit", prompt=prompt):
+        program.begin(prompt)
+        if not (tag := re.search(r"order-\w+-\d+", prompt)):
+            program.end("Hm.")  # It is reminded, and still has nothing to say.
             return
-        program.remember(prompt)
-        program.record("busy")
-        order = self._world.orders[re.search(r"order-\w+-\d+", prompt)[0]]
+        order = self._world.orders[tag[0]]
         order.begun += 1
         order.truth = "working"
-        ending = self._work(order, re.search(r"relay message (\w+)", prompt)[1])
+        ending = self._work(order, program.prompt["message_id"])
         order.truth = "stalled"
         if order.script == "die":
             self._world.seen["an agent's death"] += 1
-            program.close()
+            program.kill()
             self._start()
-            return
-        # A Stop that is refused prolongs the turn, and this agent still has nothing to say.
-        if ending and self._hook(ending, last_assistant_message="Hm."):
-            self._hook(ending)
-        program.record("idle")
+        elif not self._closed.is_set():
+            program.end("Hm.", ending)
         self.has_done_its_last |= order.script in ENDINGS.values()
 
     def _hold_on(self):
@@ -97,7 +103,7 @@ class Agent:
         self._closed.wait()
 
     def _work(self, order, order_id):
-        """Return the hook that ends the turn, if one does."""
+        """Return the reason that Claude Code gives for the end of the turn."""
         update = f"{order.tag}.{order.begun}"
         if self._call("update", order_id, update).returncode == 0:
             order.updates.append(update)
@@ -110,49 +116,32 @@ class Agent:
                 self._note_answer(order, {0: True, 3: False}.get(asked.returncode))
             case "work on":
                 self._hold_on()
-            case "silent":
-                return "Stop"
-            case "error":
-                return "StopFailure"
-            case "escape" | "die":
-                return None
+            case "background":
+                self._program.tasks = [order.tag]
+                self._program.end("It is building.")
+                self._program.begin(f"<task-id>{order.tag}</task-id>", "task-notification")
+                self._program.tasks = []
+            case "silent" | "error" | "escape" | "die":
+                return {"silent": "answer", "error": "error"}.get(order.script, "aborted")
         order.replied = self._call("reply", "--queue", order_id, "done").returncode == 0
-        return "Stop"
+        return "answer"
 
     def _ask_approval(self, order):
-        program, decisions = self._program, []
-        call = {"tool_name": "Bash", "tool_input": {"command": f"rm {order.tag}"}}
-        program.record("waiting")
         order.truth = "blocked"
-        hook = self._world.spawn(lambda: decisions.append(self._hook("PermissionRequest", **call)))
-        hook.join(PATIENCE_SECONDS)
+        asking = self._program.ask("Bash", command=f"rm {order.tag}")
+        wait([asking], PATIENCE_SECONDS)
         if order.script == "stay blocked":
             self._hold_on()
             return
-        program.record("busy")
+        asking.close()
         order.truth = "working"
-        while hook.is_alive():
-            self._hook("PostToolUse", **call)
-            hook.join(1)
-        if decision := decisions[0]:
-            behavior = decision["hookSpecificOutput"]["decision"]["behavior"]
-            self._note_answer(order, behavior == "allow")
+        if asking.done() and (decision := asking.result()):
+            self._note_answer(order, decision["behavior"] == "allow")
 
     def _note_answer(self, order, is_yes):
         if is_yes is not None:
             order.was_allowed |= is_yes
             self._world.seen["a yes" if is_yes else "a no"] += 1
-
-    def _hook(self, event, **fields):
-        if self._closed.is_set():
-            return None
-        if self._dice.random() < LOST_HOOKS:
-            kind = {"UserPromptSubmit": "prompt", "Stop": "stop"}.get(event, "other")
-            self._world.seen[f"a lost {kind} hook"] += 1
-            return None
-        said = self._program.said(event, **fields)
-        printed = self._call("hook", "claude", event, os.getpid(), stdin=said).stdout
-        return json.loads(printed) if printed else None
 
     def _call(self, *arguments, **options):
         done, _, _ = self._device.call(*arguments, **options, variables=self._program.variables)

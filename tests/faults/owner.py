@@ -24,6 +24,9 @@ class Phone:
 
     def _answer(self, bot, card, order):
         telegram, (yes, no) = self._world.telegram, card.buttons
+        if yes == "Run":  # The order came back with a backup, and the owner knows what was done.
+            telegram.tap(bot, card, no if order.begun else yes)
+            return
         way = "away" if order.script == "stay blocked" else next(self._ways)
         # None of these may count: a stranger's yes, a forged one, and one for an earlier question.
         telegram.tap(bot, card, yes, user=STRANGER)

@@ -74,6 +74,8 @@ class Run:
             _join([*tracks, lead])
             self._note("the faults end")
             world.telegram.heal()
+            # The last orders never end, so none may still be waiting for the owner behind them.
+            within(ORDERS_SECONDS, lambda: all(o.begun or o.code for o in world.orders.values()))
             for name, script in ENDINGS.items():
                 world.agents[name].be_given(world.devices["macmini"], script)
             self._settle(looks=1)

@@ -1,9 +1,11 @@
 """Permission prompts on the phone, with the real programs."""
 
+import time
+
 import pytest
 
 from relay.sandbox.machine import eventually
-from tests.features.agents.standin import wait_for_activity
+from tests.features.agents.standin import roster, wait_for_activity
 from tests.features.questions.asking import card, ending
 from tests.real_agents.model import Shell, Think, Tool
 from tests.real_agents.test_named import every_kind, join, order, reply
@@ -101,3 +103,16 @@ def test_claudes_own_question_and_relays_tool_are_answered_by_a_tap(desk, wsl, t
     telegram.tap("wsl", asked, "Yes")
     assert wsl.ok("wait", work, "--wait", 60) == "shipped"
     assert "answered" in heard[1]
+
+
+@every_kind
+def test_escape_at_a_prompt_stalls_the_order_and_frees_the_agent(desk, wsl, kind):
+    wsl.set(RELAY_APPROVALS__WAIT="1s")
+    (api,) = join(wsl, desk.agent(kind))
+    api.model.script(touch("refused"))
+    work = order(wsl, "one call")
+    api.wait_for_approval_prompt()
+    eventually(lambda: api.press("Escape") or time.sleep(1) or "1. Yes" not in api.screen())
+    assert "interrupted" in wait_for_activity(wsl, work, "stalled")
+    eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
+    assert not api.model.heard("still waits")

@@ -9,6 +9,7 @@ import pytest
 
 from relay.sandbox.machine import Machine, eventually
 from relay.sandbox.telegram import Fault
+from tests.features.agents.standin import StandIn, wait_for_activity
 from tests.release.released import FIRST_RELEASE, RELEASE
 from tests.release.story import LATER_VIEWS, REVIEW, SETTINGS, VIEWS, Story, leaves
 from tests.release.web import ask
@@ -140,3 +141,35 @@ def test_an_agent_keeps_its_name_and_its_orders(released, wsl):
     assert [each["id"] for each in wsl.rows("recv", "--as", "api", "--all", "--json")] == [waiting]
     wsl.ok("reply", begun, "finished")
     assert wsl.ok("wait", begun) == "finished"
+
+
+def test_orders_that_an_agent_had_become_runs_and_are_not_begun_again(released, wsl):
+    def fire(name, **fields):
+        event = {"hook_event_name": name, "session_id": api.conversation, "cwd": str(api.folder)}
+        Machine.run(released, "hook", "claude", name, stdin=json.dumps(event | fields))
+
+    api = StandIn(wsl, "api")
+    released.env |= api.variables
+    fire("SessionStart")
+    del released.env["CLAUDE_PID"]
+    begun, offered, waiting = (
+        released.ok("send", "wsl", "wsl/api", "명령", text) for text in "abc"
+    )
+    fire("UserPromptSubmit", prompt=f"relay message {begun}, from wsl")
+    fire("Stop", background_tasks=["build"])
+    released.start()  # It offers the second, which may or may not have reached the model.
+    eventually(lambda: "no inbox socket" in released.ok("status"))
+    released.kill()
+    released.ok("agent", "install", "claude")
+
+    upgrade(released, wsl)
+    assert "Run `relay agent install`" in wsl.ok("status")
+    wsl.start()
+    try:
+        assert waiting in api.join().begin()
+        for order in (begun, offered):
+            assert wait_for_activity(wsl, order, "stalled")
+            api.ok("reply", order, "finished")
+            assert wsl.ok("wait", order) == "finished"
+    finally:
+        api.kill()

@@ -218,6 +218,18 @@ def test_another_server_named_relay_is_given_no_permission(wsl, theirs):
     assert json.loads(state.read_text()) == theirs
 
 
+def test_a_projects_server_named_relay_is_off_while_the_permissions_are_given(wsl):
+    def switched_off():
+        settings = json.loads((wsl.home / ".claude/settings.json").read_text())
+        return settings.get("disabledMcpjsonServers", [])
+
+    wsl.ok("agent", "install", "claude")
+    assert switched_off() == ["relay"]
+    write(wsl, ".claude.json", json.dumps(OTHER))
+    wsl.ok("agent", "install", "claude")
+    assert (allowed(wsl), switched_off()) == ([], [])
+
+
 def test_the_permissions_that_the_release_gave_another_server_are_taken_back(released, wsl):  # noqa: F811
     write(released, ".claude.json", json.dumps(OTHER))
     config = write(released, ".codex/config.toml", OTHER_TOML)

@@ -42,6 +42,8 @@ class Claude(Program):
                 Addition(settings, allow, f"mcp__relay__{tool}", is_item=True, permits=server)
                 for tool in equipment.tools
             ),
+            # A namesake in a project's .mcp.json would outrank relay's, and get its permissions.
+            Addition(settings, ("disabledMcpjsonServers",), "relay", is_item=True, permits=server),
             Addition(_folder(rt) / "skills/relay/SKILL.md", (), equipment.skill),
             Addition(
                 mod / "hooks/register.js", (), source.replace('"SOCKET"', json.dumps(_socket(rt)))

@@ -59,6 +59,7 @@ class _Complete(LazyModel):
     turn: str = Field(alias="turnId")
     reason: str
     answer: str
+    was_refused: bool = Field(False, alias="wasRefused")
     failure: _Failure | None = None
     tasks: list[_Work]
     crons: list[_Work]
@@ -158,11 +159,12 @@ def _ended(end: _Complete) -> Ended:
     work = frozenset(
         [*(task.id for task in end.tasks), *(SCHEDULE + cron.id for cron in end.crons)]
     )
-    ending, words = Ending.FAILED, f"the model's {end.reason}"
-    if end.reason in ("answer", "aborted"):
-        ending = Ending.FINISHED if end.reason == "answer" else Ending.INTERRUPTED
-        words = end.answer if end.reason == "answer" else ""
-    elif end.failure:
-        ending = Ending.LIMITED if end.failure.error == "rate_limit" else Ending.FAILED
-        words = end.failure.last_assistant_message or end.failure.error
+    if end.reason == "aborted" or (end.reason == "answer" and end.was_refused):
+        ending, words = Ending.INTERRUPTED, ""
+    elif end.reason == "answer":
+        ending, words = Ending.FINISHED, end.answer
+    else:
+        failure = end.failure or _Failure(error=end.reason)
+        ending = Ending.LIMITED if failure.error == "rate_limit" else Ending.FAILED
+        words = failure.last_assistant_message or failure.error
     return Ended(end.turn, ending, words.strip(), work, wakes=True)

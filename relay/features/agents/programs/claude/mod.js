@@ -27,8 +27,13 @@ let crons = [];
 let prompt;
 let isResetting = false;
 let refusesReset = false;
+// Prompts that were stopped while they waited in Claude Code's queue, by their text.
+const withdrawn = new Set();
 // The permission prompts that are open, by relay's key.
 const permissions = new Map();
+// Whether nothing has followed the last of them. After a No at the keyboard the turn just ends,
+// with the reason "answer".
+let wasRefused = false;
 
 async function post($, path, fields) {
   const body = JSON.stringify({ pid, link, ...fields }, (_, value) =>
@@ -115,9 +120,6 @@ async function interrupt($, request) {
   await $.clock.sleep(100);
 }
 
-// Prompts that were stopped while they waited in Claude Code's queue, by their text.
-const withdrawn = new Set();
-
 async function halt($, { message_id, background, was_limited }) {
   if (prompt?.message_id === message_id) {
     // Its turn is beginning, and the daemon will ask to interrupt that.
@@ -151,23 +153,30 @@ function closePermissions($, isOver) {
   }
 }
 
-async function decide($, e, signal) {
+async function decide($, e, next) {
   const permission = { key: crypto.randomUUID(), tool_name: e.tool_name, tool_input: e.tool_input };
   const close = () => closePermissions($, (open) => open.key === permission.key);
   permissions.set(permission.key, { ...permission });
-  signal.addEventListener("abort", close);
+  next.signal.addEventListener("abort", close);
+  wasRefused ||= !e.agent_id;
+  // The user's own hooks decide first, while the prompt already shows.
+  const result = await next(e);
+  if (result?.decision) permissions.delete(permission.key);
+  if (!permissions.has(permission.key)) return result;
   tell($, "permission", permission);
   const number = made;
   while (permissions.has(permission.key)) {
     try {
       const reply = await post($, "/decision", { permission, after: number });
       if (reply.kind === "Again") continue;
-      if (reply.decision) close();
-      return reply.decision;
+      if (!reply.decision) break;
+      close();
+      return { ...result, decision: reply.decision };
     } catch {
       await pause($);
     }
   }
+  return result;
 }
 
 export function register(on) {
@@ -214,7 +223,9 @@ export function register(on) {
       cause = { kind: "relay", text: prompt.message_id };
     }
     tell($, "turn.start", { turnId: e.turnId, cause });
-    [turnId, cause, failure] = [e.turnId];
+    turnId = e.turnId;
+    cause = failure = undefined;
+    wasRefused = false;
     return next(e);
   });
 
@@ -223,13 +234,17 @@ export function register(on) {
     const { backgroundTaskId, status, agentId, taskId } = e.tool_response ?? {};
     const id = backgroundTaskId ?? (status === "async_launched" && (agentId ?? taskId));
     if (id) tasks.push({ id });
+    wasRefused &&= Boolean(e.agent_id);
     const call = JSON.stringify([e.tool_name, e.tool_input]);
     closePermissions($, (open) => JSON.stringify([open.tool_name, open.tool_input]) === call);
     return next(e);
   });
 
   on("classic.Stop", ($, e, next) => {
-    if (!e.agent_id) [tasks, crons] = [[...(e.background_tasks ?? [])], e.session_crons ?? []];
+    if (e.agent_id) return next(e);
+    tasks = [...(e.background_tasks ?? [])];
+    crons = e.session_crons ?? [];
+    wasRefused = false;
     return next(e);
   });
 
@@ -242,21 +257,16 @@ export function register(on) {
   on("turn.complete", ($, e, next) => {
     if (e.agentId) return next(e);
     turnId = undefined;
-    tell($, "turn.complete", { ...e, failure, tasks: [...tasks], crons });
+    tell($, "turn.complete", { ...e, wasRefused, failure, tasks: [...tasks], crons });
     return next(e);
   });
 
   on("session.state", ($, e, next) => {
     if (e.status === "waiting") for (const open of permissions.values()) open.wasShown = true;
-    else closePermissions($, (open) => open.wasShown);
+    else closePermissions($, (open) => open.wasShown || e.status === "idle");
     tell($, "session.state", e);
     return next(e);
   });
 
-  on("classic.PermissionRequest", async ($, e, next) => {
-    const result = await next(e);
-    if (pid === undefined || result?.decision) return result;
-    const decision = await decide($, e, next.signal);
-    return decision ? { ...result, decision } : result;
-  });
+  on("classic.PermissionRequest", ($, e, next) => (pid === undefined ? next(e) : decide($, e, next)));
 }
