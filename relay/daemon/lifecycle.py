@@ -5,6 +5,7 @@ import gc
 import os
 import resource
 import signal
+import socket
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,7 +16,7 @@ import uvloop
 
 from relay import __version__
 from relay.app import FEATURES
-from relay.daemon import logfile, systemd
+from relay.daemon import logfile
 from relay.daemon.callers import Callers
 from relay.daemon.reloader import PART as SETTINGS
 from relay.daemon.reloader import Reloader
@@ -80,7 +81,7 @@ def _wait_until_able(environ: Mapping[str, str]) -> Runtime:
             with suppress(RelayError):
                 logfile.start(Runtime(FEATURES, environ).paths.log, mask_tokens, to_stderr=False)
             log.warning("daemon.waiting", problem=problem)
-        systemd.notify(environ, "READY=1", "WATCHDOG=1", f"STATUS=Waiting for a fix: {problem}")
+        _tell_systemd(environ, "READY=1", "WATCHDOG=1", f"STATUS=Waiting for a fix: {problem}")
         time.sleep(RETRY_SECONDS)
 
 
@@ -107,14 +108,14 @@ class _Daemon:
         fail_interrupted_calls(rt)
         peers.note_run(rt)
         self._callers.open()
-        systemd.notify(rt.environ, "READY=1", "STATUS=Running")
+        _tell_systemd(rt.environ, "READY=1", "STATUS=Running")
         log.info("daemon.started", device=rt.settings.here, version=__version__)
 
         async with asyncio.TaskGroup() as group:
             starting, watching = map(group.create_task, (self._start_tasks(), self._watch()))
             watching.add_done_callback(lambda _: stop.set())
             await stop.wait()
-            systemd.notify(rt.environ, "STOPPING=1")
+            _tell_systemd(rt.environ, "STOPPING=1")
             self._callers.close()
             watching.cancel()
             await self._callers.finish()
@@ -165,7 +166,7 @@ class _Daemon:
             wall, steady = time.time(), time.monotonic()
             await asyncio.sleep(TICK_SECONDS)
             gap = max(abs(time.time() - wall), time.monotonic() - steady) - TICK_SECONDS
-            systemd.notify(rt.environ, "WATCHDOG=1")
+            _tell_systemd(rt.environ, "WATCHDOG=1")
             if self._reloader.is_stale():
                 await runner.run(self._reloader.refresh)
             if rt.settings is not settings:
@@ -182,3 +183,12 @@ class _Daemon:
         with suppress(StoreError):
             self._rt.db.custody.check()
         return self._rt.db.custody.loss is None
+
+
+def _tell_systemd(environ: Mapping[str, str], *lines: str) -> None:
+    """Send a notification such as `READY=1`. Outside systemd this does nothing."""
+    if address := environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock:
+            sock.setblocking(False)
+            abstract = "\0" + address[1:] if address.startswith("@") else address
+            sock.sendto("\n".join(lines).encode(errors="replace"), abstract)

@@ -12,17 +12,13 @@ if TYPE_CHECKING:
     # An agent's permission prompt, as a question.
     from relay.features.questions.approvals import (
         Asker,
-        Call,
-        Choices,
-        Decision,
-        MultipleChoice,
-        Subject,
         ask as ask_approval,
         fits as fits_approval,
         pose as pose_approval,
         summary as summarise,
         withdraw as withdraw_approval,
     )
+    from relay.features.questions.prompts import Call, Choices, Decision, MultipleChoice, Subject
     from relay.features.questions.settings import LONGEST_APPROVAL, approval_settings
 
     # For `relay doctor --live`, and for a device that was renamed.

@@ -23,7 +23,6 @@ from relay.features.questions.prompts import (
     Call,
     Choices,
     Decision,
-    MultipleChoice,
     Subject,
     on_one_line,
     spelled_out,
@@ -33,8 +32,6 @@ from relay.protocol.credentials import credential_spans
 from relay.protocol.masking import covered, own_spans
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-
-__all__ = ["Call", "Choices", "Decision", "MultipleChoice", "Subject"]
 
 _MASKED = "\nrelay has masked credentials below. The call itself has them."
 

@@ -1,6 +1,5 @@
 """Asking, and waiting for the answer. The wait needs only the database, so it outlasts a daemon."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from relay.errors import RelayError
@@ -21,16 +20,10 @@ LOOK_SECONDS = 0.5
 RETURN_SECONDS = 5 * MINUTE
 
 
-def ask(
-    context: Context,
-    question: Question,
-    *,
-    patience: float | None = None,
-    is_settled: Callable[[], bool] = lambda: False,
-) -> Steps[Record]:
+def ask(context: Context, question: Question, *, patience: float | None = None) -> Steps[Record]:
     """Put a question unless it is known, and return it once it has closed.
 
-    After `patience` seconds it is returned open. `is_settled` withdraws it.
+    After `patience` seconds it is returned open.
     """
     rt, lock = context.rt, FileLock(lifecycle.asker_lock(context.rt, question.id))
     if not lock.acquire(timeout=1):
@@ -38,7 +31,7 @@ def ask(
     try:
         _open(rt, question)
         try:
-            return (yield from _wait(context, question.id, patience, is_settled))
+            return (yield from _wait(context, question.id, patience))
         except BaseException:
             _post_unaided(rt, lifecycle.settle(rt, question.id, Outcome(state=State.ABANDONED))[0])
             raise
@@ -68,17 +61,14 @@ def has_room(rt: Runtime) -> bool:
     return len(own) < MOST_OPEN and not is_jammed
 
 
-def _wait(
-    context: Context, question_id: str, patience: float | None, is_settled: Callable[[], bool]
-) -> Steps[Record]:
+def _wait(context: Context, question_id: str, patience: float | None) -> Steps[Record]:
     rt, warned = context.rt, set[str]()
     give_up = None if patience is None else rt.now() + patience
     with rt.db.signal("questions") as changed:
         while True:
             rt.recall_clock()
-            if context.gone() or is_settled():
-                state = State.ABANDONED if context.gone() else State.WITHDRAWN
-                lifecycle.settle(rt, question_id, Outcome(state=state))
+            if context.gone():
+                lifecycle.settle(rt, question_id, Outcome(state=State.ABANDONED))
             record = _post_unaided(rt, lifecycle.current(rt, store.find(rt, question_id)))
             if not record.is_open:
                 return record

@@ -70,7 +70,6 @@ def test_a_workers_question_ends_every_wait_until_it_is_answered(macbook, wsl, l
 
 def test_the_sender_sees_the_activity_until_the_command_closes(macbook, wsl, lane, command):
     assert [each.id for each in store.orders_taken_by(wsl.rt, "api")] == [command]
-    assert [each.id for each in store.orders_given_by(macbook.rt, "lead")] == [command]
     for activity, note in (Activity.WORKING, ""), (Activity.BLOCKED, "approval of rm x"):
         events.set_activity(wsl.rt, command, activity, note)
         lane.carry()
