@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -137,6 +138,9 @@ class Agent:
         def is_trusted():
             if "Trust all" in self.screen():
                 self.press("2", "Enter")
+                # Keys that come after the question has gone would be a prompt.
+                with suppress(TimeoutError):
+                    eventually(lambda: "Trust all" not in self.screen(), 10)
             return any(
                 "trusted_hash" in each.read_text() for each in settings.parent.glob("*.toml")
             )
@@ -183,3 +187,4 @@ class Agent:
     def kill(self):
         pid = self.desk.tmux("display", "-p", "-t", f"={self.session}:", "#{pane_pid}")
         os.kill(int(pid), signal.SIGKILL)
+        eventually(lambda: not self.screen())

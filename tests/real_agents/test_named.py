@@ -81,9 +81,9 @@ def test_no_reply_escape_an_error_and_a_kill_each_stall_the_order(desk, wsl, kin
         return wait_for_activity(wsl, cut, "stalled")
 
     assert "interrupted" in cut_short(lambda: api.press("Escape"))
-    if kind == "codex":
-        wsl.ok("send", "macbook", "wsl/api", "알림", "held back")
-        eventually(lambda: "Codex holds its queue" in wsl.ok("status"))
+    if kind != "codex-server":
+        held = wsl.ok("send", "macbook", "wsl/api", "알림", "held back")
+        eventually(lambda: "since Escape was pressed" in wsl.ok("show", held))
         api.ask("go on", Say())
         eventually(lambda: api.model.heard("held back"))
     assert "no longer running" in cut_short(api.kill)

@@ -30,6 +30,7 @@ from relay.features.questions.api import withdraw_approval
 from relay.protocol.states import Activity
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
+from relay.settings.routing import fingerprint
 from relay.system.logs import log
 
 
@@ -85,7 +86,7 @@ def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: 
         f"{message.id} ({excerpt(message.text)}): {why}.\n\n"
         f"It stays open for a reply. /stop_{message.id} ends it.",
         source="relay:agents",
-        once=f"stalled:{message.id}",
+        once=f"stalled:{message.id}:{fingerprint(message.attempt, why)}",
     )
 
 

@@ -174,6 +174,7 @@ class _Step:
             self._heard(turn, event.subjects[0], is_new)
         elif event.source is Source.KEYBOARD:
             turn.is_mixed = True
+            standing.retry_at = 0  # Whatever made it decline may be over.
         elif event.source is Source.RESET:
             for run in self._live():
                 if run.order in standing.limited:

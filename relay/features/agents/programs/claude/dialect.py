@@ -26,6 +26,7 @@ from relay.system.processes import Process
 
 ENGINE = "claude"
 _KEYBOARD = "keyboard"
+_ESCAPED = "since Escape was pressed, Claude Code takes no order until a prompt is typed there"
 _TASK_ID = re.compile(r"<task-id>([^<]+)</task-id>")
 
 
@@ -135,7 +136,9 @@ def event_of(name: str, data: object) -> Event | None:
         case "permission.over":
             return Unblocked(_Key.model_validate(data).key)
         case "declined":
-            return Declined(**dict(_Declined.model_validate(data)))
+            declined = _Declined.model_validate(data)
+            why = _ESCAPED if "session was stopped" in declined.why else declined.why
+            return Declined(declined.offer, why, declined.needs_consent)
         case "halted":
             return Halted(**dict(_Halted.model_validate(data)))
     return None
