@@ -96,7 +96,7 @@ def test_a_prompt_at_the_keyboard_blocks_an_order_until_it_is_answered(desk, wsl
     (api,) = join(wsl, desk.agent(kind))
     api.model.script(Shell("touch first", risky=True), thought := Think())
     long = order(wsl, "long")
-    assert "touch first" in wait_for_activity(wsl, long, "blocked")
+    eventually(lambda: "touch first" in wait_for_activity(wsl, long, "blocked"))
     api.wait_for_approval_prompt()
     eventually(lambda: api.press("Enter") or thought.begun.wait(1))
     wait_for_activity(wsl, long, "working")

@@ -126,6 +126,7 @@ def test_bypassed_permissions_let_the_owner_in_and_others_by_the_owners_word(des
     api.model.script(reply("done"))
     telegram.tap("wsl", post, "Always allow")
     eventually(lambda: wsl.one("status", "--json")["open_count"] == 0)
+    eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
     assert is_answered(wsl, api)
 
     settings = wsl.home / ".claude/settings.json"
@@ -209,6 +210,7 @@ def test_a_turn_that_ends_with_no_daemon_and_past_its_deadline_is_answered(desk,
     thought.done.set()
     eventually(lambda: wsl.status_of(work) == "COMPLETED answered")
     wsl.start()
+    eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
     assert is_answered(wsl, api)
     assert api.model.heard("> slow") == 1
 

@@ -70,7 +70,8 @@ class Blocked:
     """It waits for a person. With a `question`, relay puts that to the owner's phone too."""
 
     key: str
-    what: str
+    # What it waits for, if the program says.
+    what: str = ""
     question: str | None = None
 
 

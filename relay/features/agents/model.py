@@ -77,6 +77,11 @@ class Standing:
             return Phase.GONE
         return Phase.BLOCKED if self.waits else Phase.WORKING if self.turn else Phase.IDLE
 
+    @property
+    def awaited(self) -> str:
+        """What it waits for, in words."""
+        return next((w.what for w in self.waits.values() if w.what), "an answer at its keyboard")
+
 
 @dataclass
 class Consent:

@@ -146,6 +146,5 @@ def _activity(standing: Standing, run: Run) -> tuple[Activity, str]:
         return Activity.STALLED, standing.problem
     # With no turn, it is the agent's background work that waits.
     if standing.waits and (standing.turn is None or standing.turn.id == run.turn):
-        waits = sorted(standing.waits.values(), key=lambda wait: wait.since)
-        return Activity.BLOCKED, waits[0].what
+        return Activity.BLOCKED, standing.awaited
     return Activity.WORKING, run.proof if run.stage in (Stage.PARKED, Stage.STOPPING) else ""

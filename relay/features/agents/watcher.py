@@ -97,10 +97,12 @@ class _Watcher:
                 alert("cannot be reached", f"Its orders wait, because {standing.problem}")
         # A menu that is open at an idle agent keeps nothing waiting.
         elif (standing.turn or standing.offer or runs) and approval_settings(rt.settings).enabled:
-            first = min(standing.waits.values(), key=lambda wait: wait.since)
+            since = min(wait.since for wait in standing.waits.values())
             is_asked = any(wait.question for wait in standing.waits.values())
-            if not is_asked and rt.now() - first.since >= approval_settings(rt.settings).after:
-                alert("waits at its keyboard", f"It waits for {first.what}\n\nAnswer it there.")
+            if not is_asked and rt.now() - since >= approval_settings(rt.settings).after:
+                alert(
+                    "waits at its keyboard", f"It waits for {standing.awaited}\n\nAnswer it there."
+                )
 
     def _alert(self, agent: Agent, what: str, body: str) -> None:
         """Raise an alert once for as long as the agent stays as it is."""

@@ -68,7 +68,6 @@ class _Complete(LazyModel):
 
 class _State(LazyModel):
     status: Literal["busy", "waiting", "idle"]
-    waiting_for: str = Field("input needed", alias="waitingFor")
 
 
 class _Declined(LazyModel):
@@ -130,9 +129,8 @@ def event_of(name: str, data: object) -> Event | None:
         case "turn.complete":
             return _ended(_Complete.model_validate(data))
         case "session.state":
-            if (state := _State.model_validate(data)).status != "waiting":
-                return Unblocked(_KEYBOARD)
-            return Blocked(_KEYBOARD, f"an answer at its keyboard ({state.waiting_for})")
+            is_waiting = _State.model_validate(data).status == "waiting"
+            return Blocked(_KEYBOARD) if is_waiting else Unblocked(_KEYBOARD)
         case "permission.over":
             return Unblocked(_Key.model_validate(data).key)
         case "declined":
