@@ -309,7 +309,7 @@ class MuteView(Result):
 
     @classmethod
     def of(cls, mute: Mute) -> "MuteView":
-        return cls(name=mute.name, until=moment(round(mute.until)), held=mute.held)
+        return cls(name=mute.name, until=moment(int(mute.until)), held=mute.held)
 
 
 class Mutes(Result):

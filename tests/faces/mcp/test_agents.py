@@ -24,11 +24,11 @@ def test_a_named_agent_works_with_a_few_tools(wsl):
         [taken] = agent.call("receive", limit=5)["messages"]
         assert agent.call("update", id=order, text="보는 중").keys() == {"id", "warnings"}
         passed = agent.call("send", to="wsl/db", type="명령", text="너도", files=taken["files"])
-        helper = wsl.one("recv", "--as", "db", "--json")
-        assert (helper["from"], helper["from_agent"]) == ("wsl", "api")
-        assert Path(helper["files"][0]).read_text() == "받은 파일"
 
         with inside(wsl, agent="db"):
+            helper = wsl.one("recv", "--json")
+            assert (helper["from"], helper["from_agent"]) == ("wsl", "api")
+            assert Path(helper["files"][0]).read_text() == "받은 파일"
             wsl.ok("update", helper["id"], "절반")
             question = wsl.ok("send", "--re", helper["id"], "wsl", "wsl", "명령", "지울까?")
         said = agent.fails("wait", id=passed["message"]["id"])

@@ -16,6 +16,9 @@ def test_the_server_does_what_its_document_says(server, macbook, method, path, m
     checks.load_all_checks()
     # A schema cannot say "not blank" or "an id in the log", so it allows more than the server.
     excluded = [checks.positive_data_acceptance]
+    # The document lists 413, but the library does not count it as a refusal by default.
+    refusals = schema.config.checks.negative_data_rejection
+    refusals.expected_statuses = [*refusals.expected_statuses, "413"]
     statuses = set()
 
     @settings(max_examples=25, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
