@@ -15,14 +15,14 @@ from pathlib import Path
 from bench.harness import table
 from relay.app import FEATURES
 from relay.features.notifications.mail.ingest import classify
-from relay.features.notifications.mail.model import Mail, Verdict
+from relay.features.notifications.mail.model import Classification, Mail
 from relay.features.notifications.model import Topic
 from relay.runtime import Runtime
 
 MAILS = Path(__file__).parent.parent / "tests/features/notifications/mails"
 
 
-def score(half: str, decide: Callable[[Mail, list[Topic]], Verdict]) -> Counter[str]:
+def score(half: str, decide: Callable[[Mail, list[Topic]], Classification]) -> Counter[str]:
     """Count the pairs of mail and topic that were `right`, `wrong` and `missed`."""
     described = json.loads((MAILS / "topics.json").read_bytes())
     topics = [Topic(name=name, description=text) for name, text in described.items()]

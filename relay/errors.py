@@ -27,7 +27,7 @@ class StoreError(RelayError):
     """The state folder cannot be read or written just now. The same step may work later."""
 
 
-class CommandFailed(RelayError):
+class OrderFailed(RelayError):
     """The 명령 that was waited for ended FAILED."""
 
     exit_code = 3

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from relay.faces.chat.part import ChatPart
     from relay.faces.mcp.channel import Channel
     from relay.faces.web.access import Access
-    from relay.faces.web.routing import Route
+    from relay.faces.web.routing import HttpRoute
     from relay.features.inbox.api import Contract, Mode
     from relay.features.jobs.api import Job
     from relay.operations.context import Caller, Context
@@ -36,7 +36,7 @@ class Feature:
     # Its part of each face. Commands are `module:name`, by their section of `relay --help`.
     commands: Mapping[str, Sequence[str]] = field(default_factory=dict)
     chat: Lazy[ChatPart] = None
-    routes: Lazy[Callable[[Runtime, Access], Iterable[Route]]] = None
+    routes: Lazy[Callable[[Runtime, Access], Iterable[HttpRoute]]] = None
     channel: Lazy[Channel] = None
     # Its lines of `relay status`, by their labels.
     status: Lazy[Callable[[Runtime], dict[str, str]]] = None

@@ -17,7 +17,7 @@ _TYPED = (signal.SIGINT, signal.SIGQUIT)
 _PASSED_ON = (*_TYPED, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
-class Ending:
+class Termination:
     """How a command ended. `code` is as a shell gives it: 128 and the number, for a signal."""
 
     def __init__(self, code: int, seconds: float, stdout: bytes = b"", stderr: bytes = b"") -> None:
@@ -28,7 +28,7 @@ class Ending:
         return head.encode() + self.stdout + self.stderr
 
     @classmethod
-    def unpack(cls, data: bytes) -> "Ending":
+    def unpack(cls, data: bytes) -> "Termination":
         head, _, output = data.partition(b"\n")
         code, seconds, length = head.split()
         return cls(int(code), float(seconds), output[: int(length)], output[int(length) :])
@@ -48,7 +48,7 @@ def command_in(arguments: list[bytes]) -> list[bytes]:
     return words
 
 
-def run(command: list[bytes]) -> Ending:
+def run(command: list[bytes]) -> Termination:
     """Run a command to its end, in the caller's process group and with the caller's input."""
     started = time.time()
     streams = [_Stream(target) for target in (1, 2) if _is_open(target)]
@@ -62,7 +62,7 @@ def run(command: list[bytes]) -> Ending:
         cause = error.strerror if isinstance(error, OSError) else "it has no name"
         said = b"relay run: cannot run '%s': %s\n" % (command[0], str(cause).encode())
         _write(2, said)
-        return Ending(127 if isinstance(error, FileNotFoundError) else 126, 0, stderr=said)
+        return Termination(127 if isinstance(error, FileNotFoundError) else 126, 0, stderr=said)
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
         while woken not in (ready := select.select([woken, *_outlets(streams)], [], [])[0]):
             for stream in streams:
@@ -75,7 +75,9 @@ def run(command: list[bytes]) -> Ending:
         stream.finish()
     code, kept = os.waitstatus_to_exitcode(ended[1]), {s.target: s.kept for s in streams}
     seconds = max(0, time.time() - started)
-    return Ending(code if code >= 0 else 128 - code, seconds, kept.get(1, b""), kept.get(2, b""))
+    return Termination(
+        code if code >= 0 else 128 - code, seconds, kept.get(1, b""), kept.get(2, b"")
+    )
 
 
 def _spawn(command: list[bytes], streams: "list[_Stream]") -> int:

@@ -20,7 +20,7 @@ _ROUTING = (
 
 
 @dataclass(frozen=True)
-class Call:
+class LauncherCall:
     id: str
     started: float
     terminals: str

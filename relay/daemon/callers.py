@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from relay import frames
-from relay.daemon.call import Call
+from relay.daemon.call import LauncherCall
 from relay.daemon.reloader import Reloader
 from relay.errors import RelayError
 from relay.faces.cli import root
@@ -32,7 +32,7 @@ _OTHERS = runner.Share("commands", 64)
 class LauncherConsole(Console):
     """The launcher's three streams, by way of frames."""
 
-    def __init__(self, connection: socket.socket, call: Call) -> None:
+    def __init__(self, connection: socket.socket, call: LauncherCall) -> None:
         self._connection = connection
         self.stdin_is_terminal, self.stdout_is_terminal, self.stderr_is_terminal = (
             flag == "1" for flag in call.terminals
@@ -133,7 +133,7 @@ class Callers:
                     task.add_done_callback(self._unrepeatable.discard)
                 await attend(steps, share, partial(_unless_it_leaves, connection))
 
-    def _greet(self, connection: socket.socket) -> Call | None:
+    def _greet(self, connection: socket.socket) -> LauncherCall | None:
         """Return the call, if there is one that the launcher has been told to leave to us."""
         connection.settimeout(_HANDSHAKE_SECONDS)
         kind, payload = frames.read_frame(connection)
@@ -142,14 +142,14 @@ class Callers:
             frames.write_frame(connection, frames.HEALTH, report.encode())
             return None
         self._reloader.refresh()
-        call = Call.parse(payload) if kind == frames.CALL else None
+        call = LauncherCall.parse(payload) if kind == frames.CALL else None
         if call is None or self._closing or not self._can_stand_in(call):
             frames.write_frame(connection, frames.RUN_IT_YOURSELF)
             return None
         frames.write_frame(connection, frames.ACCEPTED)
         return call
 
-    def _can_stand_in(self, call: Call) -> bool:
+    def _can_stand_in(self, call: LauncherCall) -> bool:
         rt, name = self._rt, call.arguments[0]
         if name in frames.MESSAGE_COMMANDS:
             return call.routes_like(rt.settings)
@@ -158,7 +158,7 @@ class Callers:
         is_current = self._reloader.is_sound and build.installed() == build.commit()
         return is_current and call.is_set_up_like(rt)
 
-    def _run(self, call: Call, connection: socket.socket) -> Steps[None]:
+    def _run(self, call: LauncherCall, connection: socket.socket) -> Steps[None]:
         connection.settimeout(_GO_SECONDS)
         if frames.read_frame(connection)[0] != frames.GO:
             return

@@ -9,7 +9,7 @@ from relay.errors import RelayError, TimedOut
 from relay.operations import store
 from relay.operations.context import Context
 from relay.operations.registry import Operation, Q, R
-from relay.operations.steps import Steps, Wait
+from relay.operations.steps import Sleep, Steps
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
 
@@ -80,7 +80,7 @@ def _exchange(context: Context, peer: str, call: Call, seconds: float) -> Steps[
             outbox.enqueue(rt.db, envelope)
         try:
             while (left := give_up - time.monotonic()) > 0:
-                yield Wait(left, answered)
+                yield Sleep(left, answered)
                 if body := store.take_answer(rt.db, call_id):
                     return Answer.model_validate_json(body)
         except (KeyboardInterrupt, GeneratorExit):

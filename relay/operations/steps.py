@@ -32,7 +32,7 @@ Steps = Generator[Pause, Any, R]
 
 
 @dataclass(frozen=True)
-class Wait:
+class Sleep:
     """Pause for `seconds`, or until `signal` is set."""
 
     seconds: float

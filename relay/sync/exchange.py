@@ -22,10 +22,10 @@ from relay.store.database import Row
 from relay.sync import drift, peers, store
 from relay.sync.envelopes import Handler, Key
 from relay.sync.intake import Intake, alert
-from relay.sync.news import Anchor, Content, News
+from relay.sync.news import Anchor, News, ParcelContent
 from relay.sync.parcel import Continuation, Parcel, Presence, WireEnvelope, to_wire
 from relay.sync.peers import Peer
-from relay.sync.probe import PINGS, Ping, Probes
+from relay.sync.probe import PINGS, Probe, Probes
 from relay.sync.sealing import BadParcel, Direction, direction_of, pair_key, seal, unseal
 from relay.system import build
 
@@ -35,7 +35,7 @@ _STIRRED = "exchange"
 
 class Packed(NamedTuple):
     sealed: bytes
-    content: Content
+    content: ParcelContent
     sequence: int
     keys: list[Key]
     is_continued: bool
@@ -125,10 +125,10 @@ class Exchange:
         kinds = {Key(row["id"], row["attempt"]): row["kind"] for row in self._window(known)}
         return self._news(kinds, known, self.probes.pings(peer), self.probes.echoes(peer))
 
-    def contents(self) -> dict[str, Content]:
+    def contents(self) -> dict[str, ParcelContent]:
         device = self._description(), self.rt.settings.secret
         return {
-            peer: Content(self.news(peer), device, peers.load(self.rt.db, peer).heard)
+            peer: ParcelContent(self.news(peer), device, peers.load(self.rt.db, peer).heard)
             for peer in self.peers
         }
 
@@ -164,7 +164,7 @@ class Exchange:
             echoes=[*echoes],
         )
         news = self._news({each.key: each.kind for each in envelopes}, known, pings, echoes)
-        content = Content(news, (description, rt.settings.secret), known.heard)
+        content = ParcelContent(news, (description, rt.settings.secret), known.heard)
         sealed = seal(parcel, direction, pair_key(direction, rt.settings))
         return Packed(sealed, content, sequence, keys, continued is not None)
 
@@ -265,7 +265,7 @@ class Exchange:
         return store.window(self.rt.db, peer.name, self._ordered)
 
     def _news(
-        self, kinds: Mapping[Key, str], peer: Peer, pings: list[Ping], echoes: list[Ping]
+        self, kinds: Mapping[Key, str], peer: Peer, pings: list[Probe], echoes: list[Probe]
     ) -> News:
         # A ping or an echo is sent like an acknowledgement: once, with no repeats. But a held
         # direct request is answered early only for an envelope, so its ping counts as one.

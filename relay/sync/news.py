@@ -28,7 +28,7 @@ class News:
 
 
 @dataclass(frozen=True)
-class Content:
+class ParcelContent:
     news: News
     # Stands for what the parcel says of its sender, and for the key that seals it.
     device: object

@@ -21,7 +21,7 @@ ECHO_SECONDS = 120
 PINGS = "sync.pings"
 
 
-class Ping(NamedTuple):
+class Probe(NamedTuple):
     id: str
     lane: str
 
@@ -36,7 +36,7 @@ class Ping(NamedTuple):
 
 
 @contextmanager
-def pinging(rt: Runtime, peer: str, pings: Sequence[Ping], seconds: float) -> Iterator[None]:
+def pinging(rt: Runtime, peer: str, pings: Sequence[Probe], seconds: float) -> Iterator[None]:
     """Have the daemon offer these pings. They lapse by themselves if this process is killed."""
     rt.db.remember(f"sync.pings.{peer}", {"pings": pings, "until": rt.now() + seconds})
     rt.db.touch(PINGS)
@@ -46,7 +46,7 @@ def pinging(rt: Runtime, peer: str, pings: Sequence[Ping], seconds: float) -> It
         rt.db.remember(f"sync.pings.{peer}", None)
 
 
-def came_back_by(rt: Runtime, peer: str, ping: Ping) -> str | None:
+def came_back_by(rt: Runtime, peer: str, ping: Probe) -> str | None:
     """Return the lane that brought a ping's echo, once one has."""
     ping_id, lane = rt.db.recall(f"sync.echo.{peer}.{ping.lane}", (None, None))
     return str(lane) if ping_id == ping.id else None
@@ -60,17 +60,17 @@ class Probes:
         # By peer and lane: the last ping heard, and when (monotonic).
         self._heard: dict[tuple[str, str], tuple[str, float]] = {}
 
-    def pings(self, peer: str) -> list[Ping]:
+    def pings(self, peer: str) -> list[Probe]:
         asked = self._rt.db.recall(f"sync.pings.{peer}")
         if asked is None or asked["until"] < self._rt.now():
             return []
-        pings = map(Ping._make, asked["pings"])
+        pings = map(Probe._make, asked["pings"])
         return [ping for ping in pings if not came_back_by(self._rt, peer, ping)]
 
-    def echoes(self, peer: str) -> list[Ping]:
+    def echoes(self, peer: str) -> list[Probe]:
         since = time.monotonic() - ECHO_SECONDS
         heard = ((lane, self._heard.get((peer, lane))) for lane in LANES)
-        return [Ping(last[0], lane) for lane, last in heard if last and last[1] > since]
+        return [Probe(last[0], lane) for lane, last in heard if last and last[1] > since]
 
     def need(self, peer: str, lane: str) -> bool:
         """Whether a ping or an echo waits for this lane."""

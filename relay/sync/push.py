@@ -22,7 +22,7 @@ from relay.sync.sealing import LARGEST_SEALED, BadParcel
 from relay.system import runner
 from relay.system.connections import RequestFailed
 from relay.system.logs import log
-from relay.telegram.client import Client
+from relay.telegram.client import BotClient
 from relay.telegram.failures import Flooded, Refused
 
 DISABLED = "USER_BOT_TO_BOT_DISABLED"
@@ -31,14 +31,14 @@ ACK_SECONDS = 0.5
 _PREFIX, _FILE_NAME = "relay:", "relay-parcel.bin"
 
 
-async def receive(rt: Runtime, client: Client, messages: Sequence[Message]) -> None:
+async def receive(rt: Runtime, client: BotClient, messages: Sequence[Message]) -> None:
     """Take in messages from other bots. Whatever does not open is dropped, unanswered."""
     parcels = [sealed for each in messages if (sealed := await _fetch(rt, client, each))]
     if parcels:
         await runner.run(_accept_together, rt, parcels)
 
 
-async def _fetch(rt: Runtime, client: Client, message: Message) -> bytes | None:
+async def _fetch(rt: Runtime, client: BotClient, message: Message) -> bytes | None:
     bots, document = usable_bots(rt.settings), message.document
     if message.from_user is None or message.from_user.id not in {b.id for b in bots.values()}:
         return None
@@ -62,7 +62,7 @@ def _accept_together(rt: Runtime, parcels: Sequence[bytes]) -> None:
 async def run(rt: Runtime) -> None:
     """The daemon's task for the sending side."""
     exchange = rt.need(Exchange)
-    async with Client(rt.settings, rt.clock) as client, asyncio.TaskGroup() as group:
+    async with BotClient(rt.settings, rt.clock) as client, asyncio.TaskGroup() as group:
         for peer in exchange.peers:
             group.create_task(_Pusher(exchange, client, peer).run())
 
@@ -70,7 +70,7 @@ async def run(rt: Runtime) -> None:
 class _Pusher:
     """Only an envelope is ever answered, and only with an acknowledgement, so nothing loops."""
 
-    def __init__(self, exchange: Exchange, client: Client, peer: str) -> None:
+    def __init__(self, exchange: Exchange, client: BotClient, peer: str) -> None:
         self._exchange, self._rt, self._client, self._peer = exchange, exchange.rt, client, peer
         self._part = f"push lane to {peer}"
         self._pace = Pace(Bucket(8, 2))

@@ -40,7 +40,7 @@ _NEVER_LEFT = (
 )
 
 
-class Client:
+class BotClient:
     """Sends aiogram's methods for any bot, and fails only with relay's own RequestFailed.
 
     aiogram's own errors can hold the token, and miss several kinds of reply, so it builds the

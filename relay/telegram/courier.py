@@ -18,8 +18,8 @@ from relay.system.logs import log
 from relay.telegram import outbox
 from relay.telegram.failures import Flooded, Refused, Uncertain
 from relay.telegram.limiter import Limiter, Priority
-from relay.telegram.outbox import EDIT_SECONDS, Batch, Entry, Kind, Queue, Turn
-from relay.telegram.post import Place, Sent
+from relay.telegram.outbox import EDIT_SECONDS, Batch, Kind, Queue, QueuedPost, QueueHead
+from relay.telegram.post import Place, SentPost
 
 if TYPE_CHECKING:
     from relay.runtime import Runtime
@@ -134,7 +134,7 @@ class Courier:
                 self._settle(kind, limiter, [first])
                 return True
             if first.content is None:
-                batch = kind.compose(rt, Turn(waiting, allowed, limiter.interval))
+                batch = kind.compose(rt, QueueHead(waiting, allowed, limiter.interval))
             else:
                 batch = Batch(outbox.post_in(first.content), [first])
             sent = rt.poster.post(route, batch.post)
@@ -151,12 +151,12 @@ class Courier:
             self._accept(kind, limiter, batch, sent)
         return True
 
-    def _amend(self, kind: Kind, entry: Entry, route: Route) -> None:
+    def _amend(self, kind: Kind, entry: QueuedPost, route: Route) -> None:
         """Edit or react. The owner may have deleted the message, so a refusal is no fault."""
         rt = self._rt
         if (number := outbox.newest_number(rt, route, kind.name, entry.subject)) is None:
             return
-        sent, target = Sent(route.bot.id, route.chat_id, number), {"message_id": number}
+        sent, target = SentPost(route.bot.id, route.chat_id, number), {"message_id": number}
         if entry.action == "edit":
             outbox.remember(rt, kind, [entry.subject], entry.place, sent)
             edited = outbox.post_in(entry.content or "").as_edit()
@@ -167,7 +167,7 @@ class Courier:
             with suppress(Refused, Uncertain):
                 rt.poster.call(route, "setMessageReaction", target | reaction)
 
-    def _accept(self, kind: Kind, limiter: Limiter, batch: Batch, sent: Sent) -> None:
+    def _accept(self, kind: Kind, limiter: Limiter, batch: Batch, sent: SentPost) -> None:
         rt, first = self._rt, batch.entries[0]
         about = [entry.subject for entry in batch.entries] if batch.about is None else batch.about
         with rt.db.transaction():
@@ -178,7 +178,9 @@ class Courier:
                 # It was edited while it was on its way.
                 outbox.edit(rt, kind, left[0].subject, outbox.post_in(changed), soon=True)
 
-    def _drop(self, kind: Kind, limiter: Limiter, ours: Sequence[Entry], error: Exception) -> None:
+    def _drop(
+        self, kind: Kind, limiter: Limiter, ours: Sequence[QueuedPost], error: Exception
+    ) -> None:
         rt = self._rt
         if not isinstance(error, RelayError):
             log.exception("post.crashed", kind=kind.name)
@@ -191,8 +193,8 @@ class Courier:
                 kind.refused(rt, left, error)
 
     def _settle(
-        self, kind: Kind, limiter: Limiter, entries: Sequence[Entry], *, more: bool = False
-    ) -> list[Entry]:
+        self, kind: Kind, limiter: Limiter, entries: Sequence[QueuedPost], *, more: bool = False
+    ) -> list[QueuedPost]:
         self._rt.health.succeeded(kind.part)
         with self._rt.db.transaction():
             outbox.save(self._rt, limiter.answered())

@@ -30,7 +30,7 @@ class Refused(RequestFailed):
         self.code, self.description = code, description
 
 
-class Moved(Refused):
+class ChatMoved(Refused):
     """The group has become a supergroup, under a new id."""
 
     def __init__(self, description: str, chat_id: int) -> None:
@@ -57,7 +57,7 @@ def read_reply(status: int, body: bytes, target: Bot | Route) -> Any:
         wait = extra.get("retry_after")
         raise Flooded(wait if isinstance(wait, int) and wait > 0 else 5)
     if isinstance(extra.get("migrate_to_chat_id"), int):
-        raise Moved(description, extra["migrate_to_chat_id"])
+        raise ChatMoved(description, extra["migrate_to_chat_id"])
     if not 400 <= code < 500 or any(words in description for words in _PASSING):
         raise Uncertain(f"Telegram had a passing fault ({description}).")
     advice = _advice(code, description, bot, target if isinstance(target, Route) else None)

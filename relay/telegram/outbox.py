@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from relay.errors import RelayError
 from relay.settings.routing import Route
 from relay.telegram.limiter import PRIVATE_SECONDS, Limiter, Priority
-from relay.telegram.post import Place, Post, Sent, Upload
+from relay.telegram.post import Place, Post, SentPost, Upload
 
 if TYPE_CHECKING:
     from relay.runtime import Runtime
 
-__all__ = ["Batch", "Kind", "Priority", "Turn"]
+__all__ = ["Batch", "Kind", "Priority", "QueueHead"]
 
 EDIT_SECONDS = 30.0
 MOST_REACTIONS = 50
@@ -27,7 +27,7 @@ _ABOUT = "kind = ? AND subject = ?"
 _UNSENT = f"FROM posts WHERE {_ABOUT} AND action = 'send' AND place = ifnull(?, place)"
 
 
-class Entry(NamedTuple):
+class QueuedPost(NamedTuple):
     """A waiting row. `step` counts the requests that it has had, if it takes several."""
 
     position: int
@@ -48,10 +48,10 @@ class Queue(NamedTuple):
     due: float
 
 
-class Turn(NamedTuple):
+class QueueHead(NamedTuple):
     """What waits in a queue, oldest first, and how many posts may go now and at what interval."""
 
-    waiting: Sequence[Entry]
+    waiting: Sequence[QueuedPost]
     allowed: int
     interval: float
 
@@ -63,7 +63,7 @@ class Batch(NamedTuple):
     """
 
     post: Post
-    entries: Sequence[Entry]
+    entries: Sequence[QueuedPost]
     more: bool = False
     about: Sequence[str] | None = None
 
@@ -87,14 +87,14 @@ class Kind:
     part: str = "chat answers"
     lookahead: int | None = None
 
-    def compose(self, rt: "Runtime", turn: Turn) -> Batch:
+    def compose(self, rt: "Runtime", head: QueueHead) -> Batch:
         """Word the next post, for entries that were added with none. RelayError refuses one."""
         raise NotImplementedError
 
-    def accepted(self, rt: "Runtime", batch: Batch, sent: Sent) -> None:
+    def accepted(self, rt: "Runtime", batch: Batch, sent: SentPost) -> None:
         """Telegram has the post. This runs in the commit, less any entries withdrawn meanwhile."""
 
-    def refused(self, rt: "Runtime", entries: Sequence[Entry], error: RelayError) -> None:
+    def refused(self, rt: "Runtime", entries: Sequence[QueuedPost], error: RelayError) -> None:
         """These will never be posted. This runs in the commit that drops them."""
 
 
@@ -181,7 +181,9 @@ def holds_more_than(rt: "Runtime", number: int, kind: Kind, place: Place) -> boo
     return bool(rt.db.value(sql, (str(place), kind.name, number)))
 
 
-def remember(rt: "Runtime", kind: Kind, subjects: Iterable[str], place: Place, sent: Sent) -> None:
+def remember(
+    rt: "Runtime", kind: Kind, subjects: Iterable[str], place: Place, sent: SentPost
+) -> None:
     """Record what a message in the chat is about, or that it has just been edited."""
     row = {"bot": sent.bot_id, "chat": sent.chat_id, "number": sent.number, "kind": kind.name}
     for subject in subjects:
@@ -196,7 +198,7 @@ def posted(rt: "Runtime", kind: Kind, subject: str) -> list[Posted]:
     return [Posted(Place.parse(row["place"]), row["number"], row["at"]) for row in rows]
 
 
-def about(rt: "Runtime", sent: Sent) -> list[tuple[str, str]]:
+def about(rt: "Runtime", sent: SentPost) -> list[tuple[str, str]]:
     """Return the kind's name and the subject of all that a message in the chat is about."""
     sql = "SELECT kind, subject FROM posted WHERE bot = ? AND chat = ? AND number = ?"
     return [(row["kind"], row["subject"]) for row in rt.db.all(sql, sent[:3])]
@@ -227,7 +229,7 @@ def queues(rt: "Runtime") -> list[Queue]:
     ]
 
 
-def entries(rt: "Runtime", queue: Queue, most: int | None) -> list[Entry]:
+def entries(rt: "Runtime", queue: Queue, most: int | None) -> list[QueuedPost]:
     """Return a queue's first entry if it has its content, or else the `most` oldest without."""
     select = "SELECT position, subject, step, action, content FROM posts WHERE"
     rows = rt.db.all(f"{select} position = ? AND content NOT NULL", (queue.first,)) or rt.db.all(
@@ -235,10 +237,10 @@ def entries(rt: "Runtime", queue: Queue, most: int | None) -> list[Entry]:
         " ORDER BY position LIMIT ifnull(?, -1)",
         (str(queue.place), queue.kind, int(queue.priority), most),
     )
-    return [Entry._make([*row.values(), queue.place]) for row in rows]
+    return [QueuedPost._make([*row.values(), queue.place]) for row in rows]
 
 
-def finish(rt: "Runtime", done: Sequence[Entry], *, more: bool = False) -> list[Entry]:
+def finish(rt: "Runtime", done: Sequence[QueuedPost], *, more: bool = False) -> list[QueuedPost]:
     """Drop entries, or count their step. Return those that still waited, as they were now."""
     rows = rt.db.all(
         f"{'UPDATE posts SET step = step + 1' if more else 'DELETE FROM posts'}"

@@ -101,7 +101,7 @@ def written_out(url: str) -> str:
     return f" ({url})"
 
 
-class Sent(NamedTuple):
+class SentPost(NamedTuple):
     """A message in a chat. `number` is Telegram's id for it there."""
 
     bot_id: int

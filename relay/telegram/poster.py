@@ -14,9 +14,9 @@ from relay.settings.routing import Bot, Route
 from relay.store.database import Database
 from relay.system.connections import Connections
 from relay.telegram.clock import Clock
-from relay.telegram.failures import Moved, Refused, Uncertain, read_reply
+from relay.telegram.failures import ChatMoved, Refused, Uncertain, read_reply
 from relay.telegram.masking import masked_request
-from relay.telegram.post import Post, Sent, Upload
+from relay.telegram.post import Post, SentPost, Upload
 
 ANSWER_SECONDS = 20.0
 UPLOAD_SECONDS = 120.0
@@ -32,7 +32,7 @@ class Poster:
         self._connections = Connections(settings, settings.api_url)
         self._settings, self._clock, self._db = settings, clock, db
 
-    def post(self, route: Route, post: Post) -> Sent:
+    def post(self, route: Route, post: Post) -> SentPost:
         """Post one message. If Telegram refuses its looks, it goes as a document or plain text."""
         try:
             return self._post(route, post)
@@ -85,19 +85,19 @@ class Poster:
         """Drop the warm connections. The next call opens a new one."""
         self._connections.close()
 
-    def _post(self, route: Route, post: Post) -> Sent:
+    def _post(self, route: Route, post: Post) -> SentPost:
         method, fields = post.request()
         fields |= {"message_thread_id": route.thread} if route.thread else {}
         try:
             message = self.call(self.current(route), method, fields)
-        except Moved as move:
+        except ChatMoved as move:
             moved = self._db.recall(MOVED_CHATS, {})
             self._db.remember(MOVED_CHATS, moved | {str(route.chat_id): move.chat_id})
             message = self.call(self.current(route), method, fields)
         if not isinstance(message, dict) or not isinstance(message.get("message_id"), int):
             raise Uncertain("Telegram's answer did not name the message.")
         file_id = _file_id(message) if method == "sendDocument" else None
-        return Sent(route.bot.id, self.current(route).chat_id, message["message_id"], file_id)
+        return SentPost(route.bot.id, self.current(route).chat_id, message["message_id"], file_id)
 
     def _request(
         self, verb: str, path: str, timeout: float, body: tuple[str, bytes] | None = None

@@ -12,16 +12,16 @@ from pydantic import ValidationError
 
 from relay import __version__, frames
 from relay.app import FEATURES
-from relay.daemon.callers import Call
+from relay.daemon.callers import LauncherCall
 from relay.errors import RelayError
 from relay.faces.chat import pieces
 from relay.faces.chat.commands import parse_command
-from relay.faces.chat.incoming import Content
+from relay.faces.chat.incoming import UpdateContent
 from relay.faces.web import markdown as page_markdown
 from relay.features.agents.programs.claude import dialect
 from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed, read_time
-from relay.features.board.items import Item, Report, State
+from relay.features.board.items import Item, ItemState, WorkerReport
 from relay.features.board.rules import unix_lines
 from relay.features.finance.broker.accounts import accounts_of
 from relay.features.finance.broker.files import rows_in
@@ -93,7 +93,7 @@ def frame(data, scratch):
     with left, right, suppress(ConnectionError):
         left.sendall(data)
         left.close()
-        if call := Call.parse(frames.read_frame(right)[1]):
+        if call := LauncherCall.parse(frames.read_frame(right)[1]):
             assert call.arguments[0] in frames.COMMANDS
 
 
@@ -107,12 +107,12 @@ def board(data, scratch):
     with suppress(Malformed):
         document = Document.parse(text)
         assert Document.parse(document.render()) == document
-        item = Item(path, State.DONE, document)
+        item = Item(path, ItemState.DONE, document)
         assert item.round >= 0
         assert all([*item.depends, *item.learned, item.standing, item.flaw != ""])
         if moment := read_time(item["created"]):
             moment.astimezone(UTC)
-    Report.parse(text).sections("a").encode()
+    WorkerReport.parse(text).sections("a").encode()
 
 
 @target("0 9 * * 1-5", "@daily", "*/15 0-6/2 L,1 JAN-mar 7#2", "0 0 LW * 5L")
@@ -235,6 +235,6 @@ def invitation(data, scratch):
 )
 def update(data, scratch):
     with suppress(ValidationError):
-        if message := Content.model_validate_json(data).message:
+        if message := UpdateContent.model_validate_json(data).message:
             assert pieces.patience(message) >= 0
             repr((pieces.joined([message]).marked().encode(), message.media, message.replied))

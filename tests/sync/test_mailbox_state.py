@@ -6,21 +6,21 @@ import random
 import pytest
 
 from relay.sync.envelopes import Key
-from relay.sync.mailbox.state import Mailbox, Record, Stage, Step, Version
-from relay.sync.news import Content, News
+from relay.sync.mailbox.state import Mailbox, MailboxRecord, MailboxStage, Step, Version
+from relay.sync.news import News, ParcelContent
 
 
 class Chat:
     def __init__(self):
-        self.mailbox, self.now = Mailbox(Record(), check_seconds=30), 0.0
+        self.mailbox, self.now = Mailbox(MailboxRecord(), check_seconds=30), 0.0
         self.documents, self.pin, self.writes = {}, None, []
-        self.wanted, self.fast = {"wsl": Content(News(), "device")}, []
+        self.wanted, self.fast = {"wsl": ParcelContent(News(), "device")}, []
         self._numbers = itertools.count(1)
 
     def offer(self, *, unhurried=False):
         news, new = self.wanted["wsl"].news, {Key(f"e{next(self._numbers)}", 1)}
         news = News(news.envelopes | new, unhurried=news.unhurried | (new if unhurried else set()))
-        self.wanted = {"wsl": Content(news, "device")}
+        self.wanted = {"wsl": ParcelContent(news, "device")}
 
     def shown(self):
         return self.documents[self.pin][1] if self.pin in self.documents else None
@@ -45,7 +45,7 @@ class Chat:
         mailbox, number = self.mailbox, next(self._numbers)
         self.writes.append(self.now)
         mailbox.writing(self.now, self.now)
-        message_id = number if mailbox.stage is Stage.ABSENT else mailbox.record.message_id
+        message_id = number if mailbox.stage is MailboxStage.ABSENT else mailbox.record.message_id
         if message_id not in (number, *self.documents):
             mailbox.not_written(is_bad_request=True)
             return
@@ -92,7 +92,7 @@ def test_an_idle_mailbox_is_written_four_times_an_hour(chat):
 def test_a_pin_that_is_missed_once_is_not_replaced(chat):
     chat.mailbox.checked(None, chat.now)
     chat.run(100)
-    assert (chat.mailbox.stage, chat.writes) == (Stage.PINNED, [])
+    assert (chat.mailbox.stage, chat.writes) == (MailboxStage.PINNED, [])
 
 
 def test_what_a_fast_lane_delivers_in_time_is_never_written(chat):

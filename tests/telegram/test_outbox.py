@@ -8,7 +8,7 @@ from relay.sandbox.telegram import GROUP, OWNER, Fault
 from relay.telegram import outbox
 from relay.telegram.courier import Courier
 from relay.telegram.outbox import Batch, Kind, Priority
-from relay.telegram.post import Button, Place, Post, Sent, Upload
+from relay.telegram.post import Button, Place, Post, SentPost, Upload
 from tests.clock import frozen
 
 QUESTION, NEWS = Kind("question", Priority.QUESTION), Kind("news", Priority.PUSH)
@@ -43,7 +43,7 @@ def test_the_most_urgent_goes_first_and_each_post_is_remembered(wsl, telegram, w
     document, question, *news = telegram.messages("wsl")
     assert (document.words, question.buttons) == ("whole", {"Yes": "question:1"})
     assert [each.text for each in news] == ["news 0", "news 1", "news 2"]
-    sent = Sent(telegram.bots["wsl"].id, OWNER, question.id)
+    sent = SentPost(telegram.bots["wsl"].id, OWNER, question.id)
     assert outbox.about(wsl.rt, sent) == [("question", "q")]
 
 

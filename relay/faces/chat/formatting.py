@@ -14,7 +14,7 @@ _QUOTES = ("blockquote", "expandable_blockquote")
 _KINDS = (*_QUOTES, "text_link", *_STYLES, "pre", "code")
 
 
-class Span(NamedTuple):
+class StyledSpan(NamedTuple):
     """A stretch of a text, in code points. `detail` is a link's address or a block's language."""
 
     kind: str
@@ -25,11 +25,11 @@ class Span(NamedTuple):
 
 class Formatted(NamedTuple):
     plain: str = ""
-    spans: tuple[Span, ...] = ()
+    spans: tuple[StyledSpan, ...] = ()
 
     @classmethod
     def join(cls, parts: Iterable[Self], between: str = "") -> Self:
-        texts, spans, at = list[str](), list[Span](), 0
+        texts, spans, at = list[str](), list[StyledSpan](), 0
         for part in parts:
             texts.append(part.plain)
             spans += [s._replace(start=s.start + at, end=s.end + at) for s in part.spans]
@@ -37,7 +37,7 @@ class Formatted(NamedTuple):
         return cls(between.join(texts), tuple(spans))
 
     def within(self, kind: str, detail: str = "") -> Self:
-        return self._replace(spans=(Span(kind, 0, len(self.plain), detail), *self.spans))
+        return self._replace(spans=(StyledSpan(kind, 0, len(self.plain), detail), *self.spans))
 
     def marked(self, start: int = 0) -> str:
         """Return the text from `start` on with its marks, and a link's address after its words."""
@@ -57,9 +57,9 @@ class Formatted(NamedTuple):
             at = place
         return "".join([*pieces, self.plain[at:]])
 
-    def _whole_spans(self, start: int) -> Iterator[Span]:
+    def _whole_spans(self, start: int) -> Iterator[StyledSpan]:
         """Telegram cuts a style in pieces where it meets another span, so those are joined."""
-        last: Span | None = None
+        last: StyledSpan | None = None
         for span in sorted(each._replace(start=max(each.start, start)) for each in self.spans):
             if span.kind not in _KINDS or span.start >= span.end:
                 continue
@@ -73,11 +73,11 @@ class Formatted(NamedTuple):
             yield last
 
 
-def _outer_first(span: Span) -> tuple[int, int, int]:
+def _outer_first(span: StyledSpan) -> tuple[int, int, int]:
     return span.start, -span.end, _KINDS.index(span.kind)
 
 
-def _marks(span: Span, words: str) -> tuple[str, str]:
+def _marks(span: StyledSpan, words: str) -> tuple[str, str]:
     if span.kind in _STYLES:
         return _STYLES[span.kind], _STYLES[span.kind]
     if span.kind in _QUOTES:

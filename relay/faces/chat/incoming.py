@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from relay.faces.chat import rich
-from relay.faces.chat.formatting import Formatted, Span
+from relay.faces.chat.formatting import Formatted, StyledSpan
 
 Number = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
 
@@ -51,7 +51,7 @@ def _formatted(text: str, entities: list[Entity]) -> Formatted:
         return len(encoded[: 2 * max(units, 0)].decode("utf-16-le", "ignore"))
 
     spans = (
-        Span(e.type, place(e.offset), place(e.offset + e.length), e.url or e.language or "")
+        StyledSpan(e.type, place(e.offset), place(e.offset + e.length), e.url or e.language or "")
         for e in entities
     )
     return Formatted(text, tuple(spans))
@@ -149,7 +149,7 @@ class CallbackQuery(BaseModel):
     data: str
 
 
-class Content(BaseModel):
+class UpdateContent(BaseModel):
     """The kinds of update that relay acts on."""
 
     message: ChatMessage | None = None

@@ -22,7 +22,7 @@ from relay.sync.exchange import Exchange
 from relay.system import runner
 from relay.system.connections import RequestFailed
 from relay.system.logs import log
-from relay.telegram.client import ANSWER_SECONDS, Client, parse
+from relay.telegram.client import ANSWER_SECONDS, BotClient, parse
 from relay.telegram.failures import Flooded, Refused, Uncertain
 
 WANTED_UPDATES = ("message", "edited_message", "callback_query")
@@ -59,7 +59,7 @@ class Listener:
             self._settings, self._conflicts, self._yield_until = rt.settings, [], NEVER
             listening.note(rt, self._named, "starting")
         rt.health.of(self._part).note = "not listening yet."
-        async with Client(rt.settings, rt.clock) as client:
+        async with BotClient(rt.settings, rt.clock) as client:
             while True:
                 try:
                     pause = await self._listen(rt, client)
@@ -69,7 +69,7 @@ class Listener:
                     listening.note_drained(rt, self._named, drained=False)
                 await asyncio.sleep(pause)
 
-    async def _listen(self, rt: Runtime, client: Client) -> float:
+    async def _listen(self, rt: Runtime, client: BotClient) -> float:
         """Poll for as long as nothing is in the way. Return the seconds until the next try."""
         if not self._named and rt.settings.listen is False:
             return await self._stand_aside(rt, client, "`listen` is false.")
@@ -116,7 +116,7 @@ class Listener:
         if not self._named:
             rt.need(Exchange).listening = is_listening
 
-    async def _stand_aside(self, rt: Runtime, client: Client, reason: str) -> float:
+    async def _stand_aside(self, rt: Runtime, client: BotClient, reason: str) -> float:
         """Not listening is a fault only if the settings insist on it."""
         self._note(rt, is_listening=False)
         if self._named or rt.settings.listen is True:
@@ -161,7 +161,7 @@ class Listener:
 class _Poller:
     """One unbroken run of polls."""
 
-    def __init__(self, rt: Runtime, client: Client, bot: Bot, named: str) -> None:
+    def __init__(self, rt: Runtime, client: BotClient, bot: Bot, named: str) -> None:
         self._rt, self._client, self.bot, self._named = rt, client, bot, named
         self.name: str | None = None
         self._allowed: list[str] | None = None
@@ -229,7 +229,7 @@ async def _plugin_has(rt: Runtime, bot: Bot) -> bool:
     return bool(await runner.run(plugin_uses_bot, rt.settings, rt.environ, bot))
 
 
-async def _set_menu(rt: Runtime, client: Client, bot: Bot, items: dict[str, str]) -> None:
+async def _set_menu(rt: Runtime, client: BotClient, bot: Bot, items: dict[str, str]) -> None:
     """Give the owner alone a menu. An empty one lets that of the bot's other program show again."""
     with suppress(RelayError):  # The commands work without it, and a later call tries again.
         owner = owner_id(rt.settings)

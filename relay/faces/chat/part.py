@@ -11,7 +11,7 @@ from relay.operations.context import Context
 from relay.operations.dispatch import classify
 from relay.runtime import Runtime
 from relay.telegram.outbox import Kind
-from relay.telegram.post import Place, Post, Sent
+from relay.telegram.post import Place, Post, SentPost
 
 # How long a command may wait for another device. Later ones wait behind it.
 PEER_SECONDS = 15.0
@@ -34,7 +34,7 @@ class Said:
 
     formatted: Formatted
     place: Place
-    pieces: Sequence[Sent]
+    pieces: Sequence[SentPost]
     # When it was typed, or last edited.
     at: float
     # Whether more of the owner's waits to be handled after it.
@@ -66,7 +66,7 @@ class Said:
         return [(f.name, f.size) for f in self.files] == [(f.name, f.size) for f in other.files]
 
     @property
-    def sent(self) -> Sent:
+    def sent(self) -> SentPost:
         return self.pieces[0]
 
     @property

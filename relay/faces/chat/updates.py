@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from relay.errors import SettingsError
-from relay.faces.chat.incoming import ChatMessage, Content
+from relay.faces.chat.incoming import ChatMessage, UpdateContent
 from relay.protocol.ids import new_id
 from relay.runtime import Runtime
 from relay.settings.routing import CHAT_BOT, bot_of
-from relay.telegram.post import Place, Sent
+from relay.telegram.post import Place, SentPost
 
 
 class Update(NamedTuple):
@@ -22,10 +22,10 @@ class Update(NamedTuple):
     bot_name: str
     at: float
     call_id: str
-    content: Content
+    content: UpdateContent
 
-    def sent(self, message: ChatMessage) -> Sent:
-        return Sent(self.bot_id, message.chat.id, message.message_id)
+    def sent(self, message: ChatMessage) -> SentPost:
+        return SentPost(self.bot_id, message.chat.id, message.message_id)
 
     def place(self, rt: Runtime, message: ChatMessage) -> Place | None:
         """Return where to answer, or None if this device no longer has the bot."""
@@ -36,7 +36,7 @@ class Update(NamedTuple):
         return None
 
     @property
-    def target(self) -> Sent | None:
+    def target(self) -> SentPost | None:
         """The message that was tapped, or replied to."""
         message, query = self.content.written, self.content.callback_query
         target = query.message if query else message and message.replied
@@ -102,11 +102,11 @@ def forget(rt: Runtime, before: float) -> None:
     rt.db.execute("DELETE FROM updates WHERE at < ? AND body IS NULL", (before,))
 
 
-def _read(body: str) -> Content:
+def _read(body: str) -> UpdateContent:
     try:
-        return Content.model_validate_json(body)
+        return UpdateContent.model_validate_json(body)
     except ValidationError:
-        return Content()
+        return UpdateContent()
 
 
 def _key(body: str) -> str:

@@ -8,7 +8,7 @@ from aiohttp import web
 from relay.errors import RelayError
 from relay.faces.web import openapi
 from relay.faces.web.bodies import read_fields, reply
-from relay.faces.web.routing import ANYONE, ORDERS, PRODUCERS, Route
+from relay.faces.web.routing import ANYONE, ORDERS, PRODUCERS, HttpRoute
 from relay.operations.context import Context, Face
 from relay.operations.dispatch import serve
 from relay.operations.registry import Operation, offered_to
@@ -16,7 +16,7 @@ from relay.runtime import Runtime
 from relay.system import runner
 
 
-def routes(rt: Runtime) -> list[Route]:
+def routes(rt: Runtime) -> list[HttpRoute]:
     async def healthz(_: web.Request) -> web.Response:
         return reply({"ok": True})
 
@@ -24,10 +24,10 @@ def routes(rt: Runtime) -> list[Route]:
         return reply(await runner.READS.run(rt.shared, openapi, partial(openapi.document, rt)))
 
     return [
-        Route("GET", "/healthz", healthz, ANYONE),
-        Route("GET", "/openapi.json", describe),
+        HttpRoute("GET", "/healthz", healthz, ANYONE),
+        HttpRoute("GET", "/openapi.json", describe),
         *(
-            Route(
+            HttpRoute(
                 at.method,
                 at.path,
                 partial(_run, rt, each),

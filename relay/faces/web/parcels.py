@@ -7,7 +7,7 @@ from aiohttp import web
 
 from relay.errors import StoreError
 from relay.faces.web.bodies import failure, read_body
-from relay.faces.web.routing import Route
+from relay.faces.web.routing import HttpRoute
 from relay.runtime import Runtime
 from relay.sync.direct import CONTENT_TYPE, HOLD_SECONDS, ROUTE
 from relay.sync.exchange import Exchange
@@ -15,7 +15,7 @@ from relay.sync.sealing import LARGEST_SEALED, BadParcel
 from relay.system import runner
 
 
-def routes(rt: Runtime) -> list[Route]:
+def routes(rt: Runtime) -> list[HttpRoute]:
     requests: Counter[str] = Counter()
 
     async def serve(request: web.Request) -> web.Response:
@@ -44,4 +44,4 @@ def routes(rt: Runtime) -> list[Route]:
         return web.Response(body=packed.sealed, content_type=CONTENT_TYPE)
 
     # A peer may know this device by any name.
-    return [Route("POST", ROUTE, serve, gate=None)]
+    return [HttpRoute("POST", ROUTE, serve, gate=None)]

@@ -46,7 +46,7 @@ ORDERS = Gate(
 
 
 @dataclass(frozen=True)
-class Route:
+class HttpRoute:
     """`path` is in aiohttp's form. With no gate, not even the Host and the Origin are checked."""
 
     method: str

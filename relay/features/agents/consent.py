@@ -8,9 +8,9 @@ from relay.features.agents.model import Agent
 from relay.features.messages.api import Message, get_message, pass_over, place_in_queue
 from relay.features.questions.api import (
     LONGEST_TEXT,
-    Outcome,
     Question,
-    State,
+    QuestionState,
+    Resolution,
     pose_approval,
     withdraw_approval,
 )
@@ -40,14 +40,14 @@ def look(rt: Runtime, name: str) -> None:
             store.save(rt, agent)
 
 
-def _decide(rt: Runtime, agent: Agent, message: Message, outcome: Outcome) -> None:
+def _decide(rt: Runtime, agent: Agent, message: Message, outcome: Resolution) -> None:
     if outcome.is_choice(ALWAYS):
         agent.consent.given.add(message.origin)
     elif outcome.is_choice(ONCE):
         agent.consent.given.add(message.id)
     else:
         pass_over(rt, message.id)
-        how = "has refused it" if outcome.state is State.ANSWERED else "has not allowed it"
+        how = "has refused it" if outcome.state is QuestionState.ANSWERED else "has not allowed it"
         tracker.tell_of_stall(rt, agent, message, f"it bypasses permissions, and the owner {how}")
 
 

@@ -46,7 +46,7 @@ class StartRequest(AgentRequest):
         return self.wait
 
 
-class Outcome(Result):
+class AgentOutcome(Result):
     address: str
     outcome: str
 
@@ -89,19 +89,19 @@ def _its_device(settings: Settings, request: AgentRequest) -> str:
 
 
 @operation("agents.start", home=_its_device, remote=True, chat=True, page=True)
-def start_agent(context: Context, request: StartRequest) -> Steps[Outcome]:
+def start_agent(context: Context, request: StartRequest) -> Steps[AgentOutcome]:
     """Start an agent in tmux, with the command and folder of its own device's settings."""
     address = request.resolve(context.rt.settings)
     outcome = yield from starter.start(context.rt, str(address.agent), request.wait)
-    return Outcome(address=str(address), outcome=outcome)
+    return AgentOutcome(address=str(address), outcome=outcome)
 
 
 @operation("agents.quit", home=_its_device, remote=True, chat=True, page=True)
-def quit_agent(context: Context, request: AgentRequest) -> Steps[Outcome]:
+def quit_agent(context: Context, request: AgentRequest) -> Steps[AgentOutcome]:
     """End an agent's program."""
     address = request.resolve(context.rt.settings)
     outcome = yield from starter.end(context.rt, str(address.agent))
-    return Outcome(address=str(address), outcome=outcome)
+    return AgentOutcome(address=str(address), outcome=outcome)
 
 
 @operation("agents.install")

@@ -16,7 +16,7 @@ from relay.features.questions.api import (
     fits_approval,
     summarise,
 )
-from relay.operations.steps import Steps, Wait
+from relay.operations.steps import Sleep, Steps
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
 
@@ -67,7 +67,7 @@ def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:
                     verdict = ask_approval(rt, asker, ask.subject) if is_current else None
                 if verdict:
                     return verdict.decision
-            yield Wait(_LOOK_SECONDS, changed)
+            yield Sleep(_LOOK_SECONDS, changed)
             rt.recall_clock()
     return None
 

@@ -36,7 +36,7 @@ class Condition(Result):
     problem: str | None = None
 
 
-class Entry(Condition):
+class RosterEntry(Condition):
     name: str
     autostart: bool = False
 
@@ -49,7 +49,7 @@ class Roster(Result):
     """The body of a `roster` envelope."""
 
     at: Timestamp
-    agents: list[Entry]
+    agents: list[RosterEntry]
 
 
 def rosters(rt: Runtime) -> dict[str, Roster]:
@@ -67,7 +67,7 @@ def rosters(rt: Runtime) -> dict[str, Roster]:
 def own(rt: Runtime) -> Roster:
     startable = {name: given for name, given in local_agents(rt.settings).items() if given.command}
     entries = {
-        name: Entry(
+        name: RosterEntry(
             name=name, engine=given.program, folder=_short(rt, given.folder), activity=Phase.GONE
         )
         for name, given in startable.items()
@@ -76,7 +76,7 @@ def own(rt: Runtime) -> Roster:
     entries |= {agent.name: _entry(rt, agent, runs.get(agent.name)) for agent in store.every(rt)}
     for hook in hooks_of(rt.settings):
         if (name := hook.settings.agent) and not (name in entries and entries[name].is_running):
-            entries[name] = Entry(
+            entries[name] = RosterEntry(
                 name=name,
                 engine="hook",
                 folder=_short(rt, hook.settings.folder),
@@ -100,9 +100,9 @@ async def run(rt: Runtime) -> None:
             await changed.wait()
 
 
-def _entry(rt: Runtime, agent: Agent, order: str | None) -> Entry:
+def _entry(rt: Runtime, agent: Agent, order: str | None) -> RosterEntry:
     standing = agent.standing
-    return Entry(
+    return RosterEntry(
         name=agent.name,
         engine=agent.seat.engine,
         folder=_short(rt, Path(agent.seat.folder)),

@@ -13,7 +13,7 @@ import tomlkit
 from relay.errors import RelayError, SettingsError, StoreError
 from relay.features.backups import reader
 from relay.features.backups.model import Manifest, is_token, stored_in
-from relay.features.setup.api import Draft
+from relay.features.setup.api import SettingsDraft
 from relay.protocol.credentials import MARK
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
@@ -146,4 +146,4 @@ def _add_missing_variables(rt: Runtime, manifest: Manifest) -> None:
         present = read_env_file(rt.paths.env_file)
         present = read_env_file(Sources.read(rt.environ).files[-1]) | present
     missing = {name: value for name, value in manifest.variables.items() if not present.get(name)}
-    Draft(variables=missing).save(rt.paths, lambda _: None)
+    SettingsDraft(variables=missing).save(rt.paths, lambda _: None)

@@ -7,7 +7,7 @@ matter holds both the `author` and the `order`'s id, so the board still needs no
 from relay.errors import RelayError
 from relay.features.board import workers
 from relay.features.board.folder import Board
-from relay.features.board.items import Item, State
+from relay.features.board.items import Item, ItemState
 from relay.features.messages.api import (
     Draft,
     absence,
@@ -42,7 +42,7 @@ def fields_for(context: Context, to: str, author: str) -> dict[str, str]:
 def wake_ready(context: Context, board: Board, command: str) -> None:
     """Brief the agent of each open item that can now be claimed, once."""
     rt = context.rt
-    for item in board.items(State.OPEN):
+    for item in board.items(ItemState.OPEN):
         if not is_id(item["order"]) or get_message(rt, item["order"]) or board.blockers(item):
             continue
         try:

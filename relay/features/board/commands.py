@@ -36,7 +36,7 @@ ENGINES = click.Choice(get_args(operations.Engine))
 
 
 @dataclass(frozen=True)
-class Call:
+class BoardSession:
     """A session, with the options that every board command takes."""
 
     session: Session
@@ -67,7 +67,7 @@ def board(ctx: click.Context, folder: Path | None, as_json: bool) -> None:
 
     A lead posts items, and workers claim and finish them. With no command, print the board.
     """
-    ctx.obj = Call(ctx.obj, folder, as_json)
+    ctx.obj = BoardSession(ctx.obj, folder, as_json)
     if ctx.invoked_subcommand is None:
         ctx.invoke(print_board)
 
@@ -77,7 +77,7 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
 
     def declare(function: Callable[..., None]) -> click.Command:
         @wraps(function)
-        def run(call: Call, /, folder: Path | None, as_json: bool, **fields: Any) -> None:
+        def run(call: BoardSession, /, folder: Path | None, as_json: bool, **fields: Any) -> None:
             merged = replace(call, folder=folder or call.folder, as_json=as_json or call.as_json)
             function(merged, **fields)
 
@@ -87,7 +87,7 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
 
 
 @command("board")
-def print_board(call: Call) -> None:
+def print_board(call: BoardSession) -> None:
     """Print the board, and write it to BOARD.md."""
     found = call.run(operations.refresh)
     call.answer(found, found.text)
@@ -95,7 +95,7 @@ def print_board(call: Call) -> None:
 
 @command("run-create")
 @click.option("--objective", required=True, help="What the run is to achieve.")
-def run_create(call: Call, objective: str) -> None:
+def run_create(call: BoardSession, objective: str) -> None:
     """Start a run, and print its id."""
     fields = call.run(operations.run_create, objective=objective).fields
     call.answer(fields, fields["id"])
@@ -115,7 +115,7 @@ def run_create(call: Call, objective: str) -> None:
 @click.option("--kind", type=click.Choice(get_args(operations.Kind)), help="What it is (task).")
 @click.option("--ref", help="A file, commit or link to start from.")
 @click.option("--expires", metavar="DAYS", type=click.IntRange(0, 36500), help="Informative (7).")
-def post(call: Call, depends: tuple[str, ...], **given: Any) -> None:
+def post(call: BoardSession, depends: tuple[str, ...], **given: Any) -> None:
     """Post an item, with its Ask on standard input, and print its id."""
     ids = split_ids(",".join(depends))
     fields = call.run(operations.post, ask=call.read("the Ask"), depends=ids, **given).fields
@@ -125,7 +125,7 @@ def post(call: Call, depends: tuple[str, ...], **given: Any) -> None:
 @command("claim")
 @id_argument
 @by_option
-def claim(call: Call, **given: Any) -> None:
+def claim(call: BoardSession, **given: Any) -> None:
     """Take an open item, and print its front matter as JSON."""
     call.answer(call.run(operations.claim, **given).fields)
 
@@ -135,7 +135,7 @@ def claim(call: Call, **given: Any) -> None:
 @click.option("--role", help="Pass over items that name another role.")
 @click.option("--agent", type=ENGINES, help="Pass over items that name another model.")
 @click.option("--wait", type=DURATION, help="Wait this long for one, then exit 124.")
-def claim_next(call: Call, **given: Any) -> None:
+def claim_next(call: BoardSession, **given: Any) -> None:
     """Claim the oldest ready item that is meant for a worker."""
     call.answer(call.run(operations.claim_next, **given).fields)
 
@@ -149,7 +149,7 @@ def claim_next(call: Call, **given: Any) -> None:
     type=click.Choice(get_args(operations.Outcome)),
     help="How the work ended.",
 )
-def done(call: Call, **given: Any) -> None:
+def done(call: BoardSession, **given: Any) -> None:
     """Finish an item, with `## Result` and `## Learned` on standard input."""
     call.answer(call.run(operations.done, report=call.read("the Result"), **given).fields)
 
@@ -163,14 +163,14 @@ def done(call: Call, **given: Any) -> None:
     type=click.Choice(get_args(operations.NoteType)),
     help="What kind of note it is.",
 )
-def note(call: Call, **given: Any) -> None:
+def note(call: BoardSession, **given: Any) -> None:
     """Add one line from standard input to a run's log."""
     call.answer(call.run(operations.note, text=call.read("the note"), **given), "noted")
 
 
 @command("checkpoint")
 @by_option
-def checkpoint(call: Call, by: str) -> None:
+def checkpoint(call: BoardSession, by: str) -> None:
     """Save a worker's progress, from standard input."""
     saved = call.run(operations.checkpoint, by=by, text=call.read("the checkpoint"))
     call.answer(saved, saved.path)
@@ -178,7 +178,7 @@ def checkpoint(call: Call, by: str) -> None:
 
 @command("release")
 @id_argument
-def release(call: Call, **given: Any) -> None:
+def release(call: BoardSession, **given: Any) -> None:
     """Open a claimed item again. This is for the lead."""
     fields = call.run(operations.release, **given).fields
     call.answer(fields, f"{fields['id']} → open")
@@ -186,7 +186,7 @@ def release(call: Call, **given: Any) -> None:
 
 @command("sweep")
 @click.option("--dry-run", is_flag=True, help="Print the same, and change nothing.")
-def sweep(call: Call, dry_run: bool) -> None:
+def sweep(call: BoardSession, dry_run: bool) -> None:
     """Print what was learned, and archive what is done. This is for the lead."""
     harvest = call.run(operations.sweep, dry_run=dry_run)
     lines = [f"{lesson.item} | {lesson.text}" for lesson in harvest.learned]
@@ -197,7 +197,7 @@ def sweep(call: Call, dry_run: bool) -> None:
 @command("log")
 @click.argument("run")
 @click.option("--tail", metavar="N", type=click.IntRange(1), help="How many lines (20).")
-def log(call: Call, **given: Any) -> None:
+def log(call: BoardSession, **given: Any) -> None:
     """Print the end of a run's log."""
     found = call.run(operations.log, **given)
     call.answer(found, "\n".join(found.lines))
@@ -206,7 +206,7 @@ def log(call: Call, **given: Any) -> None:
 @command("show")
 @id_argument
 @click.option("--full", is_flag=True, help="Add the whole of a Result that was cut.")
-def show(call: Call, **given: Any) -> None:
+def show(call: BoardSession, **given: Any) -> None:
     """Print an item, archived or not."""
     shown = call.run(operations.show, **given)
     call.answer(shown, "\n".join(filter(None, (shown.text, shown.artifact))))
@@ -214,7 +214,7 @@ def show(call: Call, **given: Any) -> None:
 
 @command("worker")
 @click.argument("name")
-def worker(call: Call, name: str) -> None:
+def worker(call: BoardSession, name: str) -> None:
     """Print a worker's checkpoint."""
     state = call.run(operations.worker, name=name)
     if (holds := ",".join(state.holds)) != state.fields.get("items", "") and not call.as_json:
@@ -225,14 +225,14 @@ def worker(call: Call, name: str) -> None:
 @command("brief")
 @id_argument
 @by_option
-def brief(call: Call, **given: Any) -> None:
+def brief(call: BoardSession, **given: Any) -> None:
     """Print the instructions to start a worker with."""
     found = call.run(operations.brief, **given)
     call.answer(found, found.text)
 
 
 @command("path")
-def path(call: Call) -> None:
+def path(call: BoardSession) -> None:
     """Print the board's folder."""
     found = call.run(operations.path)
     call.answer(found, found.path)

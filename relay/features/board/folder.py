@@ -11,7 +11,7 @@ from pathlib import Path
 from relay.errors import RelayError, StoreError
 from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed
-from relay.features.board.items import Item, State
+from relay.features.board.items import Item, ItemState
 from relay.features.board.journal import Journal
 from relay.features.board.rules import is_plain, one_line, plain_name, unix_lines
 from relay.protocol.encoding import decode_saved
@@ -20,7 +20,7 @@ from relay.store.locks import FileLock
 
 LOCK_SECONDS = 60
 LARGEST_FILE = 4 << 20
-_FOLDERS = (*State, "runs", "workers", "artifacts")
+_FOLDERS = (*ItemState, "runs", "workers", "artifacts")
 _PRIVATE = ".relay"
 
 
@@ -78,19 +78,21 @@ class Board:
         except Malformed as error:
             raise self.damaged(path, f"{error}. Mend it, or move it away") from None
 
-    def places(self) -> list[tuple[State, Path]]:
+    def places(self) -> list[tuple[ItemState, Path]]:
         """Return every folder that may hold items, in the order in which an item passes them."""
-        archive = self.root / State.ARCHIVED
+        archive = self.root / ItemState.ARCHIVED
         months = [archive / name for name in names_in(archive) if (archive / name).is_dir()]
-        live = [(state, self.root / state) for state in State if state is not State.ARCHIVED]
-        return live + [(State.ARCHIVED, month) for month in months]
+        live = [
+            (state, self.root / state) for state in ItemState if state is not ItemState.ARCHIVED
+        ]
+        return live + [(ItemState.ARCHIVED, month) for month in months]
 
-    def files(self, state: State) -> list[Path]:
+    def files(self, state: ItemState) -> list[Path]:
         """Return the files of `open`, `claimed` or `done`, by id."""
         folder = self.root / state
         return [folder / name for name in names_in(folder) if name.endswith(".md")]
 
-    def items(self, state: State) -> list[Item]:
+    def items(self, state: ItemState) -> list[Item]:
         """Return the items of `open`, `claimed` or `done` that can be read, and name the rest."""
         found = []
         for path in self.files(state):
@@ -108,13 +110,13 @@ class Board:
 
     def has_orders(self) -> bool:
         """Whether an open item is for a named agent. This is far quicker than reading them all."""
-        for path in self.files(State.OPEN):
+        for path in self.files(ItemState.OPEN):
             with suppress(OSError):
                 if path.is_file() and b"\norder: " in path.read_bytes():
                     return True
         return False
 
-    def copies(self, item_id: str) -> list[tuple[State, Path]]:
+    def copies(self, item_id: str) -> list[tuple[ItemState, Path]]:
         """Return where an id is: one place at most, unless a file has been copied."""
         name = f"{plain_name(item_id, 'an id')}.md"
         return [(state, at / name) for state, at in self.places() if os.path.lexists(at / name)]

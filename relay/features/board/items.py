@@ -19,7 +19,7 @@ OUTCOMES = ("succeeded", "failed")
 _HEADING = re.compile(r"^[ \t]*##[ \t]*(Result|Learned)[ \t]*$", re.MULTILINE | re.IGNORECASE)
 
 
-class State(StrEnum):
+class ItemState(StrEnum):
     """The folder that holds an item. It counts for more than anything in the file."""
 
     OPEN = "open"
@@ -33,7 +33,7 @@ class Item:
     """An item as it was read. Its id is its file's name."""
 
     path: Path
-    state: State
+    state: ItemState
     document: Document
 
     def __getitem__(self, key: str) -> str:
@@ -61,12 +61,12 @@ class Item:
 
     @property
     def finished(self) -> bool:
-        return self.state in (State.DONE, State.ARCHIVED)
+        return self.state in (ItemState.DONE, ItemState.ARCHIVED)
 
     @property
     def standing(self) -> str:
         """Say where the item is, to end a sentence that begins with `it is`."""
-        if self.state is State.CLAIMED:
+        if self.state is ItemState.CLAIMED:
             return f"claimed by {self['claimed_by'] or 'an unknown worker'}"
         return f"done ({self['outcome'] or 'no outcome'})" if self.finished else "open"
 
@@ -77,7 +77,7 @@ class Item:
             return "its id line differs from its name. Make them the same"
         if not self["title"]:
             return "it has no title line. Add one"
-        if self.state is State.CLAIMED and not self["claimed_by"]:
+        if self.state is ItemState.CLAIMED and not self["claimed_by"]:
             return "it has no claimed_by line. Release it"
         if self.finished and self["outcome"] not in OUTCOMES:
             return "it has no outcome. Add the line `outcome: succeeded` or `outcome: failed`"
@@ -95,7 +95,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Report:
+class WorkerReport:
     """What a worker hands in."""
 
     result: str

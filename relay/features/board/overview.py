@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from relay.features.board import runs
 from relay.features.board.document import read_time
 from relay.features.board.folder import Board
-from relay.features.board.items import Item, State
+from relay.features.board.items import Item, ItemState
 from relay.features.board.rules import STALLED_AFTER
 
 MAX_LINES = 40
@@ -72,7 +72,7 @@ def survey(board: Board) -> Overview:
     active = [RunSummary(id=r.id, objective=r.objective) for r in runs.every(board) if r.active]
     waiting, claimed, done = (
         [_summarise(board, item) for item in board.items(state) if _is_current(board, item)]
-        for state in (State.OPEN, State.CLAIMED, State.DONE)
+        for state in (ItemState.OPEN, ItemState.CLAIMED, ItemState.DONE)
     )
     stalled = sum(item.stalled for item in claimed)
     counts = Counts(open=len(waiting), claimed=len(claimed), stalled=stalled, done=len(done))
@@ -102,7 +102,7 @@ def _summarise(board: Board, item: Item) -> ItemSummary:
         | {key: item[key] or None for key in ("run", "role", "agent")}
         | {"id": item.id, "state": item.state.value, "round": item.round}
     )
-    if item.state is State.OPEN:
+    if item.state is ItemState.OPEN:
         summary.blocked_by = list(board.blockers(item))
         return summary
     summary.claimed_by = item["claimed_by"] or None

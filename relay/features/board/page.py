@@ -10,11 +10,11 @@ from relay.operations.registry import operation
 from relay.operations.steps import Steps
 
 
-class ItemRequest(Request):
+class ItemViewRequest(Request):
     id: str
 
 
-class Item(Result):
+class ItemView(Result):
     fields: dict[str, str]
     state: str
     html: str
@@ -22,7 +22,7 @@ class Item(Result):
 
 
 @operation("page.board_item", read_only=True, page=True)
-def board_item(context: Context, request: ItemRequest) -> Steps[Item]:
+def board_item(context: Context, request: ItemViewRequest) -> Steps[ItemView]:
     shown = yield from dispatch(operations.show, context, {"id": request.id, "full": True})
     text = "\n\n".join(filter(None, (Document.parse(shown.text).body, shown.artifact)))
-    return Item(fields=shown.fields, state=shown.state, html=markdown.render(text), raw=text)
+    return ItemView(fields=shown.fields, state=shown.state, html=markdown.render(text), raw=text)

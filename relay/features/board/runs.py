@@ -12,7 +12,7 @@ from relay.store.files import make_private_folder
 
 
 @dataclass(frozen=True)
-class Run:
+class BoardRun:
     """A run as it was read. Its id is its folder's name."""
 
     path: Path
@@ -35,39 +35,39 @@ class Run:
         return self.document.fields.get("status") != "complete"
 
 
-def create(board: Board, objective: str) -> Run:
+def create(board: Board, objective: str) -> BoardRun:
     """Start a run."""
     objective = rules.checked_line(objective, "the objective")
     run_id = board.new_id()
     document = Document({"id": run_id, "objective": objective}, "## Plan\n\n## Decisions")
-    run = Run(_path(board, run_id), document)
+    run = BoardRun(_path(board, run_id), document)
     make_private_folder(run.path.parent)
     return set_status(board, run, "active", f"{LEAD} | {objective}", created=write_time(board.now))
 
 
-def set_status(board: Board, run: Run, status: str, detail: str, **fields: str) -> Run:
+def set_status(board: Board, run: BoardRun, status: str, detail: str, **fields: str) -> BoardRun:
     """Change a run's status, and log it."""
     document = run.document.with_fields(status=status, **fields)
     line = logbook.stamp(f"run | state {status} | {detail}", board.now)
     board.journal.commit(run.path, document.render(), run.log, line)
-    return Run(run.path, document)
+    return BoardRun(run.path, document)
 
 
-def require(board: Board, run_id: str) -> Run:
+def require(board: Board, run_id: str) -> BoardRun:
     """Return a run, or refuse."""
     path = _path(board, rules.plain_name(run_id, "a run's id"))
     if not path.exists():
         raise RelayError(f"run {run_id} does not exist. Start one with `relay board run-create`.")
-    return Run(path, board.document(path))
+    return BoardRun(path, board.document(path))
 
 
-def every(board: Board) -> list[Run]:
+def every(board: Board) -> list[BoardRun]:
     """Return the runs that can be read, by id, and name the rest."""
     found = []
     for name in names_in(board.root / "runs"):
         try:
             if rules.is_plain(name) and (path := _path(board, name)).exists():
-                found.append(Run(path, board.document(path)))
+                found.append(BoardRun(path, board.document(path)))
         except Damaged as damage:
             board.report(damage)
     return found

@@ -8,7 +8,7 @@ from relay.errors import RelayError
 from relay.features.board import rounds, rules, runs
 from relay.features.board.document import Document, write_time
 from relay.features.board.folder import Board, Damaged
-from relay.features.board.items import ANYONE, Item, Report, State
+from relay.features.board.items import ANYONE, Item, ItemState, WorkerReport
 from relay.protocol.text import is_blank
 from relay.store.files import write_atomically
 
@@ -45,7 +45,7 @@ def post(
     } | fields
     ordered = {key: fields[key] for key in _POSTED_KEYS if fields.get(key)}
     document = Document(ordered, f"## Ask\n\n{ask}")
-    item = Item(board.root / State.OPEN / f"{item_id}.md", State.OPEN, document)
+    item = Item(board.root / ItemState.OPEN / f"{item_id}.md", ItemState.OPEN, document)
     if run is not None and not run.active:
         runs.set_status(board, run, "active", f"{item['from']} | reopened")
     board.save(item, item.event("open", f"{item['from']} → {item['to']} | {item['title']}"))
@@ -56,9 +56,9 @@ def claim(board: Board, item_id: str, by: str) -> Item:
     """Take an open item whose dependencies have succeeded. Its holder may ask again."""
     rules.plain_name(by, "a worker's name")
     item = board.find(item_id)
-    if item is not None and item.state is State.CLAIMED and item["claimed_by"] == by:
+    if item is not None and item.state is ItemState.CLAIMED and item["claimed_by"] == by:
         return item
-    if item is None or item.state is not State.OPEN:
+    if item is None or item.state is not ItemState.OPEN:
         why = "does not exist" if item is None else f"is {item.standing}"
         raise Unavailable(f"{item_id} is not open: it {why}. `relay board` lists the open items.")
     if blockers := board.blockers(item):
@@ -69,7 +69,7 @@ def claim(board: Board, item_id: str, by: str) -> Item:
         )
     document = item.document.with_fields(**_UNCLAIMED)
     document = document.with_fields(claimed_by=by, claimed=write_time(board.now))
-    return _move(board, item, State.CLAIMED, document, item.event("claimed", by))
+    return _move(board, item, ItemState.CLAIMED, document, item.event("claimed", by))
 
 
 def claim_next(board: Board, by: str, role: str | None, agent: str | None) -> Item | None:
@@ -82,7 +82,7 @@ def next_ready(board: Board, by: str, role: str | None, agent: str | None) -> It
     rules.plain_name(by, "a worker's name")
     suitable = [
         item
-        for item in board.items(State.OPEN)
+        for item in board.items(ItemState.OPEN)
         if item.worker in (ANYONE, by)
         and (not role or item["role"] in ("", role))
         and (not agent or item["agent"] in ("", agent))
@@ -103,21 +103,23 @@ def finish(board: Board, item_id: str, by: str, outcome: str, text: str) -> Item
     item = _claimed(board, item_id)
     if item["claimed_by"] != by:
         raise RelayError(f"{item_id} is {item.standing}, not {by}. Only its holder can finish it.")
-    report = Report.parse(text)
+    report = WorkerReport.parse(text)
     if report.overflows:
         write_atomically(board.root / "artifacts" / item.path.name, f"{report.result}\n".encode())
     document = replace(
         item.document.with_fields(outcome=outcome, finished=write_time(board.now)),
         body=f"{item.document.body.rstrip()}\n\n{report.sections(item.id)}",
     )
-    return _move(board, item, State.DONE, document, item.event(outcome, f"{by} → {item['from']}"))
+    return _move(
+        board, item, ItemState.DONE, document, item.event(outcome, f"{by} → {item['from']}")
+    )
 
 
 def release(board: Board, item_id: str) -> Item:
     """Take a claimed item from its holder, and open it again."""
     item = _claimed(board, item_id)
     event = item.event("released", item["claimed_by"] or "?")
-    return _move(board, item, State.OPEN, item.document.with_fields(**_UNCLAIMED), event)
+    return _move(board, item, ItemState.OPEN, item.document.with_fields(**_UNCLAIMED), event)
 
 
 def _checked(given: Mapping[str, str]) -> dict[str, str]:
@@ -133,7 +135,7 @@ def _checked(given: Mapping[str, str]) -> dict[str, str]:
 
 
 def _check_room(board: Board) -> None:
-    unfinished = len(board.files(State.OPEN)) + len(board.files(State.CLAIMED))
+    unfinished = len(board.files(ItemState.OPEN)) + len(board.files(ItemState.CLAIMED))
     if unfinished >= rules.MAX_UNFINISHED:
         raise RelayError(
             f"the board has {unfinished} open and claimed items (max {rules.MAX_UNFINISHED}). "
@@ -153,14 +155,14 @@ def _next_round(board: Board, thread: str, role: str | None) -> int:
 
 def _claimed(board: Board, item_id: str) -> Item:
     item = board.require(item_id)
-    if item.state is not State.CLAIMED:
+    if item.state is not ItemState.CLAIMED:
         raise RelayError(
             f"{item_id} is not claimed: it is {item.standing}. See `relay board show {item_id}`."
         )
     return item
 
 
-def _move(board: Board, item: Item, state: State, document: Document, event: str) -> Item:
+def _move(board: Board, item: Item, state: ItemState, document: Document, event: str) -> Item:
     moved = Item(board.root / state / item.path.name, state, document.with_fields(id=item.id))
     if not board.save(moved, event, source=item.path):
         raise Unavailable(

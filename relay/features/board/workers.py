@@ -6,7 +6,7 @@ from pathlib import Path
 from relay.features.board import rules
 from relay.features.board.document import Document, write_time
 from relay.features.board.folder import Board
-from relay.features.board.items import Item, State
+from relay.features.board.items import Item, ItemState
 from relay.store.files import write_atomically
 
 _BRIEF = """\
@@ -52,7 +52,7 @@ def checkpoint_path(board: Board, name: str) -> Path:
 
 def held_by(board: Board, name: str) -> list[str]:
     """Return the ids that a worker holds now."""
-    return [item.id for item in board.items(State.CLAIMED) if item["claimed_by"] == name]
+    return [item.id for item in board.items(ItemState.CLAIMED) if item["claimed_by"] == name]
 
 
 def save_checkpoint(board: Board, name: str, text: str) -> Path:

@@ -28,7 +28,7 @@ def run(
     Its input, output, signals and exit code pass through: relay run -- make deploy
     """
     if ended:
-        ending = wrapper.Ending.unpack(session.console.read_bytes("the ending"))
+        ending = wrapper.Termination.unpack(session.console.read_bytes("the ending"))
     else:
         ending = wrapper.run([os.fsencode(word) for word in command])
     # An argument may be a file's name, in any encoding.

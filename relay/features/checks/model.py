@@ -25,7 +25,7 @@ OUTAGE_KIND = "outage"
 LONGEST_SILENCE = 45 * MINUTE
 
 
-class News(StrEnum):
+class CheckNews(StrEnum):
     DOWN = "is down"
     STILL_DOWN = "is still down"
     RECOVERED = "is up again"
@@ -86,7 +86,7 @@ class Check:
             return "late"
         return "new" if self.last_ping is None else "up"
 
-    def pinged(self, ping: Ping, timetable: Timetable, now: float) -> tuple[Self, News | None]:
+    def pinged(self, ping: Ping, timetable: Timetable, now: float) -> tuple[Self, CheckNews | None]:
         """Take a ping in. One that a later ping has overtaken changes nothing."""
         at = min(ping.at, now)
         if at < min(self.last_ping or 0, now):
@@ -105,17 +105,17 @@ class Check:
             detail=ping.detail,
         )
         if check.failed and check.down_since is None:
-            return replace(check, down_since=at, told_at=now), News.DOWN
+            return replace(check, down_since=at, told_at=now), CheckNews.DOWN
         if check.down_since is not None and not (check.failed or check.is_missed(timetable, now)):
-            return replace(check, down_since=None, told_at=now), News.RECOVERED
+            return replace(check, down_since=None, told_at=now), CheckNews.RECOVERED
         return check, None
 
-    def judged(self, timetable: Timetable, now: float) -> tuple[Self, News | None]:
+    def judged(self, timetable: Timetable, now: float) -> tuple[Self, CheckNews | None]:
         """Let time pass."""
         if self.down_since is None and self.is_missed(timetable, now):
-            return replace(self, down_since=now, told_at=now), News.DOWN
+            return replace(self, down_since=now, told_at=now), CheckNews.DOWN
         if self.down_since is not None and now - self.told_at >= DAY:
-            return replace(self, told_at=now), News.STILL_DOWN
+            return replace(self, told_at=now), CheckNews.STILL_DOWN
         return self, None
 
     def under_clock(self, now: float) -> Self:
@@ -146,19 +146,19 @@ class Outage(LazyModel):
     silent_since: float = Field(ge=0, le=1e11)
     told_at: float = Field(0, ge=0, le=1e11)
 
-    def news(self, last_seen: float | None, now: float) -> News | None:
+    def news(self, last_seen: float | None, now: float) -> CheckNews | None:
         """Return what the owner has yet to be told."""
         is_silent = now - (last_seen or self.silent_since) > LONGEST_SILENCE
         if not self.is_down:
-            return News.DOWN if is_silent else None
+            return CheckNews.DOWN if is_silent else None
         if not is_silent and (last_seen or 0) > self.silent_since:
-            return News.RECOVERED
-        return News.STILL_DOWN if now - self.told_at >= DAY else None
+            return CheckNews.RECOVERED
+        return CheckNews.STILL_DOWN if now - self.told_at >= DAY else None
 
-    def told(self, news: News, last_seen: float | None, now: float) -> "Outage":
+    def told(self, news: CheckNews, last_seen: float | None, now: float) -> "Outage":
         return Outage(
             device=self.device,
-            is_down=news is not News.RECOVERED,
+            is_down=news is not CheckNews.RECOVERED,
             silent_since=last_seen or self.silent_since,
             told_at=now,
         )

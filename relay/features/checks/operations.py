@@ -19,7 +19,7 @@ from relay.protocol.text import composed
 from relay.protocol.times import moment
 from relay.runtime import Runtime
 from relay.sync import peers
-from relay.wrapper import Ending
+from relay.wrapper import Termination
 
 WATCHER_SECONDS = 15.0
 
@@ -143,18 +143,18 @@ def _moment(timestamp: float | None) -> datetime | None:
     return None if timestamp is None else moment(timestamp)
 
 
-class RunRequest(Request):
+class ReportRunRequest(Request):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     command: list[str]
-    ending: Ending
+    ending: Termination
     name: str | None = None
     check: CheckName | None = None
     only_failure: bool = False
 
 
 @operation("checks.report_run")
-def report_run(context: Context, request: RunRequest) -> Result:
+def report_run(context: Context, request: ReportRunRequest) -> Result:
     """Tell the owner, or a check, how a command ended."""
     rt, ending = context.rt, request.ending
     if request.check:

@@ -15,7 +15,7 @@ from functools import partial
 
 from relay.errors import RelayError
 from relay.features.checks import catalogue, model, pings, store, wording
-from relay.features.checks.model import Check, News, Outage, Ping, Timetable
+from relay.features.checks.model import Check, CheckNews, Outage, Ping, Timetable
 from relay.features.notifications.api import record_notifications
 from relay.protocol.ids import new_id
 from relay.protocol.times import MINUTE
@@ -47,7 +47,7 @@ class Watcher:
         self._looked_at = self._saved_at = store.last_look(rt.db)
         self._back_at = 0.0
         # When this watcher first saw the news that it has of a device.
-        self._noticed: dict[tuple[str, News], float] = {}
+        self._noticed: dict[tuple[str, CheckNews], float] = {}
         store.keep_only(rt.db, self._checks, self._devices)
 
     @property
@@ -120,7 +120,7 @@ class Watcher:
             if now >= noticed_at + (1 + len(ahead)) * TURN_SECONDS:
                 self._tell(self._outage(device, now).told(news, self._last_seen(device), now), news)
 
-    def _tell(self, outage: Outage, news: News) -> None:
+    def _tell(self, outage: Outage, news: CheckNews) -> None:
         rt = self._rt
         store.save_outage(rt.db, outage)
         record_notifications(rt, [wording.of_device(rt.settings, outage, news)])
@@ -130,7 +130,7 @@ class Watcher:
                     rt.db, Envelope(peer, model.OUTAGE_KIND, new_id(), outage.model_dump())
                 )
 
-    def _news_of(self, device: str, now: float) -> News | None:
+    def _news_of(self, device: str, now: float) -> CheckNews | None:
         return self._outage(device, now).news(self._last_seen(device), now)
 
     def _check(self, name: str, now: float) -> Check:

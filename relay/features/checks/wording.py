@@ -5,22 +5,24 @@ import shlex
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
-from relay.features.checks.model import Check, News, Outage, Timetable
-from relay.features.notifications.api import Change, Draft, mended
+from relay.features.checks.model import Check, CheckNews, Outage, Timetable
+from relay.features.notifications.api import NotificationDraft, StateChange, mended
 from relay.protocol.output import as_displayed, fenced, quoted_ends
 from relay.protocol.text import excerpt
 from relay.protocol.times import LONGEST, MINUTE, moment, parse_duration, span
 from relay.settings.model import Settings
-from relay.wrapper import KEPT_BYTES, Ending
+from relay.wrapper import KEPT_BYTES, Termination
 
 
 def expected(timetable: Timetable) -> str:
     return timetable.cron or f"every {_duration(timetable.every or 0)}"
 
 
-def of_check(settings: Settings, check: Check, timetable: Timetable, news: News) -> Draft:
+def of_check(
+    settings: Settings, check: Check, timetable: Timetable, news: CheckNews
+) -> NotificationDraft:
     last = _time(settings, check.last_ping) if check.last_ping else None
-    if news is News.RECOVERED:
+    if news is CheckNews.RECOVERED:
         body = f"It reported success at {last}."
     elif check.failed:
         body = f"It reported a failure at {last}.\n\n{check.detail}"
@@ -31,15 +33,17 @@ def of_check(settings: Settings, check: Check, timetable: Timetable, news: News)
     return _change(f"Check {check.name} {news}", body.strip(), f"check:{check.name}", news)
 
 
-def of_device(settings: Settings, outage: Outage, news: News) -> Draft:
+def of_device(settings: Settings, outage: Outage, news: CheckNews) -> NotificationDraft:
     name, since = outage.device, _time(settings, outage.silent_since)
     body = f"No word from it since {since}. Check its power, its network and `relay status` there."
-    if news is News.RECOVERED:
+    if news is CheckNews.RECOVERED:
         body = f"It was heard at {since}."
     return _change(f"Device {name} {news}", body, f"device:{name}", news)
 
 
-def of_run(settings: Settings, command: Sequence[str], name: str | None, ending: Ending) -> Draft:
+def of_run(
+    settings: Settings, command: Sequence[str], name: str | None, ending: Termination
+) -> NotificationDraft:
     name = excerpt(settings.redact(name or " ".join(command)), 80)
     return mended(
         title=f"{name} failed (exit {ending.code})" if ending.code else f"{name} succeeded",
@@ -49,7 +53,9 @@ def of_run(settings: Settings, command: Sequence[str], name: str | None, ending:
     )
 
 
-def run_report(settings: Settings, command: Sequence[str], ending: Ending, lead: str = "") -> str:
+def run_report(
+    settings: Settings, command: Sequence[str], ending: Termination, lead: str = ""
+) -> str:
     """Describe a run, so that its last output is in a push that begins with `lead`."""
     line = fenced(excerpt(settings.redact(shlex.join(command)), 160))
     where = f" on {settings.here}" if settings.here else ""
@@ -66,9 +72,9 @@ def _text(settings: Settings, output: bytes) -> str:
     return settings.redact(as_displayed(text))
 
 
-def _change(title: str, body: str, source: str, news: News) -> Draft:
-    severity = "info" if news is News.RECOVERED else "alert"
-    return mended(Change, title=title, body=body, source=source, severity=severity)
+def _change(title: str, body: str, source: str, news: CheckNews) -> NotificationDraft:
+    severity = "info" if news is CheckNews.RECOVERED else "alert"
+    return mended(StateChange, title=title, body=body, source=source, severity=severity)
 
 
 def _time(settings: Settings, timestamp: float) -> str:

@@ -14,7 +14,7 @@ from relay.features.finance.settings import balance_settings, ledger_settings
 from relay.features.finance.settlement import settle
 from relay.features.finance.topic import BUDGET, STOCK
 from relay.features.inbox.api import Mode, device_of
-from relay.features.jobs.api import BALANCE_SEND, SETTLEMENT, Job, Turn
+from relay.features.jobs.api import BALANCE_SEND, SETTLEMENT, Firing, Job
 from relay.protocol.times import DAY, span
 from relay.runtime import Runtime
 from relay.settings.model import Settings
@@ -79,8 +79,8 @@ def jobs(settings: Settings) -> Iterator[Job]:
 
 
 def _monthly(name: str, cron: str, work: Callable[..., str], settings: Settings) -> Job:
-    def run(turn: Turn) -> str:
+    def run(firing: Firing) -> str:
         # A run by hand, on any day, stands in for that month's slot.
-        return work(turn.rt, turn.slot.date().replace(day=1), turn.stop)
+        return work(firing.rt, firing.slot.date().replace(day=1), firing.stop)
 
     return Job(name, cron, ZoneInfo(settings.timezone), run, retries=True, queue=_BOOKS)

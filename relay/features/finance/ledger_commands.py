@@ -7,7 +7,7 @@ import click
 from relay.faces.cli.session import Session, json_option, pass_session
 from relay.features.finance import ledger_operations as operations
 from relay.features.finance.commands import F, day_option
-from relay.features.finance.model import Entry
+from relay.features.finance.model import LedgerEntry
 from relay.features.finance.money import parse_won, signed, won
 from relay.protocol.text import excerpt
 
@@ -157,7 +157,7 @@ def _move(session: Session, /, amount: str, as_json: bool, **fields: Any) -> Non
     _confirm(session, made, as_json)
 
 
-def _confirm(session: Session, made: list[Entry], as_json: bool) -> None:
+def _confirm(session: Session, made: list[LedgerEntry], as_json: bool) -> None:
     entry = made[0]
     if as_json:
         session.console.json(entry)
@@ -167,7 +167,7 @@ def _confirm(session: Session, made: list[Entry], as_json: bool) -> None:
     _explain_offsets(session, made)
 
 
-def _explain_offsets(session: Session, made: list[Entry]) -> None:
+def _explain_offsets(session: Session, made: list[LedgerEntry]) -> None:
     for entry in made:
         if entry.kind == "offset":
             session.console.err(
@@ -177,7 +177,7 @@ def _explain_offsets(session: Session, made: list[Entry]) -> None:
             )
 
 
-def _described(entry: Entry) -> str:
+def _described(entry: LedgerEntry) -> str:
     voided = f"(voided by {entry.voided_by})" if entry.voided_by else ""
     return " ".join(filter(None, (entry.item, excerpt(entry.memo, 500), voided)))
 

@@ -10,7 +10,7 @@ from relay.errors import RelayError
 from relay.features.finance import export, history, store
 from relay.features.finance.balance import LARGEST_AMOUNT, today
 from relay.features.finance.local_ledger import LOCAL, LocalLedger, no_such_account
-from relay.features.finance.model import Entry, Month
+from relay.features.finance.model import LedgerEntry, Month
 from relay.features.finance.money import won
 from relay.features.finance.reconciliation import open_ledger
 from relay.features.finance.settings import ledger_settings
@@ -42,23 +42,23 @@ class OpenRequest(Request):
 
 
 class Entries(Result):
-    entries: list[Entry]
+    entries: list[LedgerEntry]
 
 
-class Opened(Entries):
+class OpenedAccount(Entries):
     account: str
     amount: int
     day: date
 
 
 @operation("finance.ledger_open")
-def open_account(context: Context, request: OpenRequest) -> Opened:
+def open_account(context: Context, request: OpenRequest) -> OpenedAccount:
     """Add an asset or a debt to the built-in ledger, with its opening balance."""
     name, amount, day = request.account, request.amount, request.day or today(context.rt)
     made = _local(context).open(
         name, "liabilities" if request.liability else "assets", amount, day, replace=request.replace
     )
-    return Opened(account=name, amount=amount, day=day, entries=made)
+    return OpenedAccount(account=name, amount=amount, day=day, entries=made)
 
 
 class MoveRequest(Request):
@@ -108,7 +108,7 @@ def entries(context: Context, request: EntriesRequest) -> Entries:
     return Entries(entries=store.entries(context.rt.db, request.account, request.since))
 
 
-class ShowRequest(Request):
+class BalancesRequest(Request):
     day: date | None = Field(None, description="Count the entries up to this day.")
 
 
@@ -117,7 +117,7 @@ class Balances(Result):
 
 
 @operation("finance.ledger_show", read_only=True)
-def show(context: Context, request: ShowRequest) -> Balances:
+def show(context: Context, request: BalancesRequest) -> Balances:
     """Return each account's balance. Whooing gives its assets, and its liabilities as negatives."""
     rt = context.rt
     if ledger_settings(rt.settings).kind == LOCAL:

@@ -14,8 +14,8 @@ from relay.features.finance import store
 from relay.features.finance.model import (
     AccountKind,
     BalanceSheet,
-    Entry,
     EntryKind,
+    LedgerEntry,
     LedgerError,
     Valuation,
 )
@@ -78,7 +78,7 @@ class LocalLedger:
 
     def open(
         self, name: str, kind: AccountKind, amount: int, day: date, *, replace: bool
-    ) -> list[Entry]:
+    ) -> list[LedgerEntry]:
         """Add an asset or a debt. `replace` corrects the opening of one with no other entry."""
         if name in (OPENING, self._rules.gain_account, self._rules.loss_account):
             raise RelayError(
@@ -105,7 +105,7 @@ class LocalLedger:
 
     def move(
         self, source: str | None, target: str | None, amount: int, day: date, memo: str
-    ) -> list[Entry]:
+    ) -> list[LedgerEntry]:
         """Move money between two accounts. None stands for the world outside."""
         if source == target:
             raise RelayError(f"--from and --to are both {source}. Name two accounts.")
@@ -121,7 +121,7 @@ class LocalLedger:
             made.append(self._add(kind, day, target, source, amount, memo))
         return made
 
-    def void(self, number: int) -> list[Entry]:
+    def void(self, number: int) -> list[LedgerEntry]:
         """Reverse an entry on its own day. Voiding a gain or a loss unsettles that day."""
         with self._db.transaction():
             entry = self._voidable(number)
@@ -134,7 +134,7 @@ class LocalLedger:
         return made
 
     @contextmanager
-    def _keeping_settled(self, names: list[str], since: date) -> Iterator[list[Entry]]:
+    def _keeping_settled(self, names: list[str], since: date) -> Iterator[list[LedgerEntry]]:
         """Commit the entries made inside, with offsets for each settled day that they moved."""
         with self._db.transaction():
             settled = {
@@ -142,7 +142,7 @@ class LocalLedger:
                 for name in names
                 for day in store.settled_days(self._db, LOCAL, name, since)
             }
-            made: list[Entry] = []
+            made: list[LedgerEntry] = []
             yield made
             cause = ", ".join(f"#{entry.id}" for entry in made)
             for (name, day), before in settled.items():
@@ -153,7 +153,7 @@ class LocalLedger:
                     offset = Valuation(day, name, counterpart, difference, f"{cause} 상쇄")
                     made.append(self._add_valuation(offset, "offset"))
 
-    def _voidable(self, number: int) -> Entry:
+    def _voidable(self, number: int) -> LedgerEntry:
         entry = store.entry(self._db, number)
         if entry is None:
             raise RelayError(f"there is no entry {number}. `relay ledger entries` lists them.")
@@ -193,20 +193,20 @@ class LocalLedger:
 
     def _add(
         self, kind: EntryKind, day: date, debit: str, credit: str, amount: int, memo: str
-    ) -> Entry:
+    ) -> LedgerEntry:
         item = _ITEMS[kind]
         return store.add_entry(
             self._db,
-            Entry(
+            LedgerEntry(
                 day=day, debit=debit, credit=credit, amount=amount, item=item, memo=memo, kind=kind
             ),
         )
 
-    def _add_valuation(self, valuation: Valuation, kind: EntryKind) -> Entry:
+    def _add_valuation(self, valuation: Valuation, kind: EntryKind) -> LedgerEntry:
         self._provide(valuation.counterpart, "income" if valuation.difference > 0 else "expenses")
         return store.add_entry(self._db, valuation.entry(kind))
 
-    def _reverse(self, entry: Entry) -> Entry:
+    def _reverse(self, entry: LedgerEntry) -> LedgerEntry:
         changes = {"debit": entry.credit, "credit": entry.debit, "voids": entry.id}
         words = {"item": f"{entry.item} 취소", "memo": f"#{entry.id} 취소"}
         return store.add_entry(self._db, entry.model_copy(update=changes | words))

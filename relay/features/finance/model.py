@@ -33,7 +33,7 @@ class OutcomeUnknown(LedgerError):
     """A request left and no clear answer came. If it was an entry, it may be in the books."""
 
 
-class Entry(BaseModel):
+class LedgerEntry(BaseModel):
     """An entry in the books. It has an `id` once it is in the built-in ledger."""
 
     id: int | None = None
@@ -58,9 +58,9 @@ class Valuation:
     difference: int
     memo: str
 
-    def entry(self, kind: EntryKind = "valuation") -> Entry:
+    def entry(self, kind: EntryKind = "valuation") -> LedgerEntry:
         gain = self.difference > 0
-        return Entry(
+        return LedgerEntry(
             day=self.day,
             debit=self.asset if gain else self.counterpart,
             credit=self.counterpart if gain else self.asset,
@@ -95,7 +95,7 @@ class Reconciled(BaseModel):
     # The next day that was settled before this balance came. It makes this one a correction.
     settled_later: date | None = None
     # The entries that only a person may make.
-    by_hand: list[Entry] = []
+    by_hand: list[LedgerEntry] = []
     # The won for one unit of each currency that the balance was converted from.
     rates: dict[str, float] = {}
 

@@ -128,18 +128,18 @@ class ReportRequest(Request):
     as_of: date = Field(description="The day that was settled.")
 
 
-class Report(Chart):
+class MonthlyReport(Chart):
     title: str
     markdown: str
 
 
 @operation("finance.report", read_only=True, page=True)
-def report(context: Context, request: ReportRequest) -> Report:
+def report(context: Context, request: ReportRequest) -> MonthlyReport:
     """Return a settlement's report, and its chart, as they were saved."""
     path = report_path(context.rt.settings, request.as_of)
     picture = path.with_suffix(".png")
     try:
-        return Report(
+        return MonthlyReport(
             title=title_of(request.as_of),
             markdown=decode_saved(path.read_bytes(), str(path)),
             png=_in_base64(picture.read_bytes() if picture.exists() else None),

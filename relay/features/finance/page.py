@@ -7,15 +7,15 @@ from relay.operations.models import Result
 from relay.operations.registry import operation
 
 
-class Report(Result):
+class ReportView(Result):
     title: str
     html: str
     png: str | None
 
 
 @operation("page.report", read_only=True, page=True)
-def report(context: Context, request: operations.ReportRequest) -> Report:
+def report(context: Context, request: operations.ReportRequest) -> ReportView:
     found = operations.report(context, request)
     # The chart's link would lead nowhere here, and the picture is shown beside the text.
     lines = (line for line in found.markdown.split("\n") if not line.startswith(("![", "# ")))
-    return Report(title=found.title, html=markdown.render("\n".join(lines)), png=found.png)
+    return ReportView(title=found.title, html=markdown.render("\n".join(lines)), png=found.png)

@@ -11,9 +11,9 @@ from relay.errors import RelayError, SettingsError
 from relay.features.finance.balance import DAYS, SELF_ONLY
 from relay.features.finance.broker.accounts import Account, accounts_of
 from relay.features.finance.broker.files import newest_date, rows_in
-from relay.features.finance.broker.rows import Reading, Row
+from relay.features.finance.broker.rows import Reading, TableRow
 from relay.features.finance.settings import SELF, balance_settings, ledger_settings
-from relay.features.finance.topic import BUDGET, STOCK, BalanceTopic
+from relay.features.finance.topic import BUDGET, STOCK, BalanceContract
 from relay.features.inbox.api import LARGEST, Letter, all_topics, deliver, wrap
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
@@ -71,7 +71,7 @@ def build_balance(
         "totals": _sums(accounts),
         **({"exchange_rates": reading.rates_used} if reading.rates_used else {}),
     }
-    topic = BalanceTopic.name
+    topic = BalanceContract.name
     return wrap(rt, all_topics(rt), STOCK, BUDGET, topic, payload, message_id=message_id)
 
 
@@ -86,7 +86,7 @@ def send_balance(rt: Runtime, envelope: Letter) -> str | None:
 
 def _read(
     rt: Runtime, as_of: date, file: Path | None, reading: Reading, stop: threading.Event | None
-) -> list[Row]:
+) -> list[TableRow]:
     given = balance_settings(rt.settings)
     if file := file or given.file:
         what = str(file)

@@ -13,7 +13,7 @@ from relay.features.finance.publication import Publication
 from relay.features.finance.reconciliation import Reconciler
 from relay.features.finance.report import Comparison, OwnerBalance, Statement
 from relay.features.finance.settings import ledger_settings
-from relay.features.finance.topic import BUDGET, KEPT_DAYS, BalanceTopic
+from relay.features.finance.topic import BUDGET, KEPT_DAYS, BalanceContract
 from relay.features.inbox.api import (
     Catalogue,
     Inbox,
@@ -100,10 +100,10 @@ class _Run:
                 path.unlink(missing_ok=True)
 
     def process_inbox(self, due: date, progress: Progress | None) -> list[Processed]:
-        registry = Catalogue(self._rt, BalanceTopic(self._rt, due, self._reconciler))
+        registry = Catalogue(self._rt, BalanceContract(self._rt, due, self._reconciler))
         processed = process(self._rt, registry, self._inbox, self._mode, progress)
         for result in processed:
-            if result.stuck and result.topic == BalanceTopic.name:
+            if result.stuck and result.topic == BalanceContract.name:
                 raise RelayError(f"{result.verdict.reason} The balance stays in incoming/.")
         return processed
 

@@ -5,7 +5,13 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from relay.features.finance.model import AccountKind, BalanceSheet, Entry, Reconciled, Valuation
+from relay.features.finance.model import (
+    AccountKind,
+    BalanceSheet,
+    LedgerEntry,
+    Reconciled,
+    Valuation,
+)
 from relay.store.database import Database
 
 _ENTRIES = """
@@ -84,7 +90,7 @@ def save_account(db: Database, name: str, kind: AccountKind, opened: date) -> No
     )
 
 
-def add_entry(db: Database, entry: Entry) -> Entry:
+def add_entry(db: Database, entry: LedgerEntry) -> LedgerEntry:
     """Return the entry with its id. Call it in a transaction."""
     number = db.value(
         "INSERT INTO ledger_entries (day, debit, credit, amount, item, memo, kind, voids)"
@@ -94,19 +100,19 @@ def add_entry(db: Database, entry: Entry) -> Entry:
     return entry.model_copy(update={"id": number})
 
 
-def entry(db: Database, number: int) -> Entry | None:
+def entry(db: Database, number: int) -> LedgerEntry | None:
     row = db.one(f"{_ENTRIES} WHERE entry.id = ?", (number,))
-    return None if row is None else Entry(**row)
+    return None if row is None else LedgerEntry(**row)
 
 
-def entries(db: Database, account: str | None = None, since: date = date.min) -> list[Entry]:
+def entries(db: Database, account: str | None = None, since: date = date.min) -> list[LedgerEntry]:
     rows = db.all(
         f"{_ENTRIES} WHERE entry.day >= :since"
         " AND (:account IS NULL OR :account IN (entry.debit, entry.credit))"
         " ORDER BY entry.day, entry.id",
         {"account": account, "since": str(since)},
     )
-    return [Entry(**row) for row in rows]
+    return [LedgerEntry(**row) for row in rows]
 
 
 def gain_entered(db: Database, after: date, until: date, asset: str | None) -> int:

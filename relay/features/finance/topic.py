@@ -16,7 +16,7 @@ STOCK, BUDGET = "stock", "budget"
 KEPT_DAYS = 30
 
 
-class BalanceTopic(Contract):
+class BalanceContract(Contract):
     """Books the balances up to the day `due`, and lets later ones wait. Use it for one pass."""
 
     name = "securities_balance"
@@ -82,6 +82,6 @@ class BalanceTopic(Contract):
             self._reconciler.note_failure(envelope.id)
 
 
-def for_inbox(rt: Runtime, watching: bool) -> BalanceTopic:
+def for_inbox(rt: Runtime, watching: bool) -> BalanceContract:
     """The daemon's watch books nothing: a balance waits for its settlement."""
-    return BalanceTopic(rt, date.min if watching else date.max)
+    return BalanceContract(rt, date.min if watching else date.max)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from relay import deferred
 
 if TYPE_CHECKING:
-    from relay.features.jobs.model import Job, Turn
+    from relay.features.jobs.model import Job, Firing
 
     # The names that no job of the user's may have.
     from relay.features.jobs.settings import BALANCE_SEND, SETTLEMENT

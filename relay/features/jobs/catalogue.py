@@ -5,7 +5,7 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from relay.features.jobs.cleanup import clean_up
-from relay.features.jobs.model import Failed, Job, Turn
+from relay.features.jobs.model import Failed, Firing, Job
 from relay.features.jobs.settings import GC, JobSections, JobSettings, SendSettings
 from relay.features.messages.api import Draft, send_draft
 from relay.runtime import Runtime
@@ -33,21 +33,21 @@ def _jobs(rt: Runtime) -> Iterator[Job]:
         )
 
 
-def _run_command(job: JobSettings, turn: Turn) -> str:
+def _run_command(job: JobSettings, firing: Firing) -> str:
     assert job.command is not None
-    pid_file = turn.rt.paths.state / f"job-{job.name}.pid"
+    pid_file = firing.rt.paths.state / f"job-{job.name}.pid"
     end_orphan(pid_file)  # A run that outlived a crashed daemon must not overlap this one.
     done = run_program(
-        turn.rt.settings,
-        turn.rt.environ,
+        firing.rt.settings,
+        firing.rt.environ,
         job.command,
         timeout=job.timeout,
         extra_env={
             "RELAY_JOB": job.name,
-            "RELAY_SLOT": turn.slot.isoformat(),
-            "RELAY_AS_OF": turn.as_of,
+            "RELAY_SLOT": firing.slot.isoformat(),
+            "RELAY_AS_OF": firing.as_of,
         },
-        stop=turn.stop,
+        stop=firing.stop,
         pid_file=pid_file,
     )
     if done.code != 0:
@@ -55,15 +55,15 @@ def _run_command(job: JobSettings, turn: Turn) -> str:
     return done.output
 
 
-def _send(send: SendSettings, turn: Turn) -> str:
-    table = turn.rt.settings.table
+def _send(send: SendSettings, firing: Firing) -> str:
+    table = firing.rt.settings.table
     draft = Draft(
         table.find(send.sender).name,
         table.find(send.to).name,
         send.type,
-        send.text.replace("{as_of}", turn.as_of),
+        send.text.replace("{as_of}", firing.as_of),
         queue=True,
         silent=send.silent,
-        key=turn.key,
+        key=firing.key,
     )
-    return f"queued {send_draft(turn.rt, draft).id}"
+    return f"queued {send_draft(firing.rt, draft).id}"

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import chain
 
 from relay.errors import RelayError
-from relay.features.jobs.model import Turn
+from relay.features.jobs.model import Firing
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
 from relay.store import copies
@@ -17,13 +17,13 @@ DAILY_COPIES = 3
 UPGRADE_COPY_DAYS = 30
 
 
-def clean_up(turn: Turn) -> str:
+def clean_up(firing: Firing) -> str:
     """No step's failure stops the rest, since a later one may be what frees the disk."""
     problems = []
-    pruning = chain(*turn.rt.gather(lambda feature: feature.prune))
+    pruning = chain(*firing.rt.gather(lambda feature: feature.prune))
     for step in (*pruning, _prune_files, _copy_database):
         try:
-            step(turn.rt)
+            step(firing.rt)
         except (RelayError, OSError) as error:
             problems.append(str(error))
         except Exception as error:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from relay.errors import RelayError
 from relay.features.jobs import store
-from relay.features.jobs.model import Failed, Job, Turn, source_of, wall_clock
-from relay.features.jobs.store import Run, State
+from relay.features.jobs.model import Failed, Firing, Job, source_of, wall_clock
+from relay.features.jobs.store import JobRun, State
 from relay.protocol.output import fenced, quoted_ends
 from relay.protocol.pacing import backoff
 from relay.protocol.text import excerpt, is_blank
@@ -25,7 +25,7 @@ _DETAIL_WIDTH = 300
 _LOCK_SECONDS = 1.0
 
 
-def run_slot(rt: Runtime, job: Job, due: Run, stop: threading.Event) -> None:
+def run_slot(rt: Runtime, job: Job, due: JobRun, stop: threading.Event) -> None:
     """Carry out a run that is due, unless someone else has."""
     with _holding(rt, job) as held:
         if held and (run := store.begin(rt, due)):
@@ -78,12 +78,12 @@ def _lock_path(rt: Runtime, job: Job) -> Path:
     return rt.paths.locks / f"job-{job.name}"
 
 
-def _perform(rt: Runtime, job: Job, run: Run, stop: threading.Event) -> tuple[State, str]:
+def _perform(rt: Runtime, job: Job, run: JobRun, stop: threading.Event) -> tuple[State, str]:
     log.info("job.started", job=job.name, slot=job.local(run.slot).isoformat())
     state: State
     output = ""
     try:
-        state, said = "succeeded", job.action(Turn(rt, job.local(run.slot), run.key, stop))
+        state, said = "succeeded", job.action(Firing(rt, job.local(run.slot), run.key, stop))
     except Stopped as error:
         state, said, output = "interrupted", "relay was stopping, and ended it.", error.output
     except (Failed, Overran) as error:
@@ -104,7 +104,7 @@ def _perform(rt: Runtime, job: Job, run: Run, stop: threading.Event) -> tuple[St
     return state, said
 
 
-def _report(rt: Runtime, job: Job, run: Run, state: State, cause: str, output: str = "") -> None:
+def _report(rt: Runtime, job: Job, run: JobRun, state: State, cause: str, output: str = "") -> None:
     """Alert first: a crash between the two steps then repeats the alert, which does nothing."""
     again = job.retries and not run.manual
     outlook = "relay will try again." if again else "This run is not repeated."

@@ -20,7 +20,7 @@ class Failed(RelayError):
 
 
 @dataclass(frozen=True)
-class Turn:
+class Firing:
     """One run of a job, as its action sees it. `key` is the same for every try of one slot."""
 
     rt: Runtime
@@ -40,7 +40,7 @@ class Job:
     name: str
     cron: str
     zone: ZoneInfo
-    action: Callable[[Turn], str]
+    action: Callable[[Firing], str]
     # Only for an action that is safe to repeat.
     retries: bool = False
     pushes_output: bool = False

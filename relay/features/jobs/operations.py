@@ -39,7 +39,7 @@ class JobList(Result):
     jobs: list[JobView]
 
 
-class Ran(Result):
+class JobOutput(Result):
     name: str
     output: str
 
@@ -55,7 +55,7 @@ def list_jobs(context: Context, request: Nothing) -> JobList:
 
 
 @operation("jobs.run_job")
-def run_job(context: Context, request: RunRequest) -> Ran:
+def run_job(context: Context, request: RunRequest) -> JobOutput:
     """Run a job now, and wait for it. Its next slot still runs."""
     jobs, name = jobs_here(context.rt), composed(request.name)
     if name not in jobs:
@@ -65,7 +65,7 @@ def run_job(context: Context, request: RunRequest) -> Ran:
         raise RelayError(
             f"this device has no job {name[:60]!r}.{hint} Known: {', '.join(jobs)}.", field="name"
         )
-    return Ran(name=name, output=execution.run_now(context.rt, jobs[name]))
+    return JobOutput(name=name, output=execution.run_now(context.rt, jobs[name]))
 
 
 def _view(rt: Runtime, job: Job, now: float) -> JobView:

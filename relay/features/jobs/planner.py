@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 
 from relay.features.jobs import store
 from relay.features.jobs.model import Job, source_of
-from relay.features.jobs.store import Run
+from relay.features.jobs.store import JobRun
 from relay.protocol.times import DAY, MINUTE
 from relay.runtime import Runtime
 
@@ -40,7 +40,7 @@ def enter_slots(rt: Runtime, jobs: Mapping[str, Job], now: float) -> None:
             store.add_due(rt, job, due, now)
 
 
-def drop_stale(rt: Runtime, job: Job, waiting: list[Run], now: float) -> None:
+def drop_stale(rt: Runtime, job: Job, waiting: list[JobRun], now: float) -> None:
     """Give up, with one alert, on a job's runs that have waited for too long."""
     stale = [run for run in waiting if run.job == job.name and _is_stale(run, now)]
     if stale:
@@ -51,15 +51,15 @@ def drop_stale(rt: Runtime, job: Job, waiting: list[Run], now: float) -> None:
 
 
 def startable(
-    unfinished: list[Run], jobs: Mapping[str, Job], launched: Collection[int], now: float
-) -> list[Run]:
+    unfinished: list[JobRun], jobs: Mapping[str, Job], launched: Collection[int], now: float
+) -> list[JobRun]:
     """Return the runs that no earlier one holds up. `launched` are ids that are about to begin.
 
     A job never overlaps itself. Runs that are late also wait for each other, since a dump at
     03:00 and its upload at 04:00 rely on an order that the clock no longer gives them.
     """
 
-    def queues(run: Run) -> set[str]:
+    def queues(run: JobRun) -> set[str]:
         own = jobs[run.job].queue or run.job
         return {own, _LATE_QUEUE} if now - run.slot > LATE_AFTER else {own}
 
@@ -74,7 +74,7 @@ def startable(
     return ready
 
 
-def _is_stale(run: Run, now: float) -> bool:
+def _is_stale(run: JobRun, now: float) -> bool:
     return run.state != "running" and now - run.slot > CATCH_UP_DAYS * DAY
 
 

@@ -14,7 +14,7 @@ from apscheduler.triggers.cron import CronTrigger
 from relay.features.jobs import execution, planner, store
 from relay.features.jobs.catalogue import jobs_here
 from relay.features.jobs.model import Job, wall_clock
-from relay.features.jobs.store import Run
+from relay.features.jobs.store import JobRun
 from relay.protocol.cron import trigger_fields
 from relay.runtime import Runtime
 from relay.store.changes import Signal
@@ -85,7 +85,7 @@ async def run(rt: Runtime, check_seconds: float = CHECK_SECONDS) -> None:
             await changed.wait(check_seconds)
 
 
-def _choose(rt: Runtime, jobs: Mapping[str, Job], launched: Collection[int]) -> list[Run]:
+def _choose(rt: Runtime, jobs: Mapping[str, Job], launched: Collection[int]) -> list[JobRun]:
     now, unfinished = wall_clock(), store.unfinished(rt)
     for job in jobs.values():
         if any(run.job == job.name and run.state == "running" for run in unfinished):
@@ -94,7 +94,7 @@ def _choose(rt: Runtime, jobs: Mapping[str, Job], launched: Collection[int]) -> 
     return planner.startable(unfinished, jobs, launched, now)
 
 
-def _attend(rt: Runtime, job: Job, due: Run, stop: threading.Event) -> None:
+def _attend(rt: Runtime, job: Job, due: JobRun, stop: threading.Event) -> None:
     try:
         execution.run_slot(rt, job, due, stop)
     except Exception:

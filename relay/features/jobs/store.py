@@ -15,7 +15,7 @@ _UNFINISHED = "(state IN ('due', 'running') OR retry_at IS NOT NULL)"
 
 
 @dataclass(frozen=True)
-class Run:
+class JobRun:
     """A row of `job_runs`."""
 
     id: int
@@ -34,17 +34,17 @@ class Run:
         return f"job:{self.job}:{self.slot:.0f}" + (f":manual-{self.id}" if self.manual else "")
 
 
-def unfinished(rt: Runtime) -> list[Run]:
+def unfinished(rt: Runtime) -> list[JobRun]:
     """Return the runs that are waiting, running or to be tried again, in slot order."""
     return _select(rt, f"WHERE {_UNFINISHED} ORDER BY slot, id")
 
 
-def running(rt: Runtime, job: str) -> list[Run]:
+def running(rt: Runtime, job: str) -> list[JobRun]:
     """Return a job's runs that have begun and not ended."""
     return _select(rt, f"WHERE {_UNFINISHED} AND state = 'running' AND job = ?", job)
 
 
-def latest(rt: Runtime, job: str) -> Run | None:
+def latest(rt: Runtime, job: str) -> JobRun | None:
     """Return the run of a job that last began, ended or was skipped."""
     newest = "WHERE job = ? AND changed_at IS NOT NULL ORDER BY changed_at DESC, id DESC LIMIT 1"
     return next(iter(_select(rt, newest, job)), None)
@@ -100,7 +100,7 @@ def forget_missed_slots(rt: Runtime) -> None:
         forget(rt, job)
 
 
-def add_manual(rt: Runtime, job: str, slot: float) -> Run:
+def add_manual(rt: Runtime, job: str, slot: float) -> JobRun:
     """Enter a run that a person has asked for, as begun. It uses up no slot."""
     with rt.db.transaction():
         [row] = rt.db.all(
@@ -108,10 +108,10 @@ def add_manual(rt: Runtime, job: str, slot: float) -> Run:
             " VALUES (?, ?, 1, 'running', 1, ?) RETURNING *",
             (job, slot, wall_clock()),
         )
-    return Run(**row)
+    return JobRun(**row)
 
 
-def begin(rt: Runtime, run: Run) -> Run | None:
+def begin(rt: Runtime, run: JobRun) -> JobRun | None:
     """Commit that a run has begun, unless it has changed since it was read."""
     with rt.db.transaction():
         rows = rt.db.all(
@@ -120,11 +120,11 @@ def begin(rt: Runtime, run: Run) -> Run | None:
             " RETURNING *",
             (wall_clock(), run.id, run.state, run.attempts),
         )
-    return Run(**rows[0]) if rows else None
+    return JobRun(**rows[0]) if rows else None
 
 
 def end(
-    rt: Runtime, run: Run, state: State, detail: str | None, retry_at: float | None = None
+    rt: Runtime, run: JobRun, state: State, detail: str | None, retry_at: float | None = None
 ) -> None:
     """Record how a run ended."""
     rt.db.execute(
@@ -143,5 +143,5 @@ def prune(rt: Runtime) -> None:
     )
 
 
-def _select(rt: Runtime, clauses: str, *parameters: object) -> list[Run]:
-    return [Run(**row) for row in rt.db.all(f"SELECT * FROM job_runs {clauses}", parameters)]
+def _select(rt: Runtime, clauses: str, *parameters: object) -> list[JobRun]:
+    return [JobRun(**row) for row in rt.db.all(f"SELECT * FROM job_runs {clauses}", parameters)]

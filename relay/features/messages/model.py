@@ -26,7 +26,7 @@ PartyName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
 AgentName = Annotated[str, AfterValidator(agent_name)]
 
 
-class News(StrEnum):
+class OrderNews(StrEnum):
     """What a destination tells the device that a message left from, short of a change of state."""
 
     # With no text, the trouble is over.
@@ -253,11 +253,11 @@ class Message:
     def set_aside(self, now: float, why: str) -> None:
         self._move(Event.SET_ASIDE, now, why, delivered_at=None, trouble=why)
 
-    def observe(self, news: News, text: str, at: float) -> None:
+    def observe(self, news: OrderNews, text: str, at: float) -> None:
         """Take in what the destination has to say, short of a change of state."""
-        if news is News.TROUBLE:
+        if news is OrderNews.TROUBLE:
             self._set(trouble=text or None)
-        elif news is News.FILE_LOST:
+        elif news is OrderNews.FILE_LOST:
             self._set(error=text)
         if text:
             self.remark(at, f"{news}: {text}")

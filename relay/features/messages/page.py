@@ -37,7 +37,7 @@ _FILTERS: dict[str, dict[str, object]] = {
 }
 
 
-class Row(Result):
+class MessageRow(Result):
     """A message in a list. `why` is the cause of a failure or a wait, or else its last update."""
 
     id: str
@@ -57,7 +57,7 @@ class Row(Result):
 class Rows(Result):
     """`rest` counts those that are left out."""
 
-    rows: list[Row]
+    rows: list[MessageRow]
     rest: int
 
 
@@ -67,34 +67,34 @@ class Needs(Result):
     under_way: Rows
 
 
-class ListRequest(Request):
+class RowsRequest(Request):
     show: Literal["all", "commands", "open", "failed"] = "all"
     search: str | None = Field(None, max_length=500)
     to: str | None = None
     before: str | None = None
 
 
-class File(Result):
+class FileView(Result):
     name: str
     size: int
     is_here: bool
 
 
-class Entry(Row):
+class FullRow(MessageRow):
     """A message with its whole text."""
 
     html: str | None
     quoted: str | None
-    files: list[File]
+    files: list[FileView]
 
 
-class Opened(Result):
+class OpenedMessage(Result):
     """A follow-up goes to `worker`, in the thread of the 명령 `first`."""
 
-    message: Entry
+    message: FullRow
     re: str | None
     deadline: datetime | None
-    thread: list[Entry]
+    thread: list[FullRow]
     history: list[HistoryEntry]
     worker: str | None
     first: str | None
@@ -125,7 +125,7 @@ def needs(context: Context, request: Nothing) -> Needs:
 
 
 @operation("page.messages", read_only=True, page=True)
-def list_messages(context: Context, request: ListRequest) -> Rows:
+def list_messages(context: Context, request: RowsRequest) -> Rows:
     rt = context.rt
     expiry.settle(rt)
     given = request.model_dump(exclude={"show"}) | _FILTERS[request.show]
@@ -136,14 +136,14 @@ def list_messages(context: Context, request: ListRequest) -> Rows:
 
 
 @operation("page.message", read_only=True, page=True)
-def open_message(context: Context, request: IdRequest) -> Opened:
+def open_message(context: Context, request: IdRequest) -> OpenedMessage:
     rt = context.rt
     expiry.settle(rt)
     message = store.find(rt, request.id)
     thread = store.thread(rt, message.id)
     results = (store.get(rt, each.result_id) for each in (message, *thread))
     shown, (worker, first) = view(rt, message), threads.follow_up_target(rt, message) or (None,) * 2
-    return Opened(
+    return OpenedMessage(
         message=_entry(rt, message),
         re=message.re,
         deadline=shown.deadline if message.is_open else None,
@@ -205,9 +205,9 @@ def _first(rt: Runtime, ids: list[str], total: int) -> Rows:
     return Rows(rows=rows, rest=max(0, total - len(rows)))
 
 
-def _row(rt: Runtime, message: Message) -> Row:
+def _row(rt: Runtime, message: Message) -> MessageRow:
     why, start = _why(rt, message), message.text[:400]
-    return Row(
+    return MessageRow(
         id=message.id,
         source=str(message.source),
         target=str(message.target),
@@ -223,13 +223,15 @@ def _row(rt: Runtime, message: Message) -> Row:
     )
 
 
-def _entry(rt: Runtime, message: Message) -> Entry:
+def _entry(rt: Runtime, message: Message) -> FullRow:
     paths = zip(message.files, paths_of(rt, message), strict=True)
-    return Entry(
+    return FullRow(
         **dict(_row(rt, message)) | {"text": message.text},
         html=markdown.render(message.text) if _is_markdown(message) else None,
         quoted=message.quoted,
-        files=[File(name=file.name, size=file.size, is_here=path.exists()) for file, path in paths],
+        files=[
+            FileView(name=file.name, size=file.size, is_here=path.exists()) for file, path in paths
+        ],
     )
 
 

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from relay.features.notifications.model import (
         GRAVITY,
         LARGEST_BODY,
-        Change,
-        Draft,
+        StateChange,
+        NotificationDraft,
         check_metadata_depth,
         mended,
     )

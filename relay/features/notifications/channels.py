@@ -21,7 +21,7 @@ _REMEMBERED = 1000
 
 
 @dataclass(frozen=True)
-class Chat:
+class ChatChannel:
     """A Telegram chat of this device's bot, or one thread in it."""
 
     key: str
@@ -40,14 +40,14 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Peer:
+class PeerChannel:
     """A device's log."""
 
     key: str
     device: str
 
 
-Channel = Chat | Page | Peer
+Channel = ChatChannel | Page | PeerChannel
 
 
 class Channels:
@@ -95,9 +95,9 @@ class Channels:
                 device = settings.table.find(name).name
                 if device != settings.require_device():
                     routing.bot_of(device, settings)
-                return Peer(f"device:{device}", device)
+                return PeerChannel(f"device:{device}", device)
             case "telegram" if name.lower() == "private":
-                return Chat(PRIVATE, routing.owner_route(settings))
+                return ChatChannel(PRIVATE, routing.owner_route(settings))
             case "telegram" if chat := _CHAT.fullmatch(name):
                 chat_id, thread = int(chat[1]), int(chat[2]) if chat[2] else None
                 if thread == _GENERAL:
@@ -105,5 +105,5 @@ class Channels:
                 if chat_id > 0 and not thread and chat_id == routing.owner_id(settings):
                     return self.find(PRIVATE)
                 bot = routing.bot_of(settings.require_device(), settings)
-                return Chat(f"telegram:{name}", Route(bot, chat_id))
+                return ChatChannel(f"telegram:{name}", Route(bot, chat_id))
         raise RelayError(f"there is no such channel. Write it as {FORMS}.")

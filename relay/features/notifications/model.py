@@ -73,7 +73,7 @@ Body = Annotated[str, StringConstraints(max_length=LARGEST_BODY), AfterValidator
 Metadata = Annotated[Any, AfterValidator(_storable)]
 
 
-class Draft(LazyModel):
+class NotificationDraft(LazyModel):
     """What a producer says."""
 
     title: Title = Field(description="One line of at most 120 characters.")
@@ -89,12 +89,12 @@ class Draft(LazyModel):
     )
 
 
-class Change(Draft):
+class StateChange(NotificationDraft):
     """A change of state, such as down or up again. It is never folded into an earlier push."""
 
 
 def mended(
-    kind: type[Draft] = Draft,
+    kind: type[NotificationDraft] = NotificationDraft,
     /,
     *,
     title: str,
@@ -103,7 +103,7 @@ def mended(
     source: str | None = None,
     metadata: Any = None,
     **fields: Any,
-) -> Draft:
+) -> NotificationDraft:
     """Make a draft of any text, by cutting and mending it. `metadata` is JSON of any size."""
     title = excerpt(_cut(title).strip().partition("\n")[0], LONGEST_TITLE)
     draft = kind(

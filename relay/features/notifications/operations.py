@@ -13,7 +13,14 @@ from relay.features.notifications import mutes, publication, store
 from relay.features.notifications.channels import FORMS, Channels
 from relay.features.notifications.mail.ingest import Ingested, ingest
 from relay.features.notifications.mail.model import Mail
-from relay.features.notifications.model import Draft, Label, Mute, Name, Notification, Topic
+from relay.features.notifications.model import (
+    Label,
+    Mute,
+    Name,
+    Notification,
+    NotificationDraft,
+    Topic,
+)
 from relay.features.notifications.publication import Created
 from relay.features.notifications.routing import Logged
 from relay.features.notifications.search import fold
@@ -44,7 +51,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
 ChannelKey = Annotated[Name, Field(description=f"One of {FORMS}.")]
 
 
-class CreateRequest(Draft, Request):
+class CreateRequest(NotificationDraft, Request):
     """A notification to log and push."""
 
     model_config = Request.model_config

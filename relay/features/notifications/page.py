@@ -21,7 +21,7 @@ MOST_TOPICS = 500
 _SHOWN_CHARACTERS, _SHOWN_LINES, _RENDERED_CHARACTERS = 700, 12, 4000
 
 
-class Listing(Result):
+class LogView(Result):
     """`more` says that it stops short of the oldest that is wanted, and `rest` by how many."""
 
     notifications: list[dict[str, Any]]
@@ -37,7 +37,7 @@ class Whole(Result):
 
 
 @operation("page.notifications", read_only=True, page=True)
-def older(context: Context, request: operations.RecentRequest) -> Listing:
+def older(context: Context, request: operations.RecentRequest) -> LogView:
     return _listing(context.rt, operations.log_filter(context.rt, request))
 
 
@@ -67,10 +67,10 @@ def choices(rt: Runtime) -> dict[str, list[str]]:
     }
 
 
-def _listing(rt: Runtime, wanted: store.Filter) -> Listing:
+def _listing(rt: Runtime, wanted: store.Filter) -> LogView:
     found = store.newest(rt.db, wanted, PAGE_SIZE)
     rest = store.count_older(rt.db, wanted, found[-1]) if len(found) == PAGE_SIZE else 0
-    return Listing(notifications=[*map(_brief, found)], more=rest > 0, rest=rest)
+    return LogView(notifications=[*map(_brief, found)], more=rest > 0, rest=rest)
 
 
 def _brief(notification: Notification) -> dict[str, Any]:

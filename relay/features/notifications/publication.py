@@ -9,9 +9,9 @@ from pydantic import Field
 
 from relay.errors import RelayError
 from relay.features.notifications import pushes, store
-from relay.features.notifications.channels import Channels, Chat
-from relay.features.notifications.model import Change, Draft, Notification, mended
-from relay.features.notifications.pushes import MUTED, PUSHED, Outcome
+from relay.features.notifications.channels import Channels, ChatChannel
+from relay.features.notifications.model import Notification, NotificationDraft, StateChange, mended
+from relay.features.notifications.pushes import MUTED, PUSHED, PushStatus
 from relay.features.notifications.routing import FanOut, Logged
 from relay.protocol.ids import new_ids
 from relay.protocol.lazy import LazyModel
@@ -33,14 +33,14 @@ class Created(LazyModel):
     warning: str | None = Field(None, exclude_if=lambda warning: warning is None)
 
 
-def create(rt: Runtime, draft: Draft, key: str | None = None) -> Created:
+def create(rt: Runtime, draft: NotificationDraft, key: str | None = None) -> Created:
     """Log a notification and push it. A repeated `key` adds nothing."""
     with rt.db.transaction():
         [logged] = record_keyed(rt, [(draft, key)])
     return push(rt, logged)
 
 
-def record(rt: Runtime, drafts: Sequence[Draft]) -> list[Logged]:
+def record(rt: Runtime, drafts: Sequence[NotificationDraft]) -> list[Logged]:
     """The first half of `create`, in the caller's transaction. Drafts share their statements."""
     now, here, fan_out = moment(round(rt.now(), 3)), rt.settings.here, FanOut(rt)
     notifications = [
@@ -49,20 +49,20 @@ def record(rt: Runtime, drafts: Sequence[Draft]) -> list[Logged]:
     ]
     store.append(rt.db, notifications)
     entries = [
-        fan_out.created_here(new, draft.push_channels, folds=not isinstance(draft, Change))
+        fan_out.created_here(new, draft.push_channels, folds=not isinstance(draft, StateChange))
         for draft, new in zip(drafts, notifications, strict=True)
     ]
     fan_out.finish()
     return entries
 
 
-def record_keyed(rt: Runtime, asked: list[tuple[Draft, str | None]]) -> list[Logged]:
+def record_keyed(rt: Runtime, asked: list[tuple[NotificationDraft, str | None]]) -> list[Logged]:
     """Record drafts, of which some have a key that makes a repeat harmless."""
     plain = iter(record(rt, [draft for draft, key in asked if key is None]))
     return [next(plain) if key is None else record_once(rt, draft, key) for draft, key in asked]
 
 
-def record_once(rt: Runtime, draft: Draft, key: str) -> Logged:
+def record_once(rt: Runtime, draft: NotificationDraft, key: str) -> Logged:
     """Like `record`, but a repeated `key` adds nothing."""
     digest = hashlib.sha256(draft.model_dump_json().encode()).hexdigest()
     if earlier := store.earlier_answer(rt.db, f"create:{key}"):
@@ -100,15 +100,17 @@ def push(rt: Runtime, logged: Logged) -> Created:
     return Created(id=logged.id, warning=" ".join(warnings) or None, **by_state)
 
 
-def _deliver(rt: Runtime, key: str, position: int) -> Outcome:
+def _deliver(rt: Runtime, key: str, position: int) -> PushStatus:
     try:
         channel = Channels.of(rt.settings).find(key)
-        return pushes.deliver(rt, channel, position) if isinstance(channel, Chat) else PUSHED
+        return pushes.deliver(rt, channel, position) if isinstance(channel, ChatChannel) else PUSHED
     except RelayError as error:  # It is in the log, so the caller must not hear that it failed.
-        return Outcome("failed", str(error), will_retry=True)
+        return PushStatus("failed", str(error), will_retry=True)
 
 
-def _notification(draft: Draft, new_id: str, now: datetime, device: str | None) -> Notification:
+def _notification(
+    draft: NotificationDraft, new_id: str, now: datetime, device: str | None
+) -> Notification:
     return Notification(
         id=new_id,
         created_at=now,

@@ -13,18 +13,18 @@ from typing import Literal, NamedTuple
 
 from relay.errors import RelayError
 from relay.features.notifications import store, wording
-from relay.features.notifications.channels import Chat
+from relay.features.notifications.channels import ChatChannel
 from relay.features.notifications.model import Fold, Notification
 from relay.runtime import Runtime, Severity
 from relay.telegram import outbox
 from relay.telegram.courier import Courier
 from relay.telegram.limiter import Limiter
-from relay.telegram.outbox import Batch, Entry, Kind, Priority, Turn
-from relay.telegram.post import Post, Sent
+from relay.telegram.outbox import Batch, Kind, Priority, QueuedPost, QueueHead
+from relay.telegram.post import Post, SentPost
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PushStatus:
     """Where one push stands. `problem` says why it failed."""
 
     state: Literal["pushed", "failed", "queued", "muted"]
@@ -39,25 +39,25 @@ class Owed(NamedTuple):
     folds: bool
 
 
-PUSHED, MUTED = Outcome("pushed"), Outcome("muted")
-QUEUED = Outcome("queued", will_retry=True)
+PUSHED, MUTED = PushStatus("pushed"), PushStatus("muted")
+QUEUED = PushStatus("queued", will_retry=True)
 # Past this many, even critical ones share a digest, or they would hold up the chat for hours.
 MOST_CRITICAL = 30
 
 
 class _Push(Kind):
-    def compose(self, rt: Runtime, turn: Turn) -> Batch:
+    def compose(self, rt: Runtime, head: QueueHead) -> Batch:
         """Word the oldest push, or a digest if more wait than may go."""
-        oldest = turn.waiting[0]
+        oldest = head.waiting[0]
         is_critical = store.at(rt.db, int(oldest.subject)).severity == "critical"
-        is_storm = len(turn.waiting) > (MOST_CRITICAL if is_critical else turn.allowed)
-        entries = turn.waiting if is_storm else [oldest]
+        is_storm = len(head.waiting) > (MOST_CRITICAL if is_critical else head.allowed)
+        entries = head.waiting if is_storm else [oldest]
         listed = store.gravest(rt.db, _positions(entries), wording.DIGEST_TITLES)
         text = _text(rt, _channel(oldest), list(listed), len(entries))
         post = Post(text, silent=wording.is_silent(list(listed.values()), rt.settings, rt.now()))
         return Batch(post, entries, about=[str(position) for position in listed])
 
-    def accepted(self, rt: Runtime, batch: Batch, sent: Sent) -> None:
+    def accepted(self, rt: Runtime, batch: Batch, sent: SentPost) -> None:
         first, listed = batch.entries[0], [int(subject) for subject in batch.about or ()]
         channel = _channel(first)
         outbox.remember(rt, REPEATS, [f"{channel} {listed[0]}"], first.place, sent)
@@ -67,7 +67,7 @@ class _Push(Kind):
         # A title that a digest had no room for gets its turn with its next repeat.
         store.end_folds(rt.db, channel, list({*_positions(batch.entries)} - {*listed}))
 
-    def refused(self, rt: Runtime, entries: Sequence[Entry], error: RelayError) -> None:
+    def refused(self, rt: Runtime, entries: Sequence[QueuedPost], error: RelayError) -> None:
         store.note_refusal(rt.db, _channel(entries[0]), _positions(entries), str(error))
         store.end_folds(rt.db, _channel(entries[0]), _positions(entries))
 
@@ -77,7 +77,7 @@ PUSH = _Push("push", Priority.PUSH, part="notifications")
 REPEATS = Kind("repeats", Priority.EDIT, part="notifications")
 
 
-def enqueue(rt: Runtime, chat: Chat, owed: Sequence[Owed]) -> list[Outcome | None]:
+def enqueue(rt: Runtime, chat: ChatChannel, owed: Sequence[Owed]) -> list[PushStatus | None]:
     """Record pushes, inside a transaction. The outcome of one that may go at once is None."""
     now, folds, carriers, fresh = rt.now(), dict[tuple[str | None, str], Fold](), [], []
     for new, may_fold in owed:
@@ -100,7 +100,7 @@ def enqueue(rt: Runtime, chat: Chat, owed: Sequence[Owed]) -> list[Outcome | Non
     return [PUSHED if fold.listed else prospects[fold.severity] for fold in carriers]
 
 
-def deliver(rt: Runtime, chat: Chat, position: int) -> Outcome:
+def deliver(rt: Runtime, chat: ChatChannel, position: int) -> PushStatus:
     """Send one push now if the allowance permits, after or along with those before it."""
     fold = store.fold_of(rt.db, chat.key, store.at(rt.db, position))
     if fold and fold.first < position <= fold.latest:
@@ -124,19 +124,19 @@ def show_counts(rt: Runtime, *, with_buttons: bool) -> None:
             store.save_fold(rt.db, fold)
 
 
-def outcome(rt: Runtime, chat: Chat, position: int) -> Outcome:
+def outcome(rt: Runtime, chat: ChatChannel, position: int) -> PushStatus:
     """Return where a push stands now."""
     if outbox.is_waiting(rt, PUSH, str(position), chat.place):
         return _waiting(outbox.limiter(rt, chat.route))
     problem = store.refusal(rt.db, chat.key, position)
-    return Outcome("failed", problem) if problem else PUSHED
+    return PushStatus("failed", problem) if problem else PUSHED
 
 
-def _waiting(limiter: Limiter) -> Outcome:
-    return Outcome("failed", limiter.problem, will_retry=True) if limiter.problem else QUEUED
+def _waiting(limiter: Limiter) -> PushStatus:
+    return PushStatus("failed", limiter.problem, will_retry=True) if limiter.problem else QUEUED
 
 
-def _prospect(rt: Runtime, chat: Chat, severity: Severity) -> Outcome | None:
+def _prospect(rt: Runtime, chat: ChatChannel, severity: Severity) -> PushStatus | None:
     """Return the outcome of a new push, if it clearly has to wait."""
     limiter, is_critical = outbox.limiter(rt, chat.route), severity == "critical"
     allowed = limiter.allowed(Priority.CRITICAL if is_critical else PUSH.priority, time.time())
@@ -156,9 +156,9 @@ def _text(rt: Runtime, channel: str, listed: list[int], total: int) -> str:
     return wording.push_text(first, latest, count, rt.settings)
 
 
-def _channel(entry: Entry) -> str:
+def _channel(entry: QueuedPost) -> str:
     return f"telegram{entry.place}"
 
 
-def _positions(entries: Sequence[Entry]) -> list[int]:
+def _positions(entries: Sequence[QueuedPost]) -> list[int]:
     return [int(entry.subject) for entry in entries]

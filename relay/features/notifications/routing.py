@@ -5,9 +5,16 @@ from dataclasses import dataclass, field
 
 from relay.errors import RelayError
 from relay.features.notifications import pushes, store
-from relay.features.notifications.channels import PRIVATE, Channel, Channels, Chat, Page, Peer
+from relay.features.notifications.channels import (
+    PRIVATE,
+    Channel,
+    Channels,
+    ChatChannel,
+    Page,
+    PeerChannel,
+)
 from relay.features.notifications.model import Notification
-from relay.features.notifications.pushes import MUTED, PUSHED, Outcome, Owed
+from relay.features.notifications.pushes import MUTED, PUSHED, Owed, PushStatus
 from relay.protocol.lazy import LazyModel
 from relay.runtime import Runtime
 from relay.sync import outbox
@@ -32,7 +39,7 @@ class Logged:
 
     id: str
     position: int
-    outcomes: dict[str, Outcome | None] = field(default_factory=dict)
+    outcomes: dict[str, PushStatus | None] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -47,7 +54,7 @@ class FanOut:
         self._rt, self._channels = rt, Channels.of(rt.settings)
         self._mutes = store.mutes(rt.db, rt.now())
         self._topics: dict[str | None, tuple[list[str], list[str]]] = {None: ([], [])}
-        self._chats: dict[str, tuple[Chat, list[tuple[Owed, Logged]]]] = {}
+        self._chats: dict[str, tuple[ChatChannel, list[tuple[Owed, Logged]]]] = {}
 
     def created_here(self, new: Notification, asked: list[str] | None, *, folds: bool) -> Logged:
         logged = Logged(new.id, new.position)
@@ -105,18 +112,18 @@ class FanOut:
     def _add(self, owed: Owed, channels: Sequence[Channel], logged: Logged) -> None:
         new = owed.notification
         mute = next((mute for mute in self._mutes if mute.covers(new)), None)
-        if mute and any(isinstance(channel, Chat) for channel in channels):
+        if mute and any(isinstance(channel, ChatChannel) for channel in channels):
             store.count_held(self._rt.db, mute)
         for channel in channels:
             logged.outcomes[channel.key] = PUSHED
             match channel:
-                case Chat() if mute:
+                case ChatChannel() if mute:
                     logged.outcomes[channel.key] = MUTED
-                case Chat():
+                case ChatChannel():
                     self._chats.setdefault(channel.key, (channel, []))[1].append((owed, logged))
                 case Page():
                     store.add_to_page(self._rt.db, channel.key, logged.position)
-                case Peer() if channel.device not in (self._rt.settings.here, new.device):
+                case PeerChannel() if channel.device not in (self._rt.settings.here, new.device):
                     self._send(channel.device, Carried(notification=new), logged)
 
     def _send(self, device: str, carried: Carried, logged: Logged) -> None:

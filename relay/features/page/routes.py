@@ -8,7 +8,7 @@ from aiohttp import web
 
 from relay.faces.web.access import Access
 from relay.faces.web.bodies import Rejected, read_object, reply
-from relay.faces.web.routing import Handler, Route
+from relay.faces.web.routing import Handler, HttpRoute
 from relay.features.messages.api import find_message, paths_of
 from relay.features.page import live
 from relay.features.page.sign_in import Door, is_owner
@@ -40,15 +40,18 @@ _HEADERS = {
 }
 
 
-def routes(rt: Runtime, access: Access) -> list[Route]:
+def routes(rt: Runtime, access: Access) -> list[HttpRoute]:
     door = Door(access, rt.settings.here)
     return [
         door.route,
-        *(Route("GET", path, handler, door.viewers) for path, handler in _static_files().items()),
-        Route("GET", "/api/live", partial(live.notifications, rt), door.viewers),
-        Route("GET", "/page/changes", partial(live.changes, rt), door.viewers),
-        Route("POST", "/page/call/{name}", partial(_call, rt, access), door.viewers),
-        Route("GET", "/page/file/{message}/{name}", partial(_download, rt), door.owner),
+        *(
+            HttpRoute("GET", path, handler, door.viewers)
+            for path, handler in _static_files().items()
+        ),
+        HttpRoute("GET", "/api/live", partial(live.notifications, rt), door.viewers),
+        HttpRoute("GET", "/page/changes", partial(live.changes, rt), door.viewers),
+        HttpRoute("POST", "/page/call/{name}", partial(_call, rt, access), door.viewers),
+        HttpRoute("GET", "/page/file/{message}/{name}", partial(_download, rt), door.owner),
     ]
 
 

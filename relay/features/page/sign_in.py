@@ -5,7 +5,7 @@ from html import escape
 from aiohttp import web
 
 from relay.faces.web.access import Access
-from relay.faces.web.routing import ORDERS, Gate, Route
+from relay.faces.web.routing import ORDERS, Gate, HttpRoute
 from relay.protocol.times import DAY
 
 COOKIE_SECONDS = 365 * DAY
@@ -32,7 +32,7 @@ class Door:
             self._signed_out,
             for_browsers=True,
         )
-        self.route = Route("GET", "/sign-in", self._enter, either)
+        self.route = HttpRoute("GET", "/sign-in", self._enter, either)
 
     def _has_ticket(self, request: web.Request) -> bool:
         return self._access.accepts_ticket(request.query.get("ticket", ""))

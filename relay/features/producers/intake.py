@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from relay.features.notifications.api import Change, Draft, mended, record_notifications
+from relay.features.notifications.api import (
+    NotificationDraft,
+    StateChange,
+    mended,
+    record_notifications,
+)
 from relay.features.producers import store
-from relay.features.producers.webhooks import Event, in_own_words, summary
+from relay.features.producers.webhooks import WebhookEvent, in_own_words, summary
 from relay.runtime import Runtime
 
 
@@ -14,7 +19,7 @@ class Webhook:
     source: str
     topic: str | None
     payload: Any
-    events: list[Event]
+    events: list[WebhookEvent]
 
 
 def record(rt: Runtime, webhooks: list[Webhook]) -> list[list[str]]:
@@ -22,7 +27,7 @@ def record(rt: Runtime, webhooks: list[Webhook]) -> list[list[str]]:
     return [[new.id for new in record_notifications(rt, _drafts(rt, each))] for each in webhooks]
 
 
-def _drafts(rt: Runtime, webhook: Webhook) -> list[Draft]:
+def _drafts(rt: Runtime, webhook: Webhook) -> list[NotificationDraft]:
     news = [
         event
         for event in webhook.events
@@ -36,10 +41,10 @@ def _drafts(rt: Runtime, webhook: Webhook) -> list[Draft]:
     return [_draft(webhook, events) for events in groups if events]
 
 
-def _draft(webhook: Webhook, events: list[Event], **fields: Any) -> Draft:
+def _draft(webhook: Webhook, events: list[WebhookEvent], **fields: Any) -> NotificationDraft:
     event = in_own_words(webhook.payload, events) or summary(events)
     return mended(
-        Draft if events[0].key is None else Change,
+        NotificationDraft if events[0].key is None else StateChange,
         title=event.title or f"A webhook from {webhook.source}",
         body=event.body,
         severity=event.severity,

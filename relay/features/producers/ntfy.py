@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from relay.errors import RelayError
-from relay.features.notifications.api import LARGEST_BODY, Draft, decode_words, mended
+from relay.features.notifications.api import LARGEST_BODY, NotificationDraft, decode_words, mended
 from relay.features.producers.payloads import first_text, parse, readable, text_of
 from relay.protocol.lazy import LazyModel
 from relay.protocol.output import PUSHED_CHARACTERS
@@ -56,7 +56,7 @@ class Published(LazyModel):
     message: str | None
 
     @classmethod
-    def of(cls, draft: Draft, new_id: str, now: float) -> Self:
+    def of(cls, draft: NotificationDraft, new_id: str, now: float) -> Self:
         return cls(
             id=new_id, time=int(now), topic=draft.topic, title=draft.title, message=draft.body
         )
@@ -78,7 +78,7 @@ def options_in(headers: Mapping[str, str], query: Mapping[str, str]) -> dict[str
     return options
 
 
-def from_text(topic: str, options: dict[str, Any], body: bytes) -> Draft:
+def from_text(topic: str, options: dict[str, Any], body: bytes) -> NotificationDraft:
     """Read a post to `/TOPIC`. A body that is a file, or is too long, is kept in the metadata."""
     text = readable(body)
     if text is None or len(body) > LARGEST_BODY or "\ufffd" in text:
@@ -92,7 +92,7 @@ def from_text(topic: str, options: dict[str, Any], body: bytes) -> Draft:
     return _draft(topic, message, options)
 
 
-def from_json(payload: Any, options: dict[str, Any]) -> Draft:
+def from_json(payload: Any, options: dict[str, Any]) -> NotificationDraft:
     """Read a post to `/`."""
     topic = payload.get("topic") if isinstance(payload, dict) else None
     if not isinstance(topic, str) or not re.fullmatch(TOPIC, topic):
@@ -105,7 +105,7 @@ def from_json(payload: Any, options: dict[str, Any]) -> Draft:
     return _draft(topic, text_of(fields.get("message")), fields)
 
 
-def _draft(topic: str, message: str, options: dict[str, Any]) -> Draft:
+def _draft(topic: str, message: str, options: dict[str, Any]) -> NotificationDraft:
     for option, lack in _LACKING.items():
         if text_of(options.get(option)).lower() not in ("", "0", "no", "false"):
             raise RelayError(f"{option}: {lack}", field=option)

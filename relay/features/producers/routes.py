@@ -8,7 +8,7 @@ from aiohttp import web
 from relay.errors import RelayError
 from relay.faces.web.access import Access
 from relay.faces.web.bodies import Rejected, read_end, read_limited, reply
-from relay.faces.web.routing import Gate, Route
+from relay.faces.web.routing import Gate, HttpRoute
 from relay.features.checks.api import LEAD, Outcome, Ping, UnknownCheck, deliver_ping
 from relay.features.notifications.api import LARGEST_BODY, record_notifications
 from relay.features.producers import intake, ntfy, payloads, tokens, webhooks
@@ -30,22 +30,22 @@ _OWN_PARAMETERS = ("token", "auth", "topic")
 _OUTCOMES: dict[str, Outcome] = {"0": "success", "start": "start", "log": "log"}
 
 
-def routes(rt: Runtime, access: Access) -> list[Route]:
+def routes(rt: Runtime, access: Access) -> list[HttpRoute]:
     refuse = partial(_refusal, Rejected(401, _NO_TOKEN, field="Authorization"))
     gate = Gate(tokens.has_token, refuse, posts_by_get=True)
     # A signature can be checked only once the body has been read.
     or_signed = Gate(lambda r, a: tokens.SIGNATURE in r.headers or tokens.has_token(r, a), refuse)
     publish, ping, webhook = (partial(each, rt, access) for each in (_publish, _ping, _webhook))
     return [
-        *(Route(method, path, publish, gate) for method in _POSTS for path in ("/", _TOPIC)),
-        Route("GET", _TOPIC + "/{verb:publish|send|trigger}", publish, gate),
-        Route("GET", _TOPIC, _no_such_page),
+        *(HttpRoute(method, path, publish, gate) for method in _POSTS for path in ("/", _TOPIC)),
+        HttpRoute("GET", _TOPIC + "/{verb:publish|send|trigger}", publish, gate),
+        HttpRoute("GET", _TOPIC, _no_such_page),
         *(
-            Route("*", path + "{slash:/?}", ping, gate)
+            HttpRoute("*", path + "{slash:/?}", ping, gate)
             for path in (_PING, _PING + "/{outcome:start|fail|log|[0-9]{1,3}}")
         ),
-        *(Route(method, _WEBHOOK, webhook, or_signed) for method in _POSTS),
-        Route("GET", _WEBHOOK, webhook, gate),
+        *(HttpRoute(method, _WEBHOOK, webhook, or_signed) for method in _POSTS),
+        HttpRoute("GET", _WEBHOOK, webhook, gate),
     ]
 
 

@@ -34,7 +34,7 @@ _TROUBLE = ("alerting", "firing", "down", "error", "failed", "failure", "warning
 
 
 @dataclass(frozen=True)
-class Event:
+class WebhookEvent:
     """One thing that a webhook says.
 
     An alert that fires for a while has a `key`, and a `state` that stays the same for as long as
@@ -49,7 +49,7 @@ class Event:
     resolved: bool = False
 
 
-def events_in(payload: Any, github_event: str | None = None) -> list[Event]:
+def events_in(payload: Any, github_event: str | None = None) -> list[WebhookEvent]:
     """Return at least one event."""
     if alerts := [alert for alert in items(payload, "alerts") if dig(alert, "labels")]:
         return [_alertmanager(alert) for alert in alerts]
@@ -60,16 +60,16 @@ def events_in(payload: Any, github_event: str | None = None) -> list[Event]:
     return [_github(payload, github_event) if github_event else _other(payload)]
 
 
-def summary(events: Sequence[Event]) -> Event:
+def summary(events: Sequence[WebhookEvent]) -> WebhookEvent:
     """Return the one event that stands for several of one request, the gravest first."""
     first, *others = sorted(events, key=lambda event: -GRAVITY[event.severity])
     if not others:
         return first
     body = "\n\n".join(f"{event.title}\n{event.body}".strip() for event in (first, *others))
-    return Event(f"{first.title[:100]} (and {len(others)} more)", body, first.severity)
+    return WebhookEvent(f"{first.title[:100]} (and {len(others)} more)", body, first.severity)
 
 
-def in_own_words(payload: Any, events: Sequence[Event]) -> Event | None:
+def in_own_words(payload: Any, events: Sequence[WebhookEvent]) -> WebhookEvent | None:
     """Return alerts under the title and message that Grafana's user has chosen, if it gives any."""
     title, message = first_text(payload, "title"), first_text(payload, "message")
     if not (items(payload, "alerts") and events[0].key and (title or message)):
@@ -87,7 +87,7 @@ def _severity(word: str, default: Severity) -> Severity:
     return _SEVERITIES.get(word.lower(), "alert") if word else default
 
 
-def _alertmanager(alert: dict[str, Any]) -> Event:
+def _alertmanager(alert: dict[str, Any]) -> WebhookEvent:
     """Grafana's alerts have the same shape."""
     labels, resolved = alert["labels"], alert.get("status") == "resolved"
     name = first_text(labels, "alertname") or "Alert"
@@ -99,7 +99,7 @@ def _alertmanager(alert: dict[str, Any]) -> Event:
         ", ".join(f"{label}={value}" for label, value in pairs if label != "alertname"),
         first_text(alert, "generatorURL"),
     )
-    return Event(
+    return WebhookEvent(
         title=("Resolved: " if resolved else "") + (f"{name}: {about}" if about else name),
         body="\n".join(filter(None, lines)),
         severity="info" if resolved else _severity(first_text(labels, "severity"), "alert"),
@@ -109,11 +109,11 @@ def _alertmanager(alert: dict[str, Any]) -> Event:
     )
 
 
-def _uptime_kuma(payload: dict[str, Any]) -> Event:
+def _uptime_kuma(payload: dict[str, Any]) -> WebhookEvent:
     states = {"0": "down", "1": "up", "2": "pending", "3": "in maintenance"}
     state = states.get(first_text(payload, "heartbeat.status"), "changed")
     name = first_text(payload, "monitor.name") or "A monitor"
-    return Event(
+    return WebhookEvent(
         title=f"{name} is {state}",
         body=first_text(payload, "heartbeat.msg", "msg"),
         severity="alert" if state == "down" else "info",
@@ -122,7 +122,7 @@ def _uptime_kuma(payload: dict[str, Any]) -> Event:
     )
 
 
-def _github(payload: Any, event: str) -> Event:
+def _github(payload: Any, event: str) -> WebhookEvent:
     subject = next(filter(None, (dig(payload, key) for key in _GITHUB_SUBJECTS)), None)
     result = first_text(subject, "conclusion") or first_text(
         payload, "deployment_status.state", "state"
@@ -135,14 +135,14 @@ def _github(payload: Any, event: str) -> Event:
         first_text(payload, "sender.login"),
         first_text(payload, "comment.html_url", "compare") or first_text(subject, "html_url"),
     )
-    return Event(
+    return WebhookEvent(
         title=_github_title(payload, event, action, about),
         body="\n".join(filter(None, lines)),
         severity="alert" if result in _GITHUB_FAILURES else "info",
     )
 
 
-def _github_security(payload: Any, event: str) -> Event:
+def _github_security(payload: Any, event: str) -> WebhookEvent:
     alert, action = dig(payload, "alert") or dig(payload, event), first_text(payload, "action")
     about = first_text(
         alert,
@@ -164,7 +164,7 @@ def _github_security(payload: Any, event: str) -> Event:
         "See": first_text(alert, "html_url", "external_reference", "ghsa_id"),
     }
     ungraded: Severity = "critical" if event == "secret_scanning_alert" else "alert"
-    return Event(
+    return WebhookEvent(
         title=_github_title(payload, event, action, about),
         body="\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact),
         severity="info" if action in _GITHUB_CALM else _severity(grade, ungraded),
@@ -177,7 +177,7 @@ def _github_title(payload: Any, event: str, action: str, about: str) -> str:
     return f"{words}: {about}" if about else words
 
 
-def _other(payload: Any) -> Event:
+def _other(payload: Any) -> WebhookEvent:
     """A Slack-style body, apprise's `json://`, or anything else."""
     title = first_text(payload, "title", "subject", "summary")
     said = first_text(payload, "message", "body", "content", "msg", "description")
@@ -188,4 +188,4 @@ def _other(payload: Any) -> Event:
     troubled = slack.is_alarming(payload) or any(state in _TROUBLE for state in states)
     severity = _severity(first_text(payload, "severity", "level"), "alert" if troubled else "info")
     whole = fenced(json.dumps(payload, ensure_ascii=False)) if payload and not body else ""
-    return Event(title or body, body or whole, severity)
+    return WebhookEvent(title or body, body or whole, severity)

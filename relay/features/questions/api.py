@@ -6,7 +6,7 @@ from relay import deferred
 
 if TYPE_CHECKING:
     # Asking the owner.
-    from relay.features.questions.model import LONGEST_TEXT, Outcome, Question, State
+    from relay.features.questions.model import LONGEST_TEXT, Resolution, Question, QuestionState
     from relay.features.questions.operations import Reply, ask
 
     # An agent's permission prompt, as a question.
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         summary as summarise,
         withdraw as withdraw_approval,
     )
-    from relay.features.questions.prompts import Call, Choices, Decision, MultipleChoice, Subject
+    from relay.features.questions.prompts import ToolUse, Choices, Decision, MultipleChoice, Subject
     from relay.features.questions.settings import LONGEST_APPROVAL, approval_settings
 
     # For `relay doctor --live`, and for a device that was renamed.

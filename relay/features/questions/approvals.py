@@ -14,16 +14,16 @@ from relay.features.questions.model import (
     DENY,
     LONGEST_TEXT,
     MOST_CHOICES,
-    Outcome,
     Question,
-    Record,
-    State,
+    QuestionRecord,
+    QuestionState,
+    Resolution,
 )
 from relay.features.questions.prompts import (
-    Call,
     Choices,
     Decision,
     Subject,
+    ToolUse,
     on_one_line,
     spelled_out,
     visible,
@@ -46,7 +46,7 @@ class Asker:
     deadline: float
 
 
-class Verdict(NamedTuple):
+class PromptVerdict(NamedTuple):
     """With no `decision`, the owner has let the prompt pass."""
 
     decision: Decision | None
@@ -54,7 +54,7 @@ class Verdict(NamedTuple):
 
 def fits(rt: Runtime, subject: Subject) -> bool:
     """Whether the chat can show all of it, and has room for another question."""
-    if isinstance(subject, Call):
+    if isinstance(subject, ToolUse):
         is_small = len(spelled_out(subject.fields)) <= LONGEST_TEXT
     else:
         is_small = all(len(each.options or ()) <= MOST_CHOICES for each in subject.questions)
@@ -62,7 +62,7 @@ def fits(rt: Runtime, subject: Subject) -> bool:
 
 
 def summary(rt: Runtime, subject: Subject) -> str:
-    if isinstance(subject, Call):
+    if isinstance(subject, ToolUse):
         said = (
             f"approval of {subject.tool}: {subject.fields.get('command') or dict(subject.fields)}"
         )
@@ -71,7 +71,7 @@ def summary(rt: Runtime, subject: Subject) -> str:
     return excerpt(rt.redact(said), 300)
 
 
-def ask(rt: Runtime, by: Asker, subject: Subject) -> Verdict | None:
+def ask(rt: Runtime, by: Asker, subject: Subject) -> PromptVerdict | None:
     """Put the next question that is due. Return None while the owner has yet to answer."""
     if isinstance(subject, Choices):
         return _choose(rt, by, subject)
@@ -79,18 +79,18 @@ def ask(rt: Runtime, by: Asker, subject: Subject) -> Verdict | None:
     text = f"may it use {on_one_line(subject.tool)}?{'' if detail == whole else _MASKED}"
     if (outcome := pose(rt, _question(rt, by, 0, text, (ALLOW, DENY), detail))) is None:
         return None
-    if outcome.state is not State.ANSWERED:
-        return Verdict(None)
+    if outcome.state is not QuestionState.ANSWERED:
+        return PromptVerdict(None)
     if outcome.is_choice(ALLOW):
-        return Verdict(Decision(allow=True))
+        return PromptVerdict(Decision(allow=True))
     words = "" if outcome.chosen else f" They say: {outcome.answer}"
-    return Verdict(Decision(allow=False, message=f"The owner denied this.{words}"))
+    return PromptVerdict(Decision(allow=False, message=f"The owner denied this.{words}"))
 
 
-def pose(rt: Runtime, question: Question) -> Outcome | None:
+def pose(rt: Runtime, question: Question) -> Resolution | None:
     """Put a question unless it is known. Return its outcome, once it has closed."""
     if (record := store.get(rt, question.id)) is None:
-        store.add(rt, record := Record(question, kept_until=question.deadline))
+        store.add(rt, record := QuestionRecord(question, kept_until=question.deadline))
     return None if (record := lifecycle.current(rt, record)).is_open else record.outcome
 
 
@@ -98,19 +98,19 @@ def withdraw(rt: Runtime, prompt: str) -> None:
     """Close whichever question of a prompt is open."""
     for record in store.still_open(rt):
         if record.id.startswith(prompt):
-            lifecycle.settle(rt, record.id, Outcome(state=State.WITHDRAWN))
+            lifecycle.settle(rt, record.id, Resolution(state=QuestionState.WITHDRAWN))
 
 
-def _choose(rt: Runtime, by: Asker, subject: Choices) -> Verdict | None:
+def _choose(rt: Runtime, by: Asker, subject: Choices) -> PromptVerdict | None:
     """The agent's own questions are put one after another. Words are an answer of one's own."""
     answers = {}
     for number, each in enumerate(subject.questions):
         labels = {rt.redact(on_one_line(o.label)): o.label for o in each.options or ()}
         outcome = pose(rt, _question(rt, by, number, visible(each.wording()), tuple(labels)))
         if outcome is None or outcome.answer is None:
-            return None if outcome is None else Verdict(None)
+            return None if outcome is None else PromptVerdict(None)
         answers[each.question] = labels.get(outcome.answer, outcome.answer)
-    return Verdict(Decision(allow=True, answers=answers))
+    return PromptVerdict(Decision(allow=True, answers=answers))
 
 
 def _question(

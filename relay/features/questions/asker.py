@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from relay.errors import RelayError
 from relay.features.questions import card, lifecycle, placement, store, ways
-from relay.features.questions.model import Outcome, Question, Record, State
+from relay.features.questions.model import Question, QuestionRecord, QuestionState, Resolution
 from relay.operations.context import Context
-from relay.operations.steps import Steps, Wait
+from relay.operations.steps import Sleep, Steps
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.settings.routing import owner_route
@@ -20,7 +20,9 @@ LOOK_SECONDS = 0.5
 RETURN_SECONDS = 5 * MINUTE
 
 
-def ask(context: Context, question: Question, *, patience: float | None = None) -> Steps[Record]:
+def ask(
+    context: Context, question: Question, *, patience: float | None = None
+) -> Steps[QuestionRecord]:
     """Put a question unless it is known, and return it once it has closed.
 
     After `patience` seconds it is returned open.
@@ -33,7 +35,9 @@ def ask(context: Context, question: Question, *, patience: float | None = None) 
         try:
             return (yield from _wait(context, question.id, patience))
         except BaseException:
-            _post_unaided(rt, lifecycle.settle(rt, question.id, Outcome(state=State.ABANDONED))[0])
+            _post_unaided(
+                rt, lifecycle.settle(rt, question.id, Resolution(state=QuestionState.ABANDONED))[0]
+            )
             raise
     finally:
         lock.release()
@@ -45,7 +49,7 @@ def _open(rt: Runtime, question: Question) -> None:
         if known := store.get(rt, question.id):
             store.save(rt, replace(known, kept_until=0))
         elif has_room(rt):
-            store.add(rt, Record(question))
+            store.add(rt, QuestionRecord(question))
         else:
             raise RelayError(
                 f"{MOST_OPEN} questions are already waiting for the owner. Ask again when some "
@@ -61,14 +65,14 @@ def has_room(rt: Runtime) -> bool:
     return len(own) < MOST_OPEN and not is_jammed
 
 
-def _wait(context: Context, question_id: str, patience: float | None) -> Steps[Record]:
+def _wait(context: Context, question_id: str, patience: float | None) -> Steps[QuestionRecord]:
     rt, warned = context.rt, set[str]()
     give_up = None if patience is None else rt.now() + patience
     with rt.db.signal("questions") as changed:
         while True:
             rt.recall_clock()
             if context.gone():
-                lifecycle.settle(rt, question_id, Outcome(state=State.ABANDONED))
+                lifecycle.settle(rt, question_id, Resolution(state=QuestionState.ABANDONED))
             record = _post_unaided(rt, lifecycle.current(rt, store.find(rt, question_id)))
             if not record.is_open:
                 return record
@@ -79,10 +83,10 @@ def _wait(context: Context, question_id: str, patience: float | None) -> Steps[R
                 with rt.db.transaction():
                     record = store.find(rt, question_id)
                     return store.save(rt, replace(record, kept_until=rt.now() + RETURN_SECONDS))
-            yield Wait(LOOK_SECONDS, changed)
+            yield Sleep(LOOK_SECONDS, changed)
 
 
-def _post_unaided(rt: Runtime, record: Record) -> Record:
+def _post_unaided(rt: Runtime, record: QuestionRecord) -> QuestionRecord:
     """With no daemon nobody listens, and nobody else would post the card or close it."""
     if rt.daemon_is_running():
         return record
@@ -97,7 +101,7 @@ def _post_unaided(rt: Runtime, record: Record) -> Record:
     return record
 
 
-def _warning(record: Record) -> str | None:
+def _warning(record: QuestionRecord) -> str | None:
     if record.way != ways.PLAIN:
         return None
     how = f"`relay answer {record.id[:8]} TEXT` at a terminal here, or the page, answers it."

@@ -1,6 +1,6 @@
 """A question as the chat shows it: its card, after a document if it is too long for one."""
 
-from relay.features.questions.model import Outcome, Question, Record, State
+from relay.features.questions.model import Question, QuestionRecord, QuestionState, Resolution
 from relay.protocol.ids import new_id
 from relay.protocol.text import LINE_LIMIT, excerpt, units
 from relay.telegram.outbox import Kind, Priority
@@ -12,10 +12,10 @@ _ROOM = LINE_LIMIT - 700
 # A phone cuts a longer label short, so the card then spells the choices out.
 _READABLE_LABEL = 24
 _ENDINGS = {
-    State.EXPIRED: "Expired with no answer.",
-    State.WITHDRAWN: "Withdrawn: it was settled at the keyboard, or its order was stopped.",
-    State.ABANDONED: "Closed: its asker has left.",
-    State.MOVED: "Moved: it is asked in another message.",
+    QuestionState.EXPIRED: "Expired with no answer.",
+    QuestionState.WITHDRAWN: "Withdrawn: it was settled at the keyboard, or its order was stopped.",
+    QuestionState.ABANDONED: "Closed: its asker has left.",
+    QuestionState.MOVED: "Moved: it is asked in another message.",
 }
 
 
@@ -45,22 +45,26 @@ def opening(question: Question, card: str, *, with_buttons: bool) -> list[Post]:
     return [Post(f"What {question.asker} asks below, in full", file=file, silent=True), post]
 
 
-def closing(question: Question, outcome: Outcome) -> Post:
+def closing(question: Question, outcome: Resolution) -> Post:
     """Return the card once it has no buttons."""
     return _post(question, ending(question, outcome), [], silent=True)
 
 
-def ending(question: Question, outcome: Outcome) -> str:
+def ending(question: Question, outcome: Resolution) -> str:
     """Say in one line what became of a question that is not open."""
     if outcome.answer is None:
         return _ENDINGS[outcome.state]
     answer = excerpt(outcome.answer, 80)
     if question.is_approval and not outcome.chosen:
         answer = f"Deny, with the words “{answer}”"
-    return f"Answered: {answer}" if outcome.state is State.ANSWERED else f"On its way: {answer}"
+    return (
+        f"Answered: {answer}"
+        if outcome.state is QuestionState.ANSWERED
+        else f"On its way: {answer}"
+    )
 
 
-def too_late(record: Record) -> str:
+def too_late(record: QuestionRecord) -> str:
     return f"That came too late, and changes nothing. {ending(record.question, record.outcome)}"
 
 

@@ -2,7 +2,7 @@
 
 from relay.faces.chat.part import ChatPart, Command, Said, Tap
 from relay.features.questions import card, lifecycle, placement, store
-from relay.features.questions.model import Outcome, Record, State
+from relay.features.questions.model import QuestionRecord, QuestionState, Resolution
 from relay.features.questions.operations import list_questions
 from relay.operations.context import Context
 from relay.operations.models import Nothing
@@ -21,7 +21,7 @@ def _tapped(context: Context, tap: Tap) -> str:
     is_on_its_card = not tap.subjects or (card.POSTS.name, name) in tap.subjects
     if name != record.card or place not in choices or not is_on_its_card:
         return "This button does not answer the question. Use the newest message that asks it."
-    outcome = Outcome(state=State.ANSWERED, answer=choices[place], chosen=True)
+    outcome = Resolution(state=QuestionState.ANSWERED, answer=choices[place], chosen=True)
     return _settle(context, record, outcome)[0]
 
 
@@ -36,7 +36,7 @@ def _replied(context: Context, said: Said, name: str) -> str | None:
     return None if is_first else words
 
 
-def _settle(context: Context, asked: Record, outcome: Outcome) -> tuple[str, bool]:
+def _settle(context: Context, asked: QuestionRecord, outcome: Resolution) -> tuple[str, bool]:
     record, is_first = lifecycle.settle(context.rt, asked.id, outcome)
     words = card.ending(record.question, record.outcome) if is_first else card.too_late(record)
     return words, is_first

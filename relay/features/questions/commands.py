@@ -2,7 +2,7 @@
 
 import click
 
-from relay.errors import CommandFailed, RelayError
+from relay.errors import OrderFailed, RelayError
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.features.questions import operations
 
@@ -34,7 +34,7 @@ def ask(
     else:
         console.out(reply.answer or "")
     if yes_no and not reply.is_yes:
-        raise click.exceptions.Exit(CommandFailed.exit_code)
+        raise click.exceptions.Exit(OrderFailed.exit_code)
 
 
 @click.command()

@@ -6,7 +6,7 @@ from itertools import count
 from relay.errors import RelayError
 from relay.faces.mcp.tools import PATIENCE_SECONDS
 from relay.features.questions import asker, lifecycle, store
-from relay.features.questions.model import NO, YES, Question, State
+from relay.features.questions.model import NO, YES, Question, QuestionState
 from relay.features.questions.prompts import on_one_line
 from relay.operations.context import Context, Face
 from relay.operations.steps import block
@@ -33,9 +33,9 @@ def require(context: Context, subject: str, text: str) -> None:
     if outcome.is_choice(YES):
         return
     step = "They have not answered yet. Make the same call again to go on waiting."
-    if outcome.state is State.ANSWERED:
+    if outcome.state is QuestionState.ANSWERED:
         step = f"They answered “{outcome.answer}”. Go on without it."
-    elif outcome.state is not State.OPEN:
+    elif outcome.state is not QuestionState.OPEN:
         step = "They did not answer. Go on without it, or try again later."
     raise RelayError(f"nothing was done, since it needs the owner's yes to this: {text} {step}")
 
@@ -47,6 +47,9 @@ def _question_id(rt: Runtime, subject: str) -> str:
         if (record := store.get(rt, found)) is None:
             break
         state = lifecycle.current(rt, record).outcome.state
-        if state in (State.OPEN, State.ANSWERED) and rt.now() < record.question.deadline:
+        if (
+            state in (QuestionState.OPEN, QuestionState.ANSWERED)
+            and rt.now() < record.question.deadline
+        ):
             break
     return found

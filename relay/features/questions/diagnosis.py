@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from relay.features.questions import asker
-from relay.features.questions.model import Outcome, Question
+from relay.features.questions.model import Question, Resolution
 from relay.operations.context import Context
 from relay.operations.steps import block
 from relay.protocol.ids import new_id
@@ -46,7 +46,7 @@ def try_answers(rt: Runtime, seconds: float, ask: Callable[[str], str | None]) -
         yield ok(name, f"your {name} reached this device", rt.now() - began)
 
 
-def _put(rt: Runtime, question: Question) -> tuple[Outcome, list[str]]:
+def _put(rt: Runtime, question: Question) -> tuple[Resolution, list[str]]:
     """Ask, and give up at the first warning, which is that the question got no buttons."""
     warnings: list[str] = []
     context = Context(rt, warnings.append, gone=lambda: bool(warnings))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from relay.features.questions import lifecycle, placement, store, ways, wire
-from relay.features.questions.model import Outcome, Question, Record, State
+from relay.features.questions.model import Question, QuestionRecord, QuestionState, Resolution
 from relay.runtime import Runtime
 from relay.sync.envelopes import Envelope, Handler
 
@@ -12,7 +12,7 @@ def _offered(rt: Runtime, envelope: Envelope) -> None:
     question = Question.model_validate(envelope.body)
     # The mailbox of a sleeping origin goes on offering what that origin has given up on.
     if rt.now() < (envelope.expires or 0):
-        store.add(rt, Record(question, origin=envelope.peer))
+        store.add(rt, QuestionRecord(question, origin=envelope.peer))
         record = store.find(rt, question.id)
         if record.way == ways.LISTED:
             store.save(rt, replace(record, way=None))
@@ -20,19 +20,21 @@ def _offered(rt: Runtime, envelope: Envelope) -> None:
 
 def _copied(rt: Runtime, envelope: Envelope) -> None:
     question = Question.model_validate(envelope.body)
-    store.add(rt, Record(question, origin=envelope.peer, way=ways.LISTED))
+    store.add(rt, QuestionRecord(question, origin=envelope.peer, way=ways.LISTED))
 
 
 def _reported(rt: Runtime, envelope: Envelope) -> None:
-    report, way = wire.Report.model_validate(envelope.body), ways.through(envelope.peer)
+    report, way = wire.WireReport.model_validate(envelope.body), ways.through(envelope.peer)
     record = store.get(rt, report.id)
     if record is None or envelope.peer not in record.holders:  # After a wipe or a restore.
-        wire.verdict(rt, envelope.peer, report.id, Outcome(state=State.ABANDONED))
+        wire.verdict(rt, envelope.peer, report.id, Resolution(state=QuestionState.ABANDONED))
     elif not record.is_open:
         return
     elif report.event == "answered":
         # It counts even from a peer that was too slow, since the owner saw the question there.
-        outcome = Outcome(state=State.ANSWERED, answer=report.answer, chosen=report.chosen)
+        outcome = Resolution(
+            state=QuestionState.ANSWERED, answer=report.answer, chosen=report.chosen
+        )
         lifecycle.settle(rt, record.id, outcome)
     elif record.way == way and report.event == "taken":
         store.save(rt, replace(record, take_by=None))
@@ -41,11 +43,11 @@ def _reported(rt: Runtime, envelope: Envelope) -> None:
 
 
 def _decided(rt: Runtime, envelope: Envelope) -> None:
-    verdict = wire.Verdict.model_validate(envelope.body)
+    verdict = wire.WireResolution.model_validate(envelope.body)
     record = store.get(rt, verdict.id)
     if record is None or record.origin != envelope.peer:
         return
-    if verdict.outcome.state is not State.MOVED:
+    if verdict.outcome.state is not QuestionState.MOVED:
         lifecycle.advance(rt, record, verdict.outcome)
     elif record.is_open:
         store.save(rt, replace(placement.leave(rt, record), way=ways.LISTED))

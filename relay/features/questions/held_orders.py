@@ -2,7 +2,13 @@
 
 from relay.features.messages.api import Hold, ask_again, decide_hold, find_message, waiting_holds
 from relay.features.questions import lifecycle, store
-from relay.features.questions.model import LONGEST_TEXT, Outcome, Question, Record, State
+from relay.features.questions.model import (
+    LONGEST_TEXT,
+    Question,
+    QuestionRecord,
+    QuestionState,
+    Resolution,
+)
 from relay.runtime import Runtime
 
 RUN, DROP = "Run", "Drop"
@@ -25,18 +31,18 @@ def look(rt: Runtime) -> None:
             return
         for question_id in earlier.keys() - asked.keys():
             if (record := store.get(rt, question_id)) and record.is_open:
-                lifecycle.settle(rt, question_id, Outcome(state=State.WITHDRAWN))
+                lifecycle.settle(rt, question_id, Resolution(state=QuestionState.WITHDRAWN))
                 if earlier[question_id] in asked.values():
-                    lifecycle.close_card(rt, record, Outcome(state=State.MOVED))
+                    lifecycle.close_card(rt, record, Resolution(state=QuestionState.MOVED))
         for question_id, hold in due.items():
             question = _question(rt, question_id, hold)
-            store.add(rt, Record(question, kept_until=question.deadline))
+            store.add(rt, QuestionRecord(question, kept_until=question.deadline))
         rt.db.remember(_ASKED, asked or None)
 
 
 def _follow(rt: Runtime, hold: Hold) -> None:
     record = store.get(rt, str(hold.question_id))
-    if record is None or record.outcome.state is not State.ANSWERED:
+    if record is None or record.outcome.state is not QuestionState.ANSWERED:
         return
     if record.outcome.chosen:
         decide_hold(rt, hold, run=record.outcome.is_choice(RUN))

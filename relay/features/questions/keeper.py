@@ -6,7 +6,7 @@ from collections import defaultdict
 from relay.faces.chat import listening
 from relay.features.messages.api import HOLDS_TABLE
 from relay.features.questions import held_orders, lifecycle, placement, store, ways
-from relay.features.questions.model import Record
+from relay.features.questions.model import QuestionRecord
 from relay.features.questions.ways import Option
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
@@ -58,7 +58,7 @@ class _Keeper:
                 self._list(record, awake)
         return bool(records)
 
-    def _best(self, record: Record, options: list[Option], adrift: float) -> str | None:
+    def _best(self, record: QuestionRecord, options: list[Option], adrift: float) -> str | None:
         if record.way is None:
             return ways.choose(options, record.tried, patient=adrift < PATIENCE_SECONDS)
         if record.way == ways.PLAIN:
@@ -66,7 +66,7 @@ class _Keeper:
         is_untaken = record.take_by is not None and self._rt.now() > record.take_by
         return None if is_untaken or adrift > LAPSE_SECONDS else record.way
 
-    def _move(self, record: Record, way: str | None) -> None:
+    def _move(self, record: QuestionRecord, way: str | None) -> None:
         rt = self._rt
         with rt.db.transaction():
             if store.get(rt, record.id) == record:  # Or else the next look decides afresh.
@@ -74,7 +74,7 @@ class _Keeper:
                 if way is not None:
                     placement.show(rt, left, way)
 
-    def _list(self, record: Record, awake: list[Peer]) -> None:
+    def _list(self, record: QuestionRecord, awake: list[Peer]) -> None:
         """The owner may be looking at any device's page."""
         rt = self._rt
         if missing := [peer.name for peer in awake if peer.name not in record.holders]:

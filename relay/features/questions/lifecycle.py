@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from relay.features.questions import card, store, wire
-from relay.features.questions.model import Outcome, Record, State
+from relay.features.questions.model import QuestionRecord, QuestionState, Resolution
 from relay.runtime import Runtime
 from relay.store.locks import is_held
 from relay.telegram import outbox
@@ -17,18 +17,18 @@ def asker_lock(rt: Runtime, question_id: str) -> Path:
     return rt.paths.locks / f"asker-{question_id}"
 
 
-def current(rt: Runtime, record: Record) -> Record:
+def current(rt: Runtime, record: QuestionRecord) -> QuestionRecord:
     """Close a question whose time is up or whose asker has left, and return it as it then is."""
     if lapse := _lapse(rt, record):
         return settle(rt, record.id, lapse)[0]
     return record
 
 
-def still_open(rt: Runtime) -> list[Record]:
+def still_open(rt: Runtime) -> list[QuestionRecord]:
     return [now for record in store.still_open(rt) if (now := current(rt, record)).is_open]
 
 
-def settle(rt: Runtime, question_id: str, outcome: Outcome) -> tuple[Record, bool]:
+def settle(rt: Runtime, question_id: str, outcome: Resolution) -> tuple[QuestionRecord, bool]:
     """Close an open question here. Return it, and whether this outcome was the first."""
     with rt.db.transaction():
         record = store.find(rt, question_id)
@@ -38,13 +38,13 @@ def settle(rt: Runtime, question_id: str, outcome: Outcome) -> tuple[Record, boo
             return advance(rt, record, lapse), False
         if record.origin and outcome.answer is not None:
             answer, chosen = outcome.answer, outcome.chosen
-            report = wire.Report(id=record.id, event="answered", answer=answer, chosen=chosen)
+            report = wire.WireReport(id=record.id, event="answered", answer=answer, chosen=chosen)
             wire.report(rt, record.origin, report)
-            outcome = Outcome(state=State.RELAYED, answer=answer, chosen=chosen)
+            outcome = Resolution(state=QuestionState.RELAYED, answer=answer, chosen=chosen)
         return advance(rt, record, outcome), True
 
 
-def advance(rt: Runtime, record: Record, outcome: Outcome) -> Record:
+def advance(rt: Runtime, record: QuestionRecord, outcome: Resolution) -> QuestionRecord:
     """Change a state if the table allows, and have every chat that shows the question say so."""
     if record.outcome.then(outcome) is None:
         return record
@@ -54,21 +54,21 @@ def advance(rt: Runtime, record: Record, outcome: Outcome) -> Record:
     return store.save(rt, replace(record, outcome=outcome))
 
 
-def close_card(rt: Runtime, record: Record, outcome: Outcome) -> None:
+def close_card(rt: Runtime, record: QuestionRecord, outcome: Resolution) -> None:
     if record.card:
         outbox.edit(rt, card.POSTS, record.card, card.closing(record.question, outcome), soon=True)
         # In a crowded chat it may not have left yet, and must not keep an open one waiting.
         outbox.demote(rt, card.POSTS, record.card, outbox.Priority.EDIT)
 
 
-def _lapse(rt: Runtime, record: Record) -> Outcome | None:
+def _lapse(rt: Runtime, record: QuestionRecord) -> Resolution | None:
     now = rt.now()
     if not record.is_open:
         return None
     if now >= record.question.deadline:
-        return Outcome(state=State.EXPIRED)
+        return Resolution(state=QuestionState.EXPIRED)
     if record.origin and rt.settings.table.get(record.origin) is None:  # The device was removed.
-        return Outcome(state=State.ABANDONED)
+        return Resolution(state=QuestionState.ABANDONED)
     if not (record.origin or now < record.kept_until or is_held(asker_lock(rt, record.id))):
-        return Outcome(state=State.ABANDONED)
+        return Resolution(state=QuestionState.ABANDONED)
     return None

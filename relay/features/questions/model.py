@@ -24,7 +24,7 @@ LONGEST_TEXT = 200_000
 Moment = Annotated[float, Field(ge=0, le=1e11)]
 
 
-class State(StrEnum):
+class QuestionState(StrEnum):
     OPEN = "open"
     ANSWERED = "answered"
     EXPIRED = "expired"
@@ -36,25 +36,32 @@ class State(StrEnum):
     MOVED = "moved"
 
 
-FINAL = frozenset({State.ANSWERED, State.EXPIRED, State.WITHDRAWN, State.ABANDONED})
-TRANSITIONS: dict[State, frozenset[State]] = {
-    State.OPEN: FINAL | {State.RELAYED},
-    State.RELAYED: FINAL,
-    **dict.fromkeys((*FINAL, State.MOVED), frozenset()),
+FINAL = frozenset(
+    {
+        QuestionState.ANSWERED,
+        QuestionState.EXPIRED,
+        QuestionState.WITHDRAWN,
+        QuestionState.ABANDONED,
+    }
+)
+TRANSITIONS: dict[QuestionState, frozenset[QuestionState]] = {
+    QuestionState.OPEN: FINAL | {QuestionState.RELAYED},
+    QuestionState.RELAYED: FINAL,
+    **dict.fromkeys((*FINAL, QuestionState.MOVED), frozenset()),
 }
 
 
-class Outcome(LazyModel):
+class Resolution(LazyModel):
     """`chosen` means that `answer` is one of the question's choices, and not just words."""
 
     model_config = ConfigDict(frozen=True)
 
-    state: State = State.OPEN
+    state: QuestionState = QuestionState.OPEN
     answer: str | None = None
     chosen: bool = False
 
     def is_choice(self, label: str) -> bool:
-        return self.state is State.ANSWERED and self.chosen and self.answer == label
+        return self.state is QuestionState.ANSWERED and self.chosen and self.answer == label
 
     def then(self, later: Self) -> Self | None:
         """Return `later` if it may follow this, and None if it is late or repeated."""
@@ -75,21 +82,21 @@ class Question(LazyModel):
     asked_at: Moment
     deadline: Moment
 
-    def read(self, words: str, *, has_buttons: bool = False) -> Outcome:
+    def read(self, words: str, *, has_buttons: bool = False) -> Resolution:
         """Return the answer that some words give. Beside buttons, no words allow an approval."""
         choice = next((each for each in self.choices if folded(each) == folded(words)), None)
         if choice is None or (has_buttons and self.is_approval):
-            return Outcome(state=State.ANSWERED, answer=words.strip())
-        return Outcome(state=State.ANSWERED, answer=choice, chosen=True)
+            return Resolution(state=QuestionState.ANSWERED, answer=words.strip())
+        return Resolution(state=QuestionState.ANSWERED, answer=choice, chosen=True)
 
 
 @dataclass(frozen=True)
-class Record:
+class QuestionRecord:
     """A question as this device holds it. The columns of its table explain the fields."""
 
     question: Question
     origin: str | None = None
-    outcome: Outcome = field(default_factory=Outcome)
+    outcome: Resolution = field(default_factory=Resolution)
     way: str | None = None
     card: str | None = None
     take_by: float | None = None
@@ -109,7 +116,7 @@ class Record:
 
     @property
     def is_open(self) -> bool:
-        return self.outcome.state is State.OPEN
+        return self.outcome.state is QuestionState.OPEN
 
 
 def folded(words: str) -> str:

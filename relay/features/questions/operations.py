@@ -15,8 +15,8 @@ from relay.features.questions.model import (
     NO,
     YES,
     Question,
-    Record,
-    State,
+    QuestionRecord,
+    QuestionState,
     folded,
 )
 from relay.operations.context import Context, Face
@@ -50,7 +50,7 @@ Choices = Annotated[
 ]
 
 
-class Ask(Request):
+class AskRequest(Request):
     text: Words
     choices: Choices = Field([], description="A button for each. The owner may also use words.")
     yes_no: bool = Field(False, description="Offer Yes and No.")
@@ -63,11 +63,11 @@ class Ask(Request):
         return self
 
 
-class AskAgain(Ask):
+class AskAgain(AskRequest):
     id: str | None = Field(None, description="Go on waiting for this question.")
 
 
-class Answer(Request):
+class AnswerRequest(Request):
     id: str
     text: Words
     beside_buttons: bool = Field(False, description="It was typed where a button was at hand.")
@@ -77,20 +77,20 @@ class Reply(Result):
     """What became of a question. `chosen` is true if `answer` is one of its choices."""
 
     id: str
-    state: State
+    state: QuestionState
     answer: str | None
     chosen: bool
 
     @property
     def is_yes(self) -> bool:
-        return self.state is State.ANSWERED and self.chosen and self.answer == YES
+        return self.state is QuestionState.ANSWERED and self.chosen and self.answer == YES
 
     def __bool__(self) -> bool:
         """`if client.ask(…):` must not take a No for a yes."""
         return self.is_yes
 
     @classmethod
-    def of(cls, record: Record) -> Self:
+    def of(cls, record: QuestionRecord) -> Self:
         return cls(id=record.id, **record.outcome.model_dump())
 
 
@@ -112,10 +112,10 @@ class Questions(Result):
 
 
 @operation("questions.ask")
-def ask(context: Context, request: Ask) -> Steps[Reply]:
+def ask(context: Context, request: AskRequest) -> Steps[Reply]:
     """Ask the owner, and wait for the answer."""
     record = yield from asker.ask(context, _question(context, request))
-    if record.outcome.state is not State.ANSWERED:
+    if record.outcome.state is not QuestionState.ANSWERED:
         raise TimedOut("nobody answered in time, so the question is closed. Allow a longer wait.")
     return Reply.of(record)
 
@@ -152,7 +152,7 @@ def list_questions(context: Context, request: Nothing) -> Questions:
 
 
 @operation("questions.answer", page=True)
-def answer(context: Context, request: Answer) -> Reply:
+def answer(context: Context, request: AnswerRequest) -> Reply:
     """Answer as the owner. A choice's label picks it, and other words are passed on."""
     rt = context.rt
     if context.face is Face.OWN and context.caller().is_program:
@@ -165,7 +165,7 @@ def answer(context: Context, request: Answer) -> Reply:
     return Reply.of(record)
 
 
-def _question(context: Context, request: Ask) -> Question:
+def _question(context: Context, request: AskRequest) -> Question:
     rt = context.rt
     now, agent = rt.now(), context.caller().agent
     if any(rt.redact(choice) != choice for choice in request.choices):

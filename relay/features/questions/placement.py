@@ -5,22 +5,22 @@ from dataclasses import replace
 
 from relay.errors import RelayError
 from relay.features.questions import card, lifecycle, store, ways, wire
-from relay.features.questions.model import Outcome, Record, State
+from relay.features.questions.model import QuestionRecord, QuestionState, Resolution
 from relay.runtime import Runtime
 from relay.settings.routing import CHAT_BOT
 from relay.telegram import outbox
 from relay.telegram.post import Place
 
 TAKE_SECONDS = 20.0
-_MOVED = Outcome(state=State.MOVED)
+_MOVED = Resolution(state=QuestionState.MOVED)
 
 
-def show(rt: Runtime, record: Record, way: str) -> Record:
+def show(rt: Runtime, record: QuestionRecord, way: str) -> QuestionRecord:
     """Show a question that is not shown anywhere."""
     question = record.question
     if record.origin:
         event = "declined" if way == ways.PLAIN else "taken"
-        wire.report(rt, record.origin, wire.Report(id=record.id, event=event))
+        wire.report(rt, record.origin, wire.WireReport(id=record.id, event=event))
         if event == "declined":  # The origin has other ways to try.
             return store.save(rt, replace(record, way=ways.LISTED))
     if peer := ways.peer_of(way):
@@ -33,7 +33,7 @@ def show(rt: Runtime, record: Record, way: str) -> Record:
     return store.save(rt, replace(record, way=way, card=name))
 
 
-def leave(rt: Runtime, record: Record) -> Record:
+def leave(rt: Runtime, record: QuestionRecord) -> QuestionRecord:
     """Take a question off its way."""
     lifecycle.close_card(rt, record, _MOVED)
     if peer := ways.peer_of(record.way):
@@ -41,7 +41,7 @@ def leave(rt: Runtime, record: Record) -> Record:
     return store.save(rt, replace(record, way=None, card=None, take_by=None))
 
 
-def list_on(rt: Runtime, record: Record, peers: Sequence[str]) -> None:
+def list_on(rt: Runtime, record: QuestionRecord, peers: Sequence[str]) -> None:
     for peer in peers:
         wire.copy(rt, peer, record.question)
     store.save(rt, replace(record, listed_on=(*record.listed_on, *peers)))
@@ -52,7 +52,7 @@ def place_of(way: str) -> Place:
 
 
 class _Cards(outbox.Kind):
-    def refused(self, rt: Runtime, entries: Sequence[outbox.Entry], error: RelayError) -> None:
+    def refused(self, rt: Runtime, entries: Sequence[outbox.QueuedPost], error: RelayError) -> None:
         """Try the next way. After the last, only the page and the terminal are left."""
         name = entries[0].subject
         record = store.get(rt, card.question_id(name))

@@ -16,7 +16,7 @@ _FIRST_FIELDS = ("command", "file_path")
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolUse:
     """One use of a tool that an agent's program will not make unasked."""
 
     tool: str
@@ -57,7 +57,7 @@ class Choices:
     questions: Sequence[MultipleChoice]
 
 
-Subject = Call | Choices
+Subject = ToolUse | Choices
 
 
 def spelled_out(tool_input: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import json
 
 from relay.errors import RelayError
-from relay.features.questions.model import Outcome, Question, Record
+from relay.features.questions.model import Question, QuestionRecord, Resolution
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
 from relay.store.database import Row
@@ -11,7 +11,7 @@ from relay.store.database import Row
 KEPT_SECONDS = 30 * DAY
 
 
-def add(rt: Runtime, record: Record) -> None:
+def add(rt: Runtime, record: QuestionRecord) -> None:
     """Store a question, unless it is known."""
     question = record.question
     fixed = {"origin": record.origin, "deadline": question.deadline}
@@ -19,7 +19,7 @@ def add(rt: Runtime, record: Record) -> None:
     rt.db.insert("questions", row, on_conflict="IGNORE")
 
 
-def save(rt: Runtime, record: Record) -> Record:
+def save(rt: Runtime, record: QuestionRecord) -> QuestionRecord:
     """Store the changes to a record that was read in this same transaction."""
     rt.db.execute(
         "UPDATE questions SET state = :state, answer = :answer, chosen = :chosen, way = :way,"
@@ -30,12 +30,12 @@ def save(rt: Runtime, record: Record) -> Record:
     return record
 
 
-def get(rt: Runtime, question_id: str) -> Record | None:
+def get(rt: Runtime, question_id: str) -> QuestionRecord | None:
     row = rt.db.one("SELECT * FROM questions WHERE id = ?", (question_id,))
     return _record(row) if row else None
 
 
-def find(rt: Runtime, prefix: str) -> Record:
+def find(rt: Runtime, prefix: str) -> QuestionRecord:
     """Return the one question whose id starts so."""
     start = prefix.strip().lower()
     if len(start) < 4:
@@ -49,7 +49,7 @@ def find(rt: Runtime, prefix: str) -> Record:
     return _record(rows[0])
 
 
-def still_open(rt: Runtime) -> list[Record]:
+def still_open(rt: Runtime) -> list[QuestionRecord]:
     """Return the open questions, oldest first."""
     rows = rt.db.all("SELECT * FROM questions WHERE state = 'open' ORDER BY rowid")
     return [*map(_record, rows)]
@@ -63,7 +63,7 @@ def prune(rt: Runtime) -> None:
     rt.db.execute("DELETE FROM questions WHERE deadline < ?", (rt.now() - KEPT_SECONDS,))
 
 
-def _changing(record: Record) -> Row:
+def _changing(record: QuestionRecord) -> Row:
     return record.outcome.model_dump(mode="json") | {
         "id": record.id,
         "way": record.way,
@@ -76,11 +76,11 @@ def _changing(record: Record) -> Row:
     }
 
 
-def _record(row: Row) -> Record:
-    return Record(
+def _record(row: Row) -> QuestionRecord:
+    return QuestionRecord(
         Question.model_validate_json(row["question"]),
         row["origin"],
-        Outcome.model_validate(row),
+        Resolution.model_validate(row),
         row["way"],
         row["card"],
         row["take_by"],

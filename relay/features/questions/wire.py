@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from relay.features.questions.model import Outcome, Question
+from relay.features.questions.model import Question, Resolution
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
 from relay.protocol.times import DAY
@@ -15,7 +15,7 @@ REPORT, VERDICT = "question.report", "question.verdict"
 NEWS_SECONDS = 7 * DAY
 
 
-class Report(LazyModel):
+class WireReport(LazyModel):
     """From the peer: it shows the question, it cannot (any longer), or the owner has answered."""
 
     id: str
@@ -24,11 +24,11 @@ class Report(LazyModel):
     chosen: bool = False
 
 
-class Verdict(LazyModel):
+class WireResolution(LazyModel):
     """From the origin: how the question ended, or that it has moved."""
 
     id: str
-    outcome: Outcome
+    outcome: Resolution
 
 
 def offer(rt: Runtime, peer: str, question: Question, take_by: float) -> None:
@@ -39,12 +39,14 @@ def copy(rt: Runtime, peer: str, question: Question) -> None:
     _send(rt, peer, COPY, question, question.deadline)
 
 
-def report(rt: Runtime, origin: str, body: Report) -> None:
+def report(rt: Runtime, origin: str, body: WireReport) -> None:
     _send(rt, origin, REPORT, body, rt.now() + NEWS_SECONDS)
 
 
-def verdict(rt: Runtime, peer: str, question_id: str, outcome: Outcome) -> None:
-    _send(rt, peer, VERDICT, Verdict(id=question_id, outcome=outcome), rt.now() + NEWS_SECONDS)
+def verdict(rt: Runtime, peer: str, question_id: str, outcome: Resolution) -> None:
+    _send(
+        rt, peer, VERDICT, WireResolution(id=question_id, outcome=outcome), rt.now() + NEWS_SECONDS
+    )
 
 
 def _send(rt: Runtime, peer: str, kind: str, body: LazyModel, expires: float) -> None:

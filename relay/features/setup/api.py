@@ -6,6 +6,6 @@ from relay import deferred
 
 if TYPE_CHECKING:
     # Writing to the settings' files, with their comments kept.
-    from relay.features.setup.settings_files import Draft
+    from relay.features.setup.settings_files import SettingsDraft
 else:
     __getattr__ = deferred.attributes(__name__)

@@ -21,7 +21,7 @@ _TOML_HEADING = "# `relay config` shows every setting, and where it came from.\n
 
 
 @dataclass
-class Draft:
+class SettingsDraft:
     """What is to be written: tables of relay.toml, and variables for relay's own env file."""
 
     tables: dict[str, Any] = field(default_factory=dict)

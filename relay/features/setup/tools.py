@@ -12,7 +12,7 @@ COMMAND_SECONDS = 150
 
 
 @dataclass(frozen=True)
-class Ran:
+class ToolOutput:
     code: int
     output: bytes
     complaint: str
@@ -22,11 +22,13 @@ class Ran:
         return self.output.decode(errors="replace")
 
 
-def run_tool(environ: Mapping[str, str], *command: str, timeout: float = COMMAND_SECONDS) -> Ran:
+def run_tool(
+    environ: Mapping[str, str], *command: str, timeout: float = COMMAND_SECONDS
+) -> ToolOutput:
     """Run one of the system's programs. One that is missing or hangs fails as in a shell."""
     path = shutil.which(command[0], path=environ.get("PATH", ""))
     if path is None:
-        return Ran(127, b"", f"{command[0]} is not on PATH")
+        return ToolOutput(127, b"", f"{command[0]} is not on PATH")
     try:
         done = subprocess.run(
             [path, *command[1:]],
@@ -36,8 +38,8 @@ def run_tool(environ: Mapping[str, str], *command: str, timeout: float = COMMAND
             timeout=timeout,
         )
     except subprocess.TimeoutExpired:
-        return Ran(124, b"", f"no answer in {timeout:g} s")
+        return ToolOutput(124, b"", f"no answer in {timeout:g} s")
     except OSError as error:
-        return Ran(126, b"", str(error.strerror))
+        return ToolOutput(126, b"", str(error.strerror))
     complaint = excerpt(done.stderr.decode(errors="replace"), 300).strip().rstrip(".")
-    return Ran(done.returncode, done.stdout, complaint or f"exit {done.returncode}")
+    return ToolOutput(done.returncode, done.stdout, complaint or f"exit {done.returncode}")

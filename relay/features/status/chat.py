@@ -2,7 +2,7 @@
 
 from relay.faces.chat.part import ChatPart, Command, Said
 from relay.features.messages.api import chat_entry
-from relay.features.status.operations import PeerStatus, Status, status
+from relay.features.status.operations import DeviceStatus, PeerStatus, status
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.text import excerpt
@@ -25,7 +25,7 @@ def _status(context: Context, said: Said) -> str:
     return "\n".join([*lines, "", *(f"⚠️ {excerpt(problem, 300)}" for problem in problems)])
 
 
-def _peer(found: Status, peer: PeerStatus) -> str:
+def _peer(found: DeviceStatus, peer: PeerStatus) -> str:
     facts = [f"seen {found.since(peer.last_seen)} ago" if peer.last_seen else "never seen"]
     facts += ["stopped"] if peer.stopped else [peer.lane] if peer.lane else []
     facts += [f"{peer.backlog} waiting"] if peer.backlog else []

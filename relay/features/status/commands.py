@@ -6,7 +6,7 @@ from relay.errors import SettingsError, StoreError
 from relay.faces.cli.session import Session, json_option, pass_session
 from relay.features.messages.api import print_messages
 from relay.features.status import operations
-from relay.features.status.operations import PeerStatus, Status
+from relay.features.status.operations import DeviceStatus, PeerStatus
 from relay.system.health import ask_health
 
 
@@ -47,7 +47,7 @@ def status(session: Session, as_json: bool) -> None:
             print_messages(session, commands)
 
 
-def _summary(found: Status) -> list[str]:
+def _summary(found: DeviceStatus) -> list[str]:
     daemon = "not running. Start it with `relay service start`, or `relay daemon`."
     if found.daemon:
         daemon = f"running for {found.since(found.daemon_started)}"
@@ -74,7 +74,7 @@ def _summary(found: Status) -> list[str]:
     return lines
 
 
-def _peer_row(found: Status, peer: PeerStatus) -> tuple[object, ...]:
+def _peer_row(found: DeviceStatus, peer: PeerStatus) -> tuple[object, ...]:
     seen = f"{found.since(peer.last_seen)} ago" if peer.last_seen else "never"
     seen += ", stopped" * peer.stopped
     version = _version(peer.version, peer.commit) if peer.version else "-"

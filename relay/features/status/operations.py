@@ -56,7 +56,7 @@ class PeerStatus(Result):
     drift: list[Difference] = []
 
 
-class Status(Result):
+class DeviceStatus(Result):
     """The lists of commands hold the newest few, with their texts cut short."""
 
     device: str | None
@@ -106,7 +106,7 @@ class Status(Result):
     chat=True,
     page=True,
 )
-def status(context: Context, request: Nothing) -> Status:
+def status(context: Context, request: Nothing) -> DeviceStatus:
     """See whether relay works here, which other devices are awake, and which commands are open."""
     rt = context.rt
     settle(rt)
@@ -118,7 +118,7 @@ def status(context: Context, request: Nothing) -> Status:
     known_peers = [_peer(rt, name, backlog.get(name, 0), parts) for name in others]
     running = health and (health.version, health.commit)
     own_lines = rt.gather(lambda feature: feature.status)
-    return Status(
+    return DeviceStatus(
         device=rt.settings.here or (health.device if health else None),
         emoji=rt.settings.here and rt.settings.table.party(rt.settings.here).emoji,
         now=moment(rt.now()),

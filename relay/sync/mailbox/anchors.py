@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from relay.sync.exchange import Exchange, Packed
 from relay.sync.mailbox.pin import Pin
-from relay.sync.news import Anchor, Content
+from relay.sync.news import Anchor, ParcelContent
 from relay.sync.parcel import Parcel
 from relay.sync.sealing import BadParcel
 from relay.system import runner
@@ -37,7 +37,7 @@ class Anchors:
             if len(packed.sealed) > LARGE_BYTES and packed.content.heard
         }
 
-    def are_doubtful(self, wanted: Mapping[str, Content]) -> bool:
+    def are_doubtful(self, wanted: Mapping[str, ParcelContent]) -> bool:
         """Whether a peer is back and has not acknowledged: perhaps it cannot fetch its anchor."""
         return any(
             self._anchors[peer].heard != content.heard

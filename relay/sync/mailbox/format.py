@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from relay import __version__
 from relay.settings.model import Settings
 from relay.settings.routing import fingerprint
-from relay.sync.news import Content
+from relay.sync.news import ParcelContent
 
 FILE_NAME = "relay-mailbox.bin"
 # In the caption that a daemon leaves as it stops.
@@ -30,7 +30,9 @@ def is_mailbox(message: object, bot_id: int) -> bool:
     return False
 
 
-def caption(settings: Settings, told: Mapping[str, Content], now: float, *, stopping: bool) -> str:
+def caption(
+    settings: Settings, told: Mapping[str, ParcelContent], now: float, *, stopping: bool
+) -> str:
     """Return the status card that the owner sees under the file."""
     device = settings.table.party(settings.require_device())
     when = datetime.fromtimestamp(now, ZoneInfo(settings.timezone))
@@ -52,7 +54,7 @@ def find_mark(caption: str, writer: str, reader: str) -> str | None:
     return " ".join(found) or None
 
 
-def _mark(writer: str, reader: str, content: Content) -> str:
+def _mark(writer: str, reader: str, content: ParcelContent) -> str:
     news = sorted(content.news.envelopes), sorted(content.news.acks)
     return _label(writer, reader) + fingerprint(news, content.device)[:5]
 

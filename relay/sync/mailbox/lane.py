@@ -10,7 +10,7 @@ from relay.sync.mailbox.pin import Pin
 from relay.sync.mailbox.reader import PeerMailbox
 from relay.sync.mailbox.writer import Writer
 from relay.system.logs import log
-from relay.telegram.client import Client
+from relay.telegram.client import BotClient
 
 FLUSH_SECONDS = 5.0
 
@@ -21,7 +21,7 @@ class MailboxLane:
         self._writer = Writer(exchange)
 
     async def run(self, rt: Runtime) -> None:
-        async with Client(rt.settings, rt.clock) as client, asyncio.TaskGroup() as group:
+        async with BotClient(rt.settings, rt.clock) as client, asyncio.TaskGroup() as group:
             group.create_task(self._writer.run(Pin(client, owner_route(rt.settings))))
             # After a wipe, our own acknowledgements say which of their envelopes are not new.
             await self._writer.imported.wait()
@@ -32,7 +32,7 @@ class MailboxLane:
     async def flush(self, rt: Runtime) -> None:
         """Publish what is left, as the daemon stops. What cannot be published stays on disk."""
         try:
-            async with asyncio.timeout(FLUSH_SECONDS), Client(rt.settings, rt.clock) as client:
+            async with asyncio.timeout(FLUSH_SECONDS), BotClient(rt.settings, rt.clock) as client:
                 await self._writer.flush(Pin(client, owner_route(rt.settings)))
         except (RelayError, TimeoutError) as error:
             log.warning("mailbox.not_flushed", problem=str(error))

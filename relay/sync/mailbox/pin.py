@@ -10,7 +10,7 @@ from aiogram.types import BufferedInputFile, InputMediaDocument, Message
 from relay.settings.routing import Route
 from relay.sync.mailbox.format import FILE_NAME, is_mailbox, join_parcels, split_parcels
 from relay.sync.mailbox.state import Version
-from relay.telegram.client import Client, parse
+from relay.telegram.client import BotClient, parse
 from relay.telegram.failures import Refused, Uncertain
 
 
@@ -24,7 +24,7 @@ def _version(message: Message) -> Version:
 class Pin:
     """The pinned message in the owner's private chat with one bot."""
 
-    client: Client
+    client: BotClient
     route: Route
 
     async def look(self) -> Version | None:

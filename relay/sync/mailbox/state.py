@@ -11,21 +11,21 @@ from enum import Enum, auto
 
 from relay.protocol.pacing import NEVER, Bucket, Pace, backoff
 from relay.protocol.times import HOUR, MINUTE
-from relay.sync.news import Content, News
+from relay.sync.news import News, ParcelContent
 
 REFRESH_SECONDS = 15 * MINUTE
 # Time for a fast lane to deliver first, and the spacing of writes for unhurried envelopes.
 FAST_LANE_GRACE, UNHURRIED_SECONDS = 2.0, 15.0
 
 
-class Stage(Enum):
+class MailboxStage(Enum):
     ABSENT = auto()
     UNPINNED = auto()
     PINNED = auto()
     MISSED = auto()  # Only once. For a moment after any unpin, Telegram shows no pin at all.
 
 
-class Event(Enum):
+class MailboxEvent(Enum):
     POSTED = auto()
     PINNED = auto()
     SEEN = auto()  # It is the chat's newest pin.
@@ -42,16 +42,16 @@ class Step(Enum):
 
 # Any other event leaves the stage as it is.
 TRANSITIONS = {
-    (Stage.ABSENT, Event.POSTED): Stage.UNPINNED,
-    (Stage.ABSENT, Event.SEEN): Stage.PINNED,
-    (Stage.UNPINNED, Event.PINNED): Stage.PINNED,
-    (Stage.UNPINNED, Event.SEEN): Stage.PINNED,
-    (Stage.UNPINNED, Event.LOST): Stage.ABSENT,
-    (Stage.PINNED, Event.NOT_SEEN): Stage.MISSED,
-    (Stage.PINNED, Event.LOST): Stage.ABSENT,
-    (Stage.MISSED, Event.SEEN): Stage.PINNED,
-    (Stage.MISSED, Event.NOT_SEEN): Stage.ABSENT,
-    (Stage.MISSED, Event.LOST): Stage.ABSENT,
+    (MailboxStage.ABSENT, MailboxEvent.POSTED): MailboxStage.UNPINNED,
+    (MailboxStage.ABSENT, MailboxEvent.SEEN): MailboxStage.PINNED,
+    (MailboxStage.UNPINNED, MailboxEvent.PINNED): MailboxStage.PINNED,
+    (MailboxStage.UNPINNED, MailboxEvent.SEEN): MailboxStage.PINNED,
+    (MailboxStage.UNPINNED, MailboxEvent.LOST): MailboxStage.ABSENT,
+    (MailboxStage.PINNED, MailboxEvent.NOT_SEEN): MailboxStage.MISSED,
+    (MailboxStage.PINNED, MailboxEvent.LOST): MailboxStage.ABSENT,
+    (MailboxStage.MISSED, MailboxEvent.SEEN): MailboxStage.PINNED,
+    (MailboxStage.MISSED, MailboxEvent.NOT_SEEN): MailboxStage.ABSENT,
+    (MailboxStage.MISSED, MailboxEvent.LOST): MailboxStage.ABSENT,
 }
 
 
@@ -66,7 +66,7 @@ class Version:
 
 
 @dataclass
-class Record:
+class MailboxRecord:
     """Where the mailbox is, and the last parcel made for it. This outlives the daemon."""
 
     message_id: int | None = None
@@ -80,15 +80,15 @@ class Record:
 
 
 class Mailbox:
-    def __init__(self, record: Record, check_seconds: float) -> None:
+    def __init__(self, record: MailboxRecord, check_seconds: float) -> None:
         self.record, self.check_seconds = record, check_seconds
-        posted = Stage.PINNED if record.pinned else Stage.UNPINNED
-        self.stage = Stage.ABSENT if record.message_id is None else posted
+        posted = MailboxStage.PINNED if record.pinned else MailboxStage.UNPINNED
+        self.stage = MailboxStage.ABSENT if record.message_id is None else posted
         self.pace = Pace(Bucket(1, 1), Bucket(5, 3), Bucket(60, 15))
         self.check_at = NEVER
         # The version that peers should see, or None if that is unknown or out of date.
         self.written: Version | None = None
-        self.told: Mapping[str, Content] = {}
+        self.told: Mapping[str, ParcelContent] = {}
         self._written_at = NEVER
         # By peer: news that waits for a fast lane, and since when.
         self._deferred: dict[str, tuple[News, float]] = {}
@@ -97,13 +97,13 @@ class Mailbox:
         self._unwritable = 0
 
     def next_step(
-        self, wanted: Mapping[str, Content], fast: Collection[str], now: float, wall: float
+        self, wanted: Mapping[str, ParcelContent], fast: Collection[str], now: float, wall: float
     ) -> Step | float:
         """Return a step, or the seconds until one is due. `fast` peers have another lane."""
         wait = max(self._write_due(wanted, fast, now, wall), self.pace.wait(now), self.held(wall))
         if now >= self.check_at:
             return Step.CHECK
-        if self.stage is Stage.UNPINNED:
+        if self.stage is MailboxStage.UNPINNED:
             return Step.PIN
         if wait <= 0:
             return Step.WRITE
@@ -114,9 +114,9 @@ class Mailbox:
     def held(self, wall: float) -> float:
         """Return the seconds until a missing mailbox may be posted."""
         left = self.record.next_post - wall
-        return left if self.stage is Stage.ABSENT and 0 < left <= HOUR else 0
+        return left if self.stage is MailboxStage.ABSENT and 0 < left <= HOUR else 0
 
-    def is_behind(self, wanted: Mapping[str, Content]) -> bool:
+    def is_behind(self, wanted: Mapping[str, ParcelContent]) -> bool:
         return any(
             content.news - self._told_news(peer)
             or self.told.get(peer, content).device != content.device
@@ -128,12 +128,12 @@ class Mailbox:
         if seen and seen.message_id > max(record.message_id or 0, self._unwritable):
             self._move_to(seen.message_id)  # An earlier run posted it, and its record is lost.
         if seen and seen.message_id == record.message_id:
-            self._apply(Event.SEEN)
+            self._apply(MailboxEvent.SEEN)
             record.posts, record.next_post = 0, 0
             if self.written and self.written.unique_id != seen.unique_id:
                 self.written = None
         elif record.pinned:
-            self._apply(Event.NOT_SEEN)
+            self._apply(MailboxEvent.NOT_SEEN)
             self.check_soon(now)
 
     def check_soon(self, now: float) -> None:
@@ -143,16 +143,16 @@ class Mailbox:
         """A post whose answer is lost is litter, so each one puts the next off for longer."""
         self.pace.spend(now)
         self.written = None
-        if self.stage is Stage.ABSENT:
+        if self.stage is MailboxStage.ABSENT:
             self.record.posts += 1
             pause = backoff(self.record.posts, first=4 * self.check_seconds, longest=HOUR)
             self.record.next_post = wall + pause
 
-    def wrote(self, version: Version, told: Mapping[str, Content], wall: float) -> list[str]:
+    def wrote(self, version: Version, told: Mapping[str, ParcelContent], wall: float) -> list[str]:
         """Return the peers for which this version has news."""
-        if self.stage is Stage.ABSENT:
+        if self.stage is MailboxStage.ABSENT:
             self._move_to(version.message_id)
-            self._apply(Event.POSTED)
+            self._apply(MailboxEvent.POSTED)
         peers = [peer for peer, content in told.items() if content.news - self._told_news(peer)]
         self.written, self.told, self._written_at = version, told, wall
         self._deferred, self._refused_edits = {}, 0
@@ -160,7 +160,7 @@ class Mailbox:
 
     def not_written(self, *, is_bad_request: bool) -> None:
         """The write is known not to have happened."""
-        if self.stage is Stage.ABSENT:
+        if self.stage is MailboxStage.ABSENT:
             self.record.posts, self.record.next_post = self.record.posts - 1, 0
         elif is_bad_request:
             # Telegram also says "not found" by mistake, so once proves nothing.
@@ -169,17 +169,17 @@ class Mailbox:
                 self.lost()
 
     def pinned(self, now: float) -> None:
-        self._apply(Event.PINNED)
+        self._apply(MailboxEvent.PINNED)
         self.check_at = min(self.check_at, now + min(2, self.check_seconds))
 
     def lost(self) -> None:
         self._unwritable = self.record.message_id or 0
-        self._apply(Event.LOST)
+        self._apply(MailboxEvent.LOST)
 
-    def _apply(self, event: Event) -> None:
+    def _apply(self, event: MailboxEvent) -> None:
         self.stage = TRANSITIONS.get((self.stage, event), self.stage)
-        self.record.pinned = self.stage in (Stage.PINNED, Stage.MISSED)
-        if self.stage is Stage.ABSENT:
+        self.record.pinned = self.stage in (MailboxStage.PINNED, MailboxStage.MISSED)
+        if self.stage is MailboxStage.ABSENT:
             self._move_to(None)
 
     def _move_to(self, message_id: int | None) -> None:
@@ -191,7 +191,7 @@ class Mailbox:
         return self.told[peer].news if peer in self.told else News()
 
     def _write_due(
-        self, wanted: Mapping[str, Content], fast: Collection[str], now: float, wall: float
+        self, wanted: Mapping[str, ParcelContent], fast: Collection[str], now: float, wall: float
     ) -> float:
         """Return the seconds until there is a reason to write."""
         age = wall - self._written_at

@@ -14,7 +14,7 @@ from relay.sync.intake import alert
 from relay.sync.mailbox.anchors import Anchors, complete
 from relay.sync.mailbox.format import caption
 from relay.sync.mailbox.pin import Pin
-from relay.sync.mailbox.state import Mailbox, Record, Stage, Step
+from relay.sync.mailbox.state import Mailbox, MailboxRecord, MailboxStage, Step
 from relay.sync.parcel import Parcel
 from relay.sync.sealing import BadParcel
 from relay.system import runner
@@ -72,7 +72,7 @@ class Writer:
             if not self._mailbox.held(time.time()):
                 await asyncio.sleep(min(1.0, self._pause()))
                 await self._take(Step.WRITE)
-        if self._mailbox.stage is Stage.UNPINNED:
+        if self._mailbox.stage is MailboxStage.UNPINNED:
             await self._take(Step.PIN)
 
     def _use(self, pin: Pin) -> None:
@@ -80,7 +80,7 @@ class Writer:
         if (fact := f"sync.mailbox.{pin.route.bot.id}.{pin.route.chat_id}") != self._fact:
             self._fact, self._has_read, self._saved = fact, False, self._rt.db.recall(fact, {})
             self._anchors = Anchors(self._exchange)
-            self._mailbox = Mailbox(Record(**self._rt.db.recall(fact, {})), seconds)
+            self._mailbox = Mailbox(MailboxRecord(**self._rt.db.recall(fact, {})), seconds)
         self._mailbox.check_seconds, self._mailbox.check_at = seconds, NEVER
 
     async def _take(self, step: Step) -> None:
@@ -106,7 +106,7 @@ class Writer:
         mailbox, health = self._mailbox, self._rt.health
         if mailbox.held(time.time()):
             health.failed(PART, "the last new mailbox did not stay; waiting to post again.")
-        elif mailbox.stage is Stage.MISSED:
+        elif mailbox.stage is MailboxStage.MISSED:
             health.failed(PART, "it is no longer the newest pin, and will be replaced.")
         elif mailbox.written:
             health.succeeded(PART)
@@ -160,7 +160,7 @@ class Writer:
         except asyncio.CancelledError:
             # Dropping a post would hold the next back for minutes.
             with suppress(RelayError, TimeoutError):
-                await asyncio.wait_for(sending, POST_GRACE * (mailbox.stage is Stage.ABSENT))
+                await asyncio.wait_for(sending, POST_GRACE * (mailbox.stage is MailboxStage.ABSENT))
             raise
 
     async def _pin_it(self, message_id: int) -> None:

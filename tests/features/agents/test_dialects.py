@@ -40,7 +40,9 @@ def from_server():
             news = codex.ItemNews.model_validate(said["params"])
             yield from news.item.prompted(news.turn)
         elif said["method"] == "turn/completed":
-            yield codex.Turn.model_validate(said["params"]["turn"]).ended(codex.Terminals(data=[]))
+            yield codex.ServerTurn.model_validate(said["params"]["turn"]).ended(
+                codex.Terminals(data=[])
+            )
 
 
 def from_transcript():

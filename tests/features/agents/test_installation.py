@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from relay.features.agents.joining import installation, toml_text
-from relay.features.agents.joining.additions import Addition, Document
+from relay.features.agents.joining.additions import Addition, SettingsFile
 from relay.sandbox.machine import eventually
 from relay.system.build import own_command
 from tests.release.conftest import release, released  # noqa: F401 (fixtures)
@@ -191,7 +191,7 @@ def test_what_claude_code_writes_under_its_lock_is_kept(wsl):
 
 
 def test_a_file_that_changed_since_it_was_read_is_not_replaced(wsl):
-    document = Document(state := write(wsl, ".claude.json", "{}"), whole=False)
+    document = SettingsFile(state := write(wsl, ".claude.json", "{}"), whole=False)
     document.add(Addition(state, ("a",), 1))
     state.write_text('{"numStartups": 2}')
     assert not document.save(wsl.home / "copy")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from relay.errors import RelayError
 from relay.features.checks import pings
-from relay.features.checks.model import Check, News, Ping, Timetable
+from relay.features.checks.model import Check, CheckNews, Ping, Timetable
 from relay.features.checks.watcher import HANDLERS, Watcher
 from relay.features.notifications.store import Filter, newest
 from relay.protocol.times import DAY, HOUR, MINUTE
@@ -211,4 +211,6 @@ def test_alerts_and_recoveries_alternate_whatever_comes_in_whatever_order(events
             check, news = check.judged(timetable, now)
             assert (check.state(timetable, now) == "down") >= check.is_missed(timetable, now)
         told += filter(None, [news])
-    assert told == [(News.DOWN, News.RECOVERED)[number % 2] for number in range(len(told))]
+    assert told == [
+        (CheckNews.DOWN, CheckNews.RECOVERED)[number % 2] for number in range(len(told))
+    ]

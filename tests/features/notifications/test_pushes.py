@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from relay.features.notifications import pushes
-from relay.features.notifications.model import Draft
+from relay.features.notifications.model import NotificationDraft
 from relay.features.notifications.publication import create
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
@@ -34,10 +34,10 @@ def clock():
 
 
 def test_a_critical_one_goes_first_and_whole_and_the_rest_as_a_digest(macbook, telegram, clock):
-    receipts = [create(macbook.rt, Draft(title=f"n{number}")) for number in range(100)]
-    create(macbook.rt, Draft(title="smoke", severity="alert"))
+    receipts = [create(macbook.rt, NotificationDraft(title=f"n{number}")) for number in range(100)]
+    create(macbook.rt, NotificationDraft(title="smoke", severity="alert"))
     for title in ("fire", "flood"):
-        create(macbook.rt, Draft(title=title, body="run", severity="critical"))
+        create(macbook.rt, NotificationDraft(title=title, body="run", severity="critical"))
     assert [each.pushed for each in receipts[:BURST]] == [PRIVATE] * BURST
     assert [each.queued for each in receipts[BURST:]] == [PRIVATE] * (100 - BURST)
     assert "No daemon is running" in receipts[-1].warning
@@ -54,9 +54,9 @@ def test_a_critical_one_goes_first_and_whole_and_the_rest_as_a_digest(macbook, t
 def test_in_the_daemon_a_producer_never_waits_for_a_digest(macbook, telegram, clock):
     macbook.rt.in_daemon = True
     for title in "12345a":
-        create(macbook.rt, Draft(title=title))
+        create(macbook.rt, NotificationDraft(title=title))
     clock.tick(3)
-    assert create(macbook.rt, Draft(title="b")).queued == PRIVATE
+    assert create(macbook.rt, NotificationDraft(title="b")).queued == PRIVATE
     assert telegram.count("sendMessage") == BURST
     send_due(macbook)
     assert telegram.lines("macbook")[BURST:] == ["[NOTIFICATION] 2 notifications\n\n• a\n• b"]
@@ -65,9 +65,9 @@ def test_in_the_daemon_a_producer_never_waits_for_a_digest(macbook, telegram, cl
 def test_the_longest_digest_fits_one_message(macbook, telegram, clock):
     for number in [*range(30)] * 2:
         longest = {"title": "🚀" * 120, "topic": "🚀" * 200, "severity": "alert"}
-        create(macbook.rt, Draft(source=str(number), **longest))
+        create(macbook.rt, NotificationDraft(source=str(number), **longest))
     clock.tick(3)
-    assert create(macbook.rt, Draft(title="last")).pushed == PRIVATE
+    assert create(macbook.rt, NotificationDraft(title="last")).pushed == PRIVATE
     assert len(telegram.lines("macbook")[-1].encode("utf-16-le")) // 2 <= 4096 - 15 * len(
         "00,000,000"
     )
@@ -85,9 +85,9 @@ def test_separate_commands_share_one_allowance_and_leave_room_for_lines(macbook,
 
 def test_a_flood_wait_is_queued_and_obeyed(macbook, telegram, clock):
     telegram.fail(Fault.flood(40), times=1)
-    assert create(macbook.rt, Draft(title="a")).queued == PRIVATE
+    assert create(macbook.rt, NotificationDraft(title="a")).queued == PRIVATE
     clock.tick(39)
-    assert create(macbook.rt, Draft(title="b")).queued == PRIVATE
+    assert create(macbook.rt, NotificationDraft(title="b")).queued == PRIVATE
     assert telegram.count("sendMessage") == 1
     clock.tick(1)
     send_due(macbook)
@@ -96,7 +96,7 @@ def test_a_flood_wait_is_queued_and_obeyed(macbook, telegram, clock):
 
 def test_a_refusal_is_reported_and_not_tried_again(macbook, telegram):
     telegram.bots["macbook"].blocked = True
-    receipt = create(macbook.rt, Draft(title="a"))
+    receipt = create(macbook.rt, NotificationDraft(title="a"))
     assert (receipt.ok, receipt.failed) == (True, PRIVATE)
     assert "unblock" in receipt.warning
     assert send_due(macbook) == []
@@ -104,9 +104,9 @@ def test_a_refusal_is_reported_and_not_tried_again(macbook, telegram):
 
 def test_a_clock_that_is_set_back_does_not_stop_pushes(macbook, clock):
     for number in range(BURST):
-        create(macbook.rt, Draft(title=str(number)))
+        create(macbook.rt, NotificationDraft(title=str(number)))
     clock.tick(-3600)
-    assert create(macbook.rt, Draft(title="b")).pushed == PRIVATE
+    assert create(macbook.rt, NotificationDraft(title="b")).pushed == PRIVATE
 
 
 def test_the_daemon_sends_what_failed_for_a_passing_cause(macbook, telegram):

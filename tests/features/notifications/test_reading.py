@@ -5,13 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relay.features.notifications import publication, store
-from relay.features.notifications.model import Draft
+from relay.features.notifications.model import NotificationDraft
 from tests.clock import frozen
 
 
 def log(machine, drafts):
     with machine.rt.db.transaction():
-        publication.record(machine.rt, [Draft(**{"push_channels": []} | each) for each in drafts])
+        publication.record(
+            machine.rt, [NotificationDraft(**{"push_channels": []} | each) for each in drafts]
+        )
 
 
 def titles(machine, *arguments):

@@ -3,7 +3,7 @@
 import pytest
 
 from relay.features.notifications import mutes, pushes
-from relay.features.notifications.model import Change, Draft
+from relay.features.notifications.model import NotificationDraft, StateChange
 from relay.features.notifications.publication import create
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP
@@ -33,7 +33,9 @@ def test_a_storm_is_one_message_that_buries_nothing(macbook, telegram, clock):
     others = {100: ("card", "alert"), 150: ("fire", "critical"), 151: ("monthly", "info")}
     for number in range(200):
         title, severity = others.get(number, ("disk", "alert"))
-        made = create(macbook.rt, Draft(title=title, severity=severity, body=f"body {number}"))
+        made = create(
+            macbook.rt, NotificationDraft(title=title, severity=severity, body=f"body {number}")
+        )
         assert made.pushed == PRIVATE
         spend(macbook, clock, 3 * (number % 5 == 0))
     spend(macbook, clock, 33)
@@ -46,23 +48,26 @@ def test_a_storm_is_one_message_that_buries_nothing(macbook, telegram, clock):
 
 def test_a_graver_later_or_other_repeat_is_posted_anew(macbook, telegram, clock):
     for draft in (
-        *(Draft(title="a", severity=each) for each in ("info", "alert", "info", "alert")),
-        Draft(title="a", source="other"),
-        *[Change(title="down")] * 2,
+        *(
+            NotificationDraft(title="a", severity=each)
+            for each in ("info", "alert", "info", "alert")
+        ),
+        NotificationDraft(title="a", source="other"),
+        *[StateChange(title="down")] * 2,
     ):
         create(macbook.rt, draft)
     spend(macbook, clock, 33)
     clock.tick(600)
-    create(macbook.rt, Draft(title="a"))
+    create(macbook.rt, NotificationDraft(title="a"))
     assert heads(telegram) == ["a", "⚠️ a (×3)", "a", "down", "down", "a"]
 
 
 def test_each_chat_and_each_line_of_a_digest_has_its_own_count(macbook, telegram, clock):
     both = [*PRIVATE, f"telegram:{GROUP}"]
     for _ in range(3):
-        create(macbook.rt, Draft(title="all", topic="ops", push_channels=both))
+        create(macbook.rt, NotificationDraft(title="all", topic="ops", push_channels=both))
         for number in range(8):
-            create(macbook.rt, Draft(title=f"n{number}"))
+            create(macbook.rt, NotificationDraft(title=f"n{number}"))
         spend(macbook, clock, 3)
     spend(macbook, clock, 60)
     assert heads(telegram, GROUP) == ["all (×3) · ops"]
@@ -74,8 +79,8 @@ def test_each_chat_and_each_line_of_a_digest_has_its_own_count(macbook, telegram
 
 def test_a_repeat_takes_along_the_push_that_failed_before_it(macbook, telegram, clock):
     with telegram.offline():
-        assert create(macbook.rt, Draft(title="a")).failed == PRIVATE
-    assert create(macbook.rt, Draft(title="a")).pushed == PRIVATE
+        assert create(macbook.rt, NotificationDraft(title="a")).failed == PRIVATE
+    assert create(macbook.rt, NotificationDraft(title="a")).pushed == PRIVATE
     assert heads(telegram) == ["a (×2)"]
 
 
@@ -86,14 +91,16 @@ def test_a_mute_holds_pushes_on_every_device_until_it_ends(macbook, wsl, telegra
         ends[other].accept(ends[one].pack(other).sealed, "direct")
 
     def muted(**fields):
-        return create(macbook.rt, Draft(title="t", severity="critical", **fields)).muted
+        return create(macbook.rt, NotificationDraft(title="t", severity="critical", **fields)).muted
 
     carry("macbook", "wsl")
     assert "nothing logged here" in wsl.run("notify", "mute", "cron:x", "2h").stderr
     carry("wsl", "macbook")
     macbook.ok("notify", "mute", "ops", "1h")
     assert muted(source="cron:x") == muted(topic="ops") == PRIVATE
-    made = create(macbook.rt, Draft(title="t", topic="ops", push_channels=["web:a", *PRIVATE]))
+    made = create(
+        macbook.rt, NotificationDraft(title="t", topic="ops", push_channels=["web:a", *PRIVATE])
+    )
     assert (made.pushed, made.muted, telegram.lines("macbook")) == (["web:a"], PRIVATE, [])
     assert "cron:x for 2h (1 held), ops for 1h (2 held)" in macbook.ok("status")
     assert len(macbook.rows("notify", "recent", "--json", "--source", "cron:x")) == 1

@@ -4,7 +4,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relay.features.questions import card, ways
-from relay.features.questions.model import ALLOW, DENY, FINAL, NO, YES, Outcome, Question, State
+from relay.features.questions.model import (
+    ALLOW,
+    DENY,
+    FINAL,
+    NO,
+    YES,
+    Question,
+    QuestionState,
+    Resolution,
+)
 from relay.features.questions.prompts import spelled_out
 from relay.features.questions.ways import CHAT, OWN, PLAIN, Option
 from relay.protocol.text import LINE_LIMIT, units
@@ -21,11 +30,11 @@ def question(**fields):
     return Question(**fixed | fields)
 
 
-@given(st.lists(st.sampled_from(State)))
+@given(st.lists(st.sampled_from(QuestionState)))
 def test_the_first_final_state_is_the_last(states):
-    outcome = Outcome()
+    outcome = Resolution()
     for state in states:
-        outcome = outcome.then(Outcome(state=state)) or outcome
+        outcome = outcome.then(Resolution(state=state)) or outcome
     first = next((state for state in states if state in FINAL), None)
     assert outcome.state is first if first else outcome.state not in FINAL
 
@@ -69,7 +78,7 @@ def test_the_whole_call_comes_before_any_button_and_telegram_alters_none_of_it(f
         assert covered(last.text, last.entities[-1]) == detail
     assert message_text(last.text) == last.text.replace("\t", " ")
     assert all(len(button.data.encode()) <= 64 for row in last.buttons for button in row)
-    answered = Outcome(state=State.ANSWERED, answer="🍎" * 5000)
+    answered = Resolution(state=QuestionState.ANSWERED, answer="🍎" * 5000)
     assert units(card.closing(asked, answered).text) <= LINE_LIMIT
     assert sum(not line.startswith("  ") for line in detail.split("\n")) <= len(fields)
 

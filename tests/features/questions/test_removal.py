@@ -1,5 +1,5 @@
 from relay.features.questions import store
-from relay.features.questions.model import Question, Record
+from relay.features.questions.model import Question, QuestionRecord
 from relay.sandbox.machine import eventually
 from tests.features.questions.asking import open_ids
 
@@ -8,7 +8,7 @@ def test_a_removed_devices_question_goes_and_a_renamed_ones_stays(macbook, teleg
     ids, now = {"wsl": "a" * 16, "macmini": "b" * 16}, macbook.rt.now()
     for origin, each in ids.items():
         question = Question(id=each, asker=origin, text="Deploy?", asked_at=now, deadline=now + 600)
-        store.add(macbook.rt, Record(question, origin=origin))
+        store.add(macbook.rt, QuestionRecord(question, origin=origin))
     assert open_ids(macbook) == [*ids.values()]
 
     macbook.ok("device", "remove", "macmini")

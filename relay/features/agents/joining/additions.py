@@ -52,7 +52,7 @@ class Added:
     state: Literal["planned", "written", "found"] = "written"
 
 
-class Document:
+class SettingsFile:
     """One file, read now and written by `save`. All that relay does not add stays as it is."""
 
     def __init__(self, file: Path, *, whole: bool) -> None:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from relay.errors import RelayError
-from relay.features.agents.joining.additions import Added, Addition, Document, locked
+from relay.features.agents.joining.additions import Added, Addition, SettingsFile, locked
 from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.programs.base import Equipment, Program
 from relay.runtime import Runtime
@@ -28,7 +28,7 @@ TOOLS = ("send", "reply", "update", "receive", "wait", "agents", "ask")
 _TRIES = 20
 
 
-class Changes(NamedTuple):
+class ChangedFiles(NamedTuple):
     """`kept` is the folder that holds the files as they were."""
 
     changed: list[Path]
@@ -61,7 +61,7 @@ def missing(rt: Runtime, program: Program) -> list[Path]:
     return sorted({*plan.changed, *(server.file for server in plan.usurped)})
 
 
-def install(rt: Runtime, program: Program, warn: Callable[[str], None]) -> Changes:
+def install(rt: Runtime, program: Program, warn: Callable[[str], None]) -> ChangedFiles:
     """Add what is missing, and update or take out what an earlier installation added."""
     plan = _Plan(rt, _additions(rt, program), _recall(rt, program))
     for server in plan.usurped:
@@ -75,7 +75,7 @@ def install(rt: Runtime, program: Program, warn: Callable[[str], None]) -> Chang
     return changes
 
 
-def uninstall(rt: Runtime, program: Program) -> Changes:
+def uninstall(rt: Runtime, program: Program) -> ChangedFiles:
     changes = _carry_out(rt, program, _Plan(rt, [], _recall(rt, program)))
     _record(rt, program).unlink(missing_ok=True)
     return changes
@@ -104,10 +104,10 @@ class _Plan:
         for file in self.changed:
             documents[file].render()
 
-    def open(self, file: Path) -> Document:
-        return Document(file, whole=self._whole[file])
+    def open(self, file: Path) -> SettingsFile:
+        return SettingsFile(file, whole=self._whole[file])
 
-    def edit(self, document: Document) -> list[Added]:
+    def edit(self, document: SettingsFile) -> list[Added]:
         """Make one file's changes in memory, and return its part of the new record."""
         wanted = [each for each in self._wanted if each.file == document.file]
         kept: list[Added] = []
@@ -133,7 +133,7 @@ class _Plan:
                 kept.append(Added(replace(each, permits=None), len(each.keys), state="found"))
         return kept
 
-    def _is_usurped(self, rt: Runtime, server: Addition, document: Document) -> bool:
+    def _is_usurped(self, rt: Runtime, server: Addition, document: SettingsFile) -> bool:
         """Permissions go by a server's name, so they would cover any other that has it."""
         own = [server, *(each.addition for each in self.earlier)]
         starts = [_start(rt, each.value) for each in own if each.keys == server.keys]
@@ -149,7 +149,7 @@ def _start(rt: Runtime, server: Any) -> tuple[object, ...] | None:
     return None
 
 
-def _carry_out(rt: Runtime, program: Program, plan: _Plan) -> Changes:
+def _carry_out(rt: Runtime, program: Program, plan: _Plan) -> ChangedFiles:
     copies = replaced_folder(rt.paths.state)
     if plan.changed:  # If this process dies, the next one knows of all that it may have added.
         new = [each for each in plan.record if each not in plan.earlier]
@@ -171,7 +171,7 @@ def _carry_out(rt: Runtime, program: Program, plan: _Plan) -> Changes:
     for folder in sorted(folders, reverse=True):
         with suppress(OSError):  # Only an empty one goes.
             folder.rmdir()
-    return Changes(plan.changed, copies if copies.exists() else None)
+    return ChangedFiles(plan.changed, copies if copies.exists() else None)
 
 
 def _additions(rt: Runtime, program: Program) -> list[Addition]:

@@ -15,7 +15,7 @@ from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.settings import AgentSettings, local_agents
 from relay.features.agents.tmux import Tmux
 from relay.features.messages.api import report_trouble
-from relay.operations.steps import Steps, Wait, block
+from relay.operations.steps import Sleep, Steps, block
 from relay.runtime import Runtime
 from relay.system import runner
 from relay.system.processes import GRACE_SECONDS
@@ -50,7 +50,7 @@ def start(rt: Runtime, name: str, seconds: float = JOIN_SECONDS) -> Steps[str]:
             )
         if time.monotonic() > give_up:
             break
-        yield Wait(_LOOK_SECONDS)
+        yield Sleep(_LOOK_SECONDS)
     return f"has started. To watch it: {session.attach}"
 
 
@@ -74,7 +74,7 @@ def end(rt: Runtime, name: str) -> Steps[str]:
             if process.is_alive():
                 os.kill(process.pid, number)
         while process.is_alive() and time.monotonic() < give_up:
-            yield Wait(_LOOK_SECONDS)
+            yield Sleep(_LOOK_SECONDS)
     session.close()
     tracker.record(rt, agent, Left())
     return "has quit"

@@ -8,7 +8,7 @@ from typing import Any
 
 from relay.errors import RelayError
 from relay.features.finance.broker.headings import are_korea_investments
-from relay.features.finance.broker.rows import Reading, Row
+from relay.features.finance.broker.rows import Reading, TableRow
 from relay.features.finance.money import KRW, currencies_in, parse_won
 from relay.features.finance.settings import SELF
 from relay.protocol.text import excerpt, normalized
@@ -19,7 +19,7 @@ _DEPOSITS = ("settled_deposit", "deposit")
 
 
 def accounts_of(
-    rows: list[Row], prefixes: Mapping[str, str], owners: Collection[str], reading: Reading
+    rows: list[TableRow], prefixes: Mapping[str, str], owners: Collection[str], reading: Reading
 ) -> list[Account]:
     """Return the accounts with all their fields, as a payload holds them."""
     accounts, holders = [], set()
@@ -53,7 +53,7 @@ def accounts_of(
 
 
 def _owner(
-    row: Row, prefixes: Mapping[str, str], owners: Collection[str], reading: Reading
+    row: TableRow, prefixes: Mapping[str, str], owners: Collection[str], reading: Reading
 ) -> str | None:
     """Return the owner in the settings' spelling, or None if nothing names one."""
     known = {_folded(owner): owner for owner in owners}
@@ -78,7 +78,7 @@ def _owner(
     return None
 
 
-def _worth(row: Row, reading: Reading) -> tuple[Decimal, Decimal]:
+def _worth(row: TableRow, reading: Reading) -> tuple[Decimal, Decimal]:
     """Return the cash and the net total. An amount that is merely absent is never a zero."""
     given = row.amounts
     more_cash, loan = given.get("other_cash", _ZERO), given.get("loan", _ZERO)
@@ -98,7 +98,7 @@ def _worth(row: Row, reading: Reading) -> tuple[Decimal, Decimal]:
     return (max(cash, _ZERO) if "settled_deposit" in given else cash), total
 
 
-def _check_left_out(row: Row, reading: Reading) -> None:
+def _check_left_out(row: TableRow, reading: Reading) -> None:
     """Only the broker's own total can show that such an amount is no further part of the worth."""
     given = row.amounts
     has_total = bool(given.keys() & {"total", "net_total"})
@@ -111,7 +111,7 @@ def _check_left_out(row: Row, reading: Reading) -> None:
         reading.warn(f"{why} Until then, the account's own total counts.", about=name)
 
 
-def _valuation(row: Row, reading: Reading) -> Decimal | None:
+def _valuation(row: TableRow, reading: Reading) -> Decimal | None:
     """Return what the holdings are worth. 총평가금액 includes those that have a column too."""
     given = row.amounts
     whole, other = given.get("all_holdings"), given.get("other_holdings", _ZERO)
@@ -136,14 +136,14 @@ def _valuation(row: Row, reading: Reading) -> Decimal | None:
     return valued
 
 
-def _cash_readings(row: Row) -> list[Decimal]:
+def _cash_readings(row: TableRow) -> list[Decimal]:
     """Return each sum of cash that a broker may have counted into 총평가금액, from none on."""
     more_cash = row.amounts.get("other_cash", _ZERO)
     deposits = [row.amounts[name] for name in _DEPOSITS if name in row.amounts]
     return [_ZERO, *deposits, *(deposit + more_cash for deposit in deposits)]
 
 
-def _cash_within(whole: Decimal, row: Row) -> Decimal:
+def _cash_within(whole: Decimal, row: TableRow) -> Decimal:
     """Return how much of 총평가금액 is cash, by the first of the other columns that can tell."""
     given, readings = row.amounts, _cash_readings(row)
     if len(readings) == 1:
@@ -169,7 +169,7 @@ def _cash_within(whole: Decimal, row: Row) -> Decimal:
 
 
 def _complete(
-    row: Row, deposits: list[Decimal], valued: Decimal | None, reading: Reading
+    row: TableRow, deposits: list[Decimal], valued: Decimal | None, reading: Reading
 ) -> tuple[Decimal, Decimal]:
     """Return the cash and the valuation of a row with no total, which must give both."""
     if valued is None and deposits and _position_count(row) == 0:
@@ -189,7 +189,7 @@ def _complete(
 
 
 def _against_total(
-    row: Row, deposits: list[Decimal], valued: Decimal, stated: Decimal, reading: Reading
+    row: TableRow, deposits: list[Decimal], valued: Decimal, stated: Decimal, reading: Reading
 ) -> tuple[Decimal, Decimal]:
     """Return the cash and the net total, where the broker gives a total and its parts."""
     loan, is_net = row.amounts.get("loan", _ZERO), "net_total" in row.amounts
@@ -210,7 +210,7 @@ def _against_total(
     return min(deposits[0], stated), stated
 
 
-def _note_foreign_label(row: Row, currency: str, reading: Reading) -> None:
+def _note_foreign_label(row: TableRow, currency: str, reading: Reading) -> None:
     if not row.text("currency") and all(column.currency != KRW for column in row.columns):
         reading.warn(
             f"{row.where}: {excerpt(row.label)} was read as won. If its amounts are in "
@@ -218,7 +218,7 @@ def _note_foreign_label(row: Row, currency: str, reading: Reading) -> None:
         )
 
 
-def _position_count(row: Row) -> int | None:
+def _position_count(row: TableRow) -> int | None:
     text = re.sub("(개|종목)$", "", row.text("position_count"))
     try:
         return parse_won(text) if text else None

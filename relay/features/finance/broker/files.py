@@ -10,7 +10,7 @@ from relay.errors import RelayError
 from relay.features.finance.broker import grids
 from relay.features.finance.broker.headings import column_of, columns_of
 from relay.features.finance.broker.holdings import by_account
-from relay.features.finance.broker.rows import Reading, Row, currency_named, read_row
+from relay.features.finance.broker.rows import Reading, TableRow, currency_named, read_row
 from relay.features.finance.broker.sums import without_sums
 from relay.features.finance.broker.tables import tables_in
 from relay.features.finance.money import KRW, is_amount
@@ -25,7 +25,7 @@ _DATE = re.compile(
 )
 
 
-def rows_in(data: bytes, what: str, reading: Reading, *, is_json: bool = False) -> list[Row]:
+def rows_in(data: bytes, what: str, reading: Reading, *, is_json: bool = False) -> list[TableRow]:
     """Read JSON, CSV, a workbook or HTML. The content decides which, as names often lie."""
     if len(data) > LARGEST:
         raise RelayError(f"{what} is over 1 MiB. Keep only the balances in it.")
@@ -37,7 +37,7 @@ def rows_in(data: bytes, what: str, reading: Reading, *, is_json: bool = False) 
     else:
         tables = _text_tables(text, what, reading)
     # Headings that repeat, as on each page of a printout, go on with the same table.
-    alike: dict[object, list[Row]] = {}
+    alike: dict[object, list[TableRow]] = {}
     for rows in filter(None, tables):
         sheet = rows[0].where.rpartition(" ")[0]
         alike.setdefault((sheet, *rows[0].columns), []).extend(rows)
@@ -58,7 +58,7 @@ def newest_date(texts: list[str]) -> date | None:
     return max(days, default=None)
 
 
-def _text_tables(text: str, what: str, reading: Reading) -> list[list[Row]]:
+def _text_tables(text: str, what: str, reading: Reading) -> list[list[TableRow]]:
     if re.match(r"\s*<", text) and re.search("<table", text, re.IGNORECASE):
         candidates = iter([grids.html_grid(text, what)])
     else:
@@ -71,7 +71,7 @@ def _text_tables(text: str, what: str, reading: Reading) -> list[list[Row]]:
     raise _no_headings(tried, what)
 
 
-def _workbook_tables(sheets: list[grids.Grid], what: str, reading: Reading) -> list[list[Row]]:
+def _workbook_tables(sheets: list[grids.Grid], what: str, reading: Reading) -> list[list[TableRow]]:
     tables, read, unread = [], [], []
     for sheet in sheets:
         if not sheet.hidden and (found := tables_in(sheet, what, reading)):
@@ -104,7 +104,7 @@ def _no_headings(tried: list[grids.Grid], what: str) -> RelayError:
     )
 
 
-def _json_rows(value: Any, what: str, reading: Reading) -> Iterator[Row]:
+def _json_rows(value: Any, what: str, reading: Reading) -> Iterator[TableRow]:
     objects = value.get("accounts") if isinstance(value, dict) else value
     if not isinstance(objects, list) or not all(isinstance(one, dict) for one in objects):
         raise RelayError(f'{what} must be a list of accounts, or an object with one as "accounts".')
@@ -137,9 +137,9 @@ def _leaves(value: Any) -> Iterator[str]:
         yield grids.cell_text(value)
 
 
-def _check_apart(tables: list[list[Row]]) -> None:
+def _check_apart(tables: list[list[TableRow]]) -> None:
     """A summary beside its details, or last month's sheet beside this one's, would count twice."""
-    seen: dict[tuple[str, str], Row] = {}
+    seen: dict[tuple[str, str], TableRow] = {}
     for rows in tables:
         names = {
             (name, row.text(name)): row

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from relay.errors import RelayError
 from relay.features.finance.broker.headings import column_of
-from relay.features.finance.broker.rows import Reading, Row
+from relay.features.finance.broker.rows import Reading, TableRow
 from relay.features.finance.money import KRW
 from relay.protocol.text import excerpt
 
@@ -17,7 +17,7 @@ _VALUATIONS = ("eval_amount", "all_holdings")
 _OF_THE_ACCOUNT = ("deposit", "settled_deposit", "other_cash", "total", "net_total")
 
 
-def cash_field(row: Row) -> str | None:
+def cash_field(row: TableRow) -> str | None:
     """Return what a row of a list of holdings is, if it is no security: cash, say, or a loan."""
     column = column_of(row.text("holding"), _CASH_ROWS)
     if column.field == "deposit" and column.abroad:
@@ -25,9 +25,9 @@ def cash_field(row: Row) -> str | None:
     return column.field if column.field in _CASH else None
 
 
-def by_account(rows: list[Row], reading: Reading) -> list[Row]:
+def by_account(rows: list[TableRow], reading: Reading) -> list[TableRow]:
     """Return one row for each account. Rows that merely repeat an account stay apart."""
-    groups: dict[tuple[str, ...], list[Row]] = {}
+    groups: dict[tuple[str, ...], list[TableRow]] = {}
     above: dict[str, str] = {}
     for row in rows:
         # A list of holdings often names an account, or its owner, only in its first row.
@@ -46,7 +46,7 @@ def by_account(rows: list[Row], reading: Reading) -> list[Row]:
     return accounts
 
 
-def _is_list_of_holdings(rows: list[Row]) -> bool:
+def _is_list_of_holdings(rows: list[TableRow]) -> bool:
     """A single row with its own deposit or total is an account, whatever it says it holds."""
     first = rows[0]
     if len(rows) == 1 and first.amounts.keys() & set(_OF_THE_ACCOUNT):
@@ -54,12 +54,12 @@ def _is_list_of_holdings(rows: list[Row]) -> bool:
     return all(row.text("holding") for row in rows)
 
 
-def _is_one_for_each_currency(rows: list[Row]) -> bool:
+def _is_one_for_each_currency(rows: list[TableRow]) -> bool:
     complete = all(row.amounts.keys() == rows[0].amounts.keys() for row in rows)
     return complete and len({row.currencies for row in rows}) == len(rows) > 1
 
 
-def _joined(rows: list[Row], reading: Reading) -> Row:
+def _joined(rows: list[TableRow], reading: Reading) -> TableRow:
     _check_none_is_a_sum(rows)
     amounts: dict[str, Decimal] = {}
     repeated: dict[tuple[str, frozenset[str]], Decimal] = {}
@@ -101,7 +101,7 @@ def _joined(rows: list[Row], reading: Reading) -> Row:
     )
 
 
-def _as_cash(row: Row, cash: str | None) -> dict[str, Decimal]:
+def _as_cash(row: TableRow, cash: str | None) -> dict[str, Decimal]:
     """Return a row's amounts. One of cash has its figure wherever the table has room for it."""
     if cash is None:
         return row.amounts
@@ -110,7 +110,7 @@ def _as_cash(row: Row, cash: str | None) -> dict[str, Decimal]:
     return others | {cash: abs(amount) if cash == "loan" else amount}
 
 
-def _check_holding(row: Row, cash: str | None, holding: str) -> None:
+def _check_holding(row: TableRow, cash: str | None, holding: str) -> None:
     if holding and not row.amounts.keys() & {cash, "other_holdings", *_VALUATIONS}:
         raise RelayError(
             f"{row.where}: {holding} has no eval_amount (평가액), which would be booked as a "
@@ -123,7 +123,7 @@ def _check_holding(row: Row, cash: str | None, holding: str) -> None:
         )
 
 
-def _check_none_is_a_sum(rows: list[Row]) -> None:
+def _check_none_is_a_sum(rows: list[TableRow]) -> None:
     """A last row of totals under a name that relay does not know would double the account."""
     values = [sum(row.amounts.get(name, 0) for name in _VALUATIONS) for row in rows]
     held = [value for value, row in zip(values, rows, strict=True) if value and not cash_field(row)]

@@ -52,7 +52,7 @@ class Reading:
 
 
 @dataclass
-class Row:
+class TableRow:
     """`where` names its place, for errors. A blank cell is in neither `texts` nor `amounts`."""
 
     where: str
@@ -92,9 +92,9 @@ def currency_named(text: str) -> str:
 
 def read_row(
     where: str, columns: list[Column], cells: list[str], currency: str, reading: Reading
-) -> Row:
+) -> TableRow:
     """Read the cells. An amount's own currency outranks its column's, its row's and `currency`."""
-    row = Row(where, columns)
+    row = TableRow(where, columns)
     filled = [
         (column, "0" if isinstance(cell, Covered) and column.field in AMOUNTS else text)
         for column, cell in zip(columns, cells, strict=False)
@@ -120,7 +120,9 @@ def read_row(
     return row
 
 
-def _add(row: Row, column: Column, name: str, text: str, currency: str, reading: Reading) -> None:
+def _add(
+    row: TableRow, column: Column, name: str, text: str, currency: str, reading: Reading
+) -> None:
     try:
         amount, own = parse_money(text)
     except RelayError as error:
@@ -136,7 +138,7 @@ def _add(row: Row, column: Column, name: str, text: str, currency: str, reading:
     row.currencies |= {currency}
 
 
-def _note_unknown(row: Row, column: Column, text: str) -> None:
+def _note_unknown(row: TableRow, column: Column, text: str) -> None:
     if not is_amount(text):
         return
     name = excerpt(column.heading)

@@ -8,7 +8,7 @@ from itertools import accumulate
 from relay.errors import RelayError
 from relay.features.finance.broker.headings import AMOUNTS
 from relay.features.finance.broker.holdings import cash_field
-from relay.features.finance.broker.rows import Row
+from relay.features.finance.broker.rows import TableRow
 
 _SUM = re.compile(
     r"\W*(총?합계?|총계|총액|총자산|합산|계|전체(계좌|합계)?|(grand)?totals?|sum)(\(.*\))?\W*",
@@ -27,13 +27,13 @@ def is_subtotal(name: str) -> bool:
     return bool(_SUBTOTAL.fullmatch(name[:200].replace(" ", "")))
 
 
-def without_sums(rows: list[Row]) -> list[Row]:
+def without_sums(rows: list[TableRow]) -> list[TableRow]:
     """Return the other rows, once each 합계 has been found to agree with them.
 
     It may add up the whole table, all that is above it, or all since the one before.
     """
-    kept: list[Row] = []
-    sums: list[tuple[Row, int, int]] = []
+    kept: list[TableRow] = []
+    sums: list[tuple[TableRow, int, int]] = []
     for row in rows:
         if is_sum(name := row.text("label")):
             sums.append((row, sums[-1][2] if sums else 0, len(kept)))
@@ -47,7 +47,7 @@ def without_sums(rows: list[Row]) -> list[Row]:
     return kept
 
 
-def _check(name: str, rows: list[Row], sums: list[tuple[Row, int, int]]) -> None:
+def _check(name: str, rows: list[TableRow], sums: list[tuple[TableRow, int, int]]) -> None:
     readings = [[Decimal(0), *accumulate(amounts)] for amounts in _readings(name, rows)]
     # Where there are fractions, the broker may have rounded each row.
     slack = sum(bool(row.amounts.get(name, 0) % 1) for row in rows)
@@ -65,7 +65,7 @@ def _check(name: str, rows: list[Row], sums: list[tuple[Row, int, int]]) -> None
             )
 
 
-def _readings(name: str, rows: list[Row]) -> Iterator[list[Decimal]]:
+def _readings(name: str, rows: list[TableRow]) -> Iterator[list[Decimal]]:
     """Yield a column's amounts in each way that a broker may add them up."""
     zero = Decimal(0)
     yield [row.amounts.get(name, zero) for row in rows]

@@ -15,7 +15,7 @@ from relay.features.finance.broker.headings import (
     column_of,
     columns_of,
 )
-from relay.features.finance.broker.rows import Reading, Row, cleaned, read_row
+from relay.features.finance.broker.rows import Reading, TableRow, cleaned, read_row
 from relay.features.finance.broker.sums import is_subtotal, is_sum
 from relay.features.finance.money import KRW, currencies_in, is_amount
 from relay.protocol.text import excerpt
@@ -40,7 +40,7 @@ class _Table:
     body: list[Line] = field(default_factory=list)
 
 
-def tables_in(grid: Grid, what: str, reading: Reading) -> list[list[Row]]:
+def tables_in(grid: Grid, what: str, reading: Reading) -> list[list[TableRow]]:
     """Return the rows of each table that are accounts, holdings or their sums."""
     place = f"{what}, sheet {excerpt(grid.name)}, row" if grid.name else f"{what}, line"
     found, currency = [], KRW
@@ -167,7 +167,7 @@ def _amounts_above(
                 yield name, f"{place} {number}: {excerpt(name)} is above the table. {advice}"
 
 
-def _note_owners_above(rows: list[Row]) -> None:
+def _note_owners_above(rows: list[TableRow]) -> None:
     for above, row in pairwise(rows):
         if not row.text("owner"):
             row.owner_above = above.text("owner") or above.owner_above

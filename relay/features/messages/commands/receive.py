@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import click
 
-from relay.errors import CommandFailed, TimedOut
+from relay.errors import OrderFailed, TimedOut
 from relay.faces.cli.console import OutputLost
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.features.messages.operations import receive as operations
@@ -119,7 +119,7 @@ def report_outcome(
     command, result = outcome.command, outcome.result
     if command.state == "FAILED":
         step = "" if result else f" To send it again: relay retry {command.id}"
-        raise CommandFailed(f"{command.id} ended FAILED {command.detail}.{step}")
+        raise OrderFailed(f"{command.id} ended FAILED {command.detail}.{step}")
 
 
 def describe(message: MessageView, *, with_origin: bool = False) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from relay.errors import CommandFailed, RelayError, TimedOut, UsageError
+from relay.errors import OrderFailed, RelayError, TimedOut, UsageError
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.faces.cli.words import TextCommand
 from relay.features.messages.commands.receive import report_outcome
@@ -160,7 +160,7 @@ def _follow_up(
         if wait is not None:
             yield from report_outcome(session, message.id, wait, as_json)
             return
-    except CommandFailed:
+    except OrderFailed:
         raise
     except RelayError as error:
         if as_json:

@@ -5,7 +5,7 @@ The count travels with the message, so it catches a loop however slow it is and 
 """
 
 from relay.features.messages import store
-from relay.features.messages.model import Message, News
+from relay.features.messages.model import Message, OrderNews
 from relay.features.messages.orders import events
 from relay.features.messages.receiving import untaken
 from relay.protocol.ids import new_id
@@ -35,7 +35,7 @@ def holds(rt: Runtime, message: Message) -> bool:
     if message.hops <= rt.settings.max_hops:
         return False
     why = f"it is hop {message.hops} of a chain, past max_hops. `relay resume` releases it."
-    events.report(rt, message, News.TROUBLE, f"the brake holds it: {why}")
+    events.report(rt, message, OrderNews.TROUBLE, f"the brake holds it: {why}")
     rt.alert(
         f"Agents have passed on {message.hops} messages in a row. Let them go on?",
         f"The next one is held, from {message.source} to {message.target}: "
@@ -79,5 +79,5 @@ def _adopt(rt: Runtime, word: WirePause, heard_from: str | None) -> int:
     for message_id in released:
         with store.editing(rt, message_id) as message:
             message.leave_chain()
-            events.report(rt, message, News.TROUBLE, "")
+            events.report(rt, message, OrderNews.TROUBLE, "")
     return len(released)

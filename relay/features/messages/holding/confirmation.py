@@ -11,7 +11,7 @@ from relay.faces.chat import listening, updates
 from relay.features.messages import store
 from relay.features.messages.holding import holds
 from relay.features.messages.holding.holds import Hold
-from relay.features.messages.model import Message, News
+from relay.features.messages.model import Message, OrderNews
 from relay.features.messages.orders import cancellation, events
 from relay.features.messages.receiving import untaken
 from relay.features.messages.receiving.handover import make_untaken
@@ -36,7 +36,7 @@ def ask(rt: Runtime, message: Message, why: str, *, ready: bool = True) -> None:
     hold = holds.get(rt, message.id) or Hold(message.id, "asking", ready=ready)
     holds.put(rt, replace(hold, stage="asking", why=why, question_id=new_id()))
     next_step = f"Answer Run or Drop in the chat, or see `relay questions` on {rt.settings.here}."
-    events.report(rt, message, News.TROUBLE, f"it waits for the owner. {why} {next_step}")
+    events.report(rt, message, OrderNews.TROUBLE, f"it waits for the owner. {why} {next_step}")
 
 
 def ask_again(rt: Runtime, hold: Hold) -> None:
@@ -55,7 +55,7 @@ def decide(rt: Runtime, hold: Hold, *, run: bool) -> None:
     with store.editing(rt, hold.message_id) as message:
         message.remark(rt.now(), f"{'confirmed' if run else 'dropped'} by the owner")
         if run:
-            events.report(rt, message, News.TROUBLE, "")
+            events.report(rt, message, OrderNews.TROUBLE, "")
             holds.put(rt, replace(hold, stage="confirmed"))
         else:
             cancellation.grant(rt, message)

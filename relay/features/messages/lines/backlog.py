@@ -11,21 +11,21 @@ from relay.protocol.states import Event
 from relay.protocol.text import LINE_LIMIT, units
 from relay.protocol.times import HOUR, MINUTE
 from relay.runtime import Runtime
-from relay.telegram.outbox import Batch, Entry, Kind, Turn
-from relay.telegram.post import Post, Sent
+from relay.telegram.outbox import Batch, Kind, QueuedPost, QueueHead
+from relay.telegram.post import Post, SentPost
 
 
 class _Backlog(Kind):
-    def compose(self, rt: Runtime, turn: Turn) -> Batch:
+    def compose(self, rt: Runtime, head: QueueHead) -> Batch:
         """Word the next step of the oldest line, or join many if they would take over a minute."""
-        if len(turn.waiting) * turn.interval > MINUTE and (joined := _join(rt, turn.waiting)):
+        if len(head.waiting) * head.interval > MINUTE and (joined := _join(rt, head.waiting)):
             return joined
-        first = turn.waiting[0]
+        first = head.waiting[0]
         steps = layout.steps(rt, store.find(rt, first.subject))
         step = min(first.step, len(steps) - 1)
         return Batch(steps[step](), [first], more=step + 1 < len(steps))
 
-    def accepted(self, rt: Runtime, batch: Batch, sent: Sent) -> None:
+    def accepted(self, rt: Runtime, batch: Batch, sent: SentPost) -> None:
         for entry in batch.entries:
             with store.editing(rt, entry.subject) as message:
                 if entry.step < len(message.files):
@@ -36,7 +36,7 @@ class _Backlog(Kind):
                     message.accept(rt.now())
         posts.report_moved_chat(rt, batch.entries[0].place.route(rt.settings))
 
-    def refused(self, rt: Runtime, entries: Sequence[Entry], error: RelayError) -> None:
+    def refused(self, rt: Runtime, entries: Sequence[QueuedPost], error: RelayError) -> None:
         """A refused line is only reported. A refused file takes its message with it."""
         for entry in entries:
             with store.editing(rt, entry.subject) as message:
@@ -51,7 +51,7 @@ class _Backlog(Kind):
             rt.alert(title, str(error), source="relay:messages", once=once)
 
 
-def _join(rt: Runtime, waiting: Sequence[Entry]) -> Batch | None:
+def _join(rt: Runtime, waiting: Sequence[QueuedPost]) -> Batch | None:
     """Put the first lines into one post, as many as fit and are one plain text each."""
     joined, room = list[Post](), LINE_LIMIT + 1
     for entry in waiting:

@@ -15,7 +15,7 @@ from relay.system.connections import CONNECT_SECONDS, Unreachable
 from relay.system.logs import log
 from relay.telegram import outbox
 from relay.telegram.failures import Flooded, Uncertain
-from relay.telegram.post import Post, Sent
+from relay.telegram.post import Post, SentPost
 from relay.telegram.poster import MOVED_CHATS
 
 PATIENCE_SECONDS = 60.0
@@ -74,7 +74,7 @@ def _wait_for_turn(rt: Runtime, message: Message, started: float, give_up: float
             raise Unreachable(error)
 
 
-def _patiently(rt: Runtime, route: Route, post: Post, give_up: float) -> Sent:
+def _patiently(rt: Runtime, route: Route, post: Post, give_up: float) -> SentPost:
     while True:
         try:
             return rt.poster.post(route, post)

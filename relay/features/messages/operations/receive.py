@@ -20,7 +20,7 @@ from relay.operations.context import Context
 from relay.operations.dispatch import classify
 from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import Endpoint, operation
-from relay.operations.steps import Steps, Wait
+from relay.operations.steps import Sleep, Steps
 from relay.protocol.addresses import agent_name
 from relay.protocol.header import parse_type
 from relay.protocol.states import Activity, State
@@ -111,7 +111,7 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
             if found or (left := give_up - time.monotonic()) <= 0:
                 break
             hidden = untaken.has_untaken(rt)
-            yield Wait(min(left, SOON_SECONDS if hidden else SELDOM_SECONDS), changed)
+            yield Sleep(min(left, SOON_SECONDS if hidden else SELDOM_SECONDS), changed)
             rt.recall_clock()
     return Messages(messages=found)
 
@@ -242,14 +242,14 @@ def _obstacle(context: Context, message: Message) -> str:
     return f"So far, {why} " if why else ""
 
 
-def _pauses(context: Context, message_id: str, seconds: float) -> Iterator[Wait]:
+def _pauses(context: Context, message_id: str, seconds: float) -> Iterator[Sleep]:
     """Give a pause for each look at a message. It ends when that message changes, and no other."""
     rt, give_up = context.rt, time.monotonic() + seconds
     with rt.db.signal(f"message {message_id}") as changed:
         while True:
             left = give_up - time.monotonic()
             longest = SELDOM_SECONDS if rt.daemon_is_running() else SOON_SECONDS
-            yield Wait(min(left, longest), changed)
+            yield Sleep(min(left, longest), changed)
             if left <= 0 or context.gone():
                 return
             rt.recall_clock()

@@ -8,7 +8,7 @@ The device that does the work also stops the orders that were given for it, and 
 from relay.errors import RelayError
 from relay.features.messages import store
 from relay.features.messages.holding import holds
-from relay.features.messages.model import Message, News
+from relay.features.messages.model import Message, OrderNews
 from relay.features.messages.orders import events
 from relay.features.messages.orders.events import WireAbout, announce, tell
 from relay.features.messages.receiving.handover import is_being_read
@@ -28,7 +28,7 @@ def cancel(rt: Runtime, message_id: str) -> Message:
         if message.status == CANCELLED:
             return message
         if obstacle := _obstacle(rt, message):
-            message.observe(News.CANCEL_REFUSED, obstacle, rt.now())
+            message.observe(OrderNews.CANCEL_REFUSED, obstacle, rt.now())
         elif message.is_here(rt.settings.here) or holds.get(rt, message.id):
             grant(rt, message)
         elif _is_out_of_reach(rt, message):
@@ -76,7 +76,7 @@ def confirm_abandoned_stops(rt: Runtime) -> None:
 def grant(rt: Runtime, message: Message) -> None:
     """Cancel a message that is for this device, unless someone has it. The caller saves it."""
     if refusal := _in_hand(rt, message):
-        events.report(rt, message, News.CANCEL_REFUSED, refusal)
+        events.report(rt, message, OrderNews.CANCEL_REFUSED, refusal)
     elif mark_cancelled(rt, message):
         announce(rt, message, "cancelled")
 

@@ -11,7 +11,7 @@ from relay.features.messages.model import (
     UNDELIVERED_LIFETIME,
     Message,
     MessageId,
-    News,
+    OrderNews,
     WireMessage,
 )
 from relay.protocol.ids import new_id
@@ -78,7 +78,7 @@ def tell(
 class WireProgress(WireAbout):
     """The body of a `progress` envelope. `news` that this version does not know is passed over.
 
-    Besides the values of `News`, it may be `activity`, or `update` with a copy of one.
+    Besides the values of `OrderNews`, it may be `activity`, or `update` with a copy of one.
     """
 
     news: str
@@ -91,7 +91,7 @@ class WireProgress(WireAbout):
 def report_trouble(rt: Runtime, message_id: str, cause: str) -> None:
     """Say why a message does not reach its reader. `relay show` prints it on both devices."""
     with store.editing(rt, message_id) as message:
-        report(rt, message, News.TROUBLE, cause)
+        report(rt, message, OrderNews.TROUBLE, cause)
 
 
 def set_activity(rt: Runtime, message_id: str, activity: Activity | None, note: str = "") -> None:
@@ -109,7 +109,7 @@ def set_activity(rt: Runtime, message_id: str, activity: Activity | None, note: 
             tell_sender(rt, message, f"activity {message.id}", **news)
 
 
-def report(rt: Runtime, message: Message, news: News, text: str = "") -> None:
+def report(rt: Runtime, message: Message, news: OrderNews, text: str = "") -> None:
     """The caller saves the message."""
     text = excerpt(rt.redact(text), LONGEST_NEWS)
     message.observe(news, text, rt.now())

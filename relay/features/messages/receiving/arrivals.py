@@ -7,7 +7,7 @@ from relay.features.messages import store
 from relay.features.messages.attachments import MOST_FILES, safe_names
 from relay.features.messages.holding import brake
 from relay.features.messages.lines import feedback
-from relay.features.messages.model import KIND, Message, News, WireMessage
+from relay.features.messages.model import KIND, Message, OrderNews, WireMessage
 from relay.features.messages.orders import cancellation, events, threads
 from relay.features.messages.orders.events import WireEvent, WireProgress, announce
 from relay.features.messages.receiving.handover import make_untaken
@@ -142,8 +142,8 @@ def _receive_progress(rt: Runtime, envelope: Envelope) -> None:
         return
     if wire.news == "activity":
         message.act(wire.activity, wire.text or None, wire.at)
-    elif wire.news in list(News):
-        message.observe(News(wire.news), wire.text, wire.at)
+    elif wire.news in list(OrderNews):
+        message.observe(OrderNews(wire.news), wire.text, wire.at)
     elif wire.update_id and wire.update:
         _keep_copy(rt, wire.update_id, wire.update, envelope.peer)
     store.save(rt, message)

@@ -13,7 +13,7 @@ from itertools import count
 
 from relay.errors import RelayError
 from relay.features.messages import attachments, store
-from relay.features.messages.model import Attachment, Message, News
+from relay.features.messages.model import Attachment, Message, OrderNews
 from relay.features.messages.orders import events
 from relay.features.messages.receiving import handover, untaken
 from relay.protocol.pacing import backoff
@@ -109,9 +109,9 @@ def _fetch(rt: Runtime, message: Message, file: Attachment) -> None:
 def _finish(rt: Runtime, message_id: str, lost: dict[str, str]) -> None:
     with store.editing(rt, message_id) as message:
         if message.trouble:
-            events.report(rt, message, News.TROUBLE, "")
+            events.report(rt, message, OrderNews.TROUBLE, "")
         if lost:
             message.attach([file for file in message.files if file.name not in lost])
             notes = [f"{name} could not be fetched: {cause}" for name, cause in lost.items()]
-            events.report(rt, message, News.FILE_LOST, " ".join(notes))
+            events.report(rt, message, OrderNews.FILE_LOST, " ".join(notes))
         untaken.mark_ready(rt, message.id)

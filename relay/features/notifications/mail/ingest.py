@@ -10,8 +10,8 @@ from pydantic import Field
 from relay.errors import RelayError
 from relay.features.notifications import publication
 from relay.features.notifications.mail import words
-from relay.features.notifications.mail.model import Mail, Verdict
-from relay.features.notifications.model import LONGEST_NAME, LONGEST_TITLE, Draft, Topic
+from relay.features.notifications.mail.model import Classification, Mail
+from relay.features.notifications.model import LONGEST_NAME, LONGEST_TITLE, NotificationDraft, Topic
 from relay.features.notifications.settings import classifier_settings
 from relay.features.notifications.store import earlier_answer, keep_answer
 from relay.protocol.lazy import LazyModel
@@ -55,7 +55,7 @@ def ingest(
     return answer
 
 
-def classify(mail: Mail, topics: Sequence[Topic], settings: Settings) -> Verdict:
+def classify(mail: Mail, topics: Sequence[Topic], settings: Settings) -> Classification:
     """Ask the model if there is one, and the word matcher if it has no answer."""
     why = "no model is set" if topics else "there are no topics"
     if topics and classifier_settings(settings).url:
@@ -64,12 +64,14 @@ def classify(mail: Mail, topics: Sequence[Topic], settings: Settings) -> Verdict
         try:
             verdict = language_model.classify(mail, topics, settings)
             name = classifier_settings(settings).model or "the server's own"
-            return Verdict(verdict.matched, settings.redact(f"Model ({name}): {verdict.reasoning}"))
+            return Classification(
+                verdict.matched, settings.redact(f"Model ({name}): {verdict.reasoning}")
+            )
         except RelayError as error:
             why = f"the model failed: {error}"
             log.warning("classifier.failed", problem=str(error))
     verdict = words.classify(mail, topics)
-    return Verdict(verdict.matched, f"Word matcher ({why}): {verdict.reasoning}.")
+    return Classification(verdict.matched, f"Word matcher ({why}): {verdict.reasoning}.")
 
 
 def _earlier(rt: Runtime, keys: list[str]) -> Ingested | None:
@@ -85,10 +87,10 @@ def _identity(mail: Mail) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def _draft(mail: Mail, topic: str | None) -> Draft:
+def _draft(mail: Mail, topic: str | None) -> NotificationDraft:
     titles = (excerpt(text, LONGEST_TITLE) for text in (mail.subject or "", mail.sender, "Mail"))
     sender = excerpt(mail.sender, LONGEST_NAME)
-    return Draft(
+    return NotificationDraft(
         title=next(title for title in titles if not is_blank(title)),
         body=f"From: {sender}\n\n{mail.preview or ''}".strip(),
         topic=topic,

@@ -10,7 +10,7 @@ import aiohttp
 from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
 
 from relay.errors import RelayError
-from relay.features.notifications.mail.model import Mail, Verdict
+from relay.features.notifications.mail.model import Classification, Mail
 from relay.features.notifications.model import Topic
 from relay.features.notifications.settings import classifier_settings
 from relay.protocol.text import excerpt
@@ -33,7 +33,7 @@ class ModelFailed(RelayError):
     """The model gave no usable answer. The text says why, in a few words."""
 
 
-def classify(mail: Mail, topics: Sequence[Topic], settings: Settings) -> Verdict:
+def classify(mail: Mail, topics: Sequence[Topic], settings: Settings) -> Classification:
     """Ask the model, or raise ModelFailed within the timeout. Only existing topics come back."""
     try:
         reply = asyncio.run(_ask(_request(mail, topics, settings), _format(topics), settings))
@@ -119,7 +119,7 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
     return data
 
 
-def _verdict(reply: bytes, names: list[str]) -> Verdict:
+def _verdict(reply: bytes, names: list[str]) -> Classification:
     try:
         content = json.loads(reply)["choices"][0]["message"]["content"]
         # Some models think aloud first, or put a code fence around the answer.
@@ -134,4 +134,4 @@ def _verdict(reply: bytes, names: list[str]) -> Verdict:
     if chosen and not matched:
         raise ModelFailed("it named only topics that do not exist")
     reasoning = re.sub("[\ud800-\udfff]", "?", str(answer.get("reasoning") or "no reason given"))
-    return Verdict(matched, excerpt(reasoning, 300))
+    return Classification(matched, excerpt(reasoning, 300))

@@ -62,7 +62,7 @@ class Mail(LazyModel):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Classification:
     """The topics that a mail belongs to, and why."""
 
     matched: list[str]

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from relay.features.notifications.mail.model import Mail, Verdict
+from relay.features.notifications.mail.model import Classification, Mail
 from relay.features.notifications.model import Topic
 from relay.features.notifications.search import fold
 
@@ -37,7 +37,7 @@ _FILLER = frozenset(
 )
 
 
-def classify(mail: Mail, topics: Sequence[Topic]) -> Verdict:
+def classify(mail: Mail, topics: Sequence[Topic]) -> Classification:
     """Return the topics that fit, best first."""
     subject = _Text(mail.subject or "")
     rest = _Text(f"{mail.sender}\n{mail.preview or ''}")
@@ -54,7 +54,7 @@ def classify(mail: Mail, topics: Sequence[Topic]) -> Verdict:
     needed = max(ENOUGH, SHARE_OF_BEST * max(scores.values(), default=0))
     matched = sorted((name for name in scores if scores[name] >= needed), key=lambda n: -scores[n])
     reasons = "; ".join(f"{name}: {', '.join(found[name][:8])}" for name in matched)
-    return Verdict(matched, reasons or "too few words of any topic")
+    return Classification(matched, reasons or "too few words of any topic")
 
 
 class _Text:

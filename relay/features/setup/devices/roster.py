@@ -8,7 +8,7 @@ from typing import Any
 
 from relay.errors import RelayError, SettingsError
 from relay.features.setup.dialogue import Dialogue
-from relay.features.setup.settings_files import Draft
+from relay.features.setup.settings_files import SettingsDraft
 from relay.features.setup.tokens import gather_bot
 from relay.protocol.devices import BUILT_IN, NAME_PATTERN, Device, fold
 from relay.runtime import Runtime
@@ -39,7 +39,7 @@ def add(rt: Runtime, name: str, emoji: str | None, dialogue: Dialogue) -> tuple[
     """Return the device and the files that were written. Its token is proved first."""
     known = rt.settings.table.get(name)
     name = known.name if known and known in rt.settings.table.in_use else fold(name)
-    draft = Draft(tables_for(rt.settings, name, emoji))
+    draft = SettingsDraft(tables_for(rt.settings, name, emoji))
     with closing(Runtime(rt.features, rt.environ)) as trying:
         trying.adopt(settings := draft.tried(rt, "the new device"))
         bot = gather_bot(trying, name, dialogue)
@@ -56,7 +56,7 @@ def remove(rt: Runtime, spelling: str, dialogue: Dialogue) -> tuple[Device, list
             f"this machine is {device.name}. Run this on the others, and "
             "`relay service uninstall` here."
         )
-    draft = Draft({"devices": {_key_of(rt.settings, device.name): {"removed": True}}})
+    draft = SettingsDraft({"devices": {_key_of(rt.settings, device.name): {"removed": True}}})
     try:
         draft.tried(rt, "the removal")
     except SettingsError as error:

@@ -13,7 +13,7 @@ from relay.settings.plugin import plugin_uses_bot
 from relay.settings.routing import bot_of, route, token_variable, usable_bots
 from relay.system.findings import Finding, fail, ok, skip, warn
 from relay.system.health import Health
-from relay.telegram.failures import Moved
+from relay.telegram.failures import ChatMoved
 
 CLOCK_SECONDS = 30
 
@@ -46,7 +46,7 @@ def check_chat(rt: Runtime, device: str) -> Finding:
     try:
         way = route(device, rt.settings)
         chat = query(rt, way, "getChat")
-    except Moved as move:
+    except ChatMoved as move:
         return warn(name, str(move), "relay follows it. Put the new id in the env file.")
     except RelayError as error:
         return fail(name, error)

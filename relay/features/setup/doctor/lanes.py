@@ -8,7 +8,7 @@ from relay.features.setup.doctor import mailboxes
 from relay.runtime import Runtime
 from relay.sync import peers, probe
 from relay.sync.parcel import Presence
-from relay.sync.probe import Ping
+from relay.sync.probe import Probe
 from relay.system.findings import Finding, fail, ok, skip, warn
 
 
@@ -23,7 +23,7 @@ def try_lanes(rt: Runtime, peer: str, seconds: float) -> list[Finding]:
     if not theirs.listens:
         left_out["push"] = f"{peer} does not listen to its bot, so nothing is pushed to it"
     peers.disable_pushes(rt, peer, None)  # The owner may have just switched them on.
-    pings = [Ping.new(lane) for lane in probe.LANES if lane not in left_out]
+    pings = [Probe.new(lane) for lane in probe.LANES if lane not in left_out]
     # Only one of the two needs the other's address, so with none here the peer may yet answer.
     if not rt.settings.table.party(peer).url and known.lane != "direct":
         left_out["direct"] = f"[devices.{peer}] has no url, and {peer} does not call here"
@@ -48,7 +48,7 @@ def _presence_if_awake(rt: Runtime, peer: peers.Peer) -> Presence | None:
 
 
 def _time(
-    rt: Runtime, peer: str, pings: list[Ping], awaited: set[str], seconds: float
+    rt: Runtime, peer: str, pings: list[Probe], awaited: set[str], seconds: float
 ) -> dict[str, tuple[float, str]]:
     """Return, by lane, how long its echo took and which lane brought it."""
     times: dict[str, tuple[float, str]] = {}

@@ -128,7 +128,7 @@ class Trial:
             need = "a running daemon" if peers else "a second device's token"
             return skip("read back", f"seeing an edit of the mailbox itself needs {need}")
         before = look(rt, self._here)
-        with probe.pinging(rt, peers[0], [probe.Ping.new("mailbox")], self._seconds):
+        with probe.pinging(rt, peers[0], [probe.Probe.new("mailbox")], self._seconds):
             seconds = self._until(
                 lambda seen: seen.is_mailbox and _version(seen) != _version(before),
                 "the daemon's next write",

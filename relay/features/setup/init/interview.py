@@ -12,7 +12,7 @@ from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.doctor.machine import check_modes
 from relay.features.setup.init.chats import OwnerFinder
 from relay.features.setup.queries import query
-from relay.features.setup.settings_files import Draft, is_inits_own
+from relay.features.setup.settings_files import SettingsDraft, is_inits_own
 from relay.features.setup.tokens import KnownBot, gather_bots, offer_chat_bot
 from relay.protocol.devices import BUILT_IN, fold
 from relay.runtime import Runtime
@@ -29,7 +29,7 @@ _FROM_THE_SHELL = ("API_URL", "CA_FILE", "IP_VERSION", "OWNER_ID", "PROXY", "SEC
 
 
 @dataclass(frozen=True)
-class Choices:
+class Presets:
     """What was decided beforehand. The rest is found, or asked."""
 
     device: str | None = None
@@ -39,12 +39,12 @@ class Choices:
     listen: Listen | None = None
     force: bool = False
     # What `relay join` was given.
-    invitation: Draft | None = None
+    invitation: SettingsDraft | None = None
 
 
-def set_up(rt: Runtime, choices: Choices, dialogue: Dialogue) -> tuple[str, list[Path]]:
+def set_up(rt: Runtime, choices: Presets, dialogue: Dialogue) -> tuple[str, list[Path]]:
     """Return the device's name, and the files that were written."""
-    draft, environ = choices.invitation or Draft(), dict(rt.environ)
+    draft, environ = choices.invitation or SettingsDraft(), dict(rt.environ)
     if env_file := choices.env_file or _plugins_own_file(rt):
         if not env_file.is_file():
             raise SettingsError(f"there is no env file at {env_file}. Correct --env-file.")
@@ -68,7 +68,9 @@ def set_up(rt: Runtime, choices: Choices, dialogue: Dialogue) -> tuple[str, list
 
 
 class _Interview:
-    def __init__(self, rt: Runtime, choices: Choices, dialogue: Dialogue, draft: Draft) -> None:
+    def __init__(
+        self, rt: Runtime, choices: Presets, dialogue: Dialogue, draft: SettingsDraft
+    ) -> None:
         self._rt, self._choices, self._dialogue, self._draft = rt, choices, dialogue, draft
         self._try_draft()
 
@@ -206,7 +208,7 @@ def _in_files(settings: Settings, name: str) -> Variable | None:
     return replace(settings.sources, layers=layers).variable(name)
 
 
-def _unwritten(variables: dict[str, str], settings: Settings, choices: Choices) -> dict[str, str]:
+def _unwritten(variables: dict[str, str], settings: Settings, choices: Presets) -> dict[str, str]:
     """Leave out what a file already says. Contradicting a file takes --force."""
     lacking = {}
     for name, value in variables.items():
@@ -233,7 +235,7 @@ def _plugins_own_file(rt: Runtime) -> Path | None:
     return moved if read_env_file(moved).keys() & names else None
 
 
-def _save(rt: Runtime, draft: Draft, choices: Choices, dialogue: Dialogue) -> list[Path]:
+def _save(rt: Runtime, draft: SettingsDraft, choices: Presets, dialogue: Dialogue) -> list[Path]:
     toml, env_file = rt.paths.toml, rt.paths.env_file
     if draft.variables and choices.invitation is None and not is_inits_own(env_file):
         lines = [f"{n}={v if n.startswith(CHAT) else '…'}" for n, v in draft.variables.items()]

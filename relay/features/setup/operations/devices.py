@@ -4,9 +4,9 @@ from pathlib import Path
 
 from relay.features.setup.devices import invitations, roster, succession
 from relay.features.setup.dialogue import Dialogue
-from relay.features.setup.init.interview import Choices, set_up
+from relay.features.setup.init.interview import Presets, set_up
 from relay.features.setup.operations.settings import Initialised
-from relay.features.setup.settings_files import Draft
+from relay.features.setup.settings_files import SettingsDraft
 from relay.operations.context import Context
 from relay.operations.models import Request, Result
 from relay.operations.registry import operation
@@ -17,7 +17,7 @@ class Named(Request):
     name: str
 
 
-class Addition(Named):
+class AddRequest(Named):
     emoji: str | None = None
 
 
@@ -28,7 +28,7 @@ class Changed(Result):
 
 
 @operation("devices.add")
-def add(context: Context, request: Addition) -> Changed:
+def add(context: Context, request: AddRequest) -> Changed:
     """Add a device to this machine's settings, asking for its token if no file has it."""
     device, written = roster.add(context.rt, request.name, request.emoji, Dialogue.of(context))
     context.rt.refresh_settings()
@@ -63,7 +63,7 @@ def invite(context: Context, request: Invite) -> Invited:
     if name is not None:
         known = rt.settings.table.get(name)
         if known is None or known.name not in usable_bots(rt.settings):
-            added = add(context, Addition(name=name))
+            added = add(context, AddRequest(name=name))
         name = rt.settings.table.find(name).name
         if name == rt.settings.here:
             context.warn(f"this machine is {name} too. Stop its daemon before the new one starts.")
@@ -80,10 +80,10 @@ def join(context: Context, request: Join) -> Initialised:
     """Ask for an invitation, check what it holds with Telegram, and write the settings."""
     dialogue = Dialogue.of(context)
     invitation = invitations.ask_for(dialogue)
-    choices = Choices(
+    choices = Presets(
         device=request.device or invitation.device,
         force=request.force,
-        invitation=Draft(invitation.tables, invitation.variables),
+        invitation=SettingsDraft(invitation.tables, invitation.variables),
     )
     device, written = set_up(context.rt, choices, dialogue)
     return Initialised(device=device, written=written)

@@ -9,7 +9,7 @@ from pydantic import Field
 from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.doctor import live
 from relay.features.setup.doctor.examination import examine
-from relay.features.setup.init.interview import Choices, set_up
+from relay.features.setup.init.interview import Presets, set_up
 from relay.features.setup.listing import Setting, list_settings
 from relay.operations.context import Context
 from relay.operations.models import LocalOnly, Nothing, Request, Result
@@ -37,7 +37,7 @@ def init(context: Context, request: Init) -> Initialised:
     fields = request.model_dump()
     if request.env_file is not None:
         fields["env_file"] = context.locate(request.env_file)
-    device, written = set_up(context.rt, Choices(**fields), Dialogue.of(context))
+    device, written = set_up(context.rt, Presets(**fields), Dialogue.of(context))
     return Initialised(device=device, written=written)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from relay.errors import RelayError
 from relay.features.setup.service import files
 from relay.features.setup.service.manager import BY_HAND, Manager, ServiceState
-from relay.features.setup.tools import Ran, run_tool
+from relay.features.setup.tools import ToolOutput, run_tool
 from relay.store.files import make_private_folder
 
 NOT_LOADED = "not loaded"
@@ -74,7 +74,7 @@ class Launchd(Manager):
         self.stop()
         self.file.unlink(missing_ok=True)
 
-    def _bootstrap(self) -> Ran:
+    def _bootstrap(self) -> ToolOutput:
         for tries in range(BOOTSTRAP_TRIES):
             time.sleep(tries / 2)
             ran = self._launchctl("bootstrap", self._domain, str(self.file))
@@ -90,5 +90,5 @@ class Launchd(Manager):
     def _target(self) -> str:
         return f"{self._domain}/{files.LABEL}"
 
-    def _launchctl(self, *arguments: str) -> Ran:
+    def _launchctl(self, *arguments: str) -> ToolOutput:
         return run_tool(self.environ, "launchctl", *arguments)

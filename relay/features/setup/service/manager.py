@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relay.errors import RelayError
-from relay.features.setup.tools import Ran
+from relay.features.setup.tools import ToolOutput
 from relay.settings.paths import Paths
 
 BY_HAND = "Meanwhile `relay daemon` runs it in a terminal."
@@ -60,7 +60,7 @@ class Manager(ABC):
     def own_log(self) -> str:
         """Where to read why the daemon could not be started."""
 
-    def _failure(self, verb: str, ran: Ran) -> RelayError:
+    def _failure(self, verb: str, ran: ToolOutput) -> RelayError:
         return RelayError(
             f"{self.name} could not {verb} the service ({ran.complaint}). "
             f"See {self.own_log}. {BY_HAND}"

@@ -6,7 +6,7 @@ from relay.errors import RelayError
 from relay.features.setup import wsl
 from relay.features.setup.service import files
 from relay.features.setup.service.manager import BY_HAND, Manager, ServiceState
-from relay.features.setup.tools import Ran, run_tool
+from relay.features.setup.tools import ToolOutput, run_tool
 
 
 class Systemd(Manager):
@@ -64,5 +64,5 @@ class Systemd(Manager):
         if (ran := self._systemctl(*arguments)).code != 0:
             raise self._failure(verb, ran)
 
-    def _systemctl(self, *arguments: str) -> Ran:
+    def _systemctl(self, *arguments: str) -> ToolOutput:
         return run_tool(self.environ, "systemctl", "--user", *arguments)

@@ -71,7 +71,7 @@ class Claude(Program):
         if callback.event == "SessionStart" and not is_headless:
             with unreadable.reading(rt, self.engine, "hook"):
                 seat = dialect.seat_of(
-                    dialect.Session.model_validate_json(callback.payload), variables
+                    dialect.SessionInfo.model_validate_json(callback.payload), variables
                 )
                 # In a program that has joined, the mod tells of a new conversation in its turn.
                 if seat and names.running_as(rt, seat.process) is None:

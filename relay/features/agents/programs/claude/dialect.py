@@ -20,7 +20,7 @@ from relay.features.agents.events import (
 )
 from relay.features.agents.model import Seat
 from relay.features.agents.permissions import Ask
-from relay.features.questions.api import Call, Choices, Decision, MultipleChoice
+from relay.features.questions.api import Choices, Decision, MultipleChoice, ToolUse
 from relay.protocol.lazy import LazyModel
 from relay.system.processes import Process
 
@@ -30,7 +30,7 @@ _ESCAPED = "since Escape was pressed, Claude Code takes no order until a prompt 
 _TASK_ID = re.compile(r"<task-id>([^<]+)</task-id>")
 
 
-class Session(LazyModel):
+class SessionInfo(LazyModel):
     session_id: str = Field(pattern=r"^[\w-]{1,100}$")
     cwd: str
 
@@ -100,7 +100,7 @@ class Permission(_Key):
     def ask(self) -> Ask:
         if self.tool_name == "AskUserQuestion":
             return Ask(self.key, Choices(_Questions.model_validate(self.tool_input).questions))
-        return Ask(self.key, Call(self.tool_name, self.tool_input))
+        return Ask(self.key, ToolUse(self.tool_name, self.tool_input))
 
     def reply(self, decision: Decision) -> dict[str, Any]:
         if not decision.allow:
@@ -113,7 +113,7 @@ class Permission(_Key):
         )
 
 
-def seat_of(session: Session, variables: Mapping[str, str]) -> Seat | None:
+def seat_of(session: SessionInfo, variables: Mapping[str, str]) -> Seat | None:
     pid = variables.get("CLAUDE_PID", "")
     if process := pid.isdecimal() and Process.find(int(pid)):
         folder = variables.get("CLAUDE_PROJECT_DIR") or session.cwd

@@ -61,7 +61,7 @@ class _Event(_Call):
     data: Any
 
 
-class _Hello(dialect.Session):
+class _Hello(dialect.SessionInfo):
     variables: dict[str, str]
     is_idle: bool
 

@@ -17,7 +17,7 @@ from relay.features.agents.programs import unreadable
 from relay.features.agents.programs.base import Callback, Equipment, Program
 from relay.features.agents.programs.codex import ENGINE, processes, serverless, transcript
 from relay.features.messages.api import get_message
-from relay.features.questions.api import Call
+from relay.features.questions.api import ToolUse
 from relay.operations.steps import block
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
@@ -40,7 +40,7 @@ def _as_fields(given: object) -> object:
     return given if isinstance(given, dict) else {"input": given}
 
 
-class Said(LazyModel):
+class CallbackInput(LazyModel):
     """The JSON that every hook gets."""
 
     hook_event_name: str
@@ -93,7 +93,7 @@ class Codex(Program):
     def respond(self, rt: Runtime, callback: Callback) -> Output:
         output = None
         with unreadable.reading(rt, self.engine, f"{callback.event} hook"):
-            said = Said.model_validate_json(callback.payload)
+            said = CallbackInput.model_validate_json(callback.payload)
             if agent := _speaker(rt, said, callback):
                 output = _respond(rt, agent, said, callback.payload)
         return output
@@ -121,7 +121,7 @@ def _folder(rt: Runtime) -> Path:
     return Path(rt.environ.get("CODEX_HOME") or rt.paths.home / ".codex")
 
 
-def _speaker(rt: Runtime, said: Said, callback: Callback) -> Agent | None:
+def _speaker(rt: Runtime, said: CallbackInput, callback: Callback) -> Agent | None:
     """Return the agent whose conversation this is, with all that it has done so far recorded."""
     running = store.running(rt)
     agent = next((each for each in running if each.seat.conversation == said.session_id), None)
@@ -138,7 +138,7 @@ def _speaker(rt: Runtime, said: Said, callback: Callback) -> Agent | None:
     return transcript.catch_up(rt, agent) if agent and not agent.seat.server else agent
 
 
-def _respond(rt: Runtime, agent: Agent, said: Said, payload: bytes) -> Output:
+def _respond(rt: Runtime, agent: Agent, said: CallbackInput, payload: bytes) -> Output:
     match said.hook_event_name:
         # After these two reasons, the same program opens another conversation.
         case "SessionEnd" if not (said.agent_id or said.reason in ("clear", "resume")):
@@ -171,7 +171,7 @@ def _decide(rt: Runtime, agent: Agent, said: _Permission) -> Output:
     # The hook runs before an automatic reviewer, where no person would have been asked.
     if agent.notes.get("reviewer", "user") != "user":
         return None
-    ask = permissions.Ask(new_id(), Call(said.tool_name, said.tool_input), shows_meanwhile=False)
+    ask = permissions.Ask(new_id(), ToolUse(said.tool_name, said.tool_input), shows_meanwhile=False)
     wait, decision = permissions.blocked(rt, agent, ask), None
     try:
         tracker.record(rt, agent, wait)
@@ -189,5 +189,5 @@ def _decide(rt: Runtime, agent: Agent, said: _Permission) -> Output:
     )
 
 
-def _specific(said: Said, **fields: Any) -> dict[str, Any]:
+def _specific(said: CallbackInput, **fields: Any) -> dict[str, Any]:
     return {"hookSpecificOutput": {"hookEventName": said.hook_event_name, **fields}}

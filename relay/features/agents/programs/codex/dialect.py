@@ -6,7 +6,7 @@ from pydantic import Field
 
 from relay.features.agents import prompts
 from relay.features.agents.events import Ended, Ending, Prompted
-from relay.features.questions.api import Call, Decision, MultipleChoice
+from relay.features.questions.api import Decision, MultipleChoice, ToolUse
 from relay.protocol.lazy import LazyModel
 
 _ENDINGS = {"completed": Ending.FINISHED, "interrupted": Ending.INTERRUPTED}
@@ -16,7 +16,7 @@ class _Part(LazyModel):
     text: str = ""
 
 
-class Item(LazyModel):
+class TurnItem(LazyModel):
     type: str
     text: str = ""
     content: list[_Part | str] = Field(default_factory=list)
@@ -28,7 +28,7 @@ class Item(LazyModel):
 
 class ItemNews(LazyModel):
     turn: str = Field(alias="turnId")
-    item: Item
+    item: TurnItem
 
 
 class _Error(LazyModel):
@@ -46,10 +46,10 @@ class Terminals(LazyModel):
     data: list[_Terminal]
 
 
-class Turn(LazyModel):
+class ServerTurn(LazyModel):
     id: str
     status: str
-    items: list[Item]
+    items: list[TurnItem]
     error: _Error | None = None
 
     @property
@@ -70,7 +70,7 @@ class Turn(LazyModel):
 class Turns(LazyModel):
     """The newest comes first."""
 
-    data: list[Turn]
+    data: list[ServerTurn]
 
 
 class _Question(MultipleChoice):
@@ -78,7 +78,7 @@ class _Question(MultipleChoice):
     is_secret: bool = Field(False, alias="isSecret")
 
 
-class Questions(LazyModel):
+class AskedQuestions(LazyModel):
     turn: str = Field(alias="turnId")
     questions: list[_Question]
 
@@ -87,12 +87,12 @@ class Questions(LazyModel):
         return {"answers": given}
 
 
-def approval_in(method: str, params: dict[str, Any]) -> Call | None:
+def approval_in(method: str, params: dict[str, Any]) -> ToolUse | None:
     """Return what a request at the keyboard is about, if this is one."""
     if not method.endswith(("/requestApproval", "/elicitation/request")):
         return None
     shown = {name: params[name] for name in ("command", "reason", "message") if params.get(name)}
-    return Call(method.split("/")[1], shown)
+    return ToolUse(method.split("/")[1], shown)
 
 
 def reviewer_in(settings: dict[str, Any]) -> str:

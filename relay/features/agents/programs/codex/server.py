@@ -43,7 +43,7 @@ _QUIET_TRIES = 8
 _MOST_MISSED = 50
 
 
-class Refused(Exception):
+class ServerError(Exception):
     """The server answered a call with an error."""
 
 
@@ -59,7 +59,7 @@ async def attend(rt: Runtime, agent: Agent) -> None:
                 session.ws_connect("http://localhost/", max_msg_size=0) as connection,
             ):
                 await (link := Link(rt, agent, connection)).run()
-        except* (aiohttp.ClientError, OSError, Refused) as errors:
+        except* (aiohttp.ClientError, OSError, ServerError) as errors:
             failures = 1 if link and link.is_subscribed else failures + 1
             if failures >= _QUIET_TRIES:
                 problem = (
@@ -117,7 +117,7 @@ class Link:
         await self._socket.send_json({"id": number, "method": method, "params": params})
         said = await asyncio.wait_for(asyncio.shield(answer), _CALL_SECONDS)
         if "error" in said:
-            raise Refused(said["error"].get("message"))
+            raise ServerError(said["error"].get("message"))
         return dict(said["result"])
 
     async def _ask(self, method: str, **params: object) -> dict[str, Any]:
@@ -160,18 +160,22 @@ class Link:
                     await self._record(*heard)
                 self._plan = news.item.text if news.item.type == "plan" else self._plan
             case "turn/completed":
-                if (turn := dialect.Turn.model_validate(params.get("turn"))).id not in self._ended:
+                if (
+                    turn := dialect.ServerTurn.model_validate(params.get("turn"))
+                ).id not in self._ended:
                     await self._end(turn)
             case "thread/settings/updated":
                 await self._record(reviewer=dialect.reviewer_in(params.get("threadSettings", {})))
             case "item/tool/requestUserInput":
-                await self._put_questions(key, request, dialect.Questions.model_validate(params))
+                await self._put_questions(
+                    key, request, dialect.AskedQuestions.model_validate(params)
+                )
             case "serverRequest/resolved":
                 await self._record(Unblocked(key))
             case _ if call := dialect.approval_in(method, params):
                 await self._record(Blocked(key, summarise(self._rt, call)))
 
-    async def _end(self, turn: dialect.Turn) -> None:
+    async def _end(self, turn: dialect.ServerTurn) -> None:
         running = await self._ask("thread/backgroundTerminals/list")
         ended = turn.ended(dialect.Terminals.model_validate(running), self._plan)
         # The turn that relay began counts as its message's, even if its prompt was never heard.
@@ -180,7 +184,9 @@ class Link:
         self._ended.add(turn.id)
         self._plan = ""
 
-    async def _put_questions(self, key: str, request: object, asked: dialect.Questions) -> None:
+    async def _put_questions(
+        self, key: str, request: object, asked: dialect.AskedQuestions
+    ) -> None:
         if any(each.is_secret for each in asked.questions):  # The chat is no place for a password.
             await self._record(Blocked(key, "a secret that it has asked for"))
             return
@@ -199,7 +205,7 @@ class Link:
 
     async def _serve(self) -> None:
         # A turn that begins while relay's MCP server is starting has no `reply` tool.
-        with suppress(Refused, TimeoutError):
+        with suppress(ServerError, TimeoutError):
             await self._ask("mcpServerStatus/list", serverName="relay", detail="toolsAndAuthOnly")
         while True:
             match await dispatcher.next_request(self._rt, self._agent):
@@ -212,14 +218,14 @@ class Link:
                     await asyncio.sleep(0.2)  # Its turn is beginning, and will be interrupted.
                 case Halt(message_id, background):
                     for each in background:
-                        with suppress(Refused):  # It has ended by itself.
+                        with suppress(ServerError):  # It has ended by itself.
                             await self._ask("thread/backgroundTerminals/terminate", processId=each)
                     await self._record(Halted(message_id, background))
 
     async def _prompt(self, prompt: Prompt) -> None:
         try:
             started = await self._ask("turn/start", input=[{"type": "text", "text": prompt.text}])
-        except Refused as refusal:
+        except ServerError as refusal:
             await self._record(Declined(prompt.offer, f"Codex's server said: {refusal}"))
         else:
             turn = str(started.get("turn", {}).get("id"))
