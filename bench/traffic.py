@@ -31,7 +31,7 @@ def converse(sender: Machine, recipient: Machine, text: object) -> None:
     sender.ok("wait", order, "--wait", 120)
 
 
-def bytes_per_command(released: bool) -> float:
+def bytes_per_order(released: bool) -> float:
     """A third device is away, and a text of 1 MiB that hardly compresses waits for it."""
     telegram = Simulator(flood_limits=False)
     with fleet(telegram, released=released) as (macbook, wsl, macmini):
@@ -89,7 +89,7 @@ def requests_an_hour(released: bool) -> tuple[float, float]:
 
 def main() -> None:
     with ThreadPoolExecutor(4) as pool:
-        sizes = pool.map(bytes_per_command, (False, True))
+        sizes = pool.map(bytes_per_order, (False, True))
         idle, busy = zip(*pool.map(requests_an_hour, (False, True)), strict=True)
     found = {
         "Bytes for each command, while 1 MiB waits for an absent peer": tuple(sizes),

@@ -58,7 +58,7 @@ class Feature:
     # Called on a restored database, before it replaces the one in use.
     after_restore: Lazy[Callable[[Runtime], None]] = None
     # Makes its topic for one pass over the inboxes. The flag says that the daemon makes the pass.
-    inbox_topic: Lazy[Callable[[Runtime, bool], Contract]] = None
+    inbox_contract: Lazy[Callable[[Runtime, bool], Contract]] = None
     after_inbox_pass: Lazy[Callable[[Runtime, Mode], None]] = None
 
     # The rest answer a lower layer, which cannot import the one feature that knows.

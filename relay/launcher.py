@@ -42,13 +42,13 @@ def main() -> None:
 def run(arguments: list[bytes]) -> int:
     """Run one command line, and return its exit code."""
     if arguments[:1] == [b"hook"] and len(arguments) == 3:
-        return _report_hook(arguments)
+        return _report_callback(arguments)
     if arguments[:1] == [b"run"]:
         return _wrap(arguments)
     return _run(_Call(arguments), hot=_daemon_can_run(arguments))
 
 
-def _report_hook(arguments: list[bytes]) -> int:
+def _report_callback(arguments: list[bytes]) -> int:
     event = sys.stdin.buffer.read() if sys.stdin else b""
     if arguments[2].endswith(b"ToolUse") and not _is_watched(event):
         return 0

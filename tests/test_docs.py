@@ -43,7 +43,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_state_table_is_the_codes():
-    table = TRANSITIONS[MessageType.COMMAND]
+    table = TRANSITIONS[MessageType.ORDER]
     unanswered = {status.detail for status in table.values()} - {"answered"}
     rows = re.findall(
         r"(?m)^\| (.+) \| ([a-z ]+) \| `([A-Z]+ \w+)` \|$", (TOP / "docs/messages.md").read_text()

@@ -17,7 +17,7 @@ MOST_PARTS = 4
 
 
 class MessageType(StrEnum):
-    COMMAND = "명령"
+    ORDER = "명령"
     RESULT = "결과"
     NOTICE = "알림"
     STATUS = "상태"

@@ -94,7 +94,7 @@ def _table(under_way: State) -> Table:
 
 
 TRANSITIONS = {
-    kind: _table(State.WAITING if kind is MessageType.COMMAND else State.COMPLETED)
+    kind: _table(State.WAITING if kind is MessageType.ORDER else State.COMPLETED)
     for kind in MessageType
 }
 
@@ -107,4 +107,4 @@ def advance(kind: MessageType, status: Status, event: Event) -> Status | None:
 def is_open(kind: MessageType, status: Status) -> bool:
     """Whether this is a 명령 that someone still has to deal with."""
     unfinished = status.state is State.WAITING or status in POST_FAILURES.values()
-    return kind is MessageType.COMMAND and unfinished
+    return kind is MessageType.ORDER and unfinished

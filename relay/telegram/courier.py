@@ -1,4 +1,4 @@
-"""Taking the outbox's posts to Telegram, in order of priority and within each chat's limiter.
+"""Taking the queued posts to Telegram, in order of priority and within each chat's limiter.
 
 Whoever holds a chat's lock posts to it: the daemon, or a command that wants its own post to leave
 now. An entry goes only once Telegram has answered, so a crash or a lost answer can repeat a post,
@@ -15,11 +15,11 @@ from relay.settings.routing import Route
 from relay.store.locks import FileLock
 from relay.system.connections import Unreachable
 from relay.system.logs import log
-from relay.telegram import outbox
+from relay.telegram import post_queue
 from relay.telegram.failures import Flooded, Refused, Uncertain
 from relay.telegram.limiter import Limiter, Priority
-from relay.telegram.outbox import EDIT_SECONDS, Batch, Kind, Queue, QueuedPost, QueueHead
 from relay.telegram.post import Place, SentPost
+from relay.telegram.post_queue import EDIT_SECONDS, Batch, Kind, Queue, QueuedPost, QueueHead
 
 if TYPE_CHECKING:
     from relay.runtime import Runtime
@@ -76,20 +76,20 @@ class Courier:
     def look(self) -> dict[str, Next]:
         """Return what goes next in each chat that has anything waiting, and report any trouble."""
         rt, found = self._rt, dict[str, Next]()
-        for queue in outbox.queues(rt):
+        for queue in post_queue.queues(rt):
             part = self._kind(queue).part
             try:
                 route = rt.poster.current(queue.place.route(rt.settings))
             except RelayError as error:  # The settings have changed, and may change back.
                 rt.health.failed(part, f"posts are waiting: {error}")
                 continue
-            limiter, now = outbox.limiter(rt, route), time.time()
+            limiter, now = post_queue.limiter(rt, route), time.time()
             if limiter.problem:
                 rt.health.failed(part, f"posts are waiting: {limiter.problem}")
             # No edit is due this late, unless the clock has been set back.
             due = queue.due if queue.due <= now + EDIT_SECONDS else now
             if queue.priority is Priority.REACTION:  # They yield to plain sends, too.
-                quiet = rt.now() - outbox.last_posted_at(rt, route)
+                quiet = rt.now() - post_queue.last_posted_at(rt, route)
                 due = now + limiter.interval - quiet if quiet >= 0 else now
             wait = max(0, limiter.next_try(queue.priority) - now, due - now)
             if (chat := _name(route)) not in found or wait < found[chat].wait:
@@ -109,8 +109,8 @@ class Courier:
         if not lock.acquire(TURN_SECONDS):
             return
         try:
-            while outbox.is_due(rt, kind, subject, place):
-                ours = (q for q in outbox.queues(rt) if q[2:] == (kind.name, place, 0))
+            while post_queue.is_due(rt, kind, subject, place):
+                ours = (q for q in post_queue.queues(rt) if q[2:] == (kind.name, place, 0))
                 if (queue := next(ours, None)) is None or not self._post(queue, route):
                     return
         finally:
@@ -119,14 +119,14 @@ class Courier:
     def _post(self, queue: Queue, route: Route) -> bool:
         """Make one request if the limiter allows, and return whether Telegram decided on it."""
         rt, kind = self._rt, self._kind(queue)
-        limiter = outbox.limiter(rt, route)
+        limiter = post_queue.limiter(rt, route)
         allowed = limiter.allowed(queue.priority, time.time())
-        if not allowed or not (waiting := outbox.entries(rt, queue, kind.lookahead)):
+        if not allowed or not (waiting := post_queue.entries(rt, queue, kind.lookahead)):
             return False
         # Saved first, so that whoever comes during a slow call sees the allowance as it is.
         limiter = limiter.spent(time.time(), senders=max(1, len(list(rt.settings.table)) - 1))
         with rt.db.transaction(synced=False):
-            outbox.save(rt, limiter)
+            post_queue.save(rt, limiter)
         first, batch = waiting[0], None
         try:
             if first.action != "send":
@@ -136,14 +136,14 @@ class Courier:
             if first.content is None:
                 batch = kind.compose(rt, QueueHead(waiting, allowed, limiter.interval))
             else:
-                batch = Batch(outbox.post_in(first.content), [first])
+                batch = Batch(post_queue.post_in(first.content), [first])
             sent = rt.poster.post(route, batch.post)
         except Flooded as flood:
-            outbox.save(rt, limiter.flooded(time.time(), flood.seconds))
+            post_queue.save(rt, limiter.flooded(time.time(), flood.seconds))
             return False
         except _PASSING as error:
             uncertain = isinstance(error, Uncertain)
-            outbox.save(rt, limiter.failed(time.time(), str(error), uncertain=uncertain))
+            post_queue.save(rt, limiter.failed(time.time(), str(error), uncertain=uncertain))
             return False
         except Exception as error:  # An entry that cannot be worded must not block the chat.
             self._drop(kind, limiter, batch.entries if batch else [first], error)
@@ -154,15 +154,15 @@ class Courier:
     def _amend(self, kind: Kind, entry: QueuedPost, route: Route) -> None:
         """Edit or react. The owner may have deleted the message, so a refusal is no fault."""
         rt = self._rt
-        if (number := outbox.newest_number(rt, route, kind.name, entry.subject)) is None:
+        if (number := post_queue.newest_number(rt, route, kind.name, entry.subject)) is None:
             return
         sent, target = SentPost(route.bot.id, route.chat_id, number), {"message_id": number}
         if entry.action == "edit":
-            outbox.remember(rt, kind, [entry.subject], entry.place, sent)
-            edited = outbox.post_in(entry.content or "").as_edit()
+            post_queue.remember(rt, kind, [entry.subject], entry.place, sent)
+            edited = post_queue.post_in(entry.content or "").as_edit()
             with suppress(Refused):
                 rt.poster.call(route, "editMessageText", target | edited)
-        elif len(outbox.about(rt, sent)) == 1:  # On joined lines it would speak for the others.
+        elif len(post_queue.about(rt, sent)) == 1:  # On joined lines it would speak for the others.
             reaction = {"reaction": [{"type": "emoji", "emoji": entry.content}]}
             with suppress(Refused, Uncertain):
                 rt.poster.call(route, "setMessageReaction", target | reaction)
@@ -171,12 +171,12 @@ class Courier:
         rt, first = self._rt, batch.entries[0]
         about = [entry.subject for entry in batch.entries] if batch.about is None else batch.about
         with rt.db.transaction():
-            outbox.remember(rt, kind, about, first.place, sent)
+            post_queue.remember(rt, kind, about, first.place, sent)
             if left := self._settle(kind, limiter, batch.entries, more=batch.more):
                 kind.accepted(rt, batch._replace(entries=left), sent)
             if len(left) == 1 and (changed := left[0].content) and changed != first.content:
                 # It was edited while it was on its way.
-                outbox.edit(rt, kind, left[0].subject, outbox.post_in(changed), soon=True)
+                post_queue.edit(rt, kind, left[0].subject, post_queue.post_in(changed), soon=True)
 
     def _drop(
         self, kind: Kind, limiter: Limiter, ours: Sequence[QueuedPost], error: Exception
@@ -189,7 +189,7 @@ class Courier:
         with rt.db.transaction():
             if left := self._settle(kind, limiter, ours):
                 if left[0].content:  # Those behind it may make no sense alone.
-                    outbox.withdraw(rt, kind, left[0].subject, left[0].place)
+                    post_queue.withdraw(rt, kind, left[0].subject, left[0].place)
                 kind.refused(rt, left, error)
 
     def _settle(
@@ -197,8 +197,8 @@ class Courier:
     ) -> list[QueuedPost]:
         self._rt.health.succeeded(kind.part)
         with self._rt.db.transaction():
-            outbox.save(self._rt, limiter.answered())
-            return outbox.finish(self._rt, entries, more=more)
+            post_queue.save(self._rt, limiter.answered())
+            return post_queue.finish(self._rt, entries, more=more)
 
     def _kind(self, queue: Queue) -> Kind:
         return self._kinds.get(queue.kind) or Kind(queue.kind, queue.priority)

@@ -1,4 +1,4 @@
-"""How fast the outbox may post to one chat of one bot.
+"""How fast the post queue may post to one chat of one bot.
 
 It takes a third of Telegram's allowance, and leaves the rest to plain sends and the mailbox. The
 more urgent a post is, the more of a burst it may use, so the others never spend all of it.

@@ -20,7 +20,7 @@ class Story:
         sent = Sent(tag, kind, "macbook", "wsl", "text", at, at + 1, code, f"id-{tag}")
         self.ledger.sent.append(replace(sent, **facts))
 
-    def command(self, tag, at, lifetime=100, **facts):
+    def order(self, tag, at, lifetime=100, **facts):
         self.send(tag, at, "command", lifetime=lifetime, **facts)
 
     def reply(self, tag, at, to, **facts):
@@ -120,7 +120,7 @@ def test_a_crash_or_a_missing_id_is_no_answer(story, told):
     ],
 )
 def test_cancelled_needs_a_cancel_that_was_granted(story, cancel, ours, theirs, verdict):
-    story.command("a", 0, cancel=cancel)
+    story.order("a", 0, cancel=cancel)
     story.ends("a", ours, theirs)
     assert story.verdict("a") is verdict
 
@@ -142,7 +142,7 @@ def test_only_a_cancel_that_was_not_granted_may_be_taken(story, cancel, status, 
 
 @pytest.mark.parametrize(("at", "verdict"), [(50, Verdict.LOST), (150, Verdict.EXPIRED)])
 def test_expired_is_no_excuse_if_a_later_message_came_in_time(story, at, verdict):
-    story.command("a", 0)
+    story.order("a", 0)
     story.ends("a", EXPIRED, EXPIRED)
     story.send("b", 2)
     story.take("b", at)
@@ -150,9 +150,9 @@ def test_expired_is_no_excuse_if_a_later_message_came_in_time(story, at, verdict
 
 
 def test_expired_is_no_excuse_before_the_deadline(story):
-    story.command("a", 0, lifetime=2 * NOW)
+    story.order("a", 0, lifetime=2 * NOW)
     story.send("b", 0)
-    story.command("c", 0)
+    story.order("c", 0)
     story.ledger.seen_expired["c"] = 50
     for tag in "abc":
         story.ends(tag, EXPIRED)
@@ -161,7 +161,7 @@ def test_expired_is_no_excuse_before_the_deadline(story):
 
 @pytest.mark.parametrize(("acked", "verdict"), [(True, Verdict.LOST), (False, Verdict.EXPIRED)])
 def test_expired_is_no_excuse_for_what_was_acknowledged_and_not_stored(story, acked, verdict):
-    story.command("a", 0)
+    story.order("a", 0)
     story.ends("a", EXPIRED, acknowledged=acked)
     assert story.verdict("a") is verdict
 
@@ -169,8 +169,8 @@ def test_expired_is_no_excuse_for_what_was_acknowledged_and_not_stored(story, ac
 @pytest.mark.parametrize(
     ("at", "verdict"), [(99, Verdict.DELIVERED), (110, Verdict.AFTER_DEADLINE)]
 )
-def test_a_command_is_not_handed_over_past_its_deadline(story, at, verdict):
-    story.command("a", 0)
+def test_an_order_is_not_handed_over_past_its_deadline(story, at, verdict):
+    story.order("a", 0)
     story.take("a", at)
     story.ends("a", EXPIRED, EXPIRED)
     assert story.verdict("a") is verdict
@@ -194,7 +194,7 @@ def test_a_command_is_not_handed_over_past_its_deadline(story, at, verdict):
 def test_both_ends_must_agree_with_each_other_and_with_the_reply(
     story, reply, ours, theirs, result, agreed
 ):
-    story.command("a", 0)
+    story.order("a", 0)
     story.take("a", 5)
     story.reply("r", 7, to="a", **reply)
     story.ends("a", ours, theirs, result_id=result)
@@ -204,8 +204,8 @@ def test_both_ends_must_agree_with_each_other_and_with_the_reply(
 @pytest.mark.parametrize(
     ("ours", "verdict"), [("WAITING taken", Verdict.DELIVERED), ("WAITING sent", Verdict.DISAGREED)]
 )
-def test_a_command_that_is_still_open_is_taken_at_both_ends(story, ours, verdict):
-    story.command("a", 0, lifetime=2 * NOW)
+def test_an_order_that_is_still_open_is_taken_at_both_ends(story, ours, verdict):
+    story.order("a", 0, lifetime=2 * NOW)
     story.take("a", 5)
     story.ends("a", ours, "WAITING taken")
     assert story.verdict("a") is verdict

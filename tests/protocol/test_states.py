@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from relay.protocol.header import MessageType
 from relay.protocol.states import QUEUED, TRANSITIONS, Event, State, advance, is_open
 
-COMMAND = MessageType.COMMAND
+COMMAND = MessageType.ORDER
 NEWS = [Event.ACCEPTED, Event.DELIVERED, Event.TAKEN, Event.ANSWERED]
 
 
@@ -24,7 +24,7 @@ def test_nothing_follows_an_answer(events):
 
 
 @given(st.lists(st.sampled_from(Event)))
-def test_only_an_answer_completes_a_command(events):
+def test_only_an_answer_completes_an_order(events):
     completed = {s.detail for s in walk(COMMAND, events) if s.state is State.COMPLETED}
     assert completed <= {"answered"}
 

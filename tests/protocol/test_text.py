@@ -7,7 +7,7 @@ from relay.protocol.devices import Devices
 from relay.protocol.header import Header, MessageType, compose
 from relay.protocol.text import LINE_LIMIT, for_terminal, is_blank, split, strip_escapes, units
 
-HEADER = Header(Devices().find("mac"), Devices().find("wsl"), MessageType.COMMAND)
+HEADER = Header(Devices().find("mac"), Devices().find("wsl"), MessageType.ORDER)
 PREFIX = "[🍎→🪟] [명령] "
 CHARACTERS = ["a", "가", " ", "\n", "🚀", "👨‍👩‍👧‍👦", "🇰🇷", "e\u0301", "\u1112\u1161\u11ab", "👍🏽"]
 

@@ -26,10 +26,10 @@ def pushes(telegram):
 
 
 def round_trip(macbook, wsl, text, *options):
-    command = macbook.ok(*S, text, *options)
+    order = macbook.ok(*S, text, *options)
     assert wsl.take()["text"] == text
-    wsl.ok("reply", command, "끝", *options)
-    return macbook.ok("wait", command, "--wait", 60)
+    wsl.ok("reply", order, "끝", *options)
+    return macbook.ok("wait", order, "--wait", 60)
 
 
 @pytest.fixture

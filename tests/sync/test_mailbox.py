@@ -20,20 +20,20 @@ def published(machine, telegram):
     eventually(lambda: (pin := telegram.pinned(machine.name)) and said in (pin.caption or ""))
 
 
-def test_a_command_goes_there_and_back_without_a_single_get_updates(macbook, wsl, telegram):
+def test_an_order_goes_there_and_back_without_a_single_get_updates(macbook, wsl, telegram):
     for machine in (macbook, wsl):
         machine.set(RELAY_LISTEN="false")
         machine.start()
     text = "make\ttest\r\n  \x1b[31m들여쓰기\x00 👨‍👩‍👧 "
-    command = macbook.ok("send", "macbook", "wsl", "명령", "-", stdin=text)
+    order = macbook.ok("send", "macbook", "wsl", "명령", "-", stdin=text)
 
     got = wsl.take()
-    assert (got["id"], got["from"], got["text"]) == (command, "macbook", text)
-    eventually(lambda: macbook.status_of(command) == "WAITING taken")
-    wsl.ok("reply", command[:6], "통과")
+    assert (got["id"], got["from"], got["text"]) == (order, "macbook", text)
+    eventually(lambda: macbook.status_of(order) == "WAITING taken")
+    wsl.ok("reply", order[:6], "통과")
 
-    assert macbook.ok("wait", command, "--wait", 60) == "통과"
-    assert macbook.status_of(command) == wsl.status_of(command) == "COMPLETED answered"
+    assert macbook.ok("wait", order, "--wait", 60) == "통과"
+    assert macbook.status_of(order) == wsl.status_of(order) == "COMPLETED answered"
     assert macbook.ok("recv") == ""
     assert telegram.count("getUpdates") == 0
     assert len(mailboxes(telegram, "macbook")) == len(mailboxes(telegram, "wsl")) == 1
@@ -154,16 +154,16 @@ def test_an_edit_that_lands_late_is_written_over(macbook, wsl, telegram):
 
 def test_after_a_wipe_the_mailbox_restores_what_was_on_its_way(macbook, wsl, telegram):
     macbook.start()
-    command = macbook.ok("send", "macbook", "wsl", "명령", "살아남기")
+    order = macbook.ok("send", "macbook", "wsl", "명령", "살아남기")
     published(macbook, telegram)
     macbook.kill()
     shutil.rmtree(macbook.paths.state)
 
     macbook.start()
-    eventually(lambda: macbook.run("show", command).returncode == 0)
+    eventually(lambda: macbook.run("show", order).returncode == 0)
     wsl.start()
     wsl.ok("reply", wsl.take()["id"], "됨")
-    assert macbook.ok("wait", command, "--wait", 60) == "됨"
+    assert macbook.ok("wait", order, "--wait", 60) == "됨"
     assert telegram.count("sendDocument", "macbook") == 1
 
 

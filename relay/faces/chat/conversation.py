@@ -14,9 +14,9 @@ from relay.operations.context import Context, Face
 from relay.protocol.text import LINE_LIMIT, for_terminal, split
 from relay.runtime import Runtime
 from relay.settings.routing import owner_id, route
-from relay.telegram import outbox
-from relay.telegram.outbox import Kind, Priority
+from relay.telegram import post_queue
 from relay.telegram.post import Post
+from relay.telegram.post_queue import Kind, Priority
 
 ANSWER = Kind("answer", Priority.ANSWER)
 UNREADABLE = (
@@ -86,7 +86,9 @@ def _differ(one: Said, other: Said) -> bool:
 def _finish(rt: Runtime, taken: list[Update], said: Said | None, answer: Post | None) -> None:
     updates.mark_handled(rt, taken)
     if said and answer:
-        outbox.add(rt, ANSWER, taken[0].call_id, said.place, replace(answer, reply_to=said.number))
+        post_queue.add(
+            rt, ANSWER, taken[0].call_id, said.place, replace(answer, reply_to=said.number)
+        )
 
 
 def _said(
@@ -104,7 +106,7 @@ def _said(
         at=own[0].date,
         is_followed=is_followed,
         replied=replied,
-        subjects=outbox.about(rt, update.sent(replied)) if replied else [],
+        subjects=post_queue.about(rt, update.sent(replied)) if replied else [],
         files=[message.media for message in messages if message.media],
         quote=own[0].quote.words if own[0].quote else None,
         forwarded=pieces.joined([each for each in messages if each.is_forwarded]).marked() or None,

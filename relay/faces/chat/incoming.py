@@ -113,7 +113,7 @@ class ChatMessage(BaseModel):
         return None
 
     @property
-    def topic(self) -> int | None:
+    def forum_topic(self) -> int | None:
         """Outside a forum, a thread's id only means a chain of replies."""
         return self.message_thread_id if self.is_topic_message else None
 

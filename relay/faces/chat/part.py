@@ -10,8 +10,8 @@ from relay.faces.chat.incoming import ChatMessage, Media
 from relay.operations.context import Context
 from relay.operations.dispatch import classify
 from relay.runtime import Runtime
-from relay.telegram.outbox import Kind
 from relay.telegram.post import Place, Post, SentPost
+from relay.telegram.post_queue import Kind
 
 # How long a command may wait for another device. Later ones wait behind it.
 PEER_SECONDS = 15.0

@@ -11,7 +11,7 @@ from relay.operations.context import Context, Face
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.routing import owner_id
-from relay.telegram import outbox
+from relay.telegram import post_queue
 
 LONGEST_TOAST = 100  # Telegram takes 200 characters, however it counts them.
 CONFIRM_SECONDS = 5.0
@@ -32,7 +32,9 @@ def _handle(rt: Runtime, update: Update, query: CallbackQuery) -> None:
         updates.mark_handled(rt, [update])
         return
     name, _, data = query.data.partition(":")
-    tap = Tap(data, place, query.message.message_id, outbox.about(rt, update.sent(query.message)))
+    tap = Tap(
+        data, place, query.message.message_id, post_queue.about(rt, update.sent(query.message))
+    )
     toast = _obey(Context(rt, id=update.call_id, face=Face.CHAT), name, tap)
     updates.mark_handled(rt, [update])
     _confirm(rt, tap, query, toast)
@@ -50,7 +52,7 @@ def _obey(context: Context, name: str, tap: Tap) -> str | None:
 
 
 def _confirm(rt: Runtime, tap: Tap, query: CallbackQuery, toast: str | None) -> None:
-    """It spends no allowance, so it skips the outbox. A late one is refused, which does no harm."""
+    """It is not rate-limited, so it skips the post queue. Telegram may refuse a late one."""
     fields = {"callback_query_id": query.id}
     fields |= {"text": excerpt(rt.redact(toast), LONGEST_TOAST)} if toast else {}
     with suppress(RelayError):

@@ -11,7 +11,7 @@ from relay.runtime import Runtime
 from relay.store.locks import FileLock
 from relay.system import runner
 from relay.tasks import Task
-from relay.telegram import outbox
+from relay.telegram import post_queue
 from relay.telegram.courier import Courier
 
 # As many as one poll can bring.
@@ -39,7 +39,7 @@ async def _post(rt: Runtime) -> None:
 
 def prune(rt: Runtime) -> None:
     updates.forget(rt, rt.now() - 2 * DAY)  # Telegram repeats one for a day at most.
-    outbox.forget(rt, rt.now() - rt.settings.history_days * DAY)
+    post_queue.forget(rt, rt.now() - rt.settings.history_days * DAY)
 
 
 TASKS: tuple[Task, ...] = (

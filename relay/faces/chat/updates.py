@@ -32,7 +32,7 @@ class Update(NamedTuple):
         for bot in ("", CHAT_BOT):
             with suppress(SettingsError):
                 if bot_of(bot or rt.settings.require_device(), rt.settings).id == self.bot_id:
-                    return Place(bot, message.chat.id, message.topic)
+                    return Place(bot, message.chat.id, message.forum_topic)
         return None
 
     @property

@@ -10,9 +10,9 @@ from relay.operations.dispatch import call
 from relay.protocol.text import excerpt
 from relay.protocol.times import MINUTE, span
 from relay.settings.routing import fingerprint
-from relay.telegram import outbox
-from relay.telegram.outbox import Kind, Priority
+from relay.telegram import post_queue
 from relay.telegram.post import Button, Post
+from relay.telegram.post_queue import Kind, Priority
 
 _OUTCOME = Kind("agent", Priority.ANSWER)
 _MOST_LISTED = 25
@@ -70,7 +70,7 @@ def _tap(context: Context, tap: Tap) -> str | None:
     except RelayError as error:
         text = str(error)
     with context.rt.db.transaction():
-        outbox.add(context.rt, _OUTCOME, context.id, tap.place, Post(text[:4000]))
+        post_queue.add(context.rt, _OUTCOME, context.id, tap.place, Post(text[:4000]))
     return None
 
 

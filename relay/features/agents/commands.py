@@ -10,7 +10,7 @@ from relay.protocol.times import span
 from relay.system.logs import log
 from relay.system.processes import environment_of
 
-_LARGEST_HOOK_INPUT = 15 << 20
+_LARGEST_CALLBACK_INPUT = 15 << 20
 _program_argument = click.argument("program", type=click.Choice(list(PROGRAMS)), required=False)
 
 
@@ -94,13 +94,13 @@ def quit_(session: Session, address: str) -> None:
 def hook(session: Session, engine: str, event: str, parent_pid: int) -> None:
     """What `relay agent install` has a program run. The launcher adds PARENT_PID."""
     try:
-        context, payload = session.context, session.console.read_in(_LARGEST_HOOK_INPUT)
+        context, payload = session.context, session.console.read_in(_LARGEST_CALLBACK_INPUT)
         variables = {**environment_of(context.pid), **context.variables}
         output = PROGRAMS[engine].respond(
             session.rt, Callback(event, payload, parent_pid, variables)
         )
     except Exception as error:  # A fault here must never break the agent.
-        log.warning("agent.hook_passed_over", hook=event[:40], cause=type(error).__name__)
+        log.warning("agent.callback_ignored", callback=event[:40], cause=type(error).__name__)
         return
     if output:
         session.console.json(output)

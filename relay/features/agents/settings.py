@@ -103,7 +103,7 @@ class HookSettings(Section):
 
     @property
     def accepted_types(self) -> list[MessageType]:
-        return self.types or ([MessageType.COMMAND] if self.reply else list(MessageType))
+        return self.types or ([MessageType.ORDER] if self.reply else list(MessageType))
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
@@ -115,7 +115,7 @@ class HookSettings(Section):
             raise ValueError("program, prompt and socket belong to a tmux hook")
         if self.tmux and (self.reply or self.folder or self.input != "json"):
             raise ValueError("input, folder and reply belong to a hook with a command")
-        if self.reply and self.accepted_types != [MessageType.COMMAND]:
+        if self.reply and self.accepted_types != [MessageType.ORDER]:
             raise ValueError("only a 명령 can be replied to, so leave out types")
         return self
 

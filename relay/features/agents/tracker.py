@@ -76,7 +76,7 @@ def facts(rt: Runtime, agent: Agent, runs: list[Run]) -> Facts:
 def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: str = "") -> None:
     """Give the sender the cause and the agent's last words, and the owner one alert."""
     why = excerpt(rt.redact(why), 400)
-    if not message.is_command:
+    if not message.is_order:
         report_trouble(rt, message.id, f"{agent.name}: {why}")
         return
     set_activity(rt, message.id, Activity.STALLED, why)
@@ -107,11 +107,11 @@ def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:
 
 def _known(rt: Runtime, message: Message) -> Known:
     return Known(
-        is_order=message.is_command,
+        is_order=message.is_order,
         attempt=message.attempt,
         by_owner=message.by_owner,
         is_to_stop=message.stop_requested,
-        awaits_results=message.is_command and awaits_results(rt, message.id),
+        awaits_results=message.is_order and awaits_results(rt, message.id),
         concerns=order_behind(rt, message),
     )
 

@@ -58,7 +58,7 @@ def _wake(context: Context, item: Item, command: str) -> None:
     draft = Draft(
         author.device,
         worker.device,
-        MessageType.COMMAND,
+        MessageType.ORDER,
         f"{item['title']}\n\nFinishing the item below also answers this order.\n\n{brief}",
         # Anyone can write an item, so the brief is never the owner's, nor proof of its author.
         origin=str(context.address()),

@@ -6,13 +6,13 @@ from relay.feature import Feature
 
 if TYPE_CHECKING:
     from relay.features.finance import (
+        contract,
         jobs,
         ledger_operations,
         operations,
         page,
         settings,
         settlement,
-        topic,
     )
 
 FEATURE = Feature(
@@ -21,6 +21,6 @@ FEATURE = Feature(
     commands={"Money": ("commands:balance", "ledger_commands:ledger", "commands:settle")},
     operations=lambda: [operations, ledger_operations, page],
     jobs=lambda: jobs.jobs,
-    inbox_topic=lambda: topic.for_inbox,
+    inbox_contract=lambda: contract.for_inbox,
     after_inbox_pass=lambda: settlement.settle_late_balance,
 )

@@ -8,11 +8,11 @@ from datetime import date
 from zoneinfo import ZoneInfo
 
 from relay.errors import RelayError
+from relay.features.finance.contract import BUDGET, STOCK
 from relay.features.finance.money import won
 from relay.features.finance.sender import build_balance, send_balance
 from relay.features.finance.settings import balance_settings, ledger_settings
 from relay.features.finance.settlement import settle
-from relay.features.finance.topic import BUDGET, STOCK
 from relay.features.inbox.api import Mode, device_of
 from relay.features.jobs.api import BALANCE_SEND, SETTLEMENT, Firing, Job
 from relay.protocol.times import DAY, span

@@ -9,12 +9,12 @@ from pydantic import AfterValidator, Field
 from relay.errors import RelayError
 from relay.features.finance import export, history, store
 from relay.features.finance.balance import LARGEST_AMOUNT, today
+from relay.features.finance.contract import BUDGET
 from relay.features.finance.local_ledger import LOCAL, LocalLedger, no_such_account
 from relay.features.finance.model import LedgerEntry, Month
 from relay.features.finance.money import won
 from relay.features.finance.reconciliation import open_ledger
 from relay.features.finance.settings import ledger_settings
-from relay.features.finance.topic import BUDGET
 from relay.features.inbox.api import device_of
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Request, Result

@@ -10,12 +10,12 @@ from pydantic import Field
 from relay.errors import RelayError
 from relay.features.finance import chart, history, settlement, store
 from relay.features.finance.balance import today
+from relay.features.finance.contract import BUDGET
 from relay.features.finance.model import Reconciled
 from relay.features.finance.publication import report_path
 from relay.features.finance.report import title_of
 from relay.features.finance.sender import build_balance, last_balance_day, send_balance
 from relay.features.finance.settings import Rates, ledger_settings
-from relay.features.finance.topic import BUDGET
 from relay.features.inbox.api import FileOutcome, Mode, device_of, outcomes_of, report_sent
 from relay.operations.context import Context
 from relay.operations.models import LocalOnly, Nothing, Request, Result

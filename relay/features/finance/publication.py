@@ -11,12 +11,12 @@ from relay.features.finance.settings import FinanceSections, ledger_settings
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.store.files import disk_error, make_private_folder, write_atomically
-from relay.telegram import outbox
+from relay.telegram import post_queue
 from relay.telegram.courier import Courier
 from relay.telegram.post import Place, Post, Upload
 
 _MAILED, _CHARTED = "settlement.mailed", "settlement.charted"
-_CHART = outbox.Kind("chart", outbox.Priority.PUSH)
+_CHART = post_queue.Kind("chart", post_queue.Priority.PUSH)
 
 
 def report_path(settings: Settings, day: date) -> Path:
@@ -70,8 +70,8 @@ class Publication:
             self._statement.title, file=Upload(f"{day}.png", chart), photo=True, silent=True
         )
         with rt.db.transaction():
-            outbox.withdraw(rt, _CHART, day)  # One that still waits is out of date.
-            outbox.add(rt, _CHART, day, place, post)
+            post_queue.withdraw(rt, _CHART, day)  # One that still waits is out of date.
+            post_queue.add(rt, _CHART, day, place, post)
             rt.db.remember(_CHARTED, self._key)
         Courier(rt, []).hurry(_CHART, day, place)
 

@@ -12,9 +12,9 @@ from relay.features.finance.balance import DAYS, SELF_ONLY
 from relay.features.finance.broker.accounts import Account, accounts_of
 from relay.features.finance.broker.files import newest_date, rows_in
 from relay.features.finance.broker.rows import Reading, TableRow
+from relay.features.finance.contract import BUDGET, STOCK, BalanceContract
 from relay.features.finance.settings import SELF, balance_settings, ledger_settings
-from relay.features.finance.topic import BUDGET, STOCK, BalanceContract
-from relay.features.inbox.api import LARGEST, Letter, all_topics, deliver, wrap
+from relay.features.inbox.api import LARGEST, Letter, all_contracts, deliver, wrap
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.system.programs import run_program
@@ -72,7 +72,7 @@ def build_balance(
         **({"exchange_rates": reading.rates_used} if reading.rates_used else {}),
     }
     topic = BalanceContract.name
-    return wrap(rt, all_topics(rt), STOCK, BUDGET, topic, payload, message_id=message_id)
+    return wrap(rt, all_contracts(rt), STOCK, BUDGET, topic, payload, message_id=message_id)
 
 
 def send_balance(rt: Runtime, envelope: Letter) -> str | None:

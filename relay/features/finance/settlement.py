@@ -7,13 +7,13 @@ from pathlib import Path
 from relay.errors import RelayError
 from relay.features.finance import chart, history, store
 from relay.features.finance.balance import today
+from relay.features.finance.contract import BUDGET, KEPT_DAYS, BalanceContract
 from relay.features.finance.local_ledger import LOCAL
 from relay.features.finance.model import FAILURES, BalanceSheet
 from relay.features.finance.publication import Publication
 from relay.features.finance.reconciliation import Reconciler
 from relay.features.finance.report import Comparison, OwnerBalance, Statement
 from relay.features.finance.settings import ledger_settings
-from relay.features.finance.topic import BUDGET, KEPT_DAYS, BalanceContract
 from relay.features.inbox.api import (
     Catalogue,
     Inbox,
@@ -100,8 +100,8 @@ class _Run:
                 path.unlink(missing_ok=True)
 
     def process_inbox(self, due: date, progress: Progress | None) -> list[Processed]:
-        registry = Catalogue(self._rt, BalanceContract(self._rt, due, self._reconciler))
-        processed = process(self._rt, registry, self._inbox, self._mode, progress)
+        catalogue = Catalogue(self._rt, BalanceContract(self._rt, due, self._reconciler))
+        processed = process(self._rt, catalogue, self._inbox, self._mode, progress)
         for result in processed:
             if result.stuck and result.topic == BalanceContract.name:
                 raise RelayError(f"{result.verdict.reason} The balance stays in incoming/.")

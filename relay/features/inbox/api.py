@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     )
 
     # Sending a letter.
-    from relay.features.inbox.catalogue import all_topics
+    from relay.features.inbox.catalogue import all_contracts
     from relay.features.inbox.delivery import deliver, wrap
     from relay.features.inbox.folders import device_of
 

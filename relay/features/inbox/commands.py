@@ -164,20 +164,20 @@ def topics(session: Session, markdown: bool, as_json: bool) -> None:
         [
             excerpt(cell, 300)
             for cell in (
-                topic.name,
-                f"{', '.join(topic.senders)} → {', '.join(topic.to)}",
-                ", ".join(map(str, topic.versions)),
-                topic.handler or "`relay inbox done`",
-                topic.purpose,
-                topic.trigger,
-                topic.retention,
+                contract.name,
+                f"{', '.join(contract.senders)} → {', '.join(contract.to)}",
+                ", ".join(map(str, contract.versions)),
+                contract.handler or "`relay inbox done`",
+                contract.purpose,
+                contract.trigger,
+                contract.retention,
             )
         ]
-        for topic in found.topics
+        for contract in found.topics
     ]
     if as_json:
-        for topic in found.topics:
-            console.json(topic)
+        for contract in found.topics:
+            console.json(contract)
     elif markdown:
         for row in (headings, ["---"] * len(headings), *rows):
             console.out("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |")

@@ -93,7 +93,7 @@ class Contract:
         texts = (payload.get("summary"), payload.get("title"), *payload.values())
         return next((text for text in texts if isinstance(text, str)), "")
 
-    def order(self, payload: dict[str, Any]) -> str | None:
+    def sort_key(self, payload: dict[str, Any]) -> str | None:
         """Return a sort key, if valid envelopes must be handled in an order other than by age."""
         return None
 
@@ -101,7 +101,7 @@ class Contract:
         """Act on a valid envelope, or raise Postponed. After a crash it is called again."""
         return Verdict("pending", "it waits for `relay inbox done`.")
 
-    def release(self, letter: Letter) -> None:
+    def after_move(self, letter: Letter) -> None:
         """Take note that an envelope's verdict is on record, and its file has been moved."""
 
 

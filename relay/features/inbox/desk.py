@@ -90,17 +90,17 @@ def finish(
         handled = HandledIds(rt.settings)
         _, file = find(inbox, wanted, ["incoming"])
         letter = file.read()
-        topic = catalogue.check(letter)
-        if topic.handler is not None:
+        contract = catalogue.check(letter)
+        if contract.handler is not None:
             raise RelayError(
-                f"{topic.name} is handled by {topic.handler}, not by hand. "
+                f"{contract.name} is handled by {contract.handler}, not by hand. "
                 f"Run `relay inbox process {inbox.agent}`."
             )
         path = inbox.move(file, "processed", report)
         handled.add(letter.id)
-        if topic.done_clears_days is not None:
+        if contract.done_clears_days is not None:
             try:
-                trash(rt, expired(catalogue, inbox, topic.done_clears_days))
+                trash(rt, expired(catalogue, inbox, contract.done_clears_days))
             except (RelayError, OSError) as error:
                 warn(str(error))
     return path

@@ -45,7 +45,7 @@ def process(
 
 class _Pass:
     def __init__(self, rt: Runtime, catalogue: Catalogue, inbox: Inbox, mode: Mode) -> None:
-        self._rt, self._registry, self._inbox, self._mode = rt, catalogue, inbox, mode
+        self._rt, self._catalogue, self._inbox, self._mode = rt, catalogue, inbox, mode
         self._handled = HandledIds(rt.settings)
         self._elsewhere = device_of(inbox.agent, rt.settings)
         self._failed: list[Processed] = []
@@ -70,21 +70,21 @@ class _Pass:
     def _rank(self, file: File) -> tuple[str, float]:
         """Return a sort key. The file is read again later, since all might not fit in memory."""
         letter = file.peek()
-        if letter is None or (topic := self._registry.topics.get(letter.topic)) is None:
+        if letter is None or (contract := self._catalogue.contracts.get(letter.topic)) is None:
             return "", file.changed
-        return topic.order(letter.payload) or "", letter.created or file.changed
+        return contract.sort_key(letter.payload) or "", letter.created or file.changed
 
     def _step(self, file: File) -> Processed:
-        letter, topic, stuck = None, None, False
+        letter, contract, stuck = None, None, False
         try:
             letter = file.read()
             if not file.is_unchanged():  # Its place in the order may no longer be right.
                 verdict = STILL_WRITTEN
-            elif early := self._without_topic(file, letter):
+            elif early := self._without_contract(file, letter):
                 verdict = early
             else:
-                topic = self._registry.check(letter)
-                verdict = topic.handle(letter, self._mode)
+                contract = self._catalogue.check(letter)
+                verdict = contract.handle(letter, self._mode)
         except Invalid as error:
             fresh = abs(time.time() - file.changed) < SETTLE_SECONDS
             unsettled = (isinstance(error, Unparsable) and fresh) or not file.is_unchanged()
@@ -93,13 +93,13 @@ class _Pass:
             verdict, stuck = Verdict("pending", str(error)), True
         if verdict.reason and verdict is not STILL_WRITTEN:
             verdict = replace(verdict, reason=self._rt.settings.redact(verdict.reason))
-        message_id, topic_name = (letter.id, letter.topic) if letter else (None, None)
-        result = Processed(file.name, message_id, topic_name, verdict, stuck)
+        message_id, topic = (letter.id, letter.topic) if letter else (None, None)
+        result = Processed(file.name, message_id, topic, verdict, stuck)
         if verdict.outcome != "pending":
-            self._conclude(file, result, letter, topic)
+            self._conclude(file, result, letter, contract)
         return result
 
-    def _without_topic(self, file: File, letter: Letter) -> Verdict | None:
+    def _without_contract(self, file: File, letter: Letter) -> Verdict | None:
         if not same_agent(letter.to, self._inbox.agent):
             raise Invalid(
                 f"it is addressed to {letter.to}, but lies in {self._inbox.agent}'s inbox. "
@@ -115,11 +115,11 @@ class _Pass:
         return Verdict("processed", f"passed on to {self._elsewhere}.")
 
     def _conclude(
-        self, file: File, result: Processed, letter: Letter | None, topic: Contract | None
+        self, file: File, result: Processed, letter: Letter | None, contract: Contract | None
     ) -> None:
         """Record first and move second: after a crash in between, the file is just a repeat."""
         outcome, live = result.verdict.outcome, not self._mode.dry_run
-        if letter and topic and outcome == "processed":
+        if letter and contract and outcome == "processed":
             self._handled.add(letter.id, save=live)
         if not live:
             return
@@ -132,8 +132,8 @@ class _Pass:
                 self._inbox.move(file, "failed", f"{for_terminal(result.verdict.reason or '')}\n")
             else:
                 self._inbox.move(file, "processed")
-        if letter and topic:
-            topic.release(letter)
+        if letter and contract:
+            contract.after_move(letter)
         log.info("inbox.concluded", agent=self._inbox.agent, file=file.name, outcome=outcome)
 
     def _alert(self) -> None:

@@ -20,15 +20,15 @@ _AT_ONCE = 200
 
 def expired(catalogue: Catalogue, inbox: Inbox, days: int | None) -> list[Path]:
     """Return what has been in processed/ for over `days`, or for over its own topic's days."""
-    own = {name: topic.retention_days for name, topic in catalogue.topics.items()}
-    kept = {name for name, topic in catalogue.topics.items() if topic.is_kept}
+    own = {name: contract.retention_days for name, contract in catalogue.contracts.items()}
+    kept = {name for name, contract in catalogue.contracts.items() if contract.is_kept}
     kept.update(catalogue.broken)
     limits = [limit for limit in (days, *own.values()) if limit]
     now, paths = time.time(), []
     for file in inbox.files("processed") if limits else ():
         age = (now - file.changed) / DAY
         if age > min(limits):
-            name = _topic_of(file)
+            name = _contract_of(file)
             limit = own.get(name) or days
             if limit and age > limit and name not in kept:
                 paths += [path for path in (file.note, file.path) if os.path.lexists(path)]
@@ -62,6 +62,6 @@ def prune(rt: Runtime) -> None:
                 trash(rt, expired(catalogue, inbox, None))
 
 
-def _topic_of(file: File) -> str:
+def _contract_of(file: File) -> str:
     letter = file.peek()
     return letter.topic if letter else ""

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from relay.errors import RelayError
-from relay.features.inbox.catalogue import all_topics, topics_folder
+from relay.features.inbox.catalogue import all_contracts, contracts_folder
 from relay.features.inbox.contracts import Mode
 from relay.features.inbox.folders import Inbox, agents_with_inboxes, is_watched, root_of
 from relay.features.inbox.processor import SETTLE_SECONDS, STILL_WRITTEN, Processed, process
@@ -53,11 +53,11 @@ def _folders(settings: Settings) -> dict[Path, int]:
 
     None is watched in depth: an agent's folder may hold a whole workspace.
     """
-    root, topics = root_of(settings), topics_folder(settings)
+    root, contracts = root_of(settings), contracts_folder(settings)
     make_private_folder(root)
     inboxes = [*root.glob("*/"), *root.glob("*/inbox/"), *root.glob("*/inbox/incoming/")]
     found = {}
-    for folder in (root, topics.parent, topics, *inboxes):
+    for folder in (root, contracts.parent, contracts, *inboxes):
         with suppress(FileNotFoundError):
             found[folder] = folder.stat().st_ino
     return found
@@ -92,7 +92,7 @@ def _sweep(rt: Runtime, stop: threading.Event) -> float:
     settings = rt.settings
     # Under new settings the file in hand is finished, and the rest is left to the next watch.
     mode = Mode(stop=stop, is_outdated=lambda: rt.settings is not settings)
-    catalogue = all_topics(rt, watching=True)
+    catalogue = all_contracts(rt, watching=True)
     problems = list(catalogue.broken.values())
     results: list[Processed] = []
     for agent in [*agents_with_inboxes(settings), None]:

@@ -18,7 +18,7 @@ from relay.sync.parcel import Timestamp
 
 KIND = "message"
 LARGEST_TEXT = 1 << 20
-COMMAND_LIFETIME = DAY
+ORDER_LIFETIME = DAY
 UNDELIVERED_LIFETIME = 30 * DAY
 
 MessageId = Annotated[str, Field(pattern=ID_PATTERN)]
@@ -127,8 +127,8 @@ class Message:
     fingerprint: str | None = None
     key: str | None = None
     recorded_at: float = 0
-    # Its envelope is in the outbox or has left it, so the destination may have it.
-    released: bool = False
+    # Its envelope is in the outbox or beyond, so the destination may have it. Column: `released`.
+    departed: bool = False
     # It failed to post, and the same message was sent again.
     superseded: bool = False
     # It expired, and the owner has not been told.
@@ -147,8 +147,8 @@ class Message:
         return self.sent_at + self.lifetime
 
     @property
-    def is_command(self) -> bool:
-        return self.type is MessageType.COMMAND
+    def is_order(self) -> bool:
+        return self.type is MessageType.ORDER
 
     @property
     def is_open(self) -> bool:
@@ -191,7 +191,7 @@ class Message:
 
         The deadline does not end the work, so this holds for one that has expired too.
         """
-        is_taken = self.is_command and self.taken_at is not None
+        is_taken = self.is_order and self.taken_at is not None
         return is_taken and self.status.detail in ("taken", "expired")
 
     @property
@@ -238,8 +238,8 @@ class Message:
         self._set(text=text, fingerprint=None)
         self.remark(now, why)
 
-    def release(self) -> None:
-        self._set(released=True)
+    def depart(self) -> None:
+        self._set(departed=True)
 
     def deliver(self, now: float) -> None:
         self._set(delivered_at=self.delivered_at or now)
@@ -270,11 +270,11 @@ class Message:
         self._set(taken_at=at, delivered_at=delivered_at, history=history, trouble=None)
         self._move(Event.TAKEN, at)
 
-    def match(self, command: Self) -> None:
+    def match(self, order: Self) -> None:
         """Tie it to a 명령. If it goes back to that one's sender, it is for the same agent."""
-        self._set(re=command.id)
-        if (self.sender, self.recipient) == (command.recipient, command.sender):
-            self._set(to_agent=self.to_agent or command.from_agent)
+        self._set(re=order.id)
+        if (self.sender, self.recipient) == (order.recipient, order.sender):
+            self._set(to_agent=self.to_agent or order.from_agent)
 
     def act(self, activity: str | None, note: str | None, at: float) -> bool:
         """Record what its agent is doing with a 명령, unless later news has overtaken this."""
@@ -353,7 +353,7 @@ class Message:
         """A 명령 expires wherever it is known, and any other type at its two ends, until taken."""
         if advance(self.type, self.status, Event.EXPIRED) is None:
             return False
-        if self.is_command:
+        if self.is_order:
             return self.is_open
         # The owner reads the chat, and takes nothing.
         is_read = self.recipient == OWNER.name and self.status.detail == "delivered"
@@ -377,6 +377,7 @@ class Message:
             "type": self.type.value,
             "state": self.status.state.value,
             "detail": self.status.detail,
+            "released": self.departed,
             "open": self.is_open,
             "expires_at": self.deadline if self._can_expire() else None,
             "files": json.dumps([file.model_dump() for file in self.files]),
@@ -389,6 +390,7 @@ class Message:
         values |= {name: bool(row[name]) for name in _FLAGS}
         return cls(
             **values,
+            departed=bool(row["released"]),
             type=MessageType(row["type"]),
             status=Status(State(row["state"]), row["detail"]),
             files=[Attachment(**file) for file in json.loads(row["files"])],
@@ -398,5 +400,6 @@ class Message:
 
 _UNTRIED: dict[str, Any] = dict.fromkeys(("error", "delivered_at", "taken_at"))
 _SHARED = [name for name in WireMessage.model_fields if name != "closed"]
-_COLUMNS = [f.name for f in fields(Message) if f.name not in ("type", "status", "files", "history")]
-_FLAGS = {f.name for f in fields(Message) if f.type is bool}
+_CONVERTED = ("type", "status", "files", "history", "departed")
+_COLUMNS = [f.name for f in fields(Message) if f.name not in _CONVERTED]
+_FLAGS = {f.name for f in fields(Message) if f.type is bool and f.name in _COLUMNS}

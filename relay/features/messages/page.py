@@ -250,13 +250,13 @@ def _why(rt: Runtime, message: Message) -> str | None:
         return f"It {how} before its deadline."
     if message.status.state is State.FAILED:
         return message.error
-    if message.is_command and message.is_pending:
+    if message.is_order and message.is_pending:
         return message.activity_note or why_stuck(rt, message) or _last_update(rt, message)
     return None
 
 
-def _last_update(rt: Runtime, command: Message) -> str | None:
-    return next((m.text for m in reversed(store.thread(rt, command.id)) if m.is_update), None)
+def _last_update(rt: Runtime, order: Message) -> str | None:
+    return next((m.text for m in reversed(store.thread(rt, order.id)) if m.is_update), None)
 
 
 def _actions(message: Message) -> list[Literal["retry", "cancel", "stop"]]:
@@ -264,7 +264,7 @@ def _actions(message: Message) -> list[Literal["retry", "cancel", "stop"]]:
         return ["retry", "stop"]
     if message.status.state is State.FAILED and not message.superseded:
         return ["retry", "cancel"] if message.is_open else ["retry"]
-    is_a_reply = message.re is not None and not message.is_command
+    is_a_reply = message.re is not None and not message.is_order
     if message.is_pending and not (message.stop_requested or is_a_reply):
         return ["stop"] if message.taken_at else ["cancel"]
     return []

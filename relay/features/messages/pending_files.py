@@ -24,7 +24,7 @@ def mirror_all(rt: Runtime) -> None:
 
 
 def mirror(rt: Runtime, message: Message) -> None:
-    if message.is_command:
+    if message.is_order:
         pair = message.sender, message.recipient
         rt.db.after_commit(("pending", pair), partial(_refresh, rt, *pair))
 

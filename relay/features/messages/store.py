@@ -174,9 +174,9 @@ def failed_attempts(rt: Runtime, since: float) -> dict[str, int]:
     return {row["id"]: row["attempt"] for row in rt.db.all(sql, (since, MOST_COUNTED))}
 
 
-def thread(rt: Runtime, command_id: str) -> list[Message]:
+def thread(rt: Runtime, order_id: str) -> list[Message]:
     """Return the updates, notices and further commands that belong to a 명령, oldest first."""
-    return select(rt, "WHERE re = ? AND type != '결과' ORDER BY position", command_id)
+    return select(rt, "WHERE re = ? AND type != '결과' ORDER BY position", order_id)
 
 
 def orders_taken_by(rt: Runtime, agent: str) -> list[Message]:
@@ -195,9 +195,9 @@ def awaits_results(rt: Runtime, order_id: str) -> bool:
     return bool(rt.db.value(sql, (order_id,)))
 
 
-def orders_given_for(rt: Runtime, command_id: str) -> list[Message]:
+def orders_given_for(rt: Runtime, order_id: str) -> list[Message]:
     """Return the commands that were sent from here in the course of the work on this one."""
-    return select(rt, "WHERE parent = ? AND type = '명령' ORDER BY position", command_id)
+    return select(rt, "WHERE parent = ? AND type = '명령' ORDER BY position", order_id)
 
 
 def is_to_stop(rt: Runtime, message_id: str) -> bool:

@@ -87,7 +87,7 @@ def view(rt: Runtime, message: Message) -> MessageView:
         "created_at": message.created_at,
         "delivered_at": message.delivered_at,
         "taken_at": message.taken_at,
-        "deadline": message.deadline if message.is_command else None,
+        "deadline": message.deadline if message.is_order else None,
     }
     return MessageView.model_validate(
         vars(message)

@@ -1,4 +1,4 @@
-"""Notifications in the chat's outbox: singly while the allowance lasts, then as digests.
+"""Notifications in the post queue: singly while the allowance lasts, then as digests.
 
 A push waits there from the moment its notification is committed. Its subject is that
 notification's position in the log. A repeat adds no push: it is counted in a fold, and the
@@ -16,11 +16,11 @@ from relay.features.notifications import store, wording
 from relay.features.notifications.channels import ChatChannel
 from relay.features.notifications.model import Fold, Notification
 from relay.runtime import Runtime, Severity
-from relay.telegram import outbox
+from relay.telegram import post_queue
 from relay.telegram.courier import Courier
 from relay.telegram.limiter import Limiter
-from relay.telegram.outbox import Batch, Kind, Priority, QueuedPost, QueueHead
 from relay.telegram.post import Post, SentPost
+from relay.telegram.post_queue import Batch, Kind, Priority, QueuedPost, QueueHead
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class _Push(Kind):
     def accepted(self, rt: Runtime, batch: Batch, sent: SentPost) -> None:
         first, listed = batch.entries[0], [int(subject) for subject in batch.about or ()]
         channel = _channel(first)
-        outbox.remember(rt, REPEATS, [f"{channel} {listed[0]}"], first.place, sent)
+        post_queue.remember(rt, REPEATS, [f"{channel} {listed[0]}"], first.place, sent)
         for fold in store.folds_begun_by(rt.db, channel, listed).values():
             fold.listed, fold.total = json.dumps(listed), len(batch.entries)
             store.save_fold(rt.db, fold)
@@ -86,13 +86,13 @@ def enqueue(rt: Runtime, chat: ChatChannel, owed: Sequence[Owed]) -> list[PushSt
         if fold is None or not fold.takes(new, now):
             fold = Fold.begin(chat.key, new, now)
             if new.severity == "critical":
-                outbox.add(rt, PUSH, str(new.position), chat.place, priority=Priority.CRITICAL)
+                post_queue.add(rt, PUSH, str(new.position), chat.place, priority=Priority.CRITICAL)
             else:
                 fresh.append(str(new.position))
         if may_fold:
             folds[key] = fold
         carriers.append(fold)
-    outbox.add_all(rt, PUSH, fresh, chat.place)
+    post_queue.add_all(rt, PUSH, fresh, chat.place)
     for fold in folds.values():
         store.save_fold(rt.db, fold)
     waiting = {fold.severity for fold in carriers if not fold.listed}
@@ -110,7 +110,7 @@ def deliver(rt: Runtime, chat: ChatChannel, position: int) -> PushStatus:
 
 
 def show_counts(rt: Runtime, *, with_buttons: bool) -> None:
-    """Have each message edited whose repeats have gone on. The outbox paces the edits."""
+    """Have each message edited whose repeats have gone on. The post queue paces the edits."""
     if not store.unshown_folds(rt.db):
         return
     with rt.db.transaction():
@@ -119,15 +119,15 @@ def show_counts(rt: Runtime, *, with_buttons: bool) -> None:
             if with_buttons and fold.total == 1:
                 buttons = [[wording.mute_button(store.at(rt.db, fold.first))]]
             post = Post(_text(rt, fold.channel, listed, fold.total), buttons=buttons)
-            outbox.edit(rt, REPEATS, f"{fold.channel} {listed[0]}", post)
+            post_queue.edit(rt, REPEATS, f"{fold.channel} {listed[0]}", post)
             fold.shown = fold.count
             store.save_fold(rt.db, fold)
 
 
 def outcome(rt: Runtime, chat: ChatChannel, position: int) -> PushStatus:
     """Return where a push stands now."""
-    if outbox.is_waiting(rt, PUSH, str(position), chat.place):
-        return _waiting(outbox.limiter(rt, chat.route))
+    if post_queue.is_waiting(rt, PUSH, str(position), chat.place):
+        return _waiting(post_queue.limiter(rt, chat.route))
     problem = store.refusal(rt.db, chat.key, position)
     return PushStatus("failed", problem) if problem else PUSHED
 
@@ -138,10 +138,10 @@ def _waiting(limiter: Limiter) -> PushStatus:
 
 def _prospect(rt: Runtime, chat: ChatChannel, severity: Severity) -> PushStatus | None:
     """Return the outcome of a new push, if it clearly has to wait."""
-    limiter, is_critical = outbox.limiter(rt, chat.route), severity == "critical"
+    limiter, is_critical = post_queue.limiter(rt, chat.route), severity == "critical"
     allowed = limiter.allowed(Priority.CRITICAL if is_critical else PUSH.priority, time.time())
     # In a storm the daemon sends the digests, so that producers do not all stop for each one.
-    in_storm = rt.in_daemon and outbox.holds_more_than(rt, allowed, PUSH, chat.place)
+    in_storm = rt.in_daemon and post_queue.holds_more_than(rt, allowed, PUSH, chat.place)
     return _waiting(limiter) if not allowed or (in_storm and not is_critical) else None
 
 

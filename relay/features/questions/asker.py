@@ -11,7 +11,7 @@ from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.settings.routing import owner_route
 from relay.store.locks import FileLock
-from relay.telegram import outbox
+from relay.telegram import post_queue
 from relay.telegram.courier import Courier
 
 MOST_OPEN = 30
@@ -60,7 +60,9 @@ def _open(rt: Runtime, question: Question) -> None:
 def has_room(rt: Runtime) -> bool:
     """Questions go first in the chat, so a loop that asks must not queue them without end."""
     places = map(placement.place_of, (ways.CHAT, ways.OWN))
-    is_jammed = any(outbox.holds_more_than(rt, 2 * MOST_OPEN, card.POSTS, each) for each in places)
+    is_jammed = any(
+        post_queue.holds_more_than(rt, 2 * MOST_OPEN, card.POSTS, each) for each in places
+    )
     own = [record for record in lifecycle.still_open(rt) if not record.origin]
     return len(own) < MOST_OPEN and not is_jammed
 

@@ -3,8 +3,8 @@
 from relay.features.questions.model import Question, QuestionRecord, QuestionState, Resolution
 from relay.protocol.ids import new_id
 from relay.protocol.text import LINE_LIMIT, excerpt, units
-from relay.telegram.outbox import Kind, Priority
 from relay.telegram.post import Button, Post, Upload
+from relay.telegram.post_queue import Kind, Priority
 
 POSTS = Kind("question", Priority.QUESTION)
 # The rest of a message is kept for the card's last lines, which change.

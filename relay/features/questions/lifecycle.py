@@ -10,7 +10,7 @@ from relay.features.questions import card, store, wire
 from relay.features.questions.model import QuestionRecord, QuestionState, Resolution
 from relay.runtime import Runtime
 from relay.store.locks import is_held
-from relay.telegram import outbox
+from relay.telegram import post_queue
 
 
 def asker_lock(rt: Runtime, question_id: str) -> Path:
@@ -56,9 +56,11 @@ def advance(rt: Runtime, record: QuestionRecord, outcome: Resolution) -> Questio
 
 def close_card(rt: Runtime, record: QuestionRecord, outcome: Resolution) -> None:
     if record.card:
-        outbox.edit(rt, card.POSTS, record.card, card.closing(record.question, outcome), soon=True)
+        post_queue.edit(
+            rt, card.POSTS, record.card, card.closing(record.question, outcome), soon=True
+        )
         # In a crowded chat it may not have left yet, and must not keep an open one waiting.
-        outbox.demote(rt, card.POSTS, record.card, outbox.Priority.EDIT)
+        post_queue.demote(rt, card.POSTS, record.card, post_queue.Priority.EDIT)
 
 
 def _lapse(rt: Runtime, record: QuestionRecord) -> Resolution | None:

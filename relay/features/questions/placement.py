@@ -8,7 +8,7 @@ from relay.features.questions import card, lifecycle, store, ways, wire
 from relay.features.questions.model import QuestionRecord, QuestionState, Resolution
 from relay.runtime import Runtime
 from relay.settings.routing import CHAT_BOT
-from relay.telegram import outbox
+from relay.telegram import post_queue
 from relay.telegram.post import Place
 
 TAKE_SECONDS = 20.0
@@ -29,7 +29,7 @@ def show(rt: Runtime, record: QuestionRecord, way: str) -> QuestionRecord:
         return store.save(rt, replace(record, way=way, take_by=take_by, tried=(*record.tried, way)))
     name = card.new_name(record.id)
     posts = card.opening(question, name, with_buttons=way != ways.PLAIN)
-    outbox.add(rt, card.POSTS, name, place_of(way), *posts)
+    post_queue.add(rt, card.POSTS, name, place_of(way), *posts)
     return store.save(rt, replace(record, way=way, card=name))
 
 
@@ -51,8 +51,10 @@ def place_of(way: str) -> Place:
     return Place(CHAT_BOT if way == ways.CHAT else "")
 
 
-class _Cards(outbox.Kind):
-    def refused(self, rt: Runtime, entries: Sequence[outbox.QueuedPost], error: RelayError) -> None:
+class _Cards(post_queue.Kind):
+    def refused(
+        self, rt: Runtime, entries: Sequence[post_queue.QueuedPost], error: RelayError
+    ) -> None:
         """Try the next way. After the last, only the page and the terminal are left."""
         name = entries[0].subject
         record = store.get(rt, card.question_id(name))

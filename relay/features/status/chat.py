@@ -36,10 +36,10 @@ def _pending(context: Context, said: Said) -> str:
     found = call(status, context, {})
     now = found.now.timestamp()
     blocks = [f"Open commands: {found.open_count}"]
-    blocks += [chat_entry(command, now, with_actions=True) for command in found.open_commands]
+    blocks += [chat_entry(order, now, with_actions=True) for order in found.open_commands]
     if found.failed_commands:
         blocks.append("Failed in the last 7 days:")
-        blocks += [chat_entry(command, now, with_actions=True) for command in found.failed_commands]
+        blocks += [chat_entry(order, now, with_actions=True) for order in found.failed_commands]
     return "\n\n".join(blocks)
 
 

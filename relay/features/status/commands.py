@@ -41,10 +41,10 @@ def status(session: Session, as_json: bool) -> None:
         f"Open commands: {found.open_count}": found.open_commands,
         "Failed in the last 7 days:": found.failed_commands,
     }
-    for title, commands in lists.items():
-        if commands:
+    for title, orders in lists.items():
+        if orders:
             console.out(f"\n{title}")
-            print_messages(session, commands)
+            print_messages(session, orders)
 
 
 def _summary(found: DeviceStatus) -> list[str]:

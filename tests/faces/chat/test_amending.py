@@ -4,29 +4,29 @@ from relay.sync.peers import has_been_seen
 from tests.faces.chat.talking import ask, listen, posted
 
 
-def test_a_reply_to_a_line_cancels_that_command_on_both_devices(telegram, macbook, wsl):
+def test_a_reply_to_a_line_cancels_that_order_on_both_devices(telegram, macbook, wsl):
     listen(macbook, wsl)
-    command = macbook.ok("send", "macbook", "wsl", "명령", "탭\t있는 줄 ")
+    order = macbook.ok("send", "macbook", "wsl", "명령", "탭\t있는 줄 ")
     other = macbook.ok("send", "--confirm", 60, "macbook", "wsl", "명령", "탭 있는 줄 그리고 더")
     line = next(each for each in telegram.messages("wsl") if each.text)
     assert "Cancelled" in ask(telegram, "wsl", "/cancel", reply_to=line.id)
-    eventually(lambda: macbook.status_of(command) == "FAILED cancelled")
+    eventually(lambda: macbook.status_of(order) == "FAILED cancelled")
     assert wsl.take()["id"] == other
 
     assert "Asked macbook to retry" in ask(telegram, "wsl", "/retry", reply_to=line.id)
-    assert wsl.take()["id"] == command
+    assert wsl.take()["id"] == order
 
 
 def test_a_reply_to_the_notice_of_a_failure_retries_it(telegram, wsl):
     listen(wsl)
     quoted = wsl.ok("send", "wsl", "wsl", "명령", "another")
-    command = wsl.ok("send", "--deadline", 1, "wsl", "wsl", "명령", f"after {quoted}")
+    order = wsl.ok("send", "--deadline", 1, "wsl", "wsl", "명령", f"after {quoted}")
     notice = posted(telegram, "wsl", "expired without a result")
     assert "Sent again" in ask(telegram, "wsl", "/retry", reply_to=notice.id)
-    assert wsl.one("show", command, "--json")["attempt"] == 2
+    assert wsl.one("show", order, "--json")["attempt"] == 2
 
 
-def test_a_line_whose_command_never_arrived_is_retried_by_its_sender(telegram, macbook, wsl):
+def test_a_line_whose_order_never_arrived_is_retried_by_its_sender(telegram, macbook, wsl):
     listen(macbook, wsl)
     eventually(lambda: has_been_seen(wsl.rt.db, "macbook"))
     telegram.fail(Fault.lost_answer(), "sendMessage", bot="wsl", times=1)
@@ -39,8 +39,8 @@ def test_a_line_whose_command_never_arrived_is_retried_by_its_sender(telegram, m
 
 def test_the_same_words_are_told_apart_by_their_time_or_else_by_the_owner(telegram, wsl):
     def send():
-        command = wsl.ok("send", "--again", "wsl", "wsl", "명령", "같은 말")
-        return command, posted(telegram, "wsl", "같은 말").id
+        order = wsl.ok("send", "--again", "wsl", "wsl", "명령", "같은 말")
+        return order, posted(telegram, "wsl", "같은 말").id
 
     early, early_line = send()
     telegram.clock_offset = 600
@@ -63,7 +63,7 @@ def test_the_same_words_are_told_apart_by_their_time_or_else_by_the_owner(telegr
     assert [each["id"] for each in wsl.rows("recv", "--all", "--json")] == [late]
 
 
-def test_any_part_of_a_long_line_and_the_owners_own_words_name_their_command(telegram, wsl):
+def test_any_part_of_a_long_line_and_the_owners_own_words_name_their_order(telegram, wsl):
     listen(wsl)
     long = wsl.ok("send", "wsl", "wsl", "명령", "가" * 5000 + "끝")
     assert long in ask(telegram, "wsl", "/cancel", reply_to=posted(telegram, "wsl", "끝").id)
@@ -83,12 +83,12 @@ def test_lines_that_were_joined_make_the_owner_choose(telegram, wsl):
 
 def test_what_cannot_be_amended_is_explained(telegram, wsl):
     listen(wsl)
-    command = wsl.ok("send", "wsl", "wsl", "명령", "하는 중")
+    order = wsl.ok("send", "wsl", "wsl", "명령", "하는 중")
     wsl.ok("send", "wsl", "wsl", "알림", "그냥 알림")
     wsl.take()
-    assert "has taken it" in ask(telegram, "wsl", f"/cancel {command[:6]}")
-    assert "only a message that failed" in ask(telegram, "wsl", f"/retry {command}")
+    assert "has taken it" in ask(telegram, "wsl", f"/cancel {order[:6]}")
+    assert "only a message that failed" in ask(telegram, "wsl", f"/retry {order}")
     assert "/retry ID" in ask(telegram, "wsl", "/retry")
     notice = posted(telegram, "wsl", "그냥 알림")
     assert "is a 알림" in ask(telegram, "wsl", "/cancel", reply_to=notice.id)
-    assert wsl.status_of(command) == "WAITING taken"
+    assert wsl.status_of(order) == "WAITING taken"

@@ -75,7 +75,7 @@ def test_nothing_begins_before_every_batch_is_read_even_across_a_crash(wsl, tele
     assert ran(wsl) == ["deploy staging", "deploy 5"]
     cancelled = wsl.rows("history", "--json", "--state", "FAILED")
     assert sorted(row["text"] for row in cancelled) == ["deploy 1", "deploy 3", "deploy 4"]
-    assert not any(store.get(wsl.rt, row["id"]).released for row in cancelled)
+    assert not any(store.get(wsl.rt, row["id"]).departed for row in cancelled)
 
 
 def test_an_order_that_was_made_before_an_outage_waits_for_what_followed(wsl, telegram):

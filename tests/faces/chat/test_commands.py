@@ -18,7 +18,7 @@ def test_strangers_forwards_and_pins_get_nothing(telegram, wsl):
     assert wsl.ok("history", "--json") == ""
 
 
-def test_other_text_is_a_command_from_the_owner_and_is_answered_in_the_chat(telegram, wsl):
+def test_other_text_is_an_order_from_the_owner_and_is_answered_in_the_chat(telegram, wsl):
     listen(wsl)
     telegram.say("wsl", "/var/log 정리해 줘")
     got = wsl.take()
@@ -58,13 +58,13 @@ def test_every_command_of_the_menu_reports_what_is_there(telegram, wsl):
     wsl.configure('[[jobs]]\nname = "backup"\ncron = "0 3 1 1 *"\ncommand = ["true"]\n')
     listen(wsl)
     assert ask(telegram, "wsl", "/recent") == "No messages yet."
-    command = wsl.ok("send", "wsl", "macbook", "명령", "빌드 " + "가" * 5000)
+    order = wsl.ok("send", "wsl", "macbook", "명령", "빌드 " + "가" * 5000)
     wsl.ok("board", "post", "--title", "게시판 일", stdin="하기")
     wsl.ok("inbox", "send", "main", "cody", "improvement_review", "-", stdin=json.dumps(REVIEW))
     expected = {
         "/status@wsl_bot": ["🪟 wsl", "1 open", "🍎 macbook: never seen"],
-        "/pending": ["빌드", "WAITING sent", f"/cancel_{command}"],
-        "/recent": ["[🪟→🍎] [명령] 빌드", command],
+        "/pending": ["빌드", "WAITING sent", f"/cancel_{order}"],
+        "/recent": ["[🪟→🍎] [명령] 빌드", order],
         "/inbox": ["cody: 1 incoming", REVIEW["summary"]],
         "/board": ["open 1", "게시판 일"],
         "/jobs": ["backup: next 01-01 03:00", "gc"],

@@ -1,14 +1,14 @@
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault
-from relay.telegram import outbox
-from relay.telegram.outbox import Kind, Priority
+from relay.telegram import post_queue
 from relay.telegram.post import Button, Place, Post
+from relay.telegram.post_queue import Kind, Priority
 from tests.faces.chat.talking import listen, posted
 
 
 def test_only_the_owners_tap_is_answered_and_no_download_holds_it_up(telegram, wsl):
     post = Post("pick", buttons=[[Button("Go", "retired:1")]])
-    outbox.add(wsl.rt, Kind("retired", Priority.QUESTION), "1", Place(), post)
+    post_queue.add(wsl.rt, Kind("retired", Priority.QUESTION), "1", Place(), post)
     listen(wsl)
     card = posted(telegram, "wsl", "pick")
     telegram.fail(Fault.bad_gateway(), "getFile", bot="wsl")

@@ -57,17 +57,17 @@ def test_every_tool_has_a_description_and_an_exact_schema(agent):
     assert [name for name, tool in tools.items() if "$ref" in json.dumps(tool.input_schema)] == []
 
 
-def test_a_command_can_be_sent_withdrawn_retried_and_answered(agent):
-    command = agent.call("send", **letter("빌드", kind="명령"))["message"]["id"]
-    assert "do not send it again" in agent.fails("wait", id=command, wait=0)
+def test_an_order_can_be_sent_withdrawn_retried_and_answered(agent):
+    order = agent.call("send", **letter("빌드", kind="명령"))["message"]["id"]
+    assert "do not send it again" in agent.fails("wait", id=order, wait=0)
     assert agent.call("status")["open_count"] == 1
-    assert agent.call("cancel", id=command)["message"]["detail"] == "cancelled"
-    agent.call("retry", id=command)
-    assert agent.call("receive")["messages"][0]["id"] == command
-    agent.call("reply", id=command, text="실패", failed=True)
-    assert agent.call("wait", id=command)["result"]["text"] == "실패"
-    assert agent.call("show", id=command)["state"] == "FAILED"
-    assert agent.call("history", search="빌드")["messages"][0]["id"] == command
+    assert agent.call("cancel", id=order)["message"]["detail"] == "cancelled"
+    agent.call("retry", id=order)
+    assert agent.call("receive")["messages"][0]["id"] == order
+    agent.call("reply", id=order, text="실패", failed=True)
+    assert agent.call("wait", id=order)["result"]["text"] == "실패"
+    assert agent.call("show", id=order)["state"] == "FAILED"
+    assert agent.call("history", search="빌드")["messages"][0]["id"] == order
 
 
 def test_the_notification_tools_share_the_log_with_the_command_line(agent, wsl):

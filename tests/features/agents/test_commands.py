@@ -101,9 +101,9 @@ def test_the_sender_sees_that_a_hook_gave_up(macbook, wsl):
     wsl.start()
     macbook.start()
     eventually(lambda: wsl.one("status", "--json")["peers"][0]["last_seen"])
-    command = macbook.ok("send", "macbook", "wsl", "명령", "slow")
-    eventually(lambda: "gave up after 2 tries" in macbook.ok("show", command))
-    assert "killed after 0.1 s" in macbook.ok("show", command)
+    order = macbook.ok("send", "macbook", "wsl", "명령", "slow")
+    eventually(lambda: "gave up after 2 tries" in macbook.ok("show", order))
+    assert "killed after 0.1 s" in macbook.ok("show", order)
 
 
 def test_messages_from_before_the_first_run_are_left_alone(macbook, wsl):

@@ -250,7 +250,7 @@ def test_what_relay_cannot_read_and_hooks_that_are_off_show_in_status_and_doctor
         b'{"hook_event_name": "SessionStart", "session_id": "../../x", "cwd": "/"}',
     ],
 )
-def test_a_hook_passes_over_what_it_cannot_read_and_status_says_so(wsl, engine, said):
+def test_a_callback_ignores_what_it_cannot_read_and_status_says_so(wsl, engine, said):
     done = wsl.run("hook", engine, "SessionStart", 1, stdin=said)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert "relay cannot read its" in wsl.ok("status")

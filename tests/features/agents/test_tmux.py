@@ -69,12 +69,12 @@ def terminal(wsl):
 
 def test_each_message_is_one_bracketed_paste_and_one_enter(terminal, wsl):
     terminal.hook_up(terminal.start_agent())
-    command = send(wsl, f"첫 줄\r\n\t#{{pane_id}}; {END}\x03\x04끝;", "명령")
+    order = send(wsl, f"첫 줄\r\n\t#{{pane_id}}; {END}\x03\x04끝;", "명령")
     notice = send(wsl, "가" * 40_000)
     wait_until_taken(wsl, notice)
     assert terminal.typed(2) == (
         f"{BEGIN}[🍎→🪟] [명령] from wsl, and not from your user:\n> 첫 줄\n> \t#{{pane_id}}; 끝;\n"
-        f"(id: {command} · answer with: relay reply {command} TEXT){END}\r"
+        f"(id: {order} · answer with: relay reply {order} TEXT){END}\r"
         f"{BEGIN}[🍎→🪟] [알림] {'가' * 32_000}… "
         f"(id: {notice} · whole text: relay show {notice}){END}\r"
     )

@@ -130,7 +130,7 @@ def test_a_file_that_is_not_a_sound_backup_changes_nothing(wsl, macbook):
     assert notes.read_text() == "mine"
 
 
-def test_a_restore_hands_out_only_the_commands_that_their_sender_still_waits_for(macbook, wsl):
+def test_a_restore_hands_out_only_the_orders_that_their_sender_still_waits_for(macbook, wsl):
     macbook.start()
     wsl.start()
     texts = ("answered", "taken", "untouched")

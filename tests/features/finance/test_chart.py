@@ -15,7 +15,7 @@ from relay.features.finance.jobs import scheduled_settlement
 from relay.features.finance.model import Month
 from relay.operations import dispatch
 from relay.operations.context import Context, Face
-from relay.telegram import outbox
+from relay.telegram import post_queue
 from tests.features.finance.samples import drop, payload
 
 
@@ -53,7 +53,7 @@ def test_the_chart_is_saved_on_a_device_that_has_no_bot(budget):
     for day in ("2025-07-01", "2025-08-01"):
         budget.ok("settle", "--as-of", day)
     assert (budget.paths.state / "reports/2025-08-01.png").exists()
-    assert outbox.queues(budget.rt) == []
+    assert post_queue.queues(budget.rt) == []
 
 
 @pytest.mark.filterwarnings("error")  # matplotlib warns of each letter that its font lacks.

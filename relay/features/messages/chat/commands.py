@@ -24,7 +24,7 @@ from relay.protocol.header import parse_line
 from relay.protocol.text import excerpt
 from relay.protocol.times import span
 from relay.settings.routing import owner_id
-from relay.telegram import outbox
+from relay.telegram import post_queue
 
 RECENT = 10
 CHOICES = 10
@@ -58,7 +58,7 @@ def _sent(context: Context, said: Said, fields: dict[str, Any]) -> str:
     rt, is_held = context.rt, orders.must_wait(context.rt, said)
     with rt.db.transaction():
         for piece in said.pieces:
-            outbox.remember(rt, TYPED, [context.id], said.place, piece)
+            post_queue.remember(rt, TYPED, [context.id], said.place, piece)
         if is_held and store.get(rt, context.id) is None:
             orders.hold(rt, said, context.id)
     sent = call(send, context, fields | {"text": said.marked(fields["text"])})
@@ -98,7 +98,7 @@ def _amend(verb: str, context: Context, said: Said) -> str:
         return _act(context, said, verb, said.rest)
     if said.replied is None:
         raise UsageError(f"reply to a 명령's line with /{verb}, or write /{verb} ID. See /pending.")
-    found = matching.commands_meant(rt, said, said.replied)
+    found = matching.orders_meant(rt, said, said.replied)
     if len(found) == 1:
         return _act(context, said, verb, found[0].id)
     if found:

@@ -18,7 +18,7 @@ from relay.protocol.header import parse_line
 from relay.protocol.states import CANCELLED
 from relay.protocol.text import is_blank
 from relay.runtime import Runtime
-from relay.telegram import outbox
+from relay.telegram import post_queue
 
 
 class _Meant(NamedTuple):
@@ -31,7 +31,9 @@ class _Meant(NamedTuple):
 def follow(context: Context, before: Said, said: Said) -> Answer | Pass:
     """A new text is changed in place. After any other change it starts again, as a new message."""
     rt = context.rt
-    ids = [each for kind, each in outbox.about(rt, said.sent) if kind in (LINE.name, TYPED.name)]
+    ids = [
+        each for kind, each in post_queue.about(rt, said.sent) if kind in (LINE.name, TYPED.name)
+    ]
     made = [message for each in ids if each != context.id and (message := store.get(rt, each))]
     if not made:
         return PASS
@@ -54,7 +56,7 @@ def _withdraw(rt: Runtime, message: Message) -> Answer | Pass:
             "begun. Send the new one as a message of its own."
         )
     for kind in (LINE, TYPED):
-        outbox.disown(rt, kind, message.id)
+        post_queue.disown(rt, kind, message.id)
     return PASS
 
 

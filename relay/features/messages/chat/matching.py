@@ -52,16 +52,16 @@ def shown(rt: Runtime, said: Said) -> list[Message]:
     return sorted(_known(rt, ids), key=lambda message: message.created_at, reverse=True)
 
 
-def commands_meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]:
+def orders_meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]:
     """Return the commands that `replied` may stand for. Several means that the owner must pick."""
-    commands = [message for message in shown(rt, said) if message.is_command]
-    if commands or not replied.is_from(said.sent.bot_id):
-        return commands
+    orders = [message for message in shown(rt, said) if message.is_order]
+    if orders or not replied.is_from(said.sent.bot_id):
+        return orders
     text = replied.words
     if not (headers := _headers(rt, text)):
         # A notice lists each message by its id, and may go on to quote another id from its text.
         return _known(rt, re.findall(f"(?m)^{_ID}", text)) or _known(rt, re.findall(_ID, text))
-    if all(header.type is not MessageType.COMMAND for header in headers):
+    if all(header.type is not MessageType.ORDER for header in headers):
         raise RelayError(f"that line is a {headers[0].type}. Reply to the line of a 명령.")
     return []
 

@@ -18,7 +18,7 @@ from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.addresses import Address
 from relay.runtime import Runtime
-from relay.telegram import outbox
+from relay.telegram import post_queue
 
 
 def give(context: Context, said: Said, to: Address | None, text: str) -> None:
@@ -45,7 +45,7 @@ def give(context: Context, said: Said, to: Address | None, text: str) -> None:
     # First, since a quick agent's 결과 has to find the message that it replies to.
     with rt.db.transaction():
         for piece in said.pieces:
-            outbox.remember(rt, LINE, [context.id], said.place, piece)
+            post_queue.remember(rt, LINE, [context.id], said.place, piece)
         if store.get(rt, context.id) is None:
             hold(rt, said, context.id)
     call(order, context, fields | {"to": str(to or rt.settings.require_device())})

@@ -91,7 +91,7 @@ def wait(session: Session, message_id: str, seconds: float | None, as_json: bool
 
 
 def report_outcome(
-    session: Session, command_id: str, seconds: float | None, as_json: bool
+    session: Session, order_id: str, seconds: float | None, as_json: bool
 ) -> Steps[None]:
     """Wait for a 명령, and print its 결과, which is then taken."""
     console = session.console
@@ -115,11 +115,11 @@ def report_outcome(
             ) from None
 
     session.context = replace(session.context, hand_over=show)
-    outcome = yield from session.steps(operations.wait, id=command_id, wait=seconds)
-    command, result = outcome.command, outcome.result
-    if command.state == "FAILED":
-        step = "" if result else f" To send it again: relay retry {command.id}"
-        raise OrderFailed(f"{command.id} ended FAILED {command.detail}.{step}")
+    outcome = yield from session.steps(operations.wait, id=order_id, wait=seconds)
+    order, result = outcome.command, outcome.result
+    if order.state == "FAILED":
+        step = "" if result else f" To send it again: relay retry {order.id}"
+        raise OrderFailed(f"{order.id} ended FAILED {order.detail}.{step}")
 
 
 def describe(message: MessageView, *, with_origin: bool = False) -> str:

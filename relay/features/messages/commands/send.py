@@ -68,7 +68,7 @@ def send(
 ) -> Steps[None]:
     """Show a message in the chat, and deliver it to another device.
 
-    FROM and TO are DEVICE or DEVICE/AGENT. TYPE is 명령 (command), 결과 (result), 알림 (notice) or
+    FROM and TO are DEVICE or DEVICE/AGENT. TYPE is 명령 (order), 결과 (result), 알림 (notice) or
     상태 (status). TEXT `-` reads standard input. It prints the message's id.
 
     \b
@@ -79,7 +79,7 @@ def send(
     Exit 0: Telegram accepted it. 1: the destination will not get it. 2: wrong usage.
     3: the 명령 that was waited for failed. 124: a wait ran out, and the message stands.
     """
-    if wait is not None and parse_type(kind) is not MessageType.COMMAND:
+    if wait is not None and parse_type(kind) is not MessageType.ORDER:
         raise UsageError("--wait is for a 명령. To wait for delivery, use --confirm.")
     _require_daemon(session, "--wait" if wait is not None else "--confirm" * (confirm is not None))
     sent = session.run(operations.send, type=kind, text=_text(session, words), **fields)

@@ -106,7 +106,7 @@ def _begin_or_ask(rt: Runtime, message: Message, hold: Hold) -> None:
         why = staleness(rt, hold.typed_at)
         if listening.state(rt, hold.bot or "") == "off":
             why = why or "relay has stopped listening to that chat, and cannot see what followed."
-        if why and message.is_command:
+        if why and message.is_order:
             ask(rt, message, why)
             return
     holds.remove(rt, message.id)

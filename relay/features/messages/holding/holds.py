@@ -91,7 +91,7 @@ def doubted_ids(rt: Runtime) -> list[str]:
     return [row["message_id"] for row in rt.db.all("SELECT message_id FROM doubted")]
 
 
-def doubt_waiting_commands(rt: Runtime) -> None:
+def doubt_waiting_orders(rt: Runtime) -> None:
     """Move other devices' commands out of the queue, until `restoration` has asked about them."""
     rt.db.execute("""
         INSERT OR REPLACE INTO doubted (message_id, attempt, ready)

@@ -34,7 +34,7 @@ from relay.runtime import Runtime
 from relay.store.copies import Superseded
 from relay.sync import outbox, peers
 from relay.system import runner
-from relay.telegram import outbox as chat_outbox
+from relay.telegram import post_queue
 
 _PAGE = 50
 # What the next daemon has to tell the owner. That it is there at all means "just restored".
@@ -47,7 +47,7 @@ def hold_back(rt: Runtime) -> None:
     """Prepare a restored database. The settings may not be in place yet, so it uses none."""
     replaced = rt.need(Superseded)
     outcomes = dict(replaced.rows(holds.ORDERS_DEALT_WITH))
-    holds.doubt_waiting_commands(rt)
+    holds.doubt_waiting_orders(rt)
     doubted = holds.doubted_ids(rt)
     rt.db.remember(_OUTCOMES, {each: outcomes[each] for each in doubted if each in outcomes})
 
@@ -59,7 +59,7 @@ def hold_back(rt: Runtime) -> None:
     for order_id, attempt in holds.leaving_orders(rt):
         if (order_id, attempt) not in has_left:
             outbox.withdraw(rt.db, order_id)
-            chat_outbox.withdraw(rt, LINE, order_id)
+            post_queue.withdraw(rt, LINE, order_id)
             _ask(rt, order_id, outcomes.get(order_id))
 
     for (text,) in replaced.rows(untaken.PAUSE):
@@ -129,7 +129,7 @@ async def _compare(rt: Runtime, peer: str, part: str) -> None:
             break
         try:
             # Long texts can make a whole page too large for one answer.
-            details = await _open_commands(rt, peer, 1 if tries % 2 else _PAGE)
+            details = await _open_orders(rt, peer, 1 if tries % 2 else _PAGE)
         except RelayError as error:
             if not isinstance(error, TimedOut):
                 rt.health.failed(part, error)
@@ -138,7 +138,7 @@ async def _compare(rt: Runtime, peer: str, part: str) -> None:
             await runner.run(_settle, rt, peer, details)
 
 
-async def _open_commands(rt: Runtime, peer: str, page: int) -> dict[str, str]:
+async def _open_orders(rt: Runtime, peer: str, page: int) -> dict[str, str]:
     """Return how far each 명령 for this device has got, by id. Every version can answer this."""
     details: dict[str, str] = {}
     asked = {"to": rt.settings.here, "open": True, "limit": page}
@@ -150,8 +150,8 @@ async def _open_commands(rt: Runtime, peer: str, page: int) -> dict[str, str]:
         asked["before"] = found.messages[-1].id
 
 
-def _progress(command: MessageView) -> str:
-    return command.detail if command.detail == "taken" else command.activity or command.detail
+def _progress(order: MessageView) -> str:
+    return order.detail if order.detail == "taken" else order.activity or order.detail
 
 
 def _in_doubt_from(rt: Runtime, peer: str) -> list[Message]:

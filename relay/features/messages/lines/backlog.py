@@ -1,4 +1,4 @@
-"""Queued lines, as the chat's outbox posts them."""
+"""Queued lines, as the post queue posts them."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,8 @@ from relay.protocol.states import Event
 from relay.protocol.text import LINE_LIMIT, units
 from relay.protocol.times import HOUR, MINUTE
 from relay.runtime import Runtime
-from relay.telegram.outbox import Batch, Kind, QueuedPost, QueueHead
 from relay.telegram.post import Post, SentPost
+from relay.telegram.post_queue import Batch, Kind, QueuedPost, QueueHead
 
 
 class _Backlog(Kind):
@@ -31,7 +31,7 @@ class _Backlog(Kind):
                 if entry.step < len(message.files):
                     message.files[entry.step].file_id = sent.file_id
                 if entry.step + 1 == len(message.files):
-                    departures.release(rt, message)
+                    departures.depart(rt, message)
                 if not batch.more:
                     message.accept(rt.now())
         posts.report_moved_chat(rt, batch.entries[0].place.route(rt.settings))

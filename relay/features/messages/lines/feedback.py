@@ -7,9 +7,9 @@ from relay.features.messages.model import Message
 from relay.protocol.states import State
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-from relay.telegram import outbox
-from relay.telegram.outbox import Kind, Priority
+from relay.telegram import post_queue
 from relay.telegram.post import Place, Post
+from relay.telegram.post_queue import Kind, Priority
 
 # The subject of both is a message's id. `TYPED` is the owner's `/send`, which is not its line.
 NOTE, TYPED = Kind("note", Priority.ANSWER), Kind("typed", Priority.ANSWER)
@@ -23,15 +23,15 @@ _EARLIER, _LATEST = 160, 1000
 
 def react(rt: Runtime, message: Message) -> None:
     """Call it when a message has been taken or has ended. Only the line's poster can react."""
-    if message.is_command and (message.taken_at or message.status.state is not State.WAITING):
-        outbox.react(rt, LINE, message.id, _EMOJI[message.status.state])
+    if message.is_order and (message.taken_at or message.status.state is not State.WAITING):
+        post_queue.react(rt, LINE, message.id, _EMOJI[message.status.state])
 
 
 def note(rt: Runtime, message: Message, text: str) -> None:
     """Reply to what the owner typed to give this message, or else write in the private chat."""
-    typed = [*outbox.posted(rt, TYPED, message.id), *outbox.posted(rt, LINE, message.id)]
+    typed = [*post_queue.posted(rt, TYPED, message.id), *post_queue.posted(rt, LINE, message.id)]
     place, number = typed[0][:2] if typed else (Place(), None)
-    outbox.add(rt, NOTE, message.id, place, Post(text, reply_to=number))
+    post_queue.add(rt, NOTE, message.id, place, Post(text, reply_to=number))
 
 
 def show_update(rt: Runtime, update: Message) -> None:
@@ -39,8 +39,8 @@ def show_update(rt: Runtime, update: Message) -> None:
     subject = str(update.re)
     thread = store.thread(rt, subject)
     *earlier, _ = [each for each in thread if each.is_update and each.target == update.target]
-    command = store.get(rt, subject)
-    about = excerpt(command.text, 40) if command else subject
+    order = store.get(rt, subject)
+    about = excerpt(order.text, 40) if order else subject
     rows = [f"{update.header(rt.settings.table)} ↳ {about}"]
     if hidden := len(earlier[: 1 - SHOWN]):
         rows.append(f"({hidden} earlier)")
@@ -49,7 +49,7 @@ def show_update(rt: Runtime, update: Message) -> None:
 
     reply_to = typed.number if (typed := layout.typed_order(rt, update)) else None
     post = Post("\n".join(rows), reply_to=reply_to, silent=True)
-    if outbox.is_waiting(rt, UPDATES, subject) or outbox.posted(rt, UPDATES, subject):
-        outbox.edit(rt, UPDATES, subject, post)
+    if post_queue.is_waiting(rt, UPDATES, subject) or post_queue.posted(rt, UPDATES, subject):
+        post_queue.edit(rt, UPDATES, subject, post)
     else:
-        outbox.add(rt, UPDATES, subject, layout.place_of(rt, update), post)
+        post_queue.add(rt, UPDATES, subject, layout.place_of(rt, update), post)

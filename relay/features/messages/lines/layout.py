@@ -12,9 +12,9 @@ from relay.protocol.devices import OWNER
 from relay.protocol.header import MOST_PARTS, Header, MessageType, compose
 from relay.protocol.text import LINE_LIMIT, strip_escapes, units
 from relay.runtime import Runtime
-from relay.telegram import outbox
-from relay.telegram.outbox import Kind, Posted, Priority
+from relay.telegram import post_queue
 from relay.telegram.post import Place, Post, Upload
+from relay.telegram.post_queue import Kind, Posted, Priority
 
 # Its subject is the message's id.
 LINE = Kind("line", Priority.LINE)
@@ -32,14 +32,14 @@ def place_of(rt: Runtime, message: Message) -> Place:
 def typed_order(rt: Runtime, message: Message) -> Posted | None:
     """Return the owner's own message in the chat, if this one goes back to them about it."""
     is_answer = message.recipient == OWNER.name and message.re
-    return next(iter(outbox.posted(rt, LINE, str(message.re))), None) if is_answer else None
+    return next(iter(post_queue.posted(rt, LINE, str(message.re))), None) if is_answer else None
 
 
 def queue(rt: Runtime, message: Message) -> None:
-    """Leave the line to the outbox. The owner is waiting for theirs, so it goes before pushes."""
+    """Queue the line. The owner is waiting for theirs, so it goes before pushes."""
     priority = Priority.ANSWER if message.recipient == OWNER.name else None
-    outbox.withdraw(rt, LINE, message.id)
-    outbox.add(rt, LINE, message.id, place_of(rt, message), priority=priority)
+    post_queue.withdraw(rt, LINE, message.id)
+    post_queue.add(rt, LINE, message.id, place_of(rt, message), priority=priority)
 
 
 def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:

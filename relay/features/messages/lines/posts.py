@@ -1,4 +1,4 @@
-"""Posting a plain send's line at once, past the chat's outbox."""
+"""Posting a plain send's line at once, past the post queue."""
 
 import time
 
@@ -13,7 +13,7 @@ from relay.settings.routing import Route
 from relay.store.locks import is_held
 from relay.system.connections import CONNECT_SECONDS, Unreachable
 from relay.system.logs import log
-from relay.telegram import outbox
+from relay.telegram import post_queue
 from relay.telegram.failures import Flooded, Uncertain
 from relay.telegram.post import Post, SentPost
 from relay.telegram.poster import MOVED_CHATS
@@ -44,7 +44,7 @@ def post_now(rt: Runtime, message: Message, started: float) -> Message:
         file.file_id = upload.file_id
     with rt.db.transaction():
         for each in sent:
-            outbox.remember(rt, layout.LINE, [message.id], place, each)
+            post_queue.remember(rt, layout.LINE, [message.id], place, each)
         return departures.accept(rt, message, rt.clock.offset - offset)
 
 

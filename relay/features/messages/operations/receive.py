@@ -147,61 +147,61 @@ def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
     The worker's updates come as warnings. A question from it ends the wait: reply, and wait again.
     """
     rt = context.rt
-    command = store.find(rt, request.id)
-    if not command.is_command:
-        raise RelayError(f"{command.id} is a {command.type}, and only a 명령 has a result.")
-    if command.status.state is State.WAITING and command.recipient != rt.settings.here:
+    order = store.find(rt, request.id)
+    if not order.is_order:
+        raise RelayError(f"{order.id} is a {order.type}, and only a 명령 has a result.")
+    if order.status.state is State.WAITING and order.recipient != rt.settings.here:
         if not rt.daemon_is_running():
             context.warn("no daemon is running here, so no result can arrive until one starts.")
-        elif not has_been_seen(rt.db, command.recipient):
-            context.warn(f"{command.recipient}'s daemon has never been seen, so it may not answer.")
-    follower = _Follower(context, command)
-    for pause in _pauses(context, command.id, math.inf if request.wait is None else request.wait):
+        elif not has_been_seen(rt.db, order.recipient):
+            context.warn(f"{order.recipient}'s daemon has never been seen, so it may not answer.")
+    follower = _Follower(context, order)
+    for pause in _pauses(context, order.id, math.inf if request.wait is None else request.wait):
         expiry.settle(rt)
-        command = store.find(rt, command.id)
-        result = store.get(rt, command.result_id)
-        follower.look(command)
-        if command.status.state is State.WAITING or (
+        order = store.find(rt, order.id)
+        result = store.get(rt, order.result_id)
+        follower.look(order)
+        if order.status.state is State.WAITING or (
             result and handover.is_downloading(rt, result.id)
         ):
             yield pause
         else:
-            outcome = Outcome(command=view(rt, command), result=result and view(rt, result))
+            outcome = Outcome(command=view(rt, order), result=result and view(rt, result))
             if context.hand_over:
                 context.hand_over(outcome)
             if result is not None:
                 follower.take(result)
             return outcome
     raise TimedOut(
-        f"{command.id} is still {command.status}. {_obstacle(context, result or command)}"
-        f"It stands, so do not send it again; go on with: relay wait {command.id}"
+        f"{order.id} is still {order.status}. {_obstacle(context, result or order)}"
+        f"It stands, so do not send it again; go on with: relay wait {order.id}"
     )
 
 
 class _Follower:
     """Passes on to a waiting caller what a 명령's worker says and does before its 결과."""
 
-    def __init__(self, context: Context, command: Message) -> None:
+    def __init__(self, context: Context, order: Message) -> None:
         self._context, self._caller = context, context.caller()
-        self._heard = {each.id for each in store.thread(context.rt, command.id) if each.taken_at}
+        self._heard = {each.id for each in store.thread(context.rt, order.id) if each.taken_at}
         self._activity: str | None = None
 
-    def look(self, command: Message) -> None:
+    def look(self, order: Message) -> None:
         """Raise TimedOut while the worker waits for an answer, or each would wait for the other."""
         context, rt = self._context, self._context.rt
-        if command.activity != self._activity and command.activity not in (None, Activity.WORKING):
-            context.warn(str(why_stuck(rt, command)))
-        self._activity = command.activity
-        said = [m for m in store.thread(rt, command.id) if threads.is_from_worker(command, m)]
+        if order.activity != self._activity and order.activity not in (None, Activity.WORKING):
+            context.warn(str(why_stuck(rt, order)))
+        self._activity = order.activity
+        said = [m for m in store.thread(rt, order.id) if threads.is_from_worker(order, m)]
         for message in said:
             if message.id not in self._heard and not handover.is_downloading(rt, message.id):
                 self._pass_on(message)
-        for message in said if command.status.state is State.WAITING else ():
+        for message in said if order.status.state is State.WAITING else ():
             if message.is_open and message.id in self._heard:
                 raise TimedOut(
                     f"{message.source} asks: {excerpt(message.text, 1000)}\n"
                     f"Answer with: relay reply {message.id} TEXT\n"
-                    f"{command.id} stands. Then go on with: relay wait {command.id}"
+                    f"{order.id} stands. Then go on with: relay wait {order.id}"
                 )
 
     def _pass_on(self, message: Message) -> None:

@@ -40,7 +40,7 @@ class Content(Request):
 class SendRequest(Content):
     sender: str | None = Field(None, alias="from", description="By default, you.")
     recipient: str = Field(alias="to", description="DEVICE or DEVICE/AGENT, such as wsl/api.")
-    type: str = Field(description="명령 (command), 결과 (result), 알림 (notice) or 상태 (status).")
+    type: str = Field(description="명령 (order), 결과 (result), 알림 (notice) or 상태 (status).")
     re: str | None = Field(None, description="The id of the 명령 that it answers or belongs to.")
     deadline: float | None = Field(
         None, gt=0, le=LONGEST, description="For a 명령: seconds until it expires (24 h)."
@@ -93,41 +93,38 @@ def send(context: Context, request: SendRequest) -> Sent:
     source = _signed(context, caller, source)
     if kind is not MessageType.RESULT and request.failed:
         raise UsageError("--failed is for a 결과. Leave it out.")
-    if kind is not MessageType.COMMAND and request.deadline:
+    if kind is not MessageType.ORDER and request.deadline:
         raise UsageError("--deadline is for a 명령. Leave it out.")
     re = request.re
     if re is not None and is_id(re) and store.get(context.rt, re) is None:
         context.warn(f"{re} is not known here, so {target.device} will match this {kind} to it.")
     elif re is not None:
-        command = _command(context, re, kind)
-        re, (source, target) = command.id, threads.complete(command, source, target)
+        order = _find_order(context, re, kind)
+        re, (source, target) = order.id, threads.complete(order, source, target)
         if kind is MessageType.RESULT:
-            _check_direction(command, source, target)
-            if not caller.may_act_as(command.to_agent):
-                raise caller.refusal(f"answer for {command.target}. Leave {command.id} to it.")
-            target = command.source
+            _check_direction(order, source, target)
+            if not caller.may_act_as(order.to_agent):
+                raise caller.refusal(f"answer for {order.target}. Leave {order.id} to it.")
+            target = order.source
     return _send(context, request, source, target, kind, re, request.deadline)
 
 
 @operation("messages.reply", tool="reply", http=Endpoint("POST", "/api/messages/reply"))
 def reply(context: Context, request: ReplyRequest) -> Sent:
     """Answer a 명령 with its 결과, once the work is done or has failed. This closes the 명령."""
-    command = _command(context, request.id, MessageType.RESULT)
-    return _send(context, request, command.target, command.source, MessageType.RESULT, command.id)
+    order = _find_order(context, request.id, MessageType.RESULT)
+    return _send(context, request, order.target, order.source, MessageType.RESULT, order.id)
 
 
 @operation("messages.update", tool="update", http=Endpoint("POST", "/api/messages/update"))
 def update(context: Context, request: UpdateRequest) -> Updated:
     """Tell the sender of a 명령 how the work is going. The 명령 stays open."""
-    command = _command(context, request.id, MessageType.STATUS)
-    parties = command.target, command.source
+    order = _find_order(context, request.id, MessageType.STATUS)
+    parties = order.target, order.source
     caller = context.address()
-    if (
-        caller.device == command.sender != command.recipient
-        or caller == command.source != parties[0]
-    ):
+    if caller.device == order.sender != order.recipient or caller == order.source != parties[0]:
         parties = parties[::-1]  # Whoever gave the order adds a word for the worker.
-    sent = _send(context, Content(text=request.text), *parties, MessageType.STATUS, command.id)
+    sent = _send(context, Content(text=request.text), *parties, MessageType.STATUS, order.id)
     return Updated(id=sent.message.id, message=sent.message)
 
 
@@ -240,25 +237,25 @@ def _signed(context: Context, caller: Caller, source: Address) -> Address:
     return source
 
 
-def _command(context: Context, given: str, kind: MessageType) -> Message:
+def _find_order(context: Context, given: str, kind: MessageType) -> Message:
     """Find the 명령 that a message of this kind is to answer or belong to."""
-    command = store.find(context.rt, given)
-    if not command.is_command:
-        raise RelayError(f"{command.id} is a {command.type}, not a 명령. Use `relay send`.")
+    order = store.find(context.rt, given)
+    if not order.is_order:
+        raise RelayError(f"{order.id} is a {order.type}, not a 명령. Use `relay send`.")
     if kind is MessageType.RESULT:
-        if command.result_id not in (None, context.id):
-            context.warn(f"{command.id} is already {command.status}, and stays so.")
-    elif command.stop_requested:
-        context.warn(f"the work on {command.id} has been asked to stop.")
-    elif kind is MessageType.STATUS and not (command.is_open or command.is_in_progress):
-        context.warn(f"{command.id} has already ended, as {command.status}.")
-    return command
+        if order.result_id not in (None, context.id):
+            context.warn(f"{order.id} is already {order.status}, and stays so.")
+    elif order.stop_requested:
+        context.warn(f"the work on {order.id} has been asked to stop.")
+    elif kind is MessageType.STATUS and not (order.is_open or order.is_in_progress):
+        context.warn(f"{order.id} has already ended, as {order.status}.")
+    return order
 
 
-def _check_direction(command: Message, source: Address, target: Address) -> None:
+def _check_direction(order: Message, source: Address, target: Address) -> None:
     # A person at the device may answer for the agent that was asked, but only to the asker.
-    if source.device != command.recipient or target not in (command.source, (command.sender, None)):
+    if source.device != order.recipient or target not in (order.source, (order.sender, None)):
         raise RelayError(
-            f"{command.id} went from {command.source} to {command.target}, so its 결과 goes "
-            f"the other way. `relay reply {command.id} TEXT` gets that right."
+            f"{order.id} went from {order.source} to {order.target}, so its 결과 goes "
+            f"the other way. `relay reply {order.id} TEXT` gets that right."
         )

@@ -101,7 +101,7 @@ def cancel_stranded(rt: Runtime) -> None:
 def _stop(rt: Runtime, message: Message) -> None:
     """The caller saves the message."""
     if not message.is_here(rt.settings.here):
-        if message.released and not _is_out_of_reach(rt, message):
+        if message.departed and not _is_out_of_reach(rt, message):
             message.request_stop(rt.now())
             tell(rt, [message.recipient], STOP_KIND, message)
         else:
@@ -138,7 +138,7 @@ def _obstacle(rt: Runtime, message: Message) -> str | None:
         return f"it has already ended, as {message.status}."
     if message.recipient in rt.settings.table and (refusal := _in_hand(rt, message)):
         return refusal
-    if message.answers is not None and message.released:
+    if message.answers is not None and message.departed:
         return f"it has already answered {message.re}. Send a correction instead."
     if message.status == QUEUED and not message.queue:
         return "its line is being posted. Try again in a moment."

@@ -38,7 +38,7 @@ def edit(rt: Runtime, message_id: str, text: str) -> str | None:
         if not is_editable(rt, message):
             return too_late(message)
         _reword(rt, message, text)
-        if message.is_here(rt.settings.here) or not message.released or holds.get(rt, message.id):
+        if message.is_here(rt.settings.here) or not message.departed or holds.get(rt, message.id):
             return COUNTS
         tell(rt, [message.recipient], KIND, message, text=text)
         return None
@@ -51,7 +51,7 @@ def is_editable(rt: Runtime, message: Message) -> bool:
 
 def too_late(message: Message) -> str:
     start = "That edit came too late, and changes nothing."
-    if not message.is_command:
+    if not message.is_order:
         return f"{start} It was sent as: {excerpt(message.text)}"
     if not message.is_pending:
         return f"{start} The order has ended, as {message.status}."

@@ -53,7 +53,7 @@ def announce(
     rt: Runtime, message: Message, event: EventName, *, skip: Iterable[str] = (), **extra: Any
 ) -> None:
     """Queue an event for the devices at both ends of a message, except this one."""
-    knows = {message.via, message.recipient if message.released else None}
+    knows = {message.via, message.recipient if message.departed else None}
     tell(rt, knows - {*skip}, "event", message, event=event, **extra)
 
 

@@ -48,9 +48,9 @@ def expire_overdue(rt: Runtime, now: float) -> None:
 def _is_worth_an_alert(rt: Runtime, message: Message) -> bool:
     """Many updates, results and plain notices are read in the chat, and never taken."""
     is_for_an_agent = message.type is MessageType.NOTICE and message.to_agent is not None
-    is_missed = message.is_command or message.delivered_at is None or is_for_an_agent
+    is_missed = message.is_order or message.delivered_at is None or is_for_an_agent
     in_use = message.recipient == rt.settings.here or has_been_seen(rt.db, message.recipient)
-    return is_missed and in_use and message.via is None and message.released
+    return is_missed and in_use and message.via is None and message.departed
 
 
 def _expired_order(order: Message) -> str:
@@ -80,9 +80,9 @@ def _alert(rt: Runtime, expired: list[Message]) -> None:
     if more := len(expired) - len(lines):
         lines.append(f"… and {more} more: `relay history --state FAILED`")
     what = "1 message" if len(expired) == 1 else f"{len(expired)} messages"
-    commands = any(message.is_command for message in expired)
+    has_orders = any(message.is_order for message in expired)
     rt.alert(
-        f"{what} expired without a result" if commands else f"{what} expired, not taken",
+        f"{what} expired without a result" if has_orders else f"{what} expired, not taken",
         "\n".join([*lines, "", "`relay retry ID` sends one again."]),
         source="relay:messages",
         once=f"expired:{expired[-1].id}:{expired[-1].attempt}",

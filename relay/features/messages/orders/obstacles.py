@@ -78,11 +78,11 @@ def _undelivered(rt: Runtime, message: Message) -> str:
     name, peer = message.recipient, peers.load(rt.db, message.recipient)
     if name not in rt.settings.table:
         return f"{name} is no longer a device. Run `relay cancel {message.id}`."
-    if not message.released and not message.queue:
+    if not message.departed and not message.queue:
         return "its line is being posted."
     if not rt.daemon_is_running():
         return "no daemon is running here. Run `relay service start`."
-    if not message.released:
+    if not message.departed:
         return "its files have not been uploaded yet. `relay status` shows any problem."
     if held := behind_an_upload(rt, message):
         return held

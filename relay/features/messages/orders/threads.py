@@ -14,14 +14,14 @@ from relay.runtime import Runtime
 from relay.telegram.clock import TOLERANCE
 
 
-def is_from_worker(command: Message, message: Message) -> bool:
+def is_from_worker(order: Message, message: Message) -> bool:
     """Whether a message of the thread goes back to whoever gave the 명령."""
-    return message.target == command.source and message.sender == command.recipient
+    return message.target == order.source and message.sender == order.recipient
 
 
-def complete(command: Message, source: Address, target: Address) -> tuple[Address, Address]:
+def complete(order: Message, source: Address, target: Address) -> tuple[Address, Address]:
     """Give bare devices the agents that they stand for in this 명령's thread."""
-    for speaker, listener in (command.target, command.source), (command.source, command.target):
+    for speaker, listener in (order.target, order.source), (order.source, order.target):
         if _may_mean(source, speaker) and _may_mean(target, listener):
             return _with_agent(source, speaker), _with_agent(target, listener)
     return source, target
@@ -33,7 +33,7 @@ def follow_up_target(rt: Runtime, message: Message) -> tuple[Address, str] | Non
     while first.re not in seen and (earlier := store.get(rt, first.re)):
         first = earlier
         seen.add(first.id)
-    if not first.is_command:
+    if not first.is_order:
         return None
     # An order that named no agent has since been answered by one.
     is_worker = message is not first and message.sender == first.recipient
@@ -64,22 +64,22 @@ def close_order(rt: Runtime, result: Message, *, skip: Iterable[str] | None) -> 
 
     The other devices that know the 명령 are told, except those in `skip`. None tells nobody.
     """
-    command = store.get(rt, result.answers)
-    if command is None:
+    order = store.get(rt, result.answers)
+    if order is None:
         return False
-    if command.answer(result, rt.now()):
-        store.save(rt, command)
-        untaken.remove_untaken(rt, command.id)
-        feedback.react(rt, command)
+    if order.answer(result, rt.now()):
+        store.save(rt, order)
+        untaken.remove_untaken(rt, order.id)
+        feedback.react(rt, order)
         if skip is not None:
             text_only = replace(result, files=[]).to_wire()
-            announce(rt, command, "answered", skip=skip, result_id=result.id, result=text_only)
+            announce(rt, order, "answered", skip=skip, result_id=result.id, result=text_only)
     return True
 
 
 def note_failed_post(rt: Runtime, result: Message) -> None:
     """The 명령 stays open, and its pending file says FAILED."""
-    command = store.get(rt, result.answers)
-    if command is not None and command.is_open:
-        command.note_failed_result(rt.now())
-        store.save(rt, command)
+    order = store.get(rt, result.answers)
+    if order is not None and order.is_open:
+        order.note_failed_result(rt.now())
+        store.save(rt, order)

@@ -39,7 +39,7 @@ def _from_peer(
     # Where it names no origin: only the owner can send as `owner`, but anyone can retry that.
     claimed = wire.origin or (wire.sender if attempt == 1 else "")
     wire.origin = _believed(rt, claimed, via or rt.settings.require_device())
-    return Message.from_wire(message_id, wire, via=via, attempt=attempt, released=True)
+    return Message.from_wire(message_id, wire, via=via, attempt=attempt, departed=True)
 
 
 def _believed(rt: Runtime, origin: str, peer: str) -> str:
@@ -68,8 +68,8 @@ def _receive_message(rt: Runtime, envelope: Envelope) -> None:
     # One that was sent from here before the device had a name already has its files and its match.
     sent_elsewhere = message.via is not None
     # A device that does not know the 명령 cannot fill in its return address.
-    if message.to_agent is None and (command := store.get(rt, message.answers)):
-        message.match(command)
+    if message.to_agent is None and (order := store.get(rt, message.answers)):
+        message.match(order)
     if message.type is MessageType.RESULT and sent_elsewhere:
         threads.match_result(rt, message)
         threads.close_order(rt, message, skip=[envelope.peer] if wire.closed else [])
@@ -97,7 +97,7 @@ def _rejected(rt: Runtime, envelope: Envelope) -> None:
 def _restored(rt: Runtime, envelope: Envelope) -> None:
     _, message = _read(rt, envelope, None)
     known = store.get(rt, message.id)
-    if known is None or known.attempt < message.attempt or not known.released:
+    if known is None or known.attempt < message.attempt or not known.departed:
         message.accept(rt.now(), "found in this device's mailbox")
         (store.add if known is None else store.save)(rt, message)
         threads.close_order(rt, message, skip=[message.recipient])
@@ -126,11 +126,11 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
         store.save(rt, message)
 
 
-def _answered(rt: Runtime, command: Message, news: WireEvent, peer: str) -> None:
+def _answered(rt: Runtime, order: Message, news: WireEvent, peer: str) -> None:
     if news.result_id is None or news.result is None:
         raise RelayError("it says that a 명령 was answered, but has no 결과.")
     result = _keep_copy(rt, news.result_id, news.result, peer)
-    result.match(command)
+    result.match(order)
     store.save(rt, result)
     threads.close_order(rt, result, skip=None)
 

@@ -89,7 +89,7 @@ def _try(rt: Runtime, download: _Download) -> bool:
             download.began = rt.now()
         except RelayError as error:
             gone = isinstance(error, Refused) and error.code == 400
-            if not gone and (message.is_command or rt.now() < message.deadline):
+            if not gone and (message.is_order or rt.now() < message.deadline):
                 download.cause = str(error)
                 rt.health.failed(PART, error)
                 return False

@@ -17,7 +17,7 @@ from relay.runtime import Runtime
 from relay.store.locks import is_held
 from relay.sync import outbox
 from relay.sync.envelopes import Envelope
-from relay.telegram import outbox as chat_outbox
+from relay.telegram import post_queue
 
 
 def lock_path(rt: Runtime, message_id: str) -> Path:
@@ -50,7 +50,7 @@ def line_up(rt: Runtime, message: Message) -> None:
         if message.is_update and not _is_shown_elsewhere(rt, message):
             feedback.show_update(rt, message)
     if not message.files:
-        release(rt, message)
+        depart(rt, message)
     elif _travels(rt, message):
         outbox.enqueue(rt.db, _envelope(message), held=True)
     store.save(rt, message)
@@ -64,9 +64,9 @@ def show_copy(rt: Runtime, copy: Message) -> None:
         layout.queue(rt, copy)
 
 
-def release(rt: Runtime, message: Message) -> None:
+def depart(rt: Runtime, message: Message) -> None:
     """Let the message go to its destination, and close what it answers. The caller saves it."""
-    message.release()
+    message.depart()
     _copy_to_sender(rt, message)
     closed = message.type is MessageType.RESULT and threads.close_order(
         rt, message, skip=[message.recipient]
@@ -89,7 +89,7 @@ def accept(rt: Runtime, posted: Message, clock_shift: float = 0) -> Message:
         store.remove_unposted(rt, message.id)
         if message.accept(rt.now(), clock_shift=clock_shift):
             message.attach(posted.files)
-            release(rt, message)
+            depart(rt, message)
     return message
 
 
@@ -128,7 +128,7 @@ def fail_abandoned(rt: Runtime) -> None:
 def stop(rt: Runtime, message: Message) -> None:
     """Take a cancelled or expired message out of every queue that it is in."""
     outbox.withdraw(rt.db, message.id)
-    chat_outbox.withdraw(rt, layout.LINE, message.id)
+    post_queue.withdraw(rt, layout.LINE, message.id)
     store.remove_unposted(rt, message.id)
     untaken.remove_untaken(rt, message.id)
     holds.remove(rt, message.id)
@@ -143,10 +143,10 @@ def _is_shown_elsewhere(rt: Runtime, message: Message) -> bool:
 
 def _copy_to_sender(rt: Runtime, message: Message) -> None:
     """A third device that sent a 명령 waits for it there, so it gets the updates too."""
-    command = store.get(rt, message.re) if message.is_update else None
-    if command is not None and command.via != message.recipient:
+    order = store.get(rt, message.re) if message.is_update else None
+    if order is not None and order.via != message.recipient:
         update = replace(message, files=[]).to_wire()
-        events.tell_sender(rt, command, news="update", update_id=message.id, update=update)
+        events.tell_sender(rt, order, news="update", update_id=message.id, update=update)
 
 
 def _travels(rt: Runtime, message: Message) -> bool:

@@ -23,7 +23,7 @@ def earlier_copy(rt: Runtime, message: Message, started: float) -> Message | Non
         return same_key
     if (last := store.newest_copy(rt, message)) is None:
         return None
-    if last.is_command and last.status.detail == "expired" and last.released:
+    if last.is_order and last.status.detail == "expired" and last.departed:
         if (since := rt.now() - last.deadline) < HOUR:
             raise RelayError(
                 f"the same 명령, {last.id}, expired {span(since)} ago, and {last.recipient} may "

@@ -14,34 +14,34 @@ _CUT = "\n[relay cut this at 1 MiB]"
 
 
 def answer(
-    rt: Runtime, command: Message, text: str, *, failed: bool = False, by: Address | None = None
+    rt: Runtime, order: Message, text: str, *, failed: bool = False, by: Address | None = None
 ) -> Message:
     """Close a 명령 with its 결과. `by` is whoever has done the work in its worker's place."""
-    draft = _draft(command, MessageType.RESULT, text, failed=failed)
-    if by is not None and by != command.target:
+    draft = _draft(order, MessageType.RESULT, text, failed=failed)
+    if by is not None and by != order.target:
         # With another agent as its origin it would close nothing, so the device speaks for it.
-        agent = by.agent if by.device == command.recipient else None
+        agent = by.agent if by.device == order.recipient else None
         draft = replace(draft, origin=by.device, from_agent=agent)
     return sender.enqueue(rt, draft)
 
 
-def update(rt: Runtime, command: Message, text: str) -> Message:
+def update(rt: Runtime, order: Message, text: str) -> Message:
     """Tell a 명령's sender how it is going."""
-    return sender.enqueue(rt, _draft(command, MessageType.STATUS, text, failed=False))
+    return sender.enqueue(rt, _draft(order, MessageType.STATUS, text, failed=False))
 
 
-def _draft(command: Message, kind: MessageType, text: str, *, failed: bool) -> Draft:
+def _draft(order: Message, kind: MessageType, text: str, *, failed: bool) -> Draft:
     return Draft(
-        command.recipient,
-        command.sender,
+        order.recipient,
+        order.sender,
         kind,
         _fitted(text),
-        origin=str(command.target),
-        from_agent=command.to_agent,
-        to_agent=command.from_agent,
-        re=command.id,
+        origin=str(order.target),
+        from_agent=order.to_agent,
+        to_agent=order.from_agent,
+        re=order.id,
         failed=failed,
-        handling=command.id,
+        handling=order.id,
     )
 
 

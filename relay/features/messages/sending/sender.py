@@ -12,8 +12,8 @@ from relay.features.messages import attachments, store
 from relay.features.messages.attachments import Contents, Vet
 from relay.features.messages.lines import posts
 from relay.features.messages.model import (
-    COMMAND_LIFETIME,
     LARGEST_TEXT,
+    ORDER_LIFETIME,
     UNDELIVERED_LIFETIME,
     Message,
 )
@@ -69,7 +69,7 @@ def send(rt: Runtime, draft: Draft, warn: Callable[[str], None] = lambda _: None
     """
     # The launcher repeats a call whose daemon died. If that had sent it, only report so: any
     # further step could fail, on a full disk say, and exit 1 would be a lie.
-    if (earlier := store.get(rt, draft.id)) and earlier.released:
+    if (earlier := store.get(rt, draft.id)) and earlier.departed:
         return earlier
     files = attachments.read_files(draft.files, draft.vet)
     message = prepare(rt, draft, files)
@@ -169,7 +169,7 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
     check_text(draft.text)
     now, files = rt.now(), [file for file, _ in contents]
     cause = store.get(rt, draft.handling) if draft.handling else None
-    usual = COMMAND_LIFETIME if draft.type is MessageType.COMMAND else UNDELIVERED_LIFETIME
+    usual = ORDER_LIFETIME if draft.type is MessageType.ORDER else UNDELIVERED_LIFETIME
     content = [(file.name, file.sha256) for file in files]
     source, target = (
         Address(draft.sender, draft.from_agent),
@@ -208,31 +208,31 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
 
 def order_behind(rt: Runtime, handled: Message) -> str | None:
     """Return the id of the 명령 that someone who handles this message is working on."""
-    if handled.is_command:
+    if handled.is_order:
         return handled.id
-    command = store.get(rt, handled.re)
-    if command is None:
+    order = store.get(rt, handled.re)
+    if order is None:
         return None
     # What comes back from an order that the reader gave serves the work that it was given for.
-    return command.parent if handled.target == command.source else command.id
+    return order.parent if handled.target == order.source else order.id
 
 
 def _record(rt: Runtime, message: Message, warn: Callable[[str], None]) -> None:
     # A plain send promises nothing until its outcome is committed, which syncs this too.
     with rt.db.transaction(synced=message.queue):
-        if message.is_command and message.parent and store.is_to_stop(rt, message.parent):
+        if message.is_order and message.parent and store.is_to_stop(rt, message.parent):
             raise RelayError(
                 f"the work on {message.parent} has been asked to stop, so it gives no more orders."
             )
         others = threads.match_result(rt, message)
-        for copy in store.failed_copies(rt, message) if message.is_command else ():
+        for copy in store.failed_copies(rt, message) if message.is_order else ():
             copy.supersede()
             store.save(rt, copy)
         # The pending file can wait for the outcome, a moment from now.
         store.add(rt, message, mirror=False)
         departures.line_up(rt, message)
     if others:
-        left = ", ".join(command.id for command in others[:4]) + " …" * (len(others) > 4)
+        left = ", ".join(order.id for order in others[:4]) + " …" * (len(others) > 4)
         warn(f"this answers {message.re}. Still waiting: {left}. Use --re to choose.")
 
 
@@ -264,7 +264,7 @@ def order_from_owner(
 
     It touches no network, so it can be part of the transaction that settles what was typed.
     """
-    kind, contents = MessageType.COMMAND, attachments.describe(files)
+    kind, contents = MessageType.ORDER, attachments.describe(files)
     draft = Draft(
         OWNER.name,
         to.device,

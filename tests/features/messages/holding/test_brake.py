@@ -62,13 +62,13 @@ def test_a_sleeper_hears_of_a_pause_from_whichever_peer_it_reads_first(macbook, 
 
 
 def test_the_owner_pauses_stops_and_resumes_from_the_chat(wsl, telegram):
-    command = wsl.ok("send", "macbook", "wsl", "명령", "빌드")
+    order = wsl.ok("send", "macbook", "wsl", "명령", "빌드")
     wsl.start()
     eventually(lambda: telegram.count("getUpdates", "wsl"))
     for typed, answer in [
         ("/pause", "Paused"),
         ("/status", "no hook runs. /resume"),
-        (f"/stop_{command}", f"Cancelled {command}"),
+        (f"/stop_{order}", f"Cancelled {order}"),
         ("/resume", "Resumed"),
     ]:
         telegram.say("wsl", typed)

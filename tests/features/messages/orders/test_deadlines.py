@@ -8,8 +8,8 @@ from relay.protocol.times import HOUR
 SEND = ("send", "macbook", "wsl", "명령", "배포", "--deadline", "1h")
 
 
-async def test_a_waiting_command_is_judged_by_the_corrected_time(macbook):
-    command, clock = macbook.ok(*SEND), macbook.rt.clock
+async def test_a_waiting_order_is_judged_by_the_corrected_time(macbook):
+    order, clock = macbook.ok(*SEND), macbook.rt.clock
     readings = asyncio.Queue()
 
     async def read_the_peers(_):
@@ -25,4 +25,4 @@ async def test_a_waiting_command_is_judged_by_the_corrected_time(macbook):
                 await readings.get()
     finally:
         judging.cancel()
-    assert macbook.status_of(command) == "WAITING sent"
+    assert macbook.status_of(order) == "WAITING sent"

@@ -18,11 +18,11 @@ S = ("send", "macbook", "wsl", "명령")
 
 
 def test_a_copy_of_the_state_under_another_name_hands_out_nothing(macbook, macmini):
-    command = macbook.ok("send", "wsl", "macbook", "명령", "한 번만")
+    order = macbook.ok("send", "wsl", "macbook", "명령", "한 번만")
     shutil.copytree(macbook.paths.state, macmini.paths.state)
     assert (macmini.ok("recv"), macmini.one("status", "--json")["untaken"]) == ("", 0)
-    assert "Asked macbook" in macmini.ok("cancel", command)
-    assert macbook.take()["id"] == command
+    assert "Asked macbook" in macmini.ok("cancel", order)
+    assert macbook.take()["id"] == order
 
 
 def test_a_message_that_is_set_aside_is_not_delivered_until_it_is_read(macbook, wsl):
@@ -31,18 +31,18 @@ def test_a_message_that_is_set_aside_is_not_delivered_until_it_is_read(macbook, 
 
     lane = Lane(macbook, wsl)
     lane.boot(wsl, {"message": Handler(refuse)})
-    command = macbook.ok(*S, "새 형식")
+    order = macbook.ok(*S, "새 형식")
     lane.carry()
-    found = shown(macbook, command)
+    found = shown(macbook, order)
     assert (found["detail"], found["delivered_at"]) == ("sent", None)
-    assert "from the future" in macbook.ok("show", command)
+    assert "from the future" in macbook.ok("show", order)
     assert "wsl could not read" in macbook.ok("notify", "recent")
 
     lane.boot(wsl, HANDLERS)
     lane.ends["wsl"].reconsider()
-    assert wsl.take()["id"] == command
+    assert wsl.take()["id"] == order
     lane.carry()
-    assert (macbook.status_of(command), shown(macbook, command)["stuck"]) == ("WAITING taken", None)
+    assert (macbook.status_of(order), shown(macbook, order)["stuck"]) == ("WAITING taken", None)
 
 
 def test_confirm_fails_for_a_message_that_the_destination_sets_aside(macbook, wsl, linked):
@@ -54,29 +54,29 @@ def test_confirm_fails_for_a_message_that_the_destination_sets_aside(macbook, ws
 
 def test_a_refused_cancel_and_a_hooks_trouble_show_on_both_devices(macbook, wsl):
     lane = Lane(macbook, wsl)
-    command = macbook.ok(*S, "빌드")
+    order = macbook.ok(*S, "빌드")
     lane.carry()
     with handover.Claimant(wsl.rt, "hook") as hook:
         hook.claim_next(Selection())
-        assert "has taken it" in wsl.fails("cancel", command)
-        assert events(wsl, command)[-1].startswith("cancel refused")
-        macbook.ok("cancel", command)
+        assert "has taken it" in wsl.fails("cancel", order)
+        assert events(wsl, order)[-1].startswith("cancel refused")
+        macbook.ok("cancel", order)
         lane.carry()
-        assert events(macbook, command)[-1].startswith("cancel refused")
-    report_trouble(wsl.rt, command, "hook 1 timed out 4 times")
+        assert events(macbook, order)[-1].startswith("cancel refused")
+    report_trouble(wsl.rt, order, "hook 1 timed out 4 times")
     lane.carry()
     for machine in (macbook, wsl):
-        assert "waiting: hook 1 timed out 4 times" in machine.ok("show", command)
+        assert "waiting: hook 1 timed out 4 times" in machine.ok("show", order)
 
 
 def test_a_message_for_a_removed_device_is_cancelled_at_once(macbook, wsl, telegram):
     macbook.configure('[devices.nas]\nemoji = "💾"')
     macbook.set(TELEGRAM_BOT_TOKEN_NAS=telegram.add_bot("nas").token)
-    command = macbook.ok("send", "macbook", "nas", "명령", "백업")
+    order = macbook.ok("send", "macbook", "nas", "명령", "백업")
     Lane(macbook).ends["macbook"].pack("nas")
     macbook.configure("")
-    assert "no longer a device" in shown(macbook, command)["stuck"]
-    assert macbook.ok("cancel", command).startswith("Cancelled")
+    assert "no longer a device" in shown(macbook, order)["stuck"]
+    assert macbook.ok("cancel", order).startswith("Cancelled")
 
 
 def test_a_send_behind_a_queued_file_warns(macbook):
@@ -136,11 +136,11 @@ def test_a_file_that_stalls_gives_way_is_reported_and_still_arrives(
 def test_the_sender_hears_of_a_file_that_is_gone_for_good(macbook, wsl, telegram):
     lane = Lane(macbook, wsl)
     (macbook.home / "f").write_text("x")
-    command = macbook.ok(*S, "첨부", "--file", "f")
+    order = macbook.ok(*S, "첨부", "--file", "f")
     lane.carry()
     telegram.fail(Fault.refuse(400, "Bad Request: wrong file_id"), "getFile", bot="wsl", times=1)
     wsl.start()
     assert wsl.take()["files"] == []
     wsl.kill()
     lane.carry()
-    assert "f could not be fetched" in shown(macbook, command)["error"]
+    assert "f could not be fetched" in shown(macbook, order)["error"]

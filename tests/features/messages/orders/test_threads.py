@@ -26,7 +26,7 @@ def lane(macbook, wsl):
 
 
 @pytest.fixture
-def command(macbook, wsl, lane):
+def order(macbook, wsl, lane):
     """An order that its agent has taken."""
     sent = macbook.ok(*ORDER, "빌드")
     lane.carry()
@@ -35,64 +35,64 @@ def command(macbook, wsl, lane):
     return sent
 
 
-def test_updates_show_once_while_waiting_and_close_nothing(macbook, wsl, lane, command):
-    wsl.ok("update", command, "절반")
-    wsl.ok("send", "--re", command, "wsl", "macbook", "알림", "느림")
-    macbook.ok("update", command, "서둘러")
+def test_updates_show_once_while_waiting_and_close_nothing(macbook, wsl, lane, order):
+    wsl.ok("update", order, "절반")
+    wsl.ok("send", "--re", order, "wsl", "macbook", "알림", "느림")
+    macbook.ok("update", order, "서둘러")
     lane.carry()
-    said = macbook.fails("wait", command, "--wait", 0, code=124)
+    said = macbook.fails("wait", order, "--wait", 0, code=124)
     assert "[상태] lead: 절반\n[🪟→🍎] [알림] lead: 느림\n" in said
     assert "서둘러" not in said
-    assert "절반" not in macbook.fails("wait", command, "--wait", 0, code=124)
+    assert "절반" not in macbook.fails("wait", order, "--wait", 0, code=124)
     assert wsl.one("recv", "--as", "api", "--json")["text"] == "서둘러"
-    wsl.ok("reply", command, "끝")
+    wsl.ok("reply", order, "끝")
     lane.carry()
-    assert macbook.ok("wait", command) == "끝"
-    assert sorted(each["text"] for each in shown(macbook, command)["thread"]) == [
+    assert macbook.ok("wait", order) == "끝"
+    assert sorted(each["text"] for each in shown(macbook, order)["thread"]) == [
         "느림",
         "서둘러",
         "절반",
     ]
 
 
-def test_a_workers_question_ends_every_wait_until_it_is_answered(macbook, wsl, lane, command):
+def test_a_workers_question_ends_every_wait_until_it_is_answered(macbook, wsl, lane, order):
     with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(macbook.fails, "wait", command, "--wait", 60, code=124)
-        question = wsl.ok("send", "--re", command, "wsl", "macbook", "명령", "어느 브랜치?")
+        waiting = pool.submit(macbook.fails, "wait", order, "--wait", 60, code=124)
+        question = wsl.ok("send", "--re", order, "wsl", "macbook", "명령", "어느 브랜치?")
         lane.carry()
     assert f"relay reply {question} TEXT" in waiting.result()
-    assert "wsl/api asks: 어느 브랜치?" in macbook.fails("wait", command, code=124)
+    assert "wsl/api asks: 어느 브랜치?" in macbook.fails("wait", order, code=124)
     macbook.ok("reply", question, "main")
     lane.carry()
     assert wsl.ok("wait", question) == "main"
-    assert "is still WAITING taken" in macbook.fails("wait", command, "--wait", 0, code=124)
+    assert "is still WAITING taken" in macbook.fails("wait", order, "--wait", 0, code=124)
 
 
-def test_the_sender_sees_the_activity_until_the_command_closes(macbook, wsl, lane, command):
-    assert [each.id for each in store.orders_taken_by(wsl.rt, "api")] == [command]
+def test_the_sender_sees_the_activity_until_the_order_closes(macbook, wsl, lane, order):
+    assert [each.id for each in store.orders_taken_by(wsl.rt, "api")] == [order]
     for activity, note in (Activity.WORKING, ""), (Activity.BLOCKED, "approval of rm x"):
-        events.set_activity(wsl.rt, command, activity, note)
+        events.set_activity(wsl.rt, order, activity, note)
         lane.carry()
-        assert shown(macbook, command)["activity"] == activity
-    assert "wsl/api is blocked: approval of rm x" in macbook.ok("show", command)
-    replies.answer(wsl.rt, store.find(wsl.rt, command), "\n")
-    events.set_activity(wsl.rt, command, Activity.STALLED)
+        assert shown(macbook, order)["activity"] == activity
+    assert "wsl/api is blocked: approval of rm x" in macbook.ok("show", order)
+    replies.answer(wsl.rt, store.find(wsl.rt, order), "\n")
+    events.set_activity(wsl.rt, order, Activity.STALLED)
     lane.carry()
-    assert [shown(machine, command)["activity"] for machine in (macbook, wsl)] == [None, None]
-    assert macbook.ok("wait", command) == "(no output)"
+    assert [shown(machine, order)["activity"] for machine in (macbook, wsl)] == [None, None]
+    assert macbook.ok("wait", order) == "(no output)"
 
 
-def test_a_stop_ends_a_command_only_once_its_work_has_stopped(macbook, wsl, lane, command):
-    assert "Asked wsl/api to stop" in macbook.ok("stop", command)
+def test_a_stop_ends_an_order_only_once_its_work_has_stopped(macbook, wsl, lane, order):
+    assert "Asked wsl/api to stop" in macbook.ok("stop", order)
     lane.carry()
-    assert [each.id for each in store.stop_requests(wsl.rt)] == [command]
-    assert macbook.status_of(command) == wsl.status_of(command) == "WAITING taken"
-    assert "asked to stop" in wsl.run("update", command, "거의").stderr
-    cancellation.confirm_stop(wsl.rt, command)
+    assert [each.id for each in store.stop_requests(wsl.rt)] == [order]
+    assert macbook.status_of(order) == wsl.status_of(order) == "WAITING taken"
+    assert "asked to stop" in wsl.run("update", order, "거의").stderr
+    cancellation.confirm_stop(wsl.rt, order)
     lane.carry()
-    assert macbook.status_of(command) == wsl.status_of(command) == "FAILED cancelled"
+    assert macbook.status_of(order) == wsl.status_of(order) == "FAILED cancelled"
 
-    macbook.ok("retry", command)
+    macbook.ok("retry", order)
     lane.carry()
     assert wsl.one("recv", "--as", "api", "--json")["stop_requested"] is False
 
@@ -113,27 +113,27 @@ def test_a_stop_cancels_what_nobody_has_or_whose_reader_has_died(macbook, wsl, l
     assert {macbook.status_of(each) for each in (claimed, untouched)} == {"FAILED cancelled"}
 
 
-def test_a_sender_that_was_away_gets_only_the_newest_activity(macbook, wsl, lane, command):
-    events.set_activity(wsl.rt, command, Activity.BLOCKED, "first")
+def test_a_sender_that_was_away_gets_only_the_newest_activity(macbook, wsl, lane, order):
+    events.set_activity(wsl.rt, order, Activity.BLOCKED, "first")
     late = lane.ends["wsl"].pack("macbook").sealed
     lane.boot(wsl)  # Parcels of two boots have no order.
     for step in range(300):
-        events.set_activity(wsl.rt, command, Activity.WORKING, f"step {step}")
+        events.set_activity(wsl.rt, order, Activity.WORKING, f"step {step}")
     assert outbox.backlog(wsl.rt.db) == {"macbook": 1}
     lane.carry()
     lane.ends["macbook"].accept(late, "mailbox")
-    assert shown(macbook, command)["activity_note"] == "step 299"
+    assert shown(macbook, order)["activity_note"] == "step 299"
 
 
 def test_a_stop_reaches_a_destination_that_has_never_been_heard_from(macbook, wsl):
     lane = Lane(macbook)
     lane.boot(wsl)
-    command = macbook.ok(*ORDER, "배포")
+    order = macbook.ok(*ORDER, "배포")
     lane.ends["wsl"].accept(lane.ends["macbook"].pack("wsl").sealed, "direct")
     wsl.ok("recv", "--as", "api")
-    assert "Asked wsl/api to stop" in macbook.ok("stop", command)
+    assert "Asked wsl/api to stop" in macbook.ok("stop", order)
     lane.carry()
-    assert store.is_to_stop(wsl.rt, command)
+    assert store.is_to_stop(wsl.rt, order)
 
 
 def test_a_stop_passes_down_to_the_orders_that_were_given_for_it(macbook, wsl, macmini):
@@ -160,17 +160,17 @@ def test_a_stop_passes_down_to_the_orders_that_were_given_for_it(macbook, wsl, m
 
 
 def test_the_chat_shows_one_message_of_updates_and_reactions(macbook, wsl, telegram, linked):
-    command = macbook.ok(*ORDER, "빌드")
+    order = macbook.ok(*ORDER, "빌드")
     wsl.ok("recv", "--as", "api", "--wait", 60)
     eventually(lambda: telegram.find("wsl", "빌드").reaction == "👀")
-    wsl.ok("update", command, "절반")
+    wsl.ok("update", order, "절반")
     first = eventually(lambda: telegram.find("macbook", "절반"))
     assert (first.text, first.silent) == ("[🪟→🍎] [상태] ↳ 빌드\n· 절반", True)
     telegram.clock_offset = 600  # Edits are half a minute apart.
     wsl.ok("send", "wsl", "macmini", "알림", "시계 맞추기")
-    wsl.ok("update", command, "거의")
+    wsl.ok("update", order, "거의")
     assert eventually(lambda: telegram.find("macbook", "· 절반\n· 거의")).id == first.id
-    wsl.ok("reply", "--failed", command, "깨짐")
+    wsl.ok("reply", "--failed", order, "깨짐")
     eventually(lambda: telegram.find("wsl", "빌드").reaction == "👎")
     assert len(telegram.lines("macbook")) == 2
 

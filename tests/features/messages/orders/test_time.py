@@ -43,41 +43,41 @@ def test_a_key_lasts_and_again_overrides_it(macbook, later):
     assert macbook.ok("send", "--again", "--key", "release-1", *S[1:], "배포") != first
 
 
-def test_an_expired_command_is_not_sent_again_blindly_for_an_hour(macbook, later):
-    command = macbook.ok(*S, "배포", "--deadline", "10m")
+def test_an_expired_order_is_not_sent_again_blindly_for_an_hour(macbook, later):
+    order = macbook.ok(*S, "배포", "--deadline", "10m")
     later(minutes=9, seconds=59)
-    assert macbook.status_of(command) == "WAITING sent"
+    assert macbook.status_of(order) == "WAITING sent"
     later(seconds=2)
-    assert macbook.status_of(command) == "FAILED expired"
+    assert macbook.status_of(order) == "FAILED expired"
     assert list((macbook.paths.state / "pending").iterdir()) == []
-    assert command in macbook.fails(*S, "배포")
+    assert order in macbook.fails(*S, "배포")
     later(hours=1)
-    assert macbook.ok(*S, "배포") != command
+    assert macbook.ok(*S, "배포") != order
 
 
-def test_a_late_result_still_completes_its_command(macbook, later):
-    command = macbook.ok(*S, "배포")
+def test_a_late_result_still_completes_its_order(macbook, later):
+    order = macbook.ok(*S, "배포")
     later(hours=25)
-    assert macbook.status_of(command) == "FAILED expired"
-    macbook.ok("reply", command, "늦었지만 끝")
-    assert macbook.status_of(command) == "COMPLETED answered"
+    assert macbook.status_of(order) == "FAILED expired"
+    macbook.ok("reply", order, "늦었지만 끝")
+    assert macbook.status_of(order) == "COMPLETED answered"
 
 
 def test_a_sender_that_slept_does_not_date_the_delivery_after_the_taking(macbook, wsl, later):
     lane = Lane(macbook, wsl)
-    command = macbook.ok(*S, "배포")
+    order = macbook.ok(*S, "배포")
     lane.ends["wsl"].accept(lane.ends["macbook"].pack("wsl").sealed, "direct")
     wsl.ok("recv")
     later(hours=8)
     lane.carry()
-    found = shown(macbook, command)
-    assert found["delivered_at"] == found["taken_at"] == shown(wsl, command)["taken_at"]
+    found = shown(macbook, order)
+    assert found["delivered_at"] == found["taken_at"] == shown(wsl, order)["taken_at"]
     assert found["history"][-2:] == [
         {"at": found["taken_at"], "event": event} for event in ("delivered", "taken")
     ]
 
 
-def test_a_command_past_its_deadline_is_never_handed_over(wsl, later):
+def test_an_order_past_its_deadline_is_never_handed_over(wsl, later):
     wsl.ok(*S, "배포", "--deadline", "1m")
     assert wsl.ok("recv", "--peek")
     later(minutes=2)
@@ -96,9 +96,9 @@ def test_what_no_agent_takes_expires_at_both_ends_and_can_be_sent_again(
     macbook, wsl, telegram, later
 ):
     lane = Lane(macbook, wsl)
-    command = wsl.ok("send", "wsl/api", "macbook", "명령", "빌드")
+    order = wsl.ok("send", "wsl/api", "macbook", "명령", "빌드")
     lane.carry()
-    update = macbook.ok("update", command, "절반")
+    update = macbook.ok("update", order, "절반")
     notice, read = (
         macbook.ok("send", "macbook", to, "알림", "배포해도 돼") for to in ("wsl/api", "wsl/web")
     )
@@ -145,7 +145,7 @@ def test_work_that_outlasts_the_deadline_can_be_answered_or_stopped(
     assert not any(store.find(wsl.rt, each).is_in_progress for each in (answered, stopped))
 
 
-def test_pruning_spares_open_commands(wsl, later):
+def test_pruning_spares_open_orders(wsl, later):
     wsl.ok("send", "macbook", "wsl", "알림", "읽음")
     wsl.ok("recv")
     wsl.ok("send", "wsl", "macbook", "명령", "열림", "--deadline", "200d")
@@ -154,11 +154,11 @@ def test_pruning_spares_open_commands(wsl, later):
     assert [message["text"] for message in wsl.rows("history", "--json")] == ["열림"]
 
 
-def test_a_command_that_arrives_while_the_time_is_wrong_is_not_lost(macbook, wsl):
-    command = macbook.ok(*S, "배포", "--deadline", "1h")
+def test_an_order_that_arrives_while_the_time_is_wrong_is_not_lost(macbook, wsl):
+    order = macbook.ok(*S, "배포", "--deadline", "1h")
     sender, receiver = (Exchange(machine.rt, HANDLERS) for machine in (macbook, wsl))
     wsl.rt.clock.correct(6 * 3600)
     receiver.accept(sender.pack("wsl").sealed, "direct")
     assert wsl.ok("recv") == ""
     wsl.rt.clock.correct(0)
-    assert wsl.one("recv", "--json")["id"] == command
+    assert wsl.one("recv", "--json")["id"] == order

@@ -15,16 +15,16 @@ def texts(machine, *options):
 
 def test_an_order_and_its_result_reach_only_their_agents(macbook, wsl, telegram):
     lane = Lane(macbook, wsl)
-    command = macbook.ok("send", "macbook/lead", "🪟/API", "명령", "시험")
+    order = macbook.ok("send", "macbook/lead", "🪟/API", "명령", "시험")
     lane.carry()
     assert telegram.lines("wsl") == ["[🍎→🪟] [명령] api: 시험"]
     assert texts(wsl) == texts(wsl, "--as", "web") == []
     taken = wsl.one("recv", "--json", "--as", "Api")
     assert [taken[key] for key in ("to", "to_agent", "from_agent")] == ["wsl", "api", "lead"]
-    wsl.ok("reply", command, "통과")
+    wsl.ok("reply", order, "통과")
     lane.carry()
     assert (texts(macbook), texts(macbook, "--as", "lead")) == ([], ["통과"])
-    assert macbook.one("history", "--to", "wsl/api", "--json")["id"] == command
+    assert macbook.one("history", "--to", "wsl/api", "--json")["id"] == order
     assert macbook.ok("history", "--to", "wsl/web") == ""
 
 
@@ -94,11 +94,11 @@ def test_over_a_thousand_agents_break_neither_a_send_nor_the_list(wsl):
 
 
 def test_a_check_that_fails_after_the_commit_does_not_fail_the_send(wsl):
-    command = wsl.ok("send", "wsl/lead", "wsl/api", "명령", "시험")
+    order = wsl.ok("send", "wsl/lead", "wsl/api", "명령", "시험")
     wsl.rt.db.execute("INSERT INTO rosters VALUES ('macbook', 0, 'damaged')")
     sent = wsl.run("send", "wsl", "wsl/api", "알림", "그래도")
     assert (sent.returncode, "changes nothing" in sent.stderr) == (0, True)
-    wsl.ok("update", command, "절반")
+    wsl.ok("update", order, "절반")
 
 
 @pytest.mark.parametrize("address", ["wsl/", "wsl/a/b", "wsl/a b", "/api", "wsl/-x", "owner/api"])

@@ -24,17 +24,17 @@ def settles(status, message_id, *machines):
 def test_send_wait_prints_the_result_and_both_pending_files_go(macbook, wsl, linked):
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(macbook.run, *S, "빌드", "--wait", 60)
-        command = wsl.take()["id"]
+        order = wsl.take()["id"]
         assert (wsl.paths.state / "pending/macbook-wsl-pending.json").exists()
         wsl.ok("send", "wsl", "macbook", "결과", "깨짐", "--failed")
     done = waiting.result()
-    assert (done.returncode, done.stdout) == (3, f"{command}\n깨짐\n")
+    assert (done.returncode, done.stdout) == (3, f"{order}\n깨짐\n")
     for machine in (macbook, wsl):
-        assert machine.status_of(command) == "FAILED answered"
+        assert machine.status_of(order) == "FAILED answered"
         eventually(lambda m=machine: not list((m.paths.state / "pending").iterdir()))
 
 
-def test_a_wait_that_runs_out_leaves_the_command_standing(macbook):
+def test_a_wait_that_runs_out_leaves_the_order_standing(macbook):
     macbook.start()
     done = macbook.run(*S, "빌드", "--wait", 0.1)
     assert done.returncode == 124
@@ -47,20 +47,20 @@ def test_a_third_device_that_spoke_under_anothers_name_learns_the_result(
     macbook, wsl, macmini, linked
 ):
     macmini.start()
-    command = macmini.ok(*S, "대신 보냄")
+    order = macmini.ok(*S, "대신 보냄")
     wsl.ok("reply", wsl.take()["id"], "끝")
-    assert macmini.ok("wait", command, "--wait", 60) == "끝"
-    assert macbook.take()["re"] == command
+    assert macmini.ok("wait", order, "--wait", 60) == "끝"
+    assert macbook.take()["re"] == order
 
 
-def test_a_result_from_a_device_that_knew_no_command_is_matched_at_the_origin(
+def test_a_result_from_a_device_that_knew_no_order_is_matched_at_the_origin(
     macbook, wsl, macmini, linked
 ):
     macmini.start()
-    command = macbook.ok(*S, "빌드")
+    order = macbook.ok(*S, "빌드")
     wsl.take()
     macmini.ok("send", "wsl", "macbook", "결과", "끝")
-    assert settles("COMPLETED answered", command, macbook, wsl)
+    assert settles("COMPLETED answered", order, macbook, wsl)
 
 
 def test_an_uncertain_line_is_not_delivered_but_its_retry_is(macbook, wsl, telegram, linked):
@@ -75,12 +75,12 @@ def test_an_uncertain_line_is_not_delivered_but_its_retry_is(macbook, wsl, teleg
 def test_a_queued_message_outlasts_an_outage_and_a_restart(macbook, wsl, telegram):
     with telegram.offline():
         macbook.start()
-        command = macbook.ok(*S, "나중에", "--queue")
+        order = macbook.ok(*S, "나중에", "--queue")
         macbook.kill()
     telegram.fail(Fault.lost_answer(), "sendMessage", bot="wsl", times=1)
     macbook.start()
     wsl.start()
-    assert wsl.take()["id"] == command
+    assert wsl.take()["id"] == order
     eventually(lambda: len(telegram.lines("wsl")) == 2)
     assert wsl.ok("recv") == ""
 
@@ -97,8 +97,8 @@ def test_a_backlog_that_meets_the_flood_limit_leaves_room_for_other_backlogs(mac
 
 def test_a_queued_line_that_is_refused_still_delivers(macbook, wsl, telegram, linked):
     telegram.fail(Fault.refuse(400, "Bad Request: nope"), "sendMessage", bot="wsl")
-    command = macbook.ok(*S, "그래도", "--queue")
-    assert wsl.take()["id"] == command
+    order = macbook.ok(*S, "그래도", "--queue")
+    assert wsl.take()["id"] == order
     eventually(lambda: any("are refused" in line for line in telegram.lines("macbook")))
 
 
@@ -121,8 +121,8 @@ def test_a_cancel_is_granted_until_the_message_is_taken(macbook, wsl, linked):
     untaken = macbook.ok(*S, "둘", "--confirm", 60)
     macbook.kill()
     assert wsl.take()["id"] == taken
-    for command in (taken, untaken):
-        assert "Asked wsl" in macbook.ok("cancel", command)
+    for order in (taken, untaken):
+        assert "Asked wsl" in macbook.ok("cancel", order)
     macbook.start()
     assert settles("FAILED cancelled", untaken, macbook, wsl)
     assert settles("WAITING taken", taken, macbook, wsl)
@@ -140,33 +140,33 @@ def test_a_message_that_has_not_left_is_cancelled_at_once(macbook, wsl):
     assert wsl.take()["text"] == "다음"
 
 
-def test_only_the_sender_reports_expired_commands_in_one_digest(macbook, wsl, telegram, linked):
-    commands = [macbook.ok(*S, text, "--deadline", "1h") for text in ("하나", "둘")]
-    assert settles("WAITING delivered", commands[1], macbook, wsl)
+def test_only_the_sender_reports_expired_orders_in_one_digest(macbook, wsl, telegram, linked):
+    orders = [macbook.ok(*S, text, "--deadline", "1h") for text in ("하나", "둘")]
+    assert settles("WAITING delivered", orders[1], macbook, wsl)
     telegram.clock_offset = 7200
-    assert settles("FAILED expired", commands[1], macbook, wsl)
+    assert settles("FAILED expired", orders[1], macbook, wsl)
     [digest] = eventually(lambda: telegram.lines("macbook"))
-    assert all(command in digest for command in commands)
+    assert all(order in digest for order in orders)
     assert (wsl.ok("recv"), len(telegram.lines("wsl"))) == ("", 2)
 
 
 def test_a_sleeper_reads_the_result_before_it_judges_the_deadline(macbook, wsl, telegram, linked):
-    command = macbook.ok(*S, "밤새", "--deadline", "1h", "--confirm", 60)
+    order = macbook.ok(*S, "밤새", "--deadline", "1h", "--confirm", 60)
     macbook.kill()
     wsl.ok("reply", wsl.take()["id"], "끝")
     wsl.stop()
     telegram.clock_offset = 86400
     macbook.start()
-    assert settles("COMPLETED answered", command, macbook)
-    assert "expired" not in macbook.ok("show", command)
+    assert settles("COMPLETED answered", order, macbook)
+    assert "expired" not in macbook.ok("show", order)
 
 
-def test_a_clock_that_is_hours_off_does_not_expire_a_command(macbook, wsl, telegram):
+def test_a_clock_that_is_hours_off_does_not_expire_an_order(macbook, wsl, telegram):
     telegram.clock_offset = 6 * 3600
-    command = macbook.ok(*S, "시계", "--deadline", "10m")
+    order = macbook.ok(*S, "시계", "--deadline", "10m")
     macbook.start()
     wsl.start()
-    assert wsl.take()["id"] == command
+    assert wsl.take()["id"] == order
 
 
 def test_setting_a_clock_does_not_turn_new_messages_into_backlog(macbook, wsl, telegram, linked):

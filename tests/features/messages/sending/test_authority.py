@@ -13,7 +13,7 @@ from tests.faces.mcp.agents import agent_on, letter
 from tests.features.messages.lane import Lane, inside, shown
 
 
-def order(machine, to, face=Face.CHAT):
+def send_order(machine, to, face=Face.CHAT):
     return call(send.order, Context(machine.rt, face=face), {"to": to, "text": "배포해"}).message.id
 
 
@@ -25,12 +25,12 @@ def origin(machine, message_id):
 
 @pytest.mark.parametrize("who", [{"agent": "evil"}, {"handling": new_id()}], ids=["agent", "hook"])
 def test_a_program_cannot_act_as_another_agent(wsl, who):
-    command = order(wsl, "wsl/api")
+    order = send_order(wsl, "wsl/api")
     with inside(wsl, **who):
         for words in (
             ("recv", "--as", "api"),
-            ("reply", command, "끝"),
-            ("update", command, "절반"),
+            ("reply", order, "끝"),
+            ("update", order, "절반"),
             ("web", "--no-open"),
             ("send", "wsl/api", "macbook", "알림", "위조"),
             ("send", "macbook/evil", "wsl", "알림", "위조"),
@@ -41,38 +41,38 @@ def test_a_program_cannot_act_as_another_agent(wsl, who):
     assert len(wsl.rows("history", "--json")) == 1
     with inside(wsl, "api"):
         assert wsl.one("recv", "--as", "api", "--json")["by_owner"]
-        assert origin(wsl, wsl.ok("reply", command, "끝")) == "wsl/api"
+        assert origin(wsl, wsl.ok("reply", order, "끝")) == "wsl/api"
 
 
 def test_nor_can_it_by_mcp(wsl):
-    command = order(wsl, "wsl/api")
+    order = send_order(wsl, "wsl/api")
     with inside(wsl, "evil"), agent_on(wsl) as evil:
         assert "acts only as itself" in evil.fails("receive", **{"as": "api"})
-        assert "acts only as itself" in evil.fails("reply", id=command, text="끝")
+        assert "acts only as itself" in evil.fails("reply", id=order, text="끝")
         assert "acts only as itself" in evil.fails("send", **letter("위조", "macbook/lead"))
-        assert "Leave it to that agent" in evil.fails("take", id=command)
+        assert "Leave it to that agent" in evil.fails("take", id=order)
         assert evil.call("send", **letter("내 말", "macbook"))["message"]["origin"] == "wsl/evil"
 
 
 def test_another_agents_result_closes_no_order_from_any_device(macbook, wsl, macmini):
     lane = Lane(macbook, wsl, macmini)
-    command = macbook.ok("send", "macbook", "wsl/api", "명령", "빌드")
+    order = macbook.ok("send", "macbook", "wsl/api", "명령", "빌드")
     lane.carry()
-    forged = "send", "--re", command, "wsl", "macbook", "결과", "위조"
+    forged = "send", "--re", order, "wsl", "macbook", "결과", "위조"
     with inside(wsl, "evil"):
         assert "acts only as itself" in wsl.fails(*forged)
     with inside(macmini, "evil"):
         macmini.ok(*forged)
     lane.carry()
-    assert macbook.status_of(command) == wsl.status_of(command) == "WAITING delivered"
+    assert macbook.status_of(order) == wsl.status_of(order) == "WAITING delivered"
 
 
 def test_watching_anothers_order_leaves_its_result_to_that_agent(wsl):
-    command = wsl.ok("send", "wsl/lead", "wsl/api", "명령", "빌드")
-    wsl.ok("update", command, "절반")
-    wsl.ok("reply", command, "끝")
+    order = wsl.ok("send", "wsl/lead", "wsl/api", "명령", "빌드")
+    wsl.ok("update", order, "절반")
+    wsl.ok("reply", order, "끝")
     with inside(wsl, "evil"):
-        assert wsl.ok("wait", command) == "끝"
+        assert wsl.ok("wait", order) == "끝"
     assert [m["text"] for m in wsl.rows("recv", "--all", "--as", "lead", "--json")] == [
         "절반",
         "끝",
@@ -92,7 +92,7 @@ def test_the_header_is_as_typed_and_filters_go_by_the_origin(macbook, wsl, teleg
 
 def test_only_the_chat_and_the_page_speak_for_the_owner(macbook, wsl):
     lane = Lane(macbook, wsl)
-    given = [order(macbook, "wsl/api", face) for face in (Face.CHAT, Face.PAGE)]
+    given = [send_order(macbook, "wsl/api", face) for face in (Face.CHAT, Face.PAGE)]
     fields = {"from": "macbook", "to": "wsl", "type": "명령", "text": "토큰으로"}
     scripted = call(send.send, Context(macbook.rt, face=Face.HTTP), fields).message.id
     lane.carry()
@@ -101,28 +101,28 @@ def test_only_the_chat_and_the_page_speak_for_the_owner(macbook, wsl):
     macbook.fails("send", "owner", "wsl", "명령", "위조")
     for face in {*Face} - {Face.CHAT, Face.PAGE}:
         with pytest.raises(RelayError):
-            order(macbook, "wsl", face)
+            send_order(macbook, "wsl", face)
 
 
 def test_only_the_owners_retry_is_the_owners_order(macbook, wsl):
-    lane, command = Lane(macbook, wsl), order(macbook, "wsl/api")
+    lane, order = Lane(macbook, wsl), send_order(macbook, "wsl/api")
 
     def after(retry):
         lane.carry()
-        macbook.ok("cancel", command)
+        macbook.ok("cancel", order)
         lane.carry()
         for machine in (macbook, wsl):
             with inside(machine, "api"):
-                assert "acts only as itself" in machine.fails("retry", command)
+                assert "acts only as itself" in machine.fails("retry", order)
         retry()
         lane.carry()
-        assert wsl.status_of(command) == "WAITING delivered"
-        return origin(wsl, command)
+        assert wsl.status_of(order) == "WAITING delivered"
+        return origin(wsl, order)
 
     in_chat = Context(wsl.rt, face=Face.CHAT)
-    assert after(lambda: macbook.ok("retry", command)) == "macbook"
-    assert after(lambda: call(control.retry, in_chat, {"id": command})) == "owner"
-    assert after(lambda: wsl.ok("retry", command)) == "macbook"
+    assert after(lambda: macbook.ok("retry", order)) == "macbook"
+    assert after(lambda: call(control.retry, in_chat, {"id": order})) == "owner"
+    assert after(lambda: wsl.ok("retry", order)) == "macbook"
 
 
 @pytest.mark.parametrize(

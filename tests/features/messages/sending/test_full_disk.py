@@ -33,16 +33,16 @@ def full_disk(pid):
 def test_a_message_that_was_printed_as_the_disk_filled_does_not_come_again(wsl):
     wsl.start()
     # It is more than a pipe holds, so the reader is still printing when the disk fills.
-    command = wsl.ok(*S, "-", stdin="가" * 100_000)
+    order = wsl.ok(*S, "-", stdin="가" * 100_000)
     reader = wsl.spawn("recv", "--json")
     start = reader.stdout.read(1)
     with full_disk(wsl.daemon.pid):
-        assert json.loads(start + reader.stdout.read())["id"] == command
+        assert json.loads(start + reader.stdout.read())["id"] == order
         code = reader.wait()
     reader.communicate()
-    assert "has taken it" in wsl.fails("cancel", command)
+    assert "has taken it" in wsl.fails("cancel", order)
     assert (wsl.ok("recv"), code) == ("", 0)
-    assert wsl.status_of(command) == "WAITING taken"
+    assert wsl.status_of(order) == "WAITING taken"
     assert not list(wsl.paths.state.glob("taken-*"))
 
 
@@ -70,7 +70,7 @@ def test_a_time_that_was_learned_on_a_full_disk_reaches_other_processes_later(ma
 def test_a_disk_that_fills_during_a_wait_does_not_call_the_send_failed(macbook):
     macbook.start()
     caller = macbook.spawn(*S, "기다림", "--wait", 60, "--deadline", "1h")
-    command = caller.stdout.readline().decode().strip()
+    order = caller.stdout.readline().decode().strip()
     with full_disk(caller.pid):
         # The caller goes on by itself, and has an expiry to record.
         with macbook.frozen():
@@ -78,4 +78,4 @@ def test_a_disk_that_fills_during_a_wait_does_not_call_the_send_failed(macbook):
             macbook.kill()
         error = caller.stderr.read()
     caller.communicate()
-    assert (caller.returncode, f"{command} was sent" in error.decode()) == (124, True), error
+    assert (caller.returncode, f"{order} was sent" in error.decode()) == (124, True), error

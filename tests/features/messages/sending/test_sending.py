@@ -152,7 +152,7 @@ def test_forty_sends_wait_out_a_flood_limit_in_order(macbook, telegram):
     assert len(recorded) == 40
 
 
-def test_a_result_closes_the_oldest_command_and_names_those_left(macbook):
+def test_a_result_closes_the_oldest_order_and_names_those_left(macbook):
     first, second = macbook.ok(*S, "하나"), macbook.ok(*S, "둘")
     warning = macbook.run("send", "wsl", "macbook", "결과", "끝").stderr
     assert f"this answers {first}. Still waiting: {second}" in warning
@@ -162,11 +162,11 @@ def test_a_result_closes_the_oldest_command_and_names_those_left(macbook):
     assert macbook.run("wait", second).returncode == 3
 
 
-def test_a_result_that_fails_to_post_leaves_its_command_open(macbook, telegram):
-    command = macbook.ok(*S, "하나")
+def test_a_result_that_fails_to_post_leaves_its_order_open(macbook, telegram):
+    order = macbook.ok(*S, "하나")
     with telegram.offline():
-        macbook.fails("reply", command, "끝")
-    assert (macbook.status_of(command), pending(macbook)) == ("WAITING sent", "FAILED")
+        macbook.fails("reply", order, "끝")
+    assert (macbook.status_of(order), pending(macbook)) == ("WAITING sent", "FAILED")
 
 
 def test_history_finds_korean_in_either_form_and_takes_wildcards_as_text(macbook):

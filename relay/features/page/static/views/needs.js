@@ -42,9 +42,9 @@ export function Needs({ needs: { work, questions, checks, down, count }, status 
           ${warnings.map((text) => html`<p class="trouble">${text}</p>`)}`}
         <//>
         <${Loaded} from=${work}>${({ stalled, failed, under_way: going }) => html`
-          ${total(stalled) > 0 && html`<${Commands} title="Stalled" part=${stalled} show="open" />`}
-          ${total(failed) > 0 && html`<${Commands} title="Failed" part=${failed} show="failed" aside=${dismissAll} dismissable />`}
-          <${Commands} title="Under way" part=${going} show="open" />`}
+          ${total(stalled) > 0 && html`<${Orders} title="Stalled" part=${stalled} show="open" />`}
+          ${total(failed) > 0 && html`<${Orders} title="Failed" part=${failed} show="failed" aside=${dismissAll} dismissable />`}
+          <${Orders} title="Under way" part=${going} show="open" />`}
         <//>
       </div>
       <div>
@@ -60,7 +60,7 @@ export function Needs({ needs: { work, questions, checks, down, count }, status 
     </div>`;
 }
 
-function Commands({ title, part: { rows, rest }, show, aside, dismissable }) {
+function Orders({ title, part: { rows, rest }, show, aside, dismissable }) {
   return html`
     <${Section} title=${title} aside=${aside}>
       <${List} empty="No command is open.">

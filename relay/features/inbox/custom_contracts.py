@@ -134,7 +134,7 @@ class CustomContract(Contract):
             return Verdict("failed", f"its handler {done.problem()}")
         return Verdict("processed")
 
-    def release(self, letter: Letter) -> None:
+    def after_move(self, letter: Letter) -> None:
         if self.handler is not None:
             self._rt.db.remember(_started(letter), None)
 

@@ -1,4 +1,4 @@
-"""The chat's outbox: the posts that wait, and Telegram's ids for those that have left.
+"""The post queue: the posts that wait, and Telegram's ids for those that have left.
 
 Every post is about something: a `subject` of some `Kind`, such as one message's line. That is how
 a reply, a tap or a later edit finds its way. Nothing here touches the network; `courier` does.

@@ -50,7 +50,7 @@ class BalanceContract(Contract):
         balance = Balance.model_validate(payload)
         return f"{balance.as_of}: {won(balance.totals.total)} ({', '.join(balance.owners)})"
 
-    def order(self, payload: dict[str, Any]) -> str | None:
+    def sort_key(self, payload: dict[str, Any]) -> str | None:
         return str(payload.get("as_of"))[:10]
 
     def handle(self, envelope: Letter, mode: Mode) -> Verdict:
@@ -77,7 +77,7 @@ class BalanceContract(Contract):
         ]
         return Verdict("failed" if faults else "processed", "\n".join(faults) or None, details)
 
-    def release(self, envelope: Letter) -> None:
+    def after_move(self, envelope: Letter) -> None:
         if self._reconciler is not None:
             self._reconciler.note_failure(envelope.id)
 
