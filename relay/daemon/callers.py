@@ -3,7 +3,6 @@
 import asyncio
 import select
 import socket
-import sys
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -21,6 +20,7 @@ from relay.operations.steps import Pause, Steps, attend
 from relay.runtime import Runtime
 from relay.store.files import disk_error
 from relay.system import build, runner
+from relay.system.processes import peer_pid
 
 _HANDSHAKE_SECONDS, _GO_SECONDS = 5.0, 30.0
 # How long a stop waits for the commands that a launcher could not repeat.
@@ -166,21 +166,12 @@ class Callers:
         console = LauncherConsole(connection, call)
         context = {"id": call.id, "started": call.started, "variables": call.variables}
         cwd = Path(call.variables.get("PWD", "/"))
-        session = Session.begin(self._rt, console, cwd=cwd, pid=_peer_pid(connection), **context)
+        session = Session.begin(self._rt, console, cwd=cwd, pid=peer_pid(connection), **context)
         name, *arguments = call.arguments
         # Going through the root command would parse every call twice.
         steps = root.steps(self._root.load(name), arguments, session, f"relay {name}")
         code = yield from steps
         frames.write_frame(connection, frames.EXIT, str(code).encode())
-
-
-def _peer_pid(connection: socket.socket) -> int | None:
-    """Ask the kernel which process has connected. It says 0 for one in another pid namespace."""
-    if sys.platform == "darwin":
-        level, option = 0, 2  # SOL_LOCAL and LOCAL_PEERPID, for which Python has no names.
-    else:
-        level, option = socket.SOL_SOCKET, socket.SO_PEERCRED  # The pid is its first field.
-    return connection.getsockopt(level, option) or None
 
 
 async def _unless_it_leaves(connection: socket.socket, pause: Pause) -> object:

@@ -2,7 +2,9 @@
 
 import os
 import signal
+import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -54,6 +56,15 @@ def environment_of(pid: int | None) -> dict[str, str]:
     with suppress(psutil.Error, OSError):
         return psutil.Process(pid).environ() if pid and pid != os.getpid() else {}
     return {}
+
+
+def peer_pid(connection: socket.socket) -> int | None:
+    """Ask the kernel which process has connected. It says 0 for one in another pid namespace."""
+    if sys.platform == "darwin":
+        level, option = 0, 2  # SOL_LOCAL and LOCAL_PEERPID, for which Python has no names.
+    else:
+        level, option = socket.SOL_SOCKET, socket.SO_PEERCRED  # The pid is its first field.
+    return connection.getsockopt(level, option) or None
 
 
 def ask_ps(pid: int, field: str) -> str:

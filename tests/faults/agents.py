@@ -123,6 +123,8 @@ class Agent:
                 self._program.tasks = []
             case "silent" | "error" | "escape" | "die":
                 return {"silent": "answer", "error": "error"}.get(order.script, "aborted")
+        if self._closed.is_set():
+            return "aborted"
         order.replied = self._call("reply", "--queue", order_id, "done").returncode == 0
         return "answer"
 

@@ -35,6 +35,11 @@ class StandIn:
         self._unsent, self._made, self._accepted = deque(), 0, 0
         self._lock, self._closed, self._open = threading.RLock(), threading.Event(), set()
 
+    @property
+    def socket(self):
+        own = Path(frames.socket_address(str(self.machine.paths.state)))
+        return str(own.with_name(frames.LINK_SOCKET_NAME))
+
     def join(self, *, has_mod=True):
         said = json.dumps({"session_id": self.conversation, "cwd": str(self.folder)})
         self.run("hook", "claude", "SessionStart", os.getpid(), stdin=said)
@@ -145,15 +150,12 @@ class StandIn:
 
     def _post(self, path, fields):
         """Return the daemon's answer, or None if there is none."""
-        own = Path(frames.socket_address(str(self.machine.paths.state))).with_name(
-            frames.LINK_SOCKET_NAME
-        )
         body = json.dumps({"pid": self.process.pid, "link": self.link, **fields})
         with closing(http.client.HTTPConnection("relay")) as client:
             self._open.add(connection := socket.socket(socket.AF_UNIX))
             client.sock = connection
             try:
-                connection.connect(str(own))
+                connection.connect(self.socket)
                 client.request("POST", path, body)
                 response = client.getresponse()
                 answer = json.load(response) if response.status == 200 else None

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -260,3 +262,18 @@ def test_broken_settings_do_not_break_the_agent(join, wsl):
     wsl.configure("not toml")
     said = json.dumps({"session_id": "a", "cwd": "/"})
     assert join(has_mod=False).ok("hook", "claude", "SessionStart", 1, stdin=said) == ""
+
+
+def test_no_other_process_can_use_an_agents_link(join, wsl):
+    wsl.start()
+    api = join()
+    eventually(lambda: api.begin("typed") and roster(wsl) == {"wsl/api": "working"})
+    ending = {"turnId": api.turn, "reason": "answer", "answer": "", "tasks": [], "crons": []}
+    event = {"pid": api.process.pid, "link": "x", "number": 1, "name": "turn.complete"}
+    body = json.dumps(event | {"data": ending})
+    post = f"POST /event HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+    client = f"s = socket(AF_UNIX); s.connect({api.socket!r}); s.send({post}); print(s.recv(99))"
+    assert b" 403 " in subprocess.check_output(
+        [sys.executable, "-c", f"from socket import *; {client}"]
+    )
+    assert roster(wsl) == {"wsl/api": "working"}

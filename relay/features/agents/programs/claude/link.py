@@ -40,11 +40,12 @@ from relay.protocol.lazy import LazyModel
 from relay.runtime import Runtime
 from relay.store.files import disk_error
 from relay.system import runner
-from relay.system.processes import Process
+from relay.system.processes import Process, ancestors, peer_pid
 
 # The mod gives a call ten minutes, and tries again each second while the daemon is away.
 HOLD_SECONDS = 300.0
 SILENT_SECONDS = 10
+_PART = "link to Claude Code"
 _LARGEST = 16 << 20
 
 
@@ -86,6 +87,7 @@ class Links:
         self._rt = rt
         self._open = Counter[int]()
         self._heard: dict[int, float] = {}
+        self._latest: dict[int, _Next] = {}
 
     @classmethod
     def of(cls, rt: Runtime) -> Self:
@@ -121,17 +123,21 @@ class Links:
     async def _handle(
         self, model: type[C], work: Callable[[C], Awaitable[object]], request: web.BaseRequest
     ) -> web.Response:
+        peer = peer_pid(request.get_extra_info("socket"))
         try:
             call = model.model_validate_json(await request.read())
         except ValidationError:
             raise web.HTTPBadRequest from None
+        if not await runner.run(_may_speak_for, peer, call.pid):
+            raise web.HTTPForbidden
         self._open[call.pid] += 1
         try:
             async with asyncio.timeout(HOLD_SECONDS):
                 return web.Response(body=to_json(await work(call)), content_type="application/json")
         except TimeoutError:
             return web.json_response({"kind": "Again"})
-        except RelayError:  # The disk is full, say. `status` reports that.
+        except RelayError as error:  # The disk is full, say. The mod tries again.
+            self._rt.health.failed(_PART, error)
             raise web.HTTPServiceUnavailable from None
         finally:
             self._open[call.pid] -= 1
@@ -139,10 +145,11 @@ class Links:
 
     async def _event(self, call: _Event) -> object:
         await runner.run(_record, self._rt, call)
+        self._rt.health.succeeded(_PART)
         return {}
 
     async def _next(self, call: _Next) -> object:
-        rt = self._rt
+        rt, self._latest[call.pid] = self._rt, call
         agent = await runner.run(_agent_of, rt, call)
         if agent is None or _last_number(agent, call) < call.accepted:
             return {"kind": "Hello"}  # The state folder is new, or was restored.
@@ -151,12 +158,13 @@ class Links:
 
         def check() -> None:
             now = store.get(rt, agent.name)
-            if now is None or now.seat != agent.seat:
-                raise _Moved
+            # An earlier call does not know of the offers that a later one has been given.
+            if now is None or now.seat != agent.seat or self._latest[call.pid] is not call:
+                raise _Outdated
             if (offer := now.standing.offer) and offer.key != call.offer:
                 tracker.record(rt, now, Declined(offer.key))  # It never reached the mod.
 
-        with suppress(_Moved):
+        with suppress(_Outdated):
             request = await dispatcher.next_request(rt, agent, check)
             return {"kind": type(request).__name__, **asdict(request)}
         return {"kind": "Again"}
@@ -174,8 +182,17 @@ class Links:
         return {"kind": "Decision", "decision": decision and call.permission.reply(decision)}
 
 
-class _Moved(Exception):
-    """The program has begun another conversation."""
+class _Outdated(Exception):
+    """The program has begun another conversation, or made another call."""
+
+
+def _may_speak_for(peer: int | None, pid: int) -> bool:
+    """Only the program, its parents and its children may. Another agent is none of those."""
+    if peer is None or peer == pid:
+        return peer == pid
+    return any(
+        each.pid == high for low, high in ((peer, pid), (pid, peer)) for each in ancestors(low)
+    )
 
 
 def _agent_of(rt: Runtime, call: _Call) -> Agent | None:
@@ -193,7 +210,7 @@ def _record(rt: Runtime, call: _Event) -> None:
         return
     with unreadable.reading(rt, dialect.ENGINE, call.name):
         if call.name == "hello":
-            agent, events = _greet(rt, agent, _Hello.model_validate(call.data))
+            agent, events = _greet(rt, agent, call.link, _Hello.model_validate(call.data))
         elif call.name == "permission" and agent:
             ask = dialect.Permission.model_validate(call.data).ask()
             events = [permissions.blocked(rt, agent, ask)]
@@ -203,13 +220,15 @@ def _record(rt: Runtime, call: _Event) -> None:
         tracker.record(rt, agent, *events, notes={"link": call.link, "event": str(call.number)})
 
 
-def _greet(rt: Runtime, known: Agent | None, hello: _Hello) -> tuple[Agent | None, list[Event]]:
+def _greet(
+    rt: Runtime, known: Agent | None, link: str, hello: _Hello
+) -> tuple[Agent | None, list[Event]]:
     """Join, unless this is the conversation that relay knows. Then settle what may be lost."""
     if known is None or known.seat.conversation != hello.session_id:
         seat = dialect.seat_of(hello, hello.variables)
         return names.join(rt, seat, hello.variables.get("RELAY_AGENT")) if seat else None, []
     standing, events = known.standing, list[Event]()
-    if standing.offer:
+    if standing.offer and known.notes.get("link") != link:
         events.append(Unconfirmed(standing.offer.key))
     if hello.is_idle and standing.turn:
         events.append(Ended(standing.turn.id, Ending.INTERRUPTED, "", standing.background))
