@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from relay.operations import answers
     from relay.sync import retention
 
-# What relay has whatever its features. It fills the same fields, so one way gathers them all.
+# What belongs to no feature, declared as one so that `Runtime.gather` finds it too.
 _CORE = Feature(
     "relay",
     commands={

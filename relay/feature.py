@@ -57,14 +57,14 @@ class Feature:
     prune: Lazy[Sequence[Callable[[Runtime], None]]] = None
     # Called on a restored database, before it replaces the one in use.
     after_restore: Lazy[Callable[[Runtime], None]] = None
-    # Makes its topic for one pass over the inboxes. The flag says that the daemon makes the pass.
+    # Makes its contract for one pass over the inboxes. The flag is true in the daemon's watcher.
     inbox_contract: Lazy[Callable[[Runtime, bool], Contract]] = None
     after_inbox_pass: Lazy[Callable[[Runtime, Mode], None]] = None
 
     # The rest answer a lower layer, which cannot import the one feature that knows.
     # The running agent inside which the process with these variables and this id runs.
     caller: Lazy[Callable[[Runtime, Mapping[str, str], int | None], Caller | None]] = None
-    # A device's known agents, and whether a message for each will be taken up.
+    # A device's known agents, and whether each is running or would be started.
     presence: Lazy[Callable[[Runtime, str], Mapping[str, bool]]] = None
     # Asks the owner a question about a subject, and raises RelayError unless they say yes.
     consent: Lazy[Callable[[Context, str, str], None]] = None

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 SOCKET_NAME = "relay.sock"
-# Beside it, for agent programs. A longer name might not fit where that one does.
+# The socket for agent programs. Its name is no longer than the daemon's, so it fits too.
 LINK_SOCKET_NAME = "link.sock"
 READER_LOCK = "reader-"
 # In the state folder: one empty file for each conversation whose tool calls relay must hear of.

@@ -1,4 +1,4 @@
-"""The `relay` command. It hands the hot commands to the daemon, and runs the rest itself.
+"""The `relay` command. It hands the frequent commands to the daemon, and runs the rest itself.
 
 A send through the daemon should cost little more than starting Python, so this module imports
 nothing that Python has not yet loaded, and parses nothing: the one real parser runs in the daemon.
@@ -97,7 +97,7 @@ def _daemon_can_run(arguments: list[bytes]) -> bool:
     name = os.fsdecode(arguments[0]) if arguments else ""
     # Files and folders are the caller's to open, and click prints help by itself.
     options, words = [b"--file", b"--dir", b"--help"], [b"-h"]
-    if name == "hook":  # An approval lasts as long as its hook's own process.
+    if name == "hook":  # An approval lasts as long as its callback's own process.
         words.append(b"PermissionRequest")
     if name not in frames.MESSAGE_COMMANDS:
         # Such a wait must outlast a restart of the daemon, and some input may not fit in a frame.

@@ -159,7 +159,7 @@ class Runtime:
             self.clock.offset = self.db.recall(_CLOCK_OFFSET, 0.0)
 
     def redact(self, text: str) -> str:
-        """Mask relay's own secrets and well-known credentials, in text that relay has lifted.
+        """Mask relay's own secrets and well-known credentials, in text that relay quotes.
 
         Call it before the text is cut or stored. With broken settings it knows only bot tokens.
         """

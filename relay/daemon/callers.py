@@ -25,7 +25,7 @@ from relay.system.processes import peer_pid
 _HANDSHAKE_SECONDS, _GO_SECONDS = 5.0, 30.0
 # How long a stop waits for the commands that a launcher could not repeat.
 _FINISH_SECONDS = 3.0
-# These may wait for another device or for a pager, and must leave threads for the messages.
+# Threads for slow commands, kept apart so that they cannot starve `send` and `recv`.
 _OTHERS = runner.Share("commands", 64)
 
 
@@ -60,7 +60,7 @@ class LauncherConsole(Console):
         return answer[1]
 
     def gone(self) -> bool:
-        # A launcher speaks only when asked, so anything to read now is its end.
+        # A launcher writes only when asked, so a readable socket has been closed.
         poll = select.poll()
         poll.register(self._connection, select.POLLIN)
         return bool(poll.poll(0))
@@ -134,7 +134,7 @@ class Callers:
                 await attend(steps, share, partial(_unless_it_leaves, connection))
 
     def _greet(self, connection: socket.socket) -> LauncherCall | None:
-        """Return the call, if there is one that the launcher has been told to leave to us."""
+        """Read the launcher's call. Return it only if the daemon is to run it."""
         connection.settimeout(_HANDSHAKE_SECONDS)
         kind, payload = frames.read_frame(connection)
         if kind == frames.HEALTH:
@@ -175,7 +175,7 @@ class Callers:
 
 
 async def _unless_it_leaves(connection: socket.socket, pause: Pause) -> object:
-    """A launcher speaks only when asked, so anything to read during a pause is its end."""
+    """Pause, and notice if the launcher hangs up meanwhile."""
     loop, waiting = asyncio.get_running_loop(), asyncio.ensure_future(pause.attend())
     loop.add_reader(connection.fileno(), waiting.cancel)
     try:

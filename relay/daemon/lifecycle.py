@@ -125,7 +125,7 @@ class _Daemon:
                 async with asyncio.timeout(DRAIN_SECONDS):
                     await asyncio.gather(*(finish(rt) for finish in finishers))
             with suppress(StoreError):
-                if outbox.backlog(rt.db):  # It takes the mailbox to publish them.
+                if outbox.backlog(rt.db):  # Only the mailbox can publish what still waits.
                     await asyncio.wait([starting], timeout=DRAIN_SECONDS)
             starting.cancel()
         await self._supervisor.stop()

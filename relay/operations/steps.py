@@ -21,7 +21,7 @@ R = TypeVar("R")
 
 
 class Pause(Protocol):
-    """Either way of passing it gives the value of the `yield`."""
+    """What steps yield. `block` and `attend` both return the value of the `yield`."""
 
     def block(self) -> Any: ...
 

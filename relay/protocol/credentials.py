@@ -138,7 +138,7 @@ def _is_keys(armour: re.Match[str] | None, side: str) -> bool:
 
 
 def _is_random(run: str) -> bool:
-    """Words, names in CamelCase and paths are not."""
+    """Whether it looks generated, unlike a word, a name in CamelCase or a path."""
     capitals = sum(map(str.isupper, run))
     return (
         capitals >= len(run) / 8

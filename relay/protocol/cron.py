@@ -39,7 +39,7 @@ def parse_cron(text: str) -> str:
 def slots_after(line: str, start: float, zone: tzinfo) -> Iterator[datetime]:
     """Yield the times at which a line fires in `zone`, later than the timestamp `start`."""
     for slot in CronSim(line, datetime.fromtimestamp(start, zone)):
-        # When summer time ends, a fixed time can lie ahead on the dial and yet have passed.
+        # When summer time ends, a local time can look later than now and yet have passed.
         if slot.timestamp() > start:
             start = slot.timestamp()
             yield slot

@@ -13,7 +13,7 @@ _ESCAPES = re.compile(
     r"|\x1b[ -/]*[0-~]?"
 )
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# Marks are no word characters, but for two half-width Japanese ones.
+# Combining marks are not word characters, except for two half-width Japanese ones.
 _MANY_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32})")
 _BLANK_LETTERS = "\u115f\u1160\u2800\u3164\uffa0\ufffc"
 

@@ -176,7 +176,7 @@ class Settings(BaseSettings):
         return moment(now).astimezone(ZoneInfo(self.timezone)).time() in self.quiet_hours
 
     def redact(self, text: str) -> str:
-        """Mask relay's own secrets and well-known credentials, in text that relay has lifted."""
+        """Mask relay's own secrets and well-known credentials, in text that relay quotes."""
         from relay.protocol.credentials import credential_spans
 
         return covered(text, [*own_spans(text, self.own_secrets()), *credential_spans(text)])

@@ -132,7 +132,7 @@ def read_settings_text(path: Path) -> str:
     if len(data) > LARGEST_FILE:
         raise SettingsError(f"{path} is over 1 MiB, so it is not a settings file. Move it away.")
     try:
-        # A Western comment is no reason to refuse the settings around it.
+        # A comment in a Western encoding must not make the file unreadable.
         text = decode_saved(data, str(path), "cp1252")
     except RelayError as error:
         raise SettingsError(str(error)) from None

@@ -17,7 +17,7 @@ import apsw
 from relay.errors import StoreError
 from relay.protocol.ids import new_id
 
-# A short-lived command polls. The daemon is rung awake, and polls only in case a ring is lost.
+# A short-lived command polls. The daemon is woken by its doorbell, and polls as a fallback.
 POLL_SECONDS = 0.03
 DOORBELL_POLL_SECONDS = 2.0
 _KEPT_COMMITS = 4096
@@ -136,7 +136,7 @@ class Changes:
             os.close(self._listening)
 
     def _ring(self) -> None:
-        with suppress(OSError):  # No daemon, or one that has rings enough to read.
+        with suppress(OSError):  # There is no daemon, or its doorbell's buffer is full.
             descriptor = os.open(self._doorbell, os.O_WRONLY | os.O_NONBLOCK)
             try:
                 os.write(descriptor, b".")
@@ -154,7 +154,7 @@ class Changes:
                     self._check()
                     self.wake(log.read())
                 except (StoreError, apsw.Error):
-                    self.wake(None)  # Each will meet the failure itself, if it lasts.
+                    self.wake(None)  # Each waiter's own query then reports the error.
 
 
 class _CommitLog:

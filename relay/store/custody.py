@@ -103,7 +103,7 @@ class Custody:
         self._lock.release()
 
     def _remove_wal(self) -> None:
-        """It belongs to no database that is here, and whoever comes next must not share it."""
+        """Delete the orphaned WAL, so that the next database does not use it."""
         for file, opened in zip(self._files[1:], self._opened[1:], strict=True):
             if _identity(file) == opened:
                 with suppress(OSError):
@@ -111,7 +111,7 @@ class Custody:
 
 
 def wait_for_handover(path: Path) -> None:
-    """Hold back while the daemon has files that are gone: their remains would spoil the new."""
+    """Wait until the daemon has closed replaced files, whose WAL would corrupt the new ones."""
     claim, give_up = _claim_path(path), time.monotonic() + _HANDOVER_SECONDS
     with suppress(FileNotFoundError):
         while is_held(claim) and claim.read_text().split() not in ([], _identities(_files(path))):

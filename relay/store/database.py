@@ -26,7 +26,7 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 
 BUSY_SECONDS = 30
 _IDLE_READERS = 4
-# Each size is a statement of its own, and the connection caches a hundred.
+# Each batch size is its own prepared statement, and the connection caches a hundred.
 _ROWS_AT_ONCE = 16
 
 
@@ -143,7 +143,6 @@ class Database:
                 reader.close()
 
     def one(self, sql: str, parameters: Parameters = ()) -> Row | None:
-        """Return the first row, or None."""
         rows = self.all(sql, parameters)
         return rows[0] if rows else None
 

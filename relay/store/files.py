@@ -103,6 +103,5 @@ def synced_folder(path: Path) -> str | None:
 
 
 def disk_error(path: Path, error: OSError) -> StoreError:
-    """Describe a failed write for the user."""
     advice = _ADVICE.get(error.errno or 0, DISK_ADVICE)
     return StoreError(f"cannot write {path}: {error.strerror or error}. {advice}")

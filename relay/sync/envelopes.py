@@ -57,5 +57,5 @@ class Handler:
     rejected: Step | None = None
     # It must not overtake a held envelope.
     ordered: bool = False
-    # It is worth a mailbox write of its own only now and then.
+    # It may wait for the next mailbox write, and seldom causes one.
     unhurried: bool = False

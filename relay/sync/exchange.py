@@ -275,7 +275,7 @@ class Exchange:
         return News(frozenset((*kinds, *direct)), acks, unhurried)
 
     def _description(self) -> dict[str, Any]:
-        """Return the fields of the presence whose change the peers must hear of at once."""
+        """Return the fields of the presence that peers must be told of as soon as they change."""
         return {
             "version": __version__,
             "commit": build.commit(),
@@ -287,7 +287,7 @@ class Exchange:
         }
 
     def _report_drift(self, name: str, theirs: Presence) -> None:
-        # Both ends see a difference, and the owner should hear of it from one.
+        # Both ends see a difference, and only one should alert.
         if self.here < name:
             for difference in drift.differences(name, theirs, self.rt.settings):
                 if difference.kind != "commit":

@@ -7,7 +7,7 @@ from relay.sync.envelopes import Key
 
 @dataclass(frozen=True)
 class News:
-    """`unhurried` are those of the envelopes that may wait for company."""
+    """`unhurried` are the envelopes that may wait to be sent with others."""
 
     envelopes: frozenset[Key] = frozenset()
     acks: frozenset[Key] = frozenset()
@@ -30,9 +30,9 @@ class News:
 @dataclass(frozen=True)
 class ParcelContent:
     news: News
-    # Stands for what the parcel says of its sender, and for the key that seals it.
+    # Compared only: it changes with the sender's presence, or the key that seals the parcel.
     device: object
-    # Stands for the peer's latest parcel, if there has been one.
+    # Compared only: it changes with the peer's latest parcel.
     heard: object = None
 
 

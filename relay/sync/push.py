@@ -68,7 +68,7 @@ async def run(rt: Runtime) -> None:
 
 
 class _Pusher:
-    """Only an envelope is ever answered, and only with an acknowledgement, so nothing loops."""
+    """Pushes to one peer. An acknowledgement is never answered, so two devices cannot loop."""
 
     def __init__(self, exchange: Exchange, client: BotClient, peer: str) -> None:
         self._exchange, self._rt, self._client, self._peer = exchange, exchange.rt, client, peer

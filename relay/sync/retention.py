@@ -7,7 +7,7 @@ from relay.runtime import Runtime
 from relay.sync import store
 from relay.system import runner
 
-# After its sender last offered it, since a late parcel or a restored backup may bring it again.
+# How long a received id is kept, since a late parcel or a restored backup may repeat it.
 REMEMBERED_DAYS = 90
 
 

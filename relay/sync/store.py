@@ -51,7 +51,6 @@ def restore(db: Database, envelopes: list[Envelope]) -> list[Envelope]:
 
 
 def withdraw(db: Database, envelope_id: str) -> None:
-    """Stop offering an envelope."""
     db.execute("DELETE FROM outbox WHERE id = ?", (envelope_id,))
 
 

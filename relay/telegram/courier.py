@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from relay.runtime import Runtime
 
 TURN_SECONDS = 1.0
-# Changes are gathered for a moment, so a storm costs one look and not one for each commit.
+# Debounce, so that a burst of commits causes one pass.
 GATHER_SECONDS = 0.1
 # The loop's clock stops while the lid is shut, so no wait is longer than this.
 LONGEST_WAIT = 30.0
@@ -88,7 +88,7 @@ class Courier:
                 rt.health.failed(part, f"posts are waiting: {limiter.problem}")
             # No edit is due this late, unless the clock has been set back.
             due = queue.due if queue.due <= now + EDIT_SECONDS else now
-            if queue.priority is Priority.REACTION:  # They yield to plain sends, too.
+            if queue.priority is Priority.REACTION:  # Reactions wait for plain sends too.
                 quiet = rt.now() - post_queue.last_posted_at(rt, route)
                 due = now + limiter.interval - quiet if quiet >= 0 else now
             wait = max(0, limiter.next_try(queue.priority) - now, due - now)
@@ -162,7 +162,7 @@ class Courier:
             edited = post_queue.post_in(entry.content or "").as_edit()
             with suppress(Refused):
                 rt.poster.call(route, "editMessageText", target | edited)
-        elif len(post_queue.about(rt, sent)) == 1:  # On joined lines it would speak for the others.
+        elif len(post_queue.about(rt, sent)) == 1:  # A reaction on joined lines would mislead.
             reaction = {"reaction": [{"type": "emoji", "emoji": entry.content}]}
             with suppress(Refused, Uncertain):
                 rt.poster.call(route, "setMessageReaction", target | reaction)

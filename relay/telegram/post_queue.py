@@ -241,7 +241,7 @@ def entries(rt: "Runtime", queue: Queue, most: int | None) -> list[QueuedPost]:
 
 
 def finish(rt: "Runtime", done: Sequence[QueuedPost], *, more: bool = False) -> list[QueuedPost]:
-    """Drop entries, or count their step. Return those that still waited, as they were now."""
+    """Drop entries, or count their step. Return those not withdrawn, with their latest content."""
     rows = rt.db.all(
         f"{'UPDATE posts SET step = step + 1' if more else 'DELETE FROM posts'}"
         " WHERE position IN (SELECT value FROM json_each(?)) RETURNING position, content",

@@ -33,7 +33,7 @@ class Poster:
         self._settings, self._clock, self._db = settings, clock, db
 
     def post(self, route: Route, post: Post) -> SentPost:
-        """Post one message. If Telegram refuses its looks, it goes as a document or plain text."""
+        """Post one message. If Telegram refuses its format, it goes as a document or plain text."""
         try:
             return self._post(route, post)
         except Refused as refusal:

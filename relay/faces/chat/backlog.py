@@ -1,4 +1,4 @@
-"""Holding work back while the owner may have said more that has not been read.
+"""Delaying work until the owner's unread messages have been fetched.
 
 After a sleep or a restart, a cancel, a pause or an edit may wait at Telegram.
 """
@@ -12,7 +12,7 @@ from relay.settings.routing import CHAT_BOT
 
 # Time enough for a network to come back after a sleep. Then Telegram counts as out of reach.
 LONGEST_WAIT = 20.0
-# Whoever is held back asks again this often. After a much longer gap, a new wait begins.
+# How often a delayed caller retries, and the gap after which its timeout starts over.
 _AGAIN_SECONDS, _GAP_SECONDS = 1.0, 10.0
 _HELD_BACK = "held back"
 
@@ -40,7 +40,7 @@ def holds_back(rt: Runtime, key: str) -> bool:
 
 
 async def wake_the_held(rt: Runtime) -> None:
-    """The daemon's task."""
+    """The daemon's task that wakes the delayed callers, so that they ask again."""
     wait = rt.shared(_Wait, _Wait)
     with rt.db.signal(_HELD_BACK) as held, rt.db.signal("updates", listening.CHANGED) as changed:
         while True:

@@ -94,7 +94,7 @@ def _finish(rt: Runtime, taken: list[Update], said: Said | None, answer: Post | 
 def _said(
     rt: Runtime, update: Update, messages: list[ChatMessage], *, is_followed: bool = False
 ) -> Said | None:
-    """A forward is someone else's words, so it counts only as the material of the owner's own."""
+    """Return None for forwards alone: they are others' words, and only go with the owner's."""
     own = [message for message in messages if not message.is_forwarded]
     if not own or (place := update.place(rt, own[0])) is None:
         return None

@@ -29,9 +29,9 @@ WANTED_UPDATES = ("message", "edited_message", "callback_query")
 POLL_SECONDS = 20
 # The most updates that one poll brings.
 FULL_BATCH = 100
-# How often a daemon that stands aside looks whether it still has to.
+# How often a daemon that is not polling checks whether it may.
 RECHECK_SECONDS = 30
-# So many 409s within the window mean a rival, and not someone's single look at the updates.
+# This many 409s within the window mean another poller, and not a one-off `getUpdates`.
 CONFLICTS, CONFLICT_WINDOW = 3, 10 * MINUTE
 # In a listener's first minutes one is enough, since the other program was there first.
 FIRST_MINUTES = 5 * MINUTE
@@ -39,9 +39,9 @@ YIELD_SECONDS = 30 * MINUTE
 
 
 class Listener:
-    """One for the life of a daemon, so that waking from sleep does not renew a contest.
+    """Polls this device's own bot, or the one that is `named` CHAT_BOT.
 
-    It listens to this device's own bot, or to the one that is `named` CHAT_BOT.
+    It lives as long as the daemon, so that it remembers a rival poller across a sleep.
     """
 
     def __init__(self, named: str = "") -> None:
@@ -93,7 +93,7 @@ class Listener:
             rt.health.succeeded(self._part, note=f"listening as @{poller.name}")
             self._first_heard, self._failures = self._first_heard or rt.now(), 0
             await poller.offer_menu()
-            # What the owner has said waits until a poll shows that nothing follows it.
+            # Held orders wait for an empty poll, so do not long-poll until there has been one.
             seconds = POLL_SECONDS if listening.is_drained(rt, self._named) else 0
         reason = "Claude Code's Telegram plugin is set up for this bot."
         return await self._stand_aside(rt, client, reason)
@@ -134,7 +134,7 @@ class Listener:
     def _after(self, rt: Runtime, error: RelayError) -> float:
         """Report a failure, and return how long to pause."""
         self._failures += 1
-        # A passing fault leaves the presence alone: pushes wait at Telegram, and writes are dear.
+        # After a transient error, peers may go on pushing. Telling them would cost a mailbox write.
         if isinstance(error, Refused) or not isinstance(error, RequestFailed):
             self._note(rt, is_listening=False)
         is_conflict = isinstance(error, Refused) and error.code == 409
@@ -165,8 +165,8 @@ class _Poller:
         self._rt, self._client, self.bot, self._named = rt, client, bot, named
         self.name: str | None = None
         self._allowed: list[str] | None = None
-        # It goes with one poll only, and is never saved: after a quiet week update ids can restart
-        # lower, and an old offset would then delete updates unread. `updates` knows a repeat.
+        # The offset is sent with one poll only, and never saved. After a quiet week update ids can
+        # restart lower, and an old offset would delete unread updates. `updates` drops repeats.
         self._offset: int | None = None
         self._menu_due = NEVER
 
@@ -177,7 +177,7 @@ class _Poller:
             webhook = _object(await self._client.call(self.bot, methods.GetWebhookInfo()))
             if webhook.get("url"):
                 return False
-            # The list stays on the bot for every later client, so it is only ever widened.
+            # Telegram keeps `allowed_updates` for every later client, so only add to it.
             if allowed := webhook.get("allowed_updates"):
                 self._allowed = list(dict.fromkeys([*allowed, *WANTED_UPDATES]))
             me = _object(await self._client.call(self.bot, methods.GetMe()))
@@ -230,7 +230,7 @@ async def _plugin_has(rt: Runtime, bot: Bot) -> bool:
 
 
 async def _set_menu(rt: Runtime, client: BotClient, bot: Bot, items: dict[str, str]) -> None:
-    """Give the owner alone a menu. An empty one lets that of the bot's other program show again."""
+    """Set the menu for the owner's chat only. An empty one restores the bot's default menu."""
     with suppress(RelayError):  # The commands work without it, and a later call tries again.
         owner = owner_id(rt.settings)
         fact, wanted = f"chat.menu.{bot.id}", fingerprint(owner, items) if items else None

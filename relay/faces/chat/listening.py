@@ -1,4 +1,4 @@
-"""Whether the daemon hears a bot's taps and replies. Decide by this, and not by its health."""
+"""Whether the daemon hears a bot's taps and replies. Code should ask here, and not `Health`."""
 
 import time
 from typing import Literal
@@ -28,12 +28,12 @@ def note(rt: Runtime, bot: str, new: State) -> None:
 
 
 def may_have_more(rt: Runtime, bot: str) -> bool:
-    """Whether words of the owner's may wait at Telegram, which the listener is going to fetch."""
+    """Whether Telegram may hold messages from the owner that the listener has yet to fetch."""
     return state(rt, bot) != "off" and not is_drained(rt, bot)
 
 
 def is_drained(rt: Runtime, bot: str) -> bool:
-    """Whether a poll has just shown that nothing more of the owner's waits at Telegram."""
+    """Whether the latest poll came back empty, and is recent."""
     return abs(time.time() - _drained_at(rt).get(bot, 0)) < LONGEST_POLL
 
 

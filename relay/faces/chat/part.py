@@ -13,7 +13,7 @@ from relay.runtime import Runtime
 from relay.telegram.post import Place, Post, SentPost
 from relay.telegram.post_queue import Kind
 
-# How long a command may wait for another device. Later ones wait behind it.
+# The timeout of a chat command that calls another device. Later ones wait behind it.
 PEER_SECONDS = 15.0
 
 
@@ -37,7 +37,7 @@ class Said:
     pieces: Sequence[SentPost]
     # When it was typed, or last edited.
     at: float
-    # Whether more of the owner's waits to be handled after it.
+    # Whether later messages from the owner are waiting to be handled.
     is_followed: bool = False
     rest: str = ""
     replied: ChatMessage | None = None
@@ -62,7 +62,7 @@ class Said:
         return self.formatted.marked(len(self.plain) - len(end))
 
     def has_files_of(self, other: "Said") -> bool:
-        """The ids are left out, since Telegram may give the same file another."""
+        """Compare files without their ids, since Telegram may give the same file a new one."""
         return [(f.name, f.size) for f in self.files] == [(f.name, f.size) for f in other.files]
 
     @property

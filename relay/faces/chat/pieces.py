@@ -12,7 +12,7 @@ from relay.protocol.text import LINE_LIMIT, units
 TOGETHER_SECONDS = 2
 # The apps cut between words or lines, which can be well before the limit.
 SHORTEST_PIECE = LINE_LIMIT // 2
-# The words about a forward come just ahead of it, and nothing in them says that it follows.
+# The owner's comment arrives just before a forward, with no sign that one follows.
 SHORT_WAIT, LONG_WAIT = 0.6, 2.0
 
 

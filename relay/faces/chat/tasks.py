@@ -38,13 +38,13 @@ async def _post(rt: Runtime) -> None:
 
 
 def prune(rt: Runtime) -> None:
-    updates.forget(rt, rt.now() - 2 * DAY)  # Telegram repeats one for a day at most.
+    updates.forget(rt, rt.now() - 2 * DAY)  # Telegram repeats an update for a day at most.
     post_queue.forget(rt, rt.now() - rt.settings.history_days * DAY)
 
 
 TASKS: tuple[Task, ...] = (
     Task("chat outbox", _post, online=True),
-    # Apart, so that no tap waits behind a download or a call to a device that sleeps.
+    # A separate task, so that no tap waits behind a download or a call to a sleeping device.
     Task("chat commands", partial(_serve, conversation.handle_next)),
     Task("chat taps", partial(_serve, taps.handle_next)),
     Task("chat backlog", backlog.wake_the_held),

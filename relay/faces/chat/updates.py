@@ -43,7 +43,7 @@ class Update(NamedTuple):
         return self.sent(target) if target else None
 
     def must_wait(self, waiting: Iterable["Update"]) -> bool:
-        """Taps and messages are handled apart, but of two answers to a post the first must win."""
+        """Whether an earlier tap or reply to the same post is unhandled. The first must win."""
         earlier = (each.target for each in waiting if each.position < self.position)
         return self.target is not None and self.target in earlier
 

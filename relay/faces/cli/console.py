@@ -25,7 +25,7 @@ class Console(ABC):
 
     stdin_is_terminal = stdout_is_terminal = stderr_is_terminal = False
     width = 100
-    # The receipts of what a daemon printed for this same call before it died.
+    # If the daemon died during this call: the names of the outputs that it had printed.
     receipts: frozenset[str] = frozenset()
 
     @abstractmethod
@@ -59,14 +59,12 @@ class Console(ABC):
             (self.write_out if needed else self.write_notice)(_encode(shown), receipt)
 
     def err(self, text: str) -> None:
-        """Print a line on standard error."""
         self.write_err(_encode(for_terminal(text)))
 
     def warn(self, text: str) -> None:
         self.err(f"WARNING: {text}")
 
     def json(self, value: BaseModel | Any, receipt: str = "", *, needed: bool = True) -> None:
-        """Print one line of JSON."""
         plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
         line = json.dumps(plain, ensure_ascii=False, default=str)
         # Valid in JSON as they are, but they would steer a terminal or end a reader's line.

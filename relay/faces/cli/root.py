@@ -72,7 +72,6 @@ class Root(click.Group):
 
 
 def build(features: Sequence[Feature]) -> Root:
-    """Return the root command."""
 
     @click.group(
         "relay",

@@ -36,7 +36,7 @@ def as_text(value: Json) -> str:
 
 
 class Pages:
-    """Holds the latest long results. Running a tool again is no way to page: `receive` takes."""
+    """Keeps the latest long results for paging, since a tool like `receive` cannot be rerun."""
 
     def __init__(self) -> None:
         self._kept: OrderedDict[str, str] = OrderedDict()

@@ -43,7 +43,7 @@ def serve(rt: Runtime, cwd: Path, *, as_channel: bool, wanted: Collection[str]) 
     # An interrupt would otherwise wait for the thread that reads standard input.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(_serve(rt, _Calls(rt, cwd, wanted), as_channel))
-    runner.WRITES.pool.shutdown()  # A client that leaves never cuts its send short.
+    runner.WRITES.pool.shutdown()  # Let a send finish, though its client has left.
 
 
 async def _serve(rt: Runtime, calls: "_Calls", as_channel: bool) -> None:

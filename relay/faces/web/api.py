@@ -40,7 +40,7 @@ def routes(rt: Runtime) -> list[HttpRoute]:
 
 
 async def _run(rt: Runtime, operation: Operation[Any, Any], request: web.Request) -> web.Response:
-    """The device that was called is the one meant, wherever the operation's home is."""
+    """Run the operation on this device, even if its home is another."""
     warnings: list[str] = []
     context = Context(
         rt,

@@ -96,7 +96,6 @@ async def read_object(request: web.Request) -> dict[str, Any]:
 
 
 def read_query(request: web.Request) -> dict[str, str]:
-    """Return the parameters of the query."""
     for name in request.query:
         if len(request.query.getall(name)) > 1:
             raise RelayError(f"{name}: give it once.", field=name)
@@ -104,7 +103,6 @@ def read_query(request: web.Request) -> dict[str, str]:
 
 
 def reply(result: BaseModel | dict[str, Any], status: int = 200) -> web.Response:
-    """Return a JSON response."""
     if isinstance(result, BaseModel):
         body = result.__pydantic_serializer__.to_json(result)
     else:

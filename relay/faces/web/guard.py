@@ -19,7 +19,7 @@ from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.system.connections import RequestFailed
 
-# A wait that ran out is no 408 or 5xx, which clients answer by sending the request again.
+# A timeout is a 409, because clients would retry a 408 or a 5xx.
 _STATUSES = ((Crashed, 500), (StoreError, 503), (RequestFailed, 502), (TimedOut, 409))
 _REFUSALS = {
     400: "a bad request",
@@ -100,7 +100,7 @@ def _own_names(settings: Settings) -> frozenset[str]:
 
 @lru_cache(maxsize=64)
 def _is_own(host: str, names: frozenset[str]) -> bool:
-    """Any address will do: DNS rebinding needs a name."""
+    """Whether a Host header names this server. Any IP address does: DNS rebinding needs a name."""
     try:
         name = (urlsplit(f"//{host}").hostname or "").removesuffix(".")
         return "@" not in host and (name in names or bool(ipaddress.ip_address(name)))

@@ -22,7 +22,7 @@ _PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False})
 def _bold_unless_underscores(
     renderer: RendererHTML, tokens: Sequence[Token], at: int, *context: Any
 ) -> str:
-    """Nobody here writes bold as `__pycache__` or `__init__.py`."""
+    """Leave `__pycache__` and `__init__.py` as they are, and not bold."""
     return "__" if tokens[at].markup == "__" else renderer.renderToken(tokens, at, *context)
 
 
@@ -42,7 +42,6 @@ _CLEANER = nh3.Cleaner(
 
 
 def render(markdown: str) -> str:
-    """Return cleaned HTML."""
     return _CLEANER.clean(_PARSER.render(markdown))
 
 

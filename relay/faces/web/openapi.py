@@ -46,7 +46,6 @@ class Alive(BaseModel):
 
 
 def document(rt: Runtime) -> dict[str, Any]:
-    """Return the document."""
     operations = offered_to(rt, Face.HTTP)
     models: list[type[BaseModel]] = [Failure, Alive, *(each.result for each in operations)]
     models += [each.request for each in operations if each.http and each.http.method == "POST"]

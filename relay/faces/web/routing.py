@@ -27,8 +27,8 @@ def needs_token(request: web.Request, option: str = "--token") -> web.Response:
 class Gate:
     """Says whether a request may go on, and what it is told if not.
 
-    On a network, a server has names that it cannot know, so whoever a gate admits may use any.
-    That is not so of a gate `for_browsers`, which a page of another site could reach by rebinding.
+    A server on a network cannot know all its names, so an admitted request may have any Host. A
+    gate `for_browsers` still checks the Host, against DNS rebinding.
     """
 
     admits: Callable[[web.Request, Access], bool]

@@ -46,7 +46,6 @@ class _Connection(web.RequestHandler):
 
 
 def build(rt: Runtime, access: Access) -> web.Application:
-    """Return the application with every route."""
     gates: dict[web.AbstractRoute, Gate | None] = {}
     app = web.Application(middlewares=[guard(rt, access, gates)], logger=_UNHEARD)
     app[LARGE_BODIES] = asyncio.Semaphore(LARGE_AT_ONCE)
@@ -60,7 +59,7 @@ def build(rt: Runtime, access: Access) -> web.Application:
 
 
 async def _not_yet(_: web.Request) -> None:
-    """A client that asks before sending its body is answered once it has passed the gate."""
+    """Put off `100 Continue` until the request has passed its gate."""
 
 
 async def run(rt: Runtime) -> None:

@@ -50,7 +50,7 @@ def _buttons(agent: AgentView) -> list[Button]:
 
 
 def _tap(context: Context, tap: Tap) -> str | None:
-    """What comes of a start may be a whole screen, which only a message can hold."""
+    """Answer in a message, since the outcome of a start can be too long for a tap's popup."""
     verb, _, key = tap.data.partition(":")
     if verb == "stop":
         call(stop, context, {"id": key})

@@ -1,4 +1,4 @@
-"""`relay agents`, `relay agent …`, and the hook that agent programs run."""
+"""`relay agents`, `relay agent …`, and `relay hook`, the callback that agent programs run."""
 
 import click
 

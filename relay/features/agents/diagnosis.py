@@ -10,7 +10,7 @@ from relay.features.agents.programs.base import Program
 from relay.runtime import Runtime
 from relay.system.findings import Finding, fail, ok, skip, warn
 
-# A project's own settings can switch hooks off. Those of this many recent agents are read.
+# A project's settings can switch callbacks off. Those of this many recent agents are read.
 _MOST_FOLDERS = 20
 
 

@@ -6,7 +6,7 @@ An adapter turns its program's dialect into these events, and these requests int
 from dataclasses import dataclass
 from enum import Enum, auto
 
-# The background work of a program that wakes itself at a set time has an id that starts so.
+# The prefix of the ids of a program's scheduled wake-ups, among its background work.
 SCHEDULE = "schedule:"
 
 

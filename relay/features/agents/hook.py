@@ -8,7 +8,7 @@ from relay.protocol.text import excerpt
 from relay.settings.model import Settings
 from relay.settings.routing import fingerprint
 
-# An agent's name cannot start so.
+# No agent's name can start with this, so the two never clash in `runs`.
 KEY_START = "hook:"
 
 

@@ -29,7 +29,7 @@ from relay.system import runner
 from relay.system.logs import log
 from relay.system.programs import Stopped
 
-# Not a table: it stands for a message that one hook has left to the next.
+# A signal's key, which wakes the next hook when one gives up on a message.
 _PASSED_ON = "hooks"
 
 

@@ -14,8 +14,8 @@ class Seat:
     folder: str
     process: Process
     conversation: str
-    # The server that runs its turns and commands, and those of other conversations. If nothing
-    # else stands for the agent, it is `process` too.
+    # The server that runs its turns and commands, shared with other conversations. If the agent has
+    # no process of its own, `process` is this too.
     server: Process | None = None
     contact: dict[str, str] = field(default_factory=dict)
 
@@ -31,9 +31,9 @@ class Phase(StrEnum):
 class Turn:
     id: str
     began: float
-    # The message of relay's that began it, or the order that it goes on with.
+    # The id of the message that began the turn, or of the order that it continues.
     handling: str | None = None
-    # It holds someone else's words too, so its last words may not be about its order.
+    # The turn has had other prompts too, so its last words may not be about its order.
     is_mixed: bool = False
 
 

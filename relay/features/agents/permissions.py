@@ -29,8 +29,8 @@ class Ask:
 
     key: str
     subject: Subject
-    # Whether the keyboard shows it while the phone is asked. If not, the person there is kept
-    # waiting, so only a turn of relay's goes to the phone, and only for a while.
+    # Whether the terminal shows the prompt while the phone is asked. If not, asking blocks the
+    # person there, so only turns that relay began go to the phone, and with a timeout.
     shows_meanwhile: bool = True
 
 
@@ -62,7 +62,7 @@ def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:
                 deadline = wait.since + (LONGEST_APPROVAL if ask.shows_meanwhile else settings.wait)
                 asker = Asker(agent.name, agent.seat.folder, wait.question, deadline)
                 with rt.db.transaction():
-                    # A wait that has just ended has withdrawn its question, and must not put it.
+                    # If the wait has just ended, its question was withdrawn and must not be asked.
                     is_current = store.get(rt, name) == agent
                     verdict = ask_approval(rt, asker, ask.subject) if is_current else None
                 if verdict:

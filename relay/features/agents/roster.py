@@ -120,7 +120,7 @@ def _short(rt: Runtime, folder: Path | None) -> str:
 def _tell_peers(rt: Runtime) -> bool:
     """Send the roster where it is news, and return whether this device has any agents."""
     roster = own(rt)
-    # A turn that no order began is no reason to write a mailbox.
+    # Work that no order began is not worth a mailbox write.
     gist = [
         (
             each.is_running,

@@ -24,7 +24,7 @@ from relay.protocol.times import HOUR, MINUTE
 
 # Background work may be a server, which never ends.
 BACKGROUND_SECONDS = 2 * HOUR
-# After this many declined offers the sender is told. The offers go on, ever more seldom.
+# After this many declined offers the sender is told. Retries go on, with backoff.
 MOST_DECLINED = 3
 _CUT_BY = {
     Ending.INTERRUPTED: "its turn was interrupted",
@@ -157,7 +157,7 @@ class _Step:
             if not (run.background or self._known(run).awaits_results):
                 self._move(run, Cue.ENDED, "what it waited for is over")
         for run in self._at(Stage.STOPPING):
-            # With a program that cannot be asked, a stop counts only if nothing is known to go on.
+            # If the program is unreachable, confirm a stop only when no work is known to run.
             is_quiet = not (self._is_in_turn(run) or run.background or standing.limited)
             if not standing.is_running or (standing.problem and is_quiet):
                 self._confirm_stop(run)
@@ -210,7 +210,7 @@ class _Step:
             self._resume(turn, concerned, "a message about it began a turn")
 
     def _resume(self, turn: Turn, run: Run, proof: str, *, is_same_work: bool = False) -> None:
-        """A run that is being stopped keeps its stage, and so has this turn interrupted too."""
+        """Continue a run in this turn. If it is stopping, the turn will be interrupted."""
         # After a stall, an answer to "what happened?" is no result.
         turn.is_mixed |= run.stage is Stage.STALLED and not is_same_work
         self._move(run, Cue.RESUMED, proof)

@@ -1,4 +1,4 @@
-"""The daemon's task that keeps each running agent's adapter going, and sees what only time shows.
+"""The daemon's task that keeps each running agent's adapter going, and checks the timeouts.
 
 No program says that it was killed, that a prompt came to nothing, or that its user is away.
 """
@@ -20,7 +20,7 @@ from relay.system import runner
 BUSY_SECONDS, IDLE_SECONDS = 1.0, 5.0
 # How long an idle program may take to begin a turn. Codex looks at its queue every ten seconds.
 PROOF_SECONDS = 45.0
-# A burst of commits costs one look.
+# Debounce, so that a burst of commits causes one check.
 _REST_SECONDS = 0.05
 
 

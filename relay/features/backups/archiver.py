@@ -34,10 +34,10 @@ from relay.store.locks import FileLock, prune_locks
 _TRIES = 10
 _UNFINISHED = ".relay-backup-"
 _OUR_VARIABLE = re.compile(r"TELEGRAM_(BOT_TOKEN_|CHAT_ID)\w*|(RELAY|WHOOING|CLAW)_\w+")
-# These are only ever added to or rebuilt, so a change during the backup does it no harm.
+# These are append-only or can be rebuilt, so they may change during a backup.
 _MAY_CHANGE = ("files", "pending")
 MARK = "<secret>"
-# A shorter one may be an ordinary word, and replacing that everywhere would spoil the data.
+# A shorter secret may be an ordinary word, and masking that would spoil the data.
 _SHORTEST = 16
 # Version 0.1.0 stored this with each agent.
 _CLAUDE_TOKENS = "SELECT record ->> '$.seat.contact.CLAUDE_CODE_MESSAGING_TOKEN' FROM agents"
@@ -139,7 +139,7 @@ def _stamps(paths: Paths, *, may_change: bool) -> dict[Path, tuple[int, int]]:
 
 
 def _publish(file: IO[bytes], target: Path) -> None:
-    """The copy is locked while it is written, so the next backup can tell one that was killed."""
+    """Write under a lock, so that the next backup can recognise a killed one's leftovers."""
     prune_locks(target.parent, f"{_UNFINISHED}*")
     with FileLock(target.with_name(_UNFINISHED + new_id())) as lock:
         with lock.path.open("r+b") as copy:

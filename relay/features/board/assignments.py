@@ -47,7 +47,7 @@ def wake_ready(context: Context, board: Board, command: str) -> None:
             continue
         try:
             _wake(context, item, command)
-        except RelayError as error:  # The change to the board that led here has been made.
+        except RelayError as error:  # Only warn: the board has already been changed.
             context.warn(f"{item['to']} was not woken for {item.id}: {error}")
 
 

@@ -46,7 +46,6 @@ class Document:
         return replace(self, fields={key: value for key, value in merged.items() if value})
 
     def render(self) -> str:
-        """Return the file's text."""
         pairs = (f"{key}: {value}" for key, value in self.fields.items())
         return "\n".join(("---", *pairs, *self.strays, "---", "", self.body.rstrip("\n"), ""))
 

@@ -46,13 +46,12 @@ class Board:
         self._warn = warn
 
     def report(self, damage: Damaged) -> None:
-        """Name a file that is passed over, once."""
+        """Warn once of a file that is skipped."""
         if damage.file not in self.problems:
             self.problems[damage.file] = damage.cause
             self._warn(str(damage))
 
     def damaged(self, path: Path, cause: str) -> Damaged:
-        """Return the error for a file of this board."""
         return Damaged(str(path.relative_to(self.root)), cause)
 
     def text(self, path: Path) -> str:
@@ -131,7 +130,6 @@ class Board:
         return None
 
     def require(self, item_id: str) -> Item:
-        """Return an item, or refuse."""
         if (item := self.find(item_id)) is None:
             raise RelayError(f"item {item_id} does not exist. `relay board` lists the items.")
         return item

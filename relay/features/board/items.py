@@ -20,7 +20,7 @@ _HEADING = re.compile(r"^[ \t]*##[ \t]*(Result|Learned)[ \t]*$", re.MULTILINE | 
 
 
 class ItemState(StrEnum):
-    """The folder that holds an item. It counts for more than anything in the file."""
+    """The folder that holds an item. It overrides whatever the file says."""
 
     OPEN = "open"
     CLAIMED = "claimed"

@@ -77,7 +77,7 @@ class Journal:
             self._conclude(intent)
 
     def _read_intent(self) -> _Intent:
-        """A board may be a copy of somebody else's, so its intent must not lead out of it."""
+        """Refuse paths outside the board, which may be a copy of somebody else's."""
         intent = _Intent(**json.loads(self._intent.read_bytes()))
         root = real_path(self._root)
         for name in (intent.target, intent.source or "", intent.log or ""):
@@ -101,7 +101,7 @@ class Journal:
         self._forget()
 
     def _forget(self) -> None:
-        # In this order: an intent with no draft would read as a change that has happened.
+        # The intent goes first: without its draft, it would read as a finished change.
         self._intent.unlink()
         self._draft.unlink(missing_ok=True)
 

@@ -226,10 +226,10 @@ def await_ready(context: Context, request: NextRequest) -> Steps[FrontMatter]:
 
 
 def _claim_next_afar(context: Context, request: NextRequest, ask: Ask) -> Steps[FrontMatter]:
-    """The home cannot see a worker leave, so it only watches, and the worker then claims."""
+    """Wait on the home device, then claim in a second call: it cannot see the worker leave."""
     deadline = time.monotonic() + request.wait
     while (left := deadline - time.monotonic()) > POLL_SECONDS:
-        # Time runs out for a call when the home restarts, and for a claim that another worker won.
+        # TimedOut also means that the home restarted, or another worker won. Then retry.
         with suppress(TimedOut):
             yield from ask(await_ready, request.model_copy(update={"wait": left}))
             moment = request.model_copy(update={"wait": POLL_SECONDS})

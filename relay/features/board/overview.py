@@ -16,8 +16,6 @@ MAX_DONE_LISTED = 200
 
 
 class RunSummary(BaseModel):
-    """An active run."""
-
     id: str
     objective: str
 

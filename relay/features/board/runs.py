@@ -36,7 +36,6 @@ class BoardRun:
 
 
 def create(board: Board, objective: str) -> BoardRun:
-    """Start a run."""
     objective = rules.checked_line(objective, "the objective")
     run_id = board.new_id()
     document = Document({"id": run_id, "objective": objective}, "## Plan\n\n## Decisions")
@@ -54,7 +53,6 @@ def set_status(board: Board, run: BoardRun, status: str, detail: str, **fields: 
 
 
 def require(board: Board, run_id: str) -> BoardRun:
-    """Return a run, or refuse."""
     path = _path(board, rules.plain_name(run_id, "a run's id"))
     if not path.exists():
         raise RelayError(f"run {run_id} does not exist. Start one with `relay board run-create`.")

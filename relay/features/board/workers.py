@@ -46,7 +46,6 @@ To share a finding before then (standard input, one line):
 
 
 def checkpoint_path(board: Board, name: str) -> Path:
-    """Return where a worker's checkpoint is kept."""
     return board.root / "workers" / (rules.plain_name(name, "a worker's name") + ".md")
 
 
@@ -56,7 +55,6 @@ def held_by(board: Board, name: str) -> list[str]:
 
 
 def save_checkpoint(board: Board, name: str, text: str) -> Path:
-    """Replace a worker's checkpoint."""
     path = checkpoint_path(board, name)
     document = Document({}, rules.checked_text(text, "the checkpoint", rules.MAX_CHECKPOINT))
     held, now = ",".join(held_by(board, name)), write_time(board.now)

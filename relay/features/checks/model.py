@@ -87,7 +87,7 @@ class Check:
         return "new" if self.last_ping is None else "up"
 
     def pinged(self, ping: Ping, timetable: Timetable, now: float) -> tuple[Self, CheckNews | None]:
-        """Take a ping in. One that a later ping has overtaken changes nothing."""
+        """Apply a ping, unless a later one has already been applied."""
         at = min(ping.at, now)
         if at < min(self.last_ping or 0, now):
             return self, None
@@ -111,7 +111,7 @@ class Check:
         return check, None
 
     def judged(self, timetable: Timetable, now: float) -> tuple[Self, CheckNews | None]:
-        """Let time pass."""
+        """Mark the check as down if its ping is overdue, and remind the owner daily."""
         if self.down_since is None and self.is_missed(timetable, now):
             return replace(self, down_since=now, told_at=now), CheckNews.DOWN
         if self.down_since is not None and now - self.told_at >= DAY:
@@ -119,15 +119,15 @@ class Check:
         return self, None
 
     def under_clock(self, now: float) -> Self:
-        """Undo a time that was taken while the clock was ahead, and would put off every alert."""
+        """Pull back a timestamp from a clock that was ahead, which would delay every alert."""
         if self.counts_from <= now + DRIFT_SECONDS:
             return self
         return replace(self, counts_from=now, last_ping=self.last_ping and now)
 
     def excused(self, timetable: Timetable, left: float, back: float) -> Self:
-        """Count afresh if the watcher's own absence may have cost a ping.
+        """Restart the countdown if an HTTP ping may have been lost while the watcher was away.
 
-        `relay ping` waits for the watcher, but an HTTP request that nobody answers is lost.
+        `relay ping` is queued for the watcher, but an HTTP request that nobody answers is lost.
         """
         due = self.due(timetable)
         if self.by_http and left < due + timetable.grace and back > due:

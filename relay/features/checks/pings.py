@@ -15,7 +15,7 @@ from relay.sync import outbox
 from relay.sync.envelopes import Envelope
 
 KIND = "ping"
-# As long as what an alert says ahead of a ping's detail.
+# Padding that reserves room for the words that an alert puts before a ping's detail.
 LEAD = " " * 50
 
 

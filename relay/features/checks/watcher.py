@@ -1,12 +1,11 @@
-"""The daemon's task, which judges silence, and what it hears from other devices.
+"""The daemon's task, which raises an alert when a check or a device falls silent.
 
-Silence proves nothing unless the watcher could have heard. So a look at anything that is late
-counts only if Telegram answers and the peers have been read. Sleep, a stopped daemon and a lost
-network then all come to one thing, an *absence*: a long gap between two looks that counted. After
-one, whoever shared it gets time to speak.
+Silence proves nothing unless the watcher could have heard. So it judges only while Telegram answers
+and the peers have been read. Sleep, a stopped daemon and a lost network all show as an *absence*: a
+long gap between two such moments. After one, jobs and peers get extra time.
 
-Every peer notices a device's outage, and one tells the owner. They take turns, half a minute apart,
-and whoever speaks tells the others first.
+Every peer notices a device's outage, but only one should alert. So they take turns, half a minute
+apart, and the one that alerts tells the others first.
 """
 
 import asyncio
@@ -46,7 +45,7 @@ class Watcher:
         self._devices = catalogue.always_on(rt.settings)
         self._looked_at = self._saved_at = store.last_look(rt.db)
         self._back_at = 0.0
-        # When this watcher first saw the news that it has of a device.
+        # When this watcher first noticed that a device was down, or up again.
         self._noticed: dict[tuple[str, CheckNews], float] = {}
         store.keep_only(rt.db, self._checks, self._devices)
 

@@ -1,4 +1,4 @@
-"""The inbox topic `securities_balance`."""
+"""The inbox contract `securities_balance`."""
 
 from datetime import date
 from typing import Any

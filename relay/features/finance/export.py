@@ -26,7 +26,7 @@ def as_csv(db: Database) -> str:
 
 
 def as_journal(db: Database) -> str:
-    """Return every account and entry in hledger's format, which knows a kind by the top account."""
+    """Return the ledger in hledger's format, where the top-level account gives the kind."""
     with db.transaction():  # So that no entry names an account that was opened in between.
         accounts, entries = store.accounts(db), store.entries(db)
     names = {

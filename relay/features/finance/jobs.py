@@ -44,19 +44,19 @@ def scheduled_balance(rt: Runtime, as_of: date, stop: threading.Event | None = N
     if rt.db.recall(_LAST_SCHEDULED) == str(as_of):
         return f"the balance of {as_of} has been sent already"
     if file := balance_settings(rt.settings).file:
-        with suppress(OSError):  # Reading it will name the cause.
+        with suppress(OSError):  # The error is reported when the source is read.
             if (age := time.time() - file.stat().st_mtime) >= STALE_SECONDS:
                 raise RelayError(
                     f"{file} has not changed for {span(age)}, so its figures were not sent. "
                     f"Update it, and run `relay balance send --as-of {as_of}`."
                 )
     warnings: list[str] = []
-    # The same id each time, so that budget takes a second copy for the repeat that it is.
+    # The same id each time, so that budget recognises a second copy as a duplicate.
     envelope = build_balance(rt, as_of, warnings.append, message_id=f"balance-{as_of}", stop=stop)
     with rt.db.transaction():
         send_balance(rt, envelope)
         rt.db.remember(_LAST_SCHEDULED, str(as_of))
-    if warnings:  # Nobody is at a terminal to read them.
+    if warnings:  # Log the warnings, since nobody is at a terminal.
         title = f"The balance of {as_of} was sent with warnings"
         rt.alert(title, "\n".join(warnings), source="balance", once=title)
     total = won(envelope.payload["totals"]["total"])

@@ -87,7 +87,6 @@ class Statement:
         return title_of(self.as_of)
 
     def markdown(self) -> str:
-        """Return the report."""
         worth = [*self._net_worth(), f"자산: {won(sum(self.sheet.assets.values()))}"]
         worth.append(f"부채: {won(sum(self.sheet.liabilities.values()))}")
         reconciled = [*map(_described, self.balances), *self._rates(), *self._absence()]

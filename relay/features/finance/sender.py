@@ -137,7 +137,7 @@ def _check_none_is_a_sum(accounts: list[Account]) -> None:
     """A row of totals under a name that relay does not know would double the balance."""
     sums, funded = _sums(accounts), [account for account in accounts if account["total"]]
     if len(funded) == 2 and funded[0]["owner"] != funded[1]["owner"]:
-        return  # Two people may well hold the same.
+        return  # Two owners may well have equal balances.
     for account in reversed(funded):
         numbered = any(map(str.isdigit, account["account_no"]))
         if not numbered and all(account[name] * 2 == sums[name] for name in _SUMMED):

@@ -1,4 +1,4 @@
-"""The monthly settlement. Every step bears repeating, so after a crash it is simply run again."""
+"""The monthly settlement. Every step is idempotent, so after a crash it is simply run again."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta

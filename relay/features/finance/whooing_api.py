@@ -43,7 +43,7 @@ Fields = Mapping[str, object]
 
 
 class WhooingApi:
-    """It repeats a request only after the rate limit, which proves that nothing happened."""
+    """Retries only after a rate limit, which proves that the request had no effect."""
 
     def __init__(self, settings: Settings, stop: threading.Event) -> None:
         self._settings, self._stop = settings, stop
@@ -87,7 +87,7 @@ class WhooingApi:
         if reply and (wrong := reply.get("error_parameters")):
             said += f", about {self._quote(json.dumps(wrong, ensure_ascii=False))}"
         if reply is None and _REFUSALS.get(code) is _REFUSED_KEY:
-            code = _BLOCKED  # Whooing judges a key in JSON, so something on the way said this.
+            code = _BLOCKED  # Whooing refuses a key in JSON, so this came from a proxy.
         if code in _REFUSALS:
             cause, advice = _REFUSALS[code]
             raise LedgerError(f"Whooing ({said}): {advice.format(key=self._key)}.", cause)

@@ -78,7 +78,7 @@ class _Side(_Reply):
 
 
 def _side_of(kind: str) -> AliasChoices:
-    """The reference puts a side under `aggregate`, and one client also finds it without."""
+    """Whooing's reference nests these under `aggregate`, but they have also been seen bare."""
     return AliasChoices(AliasPath("aggregate", kind), kind)
 
 
@@ -217,7 +217,7 @@ class WhooingLedger:
 
 
 def _whole(amount: Decimal) -> int:
-    """A half goes up whatever the sign, so that an entry moves the result by its own amount."""
+    """Round halves up whatever the sign, so that an entry moves the result by its own amount."""
     return math.floor(amount + Decimal("0.5"))
 
 

@@ -1,11 +1,11 @@
-"""What a feature needs to add a topic to the inboxes, and to send and process its letters."""
+"""What a feature needs to add a contract to the inboxes, and to send and process its letters."""
 
 from typing import TYPE_CHECKING
 
 from relay import deferred
 
 if TYPE_CHECKING:
-    # Defining a topic, and reading its payloads.
+    # Defining a contract, and reading its payloads.
     from relay.features.inbox.contracts import Contract, Mode, Postponed, Verdict
     from relay.features.inbox.letters import (
         LARGEST,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from relay.features.inbox.processor import Processed, Progress, process
     from relay.features.inbox.retention import expired
 
-    # Saying what came of either.
+    # Reporting the outcome.
     from relay.features.inbox.commands import describe
     from relay.features.inbox.operations import FileOutcome, outcomes_of, report_sent
 else:

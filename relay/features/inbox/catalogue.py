@@ -1,4 +1,4 @@
-"""The topics of this device: the built-in ones, and the users' own."""
+"""The contracts of this device: the built-in ones, and the users' own."""
 
 from pathlib import Path
 
@@ -14,25 +14,23 @@ from relay.store.files import make_private_folder, write_atomically
 
 
 def all_contracts(rt: Runtime, *, watching: bool = False) -> "Catalogue":
-    """Return every topic of this device."""
     makers = rt.gather(lambda feature: feature.inbox_contract)
     return Catalogue(rt, *(make(rt, watching) for make in makers))
 
 
 def contracts_folder(settings: Settings) -> Path:
-    """Return where the users' topics are defined."""
     return settings.paths.config / "topics"
 
 
 class Catalogue:
-    """The topics as their files stand now. `built_in` are those of other features."""
+    """The contracts as their files stand now. `built_in` are those of other features."""
 
     def __init__(self, rt: Runtime, *built_in: Contract) -> None:
         self._folder = contracts_folder(rt.settings)
         self.contracts = {
             contract.name: contract for contract in (ReviewContract(rt.settings), *built_in)
         }
-        # Why each file that could not be used was not, by its topic's name.
+        # What is wrong with each unusable file, by its contract's name.
         self.broken: dict[str, str] = {}
         for path in sorted(self._folder.glob("[!.]*.toml")):
             name = composed(path.stem)
@@ -44,7 +42,7 @@ class Catalogue:
                 self.broken[name] = str(error)
 
     def find(self, name: str) -> Contract:
-        """Return a topic. Raise Invalid if there is none, and Postponed if its file is wrong."""
+        """Return a contract. Raise Invalid if there is none, and Postponed if its file is wrong."""
         if name in self.contracts:
             return self.contracts[name]
         if name in self.broken:
@@ -55,7 +53,7 @@ class Catalogue:
         )
 
     def check(self, letter: Letter) -> Contract:
-        """Return an envelope's topic, once the envelope has kept all its rules."""
+        """Check a letter against its contract, and return that contract."""
         contract = self.find(letter.topic)
         try:
             contract.check(letter)
@@ -67,7 +65,7 @@ class Catalogue:
         return contract
 
     def add_template(self, name: str) -> Path:
-        """Write a file for a new topic, and return its path."""
+        """Write a file for a new contract, and return its path."""
         name = plain_name(name, "a topic")
         if name in self.contracts or name in self.broken:
             raise RelayError(f"the topic {name} exists already. Choose another name.")

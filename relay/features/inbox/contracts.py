@@ -1,4 +1,4 @@
-"""A topic's contract: who may send it, the rules of its payload, and what is done with it."""
+"""A contract: who may send a type of letter, the rules of its payload, and what is done with it."""
 
 import threading
 from collections.abc import Callable
@@ -14,7 +14,7 @@ Priority = Literal["high", "normal", "low"]
 
 
 class Postponed(RelayError):
-    """A fault that is not the envelope's. Nothing was done, and the envelope stays."""
+    """A fault that is not the letter's. Nothing was done, and the letter stays."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Mode:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What became of an envelope. `details` are the topic's own keys of the JSON output."""
+    """What became of a letter. `details` are the contract's own keys of the JSON output."""
 
     outcome: Outcome
     reason: str | None = None
@@ -39,7 +39,7 @@ class Verdict:
 
 
 class Contract:
-    """By default, a valid envelope waits in incoming/ for a person or an agent."""
+    """By default, a valid letter waits in incoming/ for a person or an agent."""
 
     name: str
     senders: tuple[str, ...]
@@ -50,9 +50,9 @@ class Contract:
     retention: str
     # What handles it, in words. None means whoever then runs `relay inbox done`.
     handler: str | None = None
-    # Days after which its own envelopes leave processed/.
+    # Days after which its own letters leave processed/.
     retention_days: int | None = None
-    # Its envelopes stay in processed/, whatever another topic clears.
+    # Its letters stay in processed/, whatever another contract clears.
     is_kept = False
     # `relay inbox done` also clears processed/ of what is older than this many days.
     done_clears_days: int | None = None
@@ -62,7 +62,7 @@ class Contract:
         return f"{', '.join(self.senders)} → {', '.join(self.receivers)}"
 
     def check(self, letter: Letter) -> None:
-        """Raise Invalid unless the topic allows this direction, version and payload."""
+        """Raise Invalid unless the contract allows this direction, version and payload."""
         if not (_allows(self.senders, letter.sender) and _allows(self.receivers, letter.to)):
             raise Invalid(f"{self.name} goes {self.direction}, not {letter.sender} → {letter.to}.")
         if letter.version not in self.versions:
@@ -94,15 +94,15 @@ class Contract:
         return next((text for text in texts if isinstance(text, str)), "")
 
     def sort_key(self, payload: dict[str, Any]) -> str | None:
-        """Return a sort key, if valid envelopes must be handled in an order other than by age."""
+        """Return None if valid letters are to be handled by age."""
         return None
 
     def handle(self, letter: Letter, mode: Mode) -> Verdict:
-        """Act on a valid envelope, or raise Postponed. After a crash it is called again."""
+        """Act on a valid letter, or raise Postponed. After a crash it is called again."""
         return Verdict("pending", "it waits for `relay inbox done`.")
 
     def after_move(self, letter: Letter) -> None:
-        """Take note that an envelope's verdict is on record, and its file has been moved."""
+        """Called once a letter's verdict is on record, and its file has been moved."""
 
 
 def _allows(agents: tuple[str, ...], agent: str) -> bool:
@@ -110,6 +110,6 @@ def _allows(agents: tuple[str, ...], agent: str) -> bool:
 
 
 def priority_of(payload: dict[str, Any]) -> Priority:
-    """Return the `priority` that a payload of any topic may carry."""
+    """Return the `priority` that any payload may carry."""
     given = payload.get("priority")
     return "high" if given == "high" else "low" if given == "low" else "normal"

@@ -1,4 +1,4 @@
-"""Topics that users define, one TOML file each, with a JSON Schema and perhaps a program."""
+"""Contracts that users define, one TOML file each, with a JSON Schema and perhaps a program."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -67,7 +67,7 @@ class _Definition(Section):
 
 
 class CustomContract(Contract):
-    """A topic read from its file. Building one raises SettingsError if the file is wrong."""
+    """A contract read from its file. Building one raises SettingsError if the file is wrong."""
 
     def __init__(self, rt: Runtime, name: str, path: Path) -> None:
         self._rt, self._path = rt, path

@@ -1,4 +1,4 @@
-"""Putting an envelope into an agent's incoming/, here or on the device where the agent lives."""
+"""Putting a letter into an agent's incoming/, here or on the device where the agent lives."""
 
 import re
 from typing import Any
@@ -27,7 +27,7 @@ def wrap(
     version: int | None = None,
     message_id: str | None = None,
 ) -> Letter:
-    """Return a new envelope that keeps every rule, or raise the first that it breaks."""
+    """Return a new letter that keeps every rule, or raise the first that it breaks."""
     if not isinstance(payload, dict):
         raise Invalid("the payload must be a JSON object.")
     found = catalogue.find(plain_name(topic, "a topic"))
@@ -46,7 +46,7 @@ def wrap(
 
 
 def deliver(rt: Runtime, letter: Letter, carrier_id: str | None = None) -> str | None:
-    """Deliver an envelope, and return the other device that it is queued for, if any.
+    """Deliver a letter, and return the other device that it is queued for, if any.
 
     However often one `carrier_id` is queued, the other device stores it once.
     """

@@ -1,4 +1,4 @@
-"""What a person or an agent does with single envelopes: look, finish and retry."""
+"""What a person or an agent does with single letters: look, finish and retry."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -85,7 +85,7 @@ def finish(
     report: str,
     warn: Callable[[str], None],
 ) -> Path:
-    """Move an envelope to processed/ with its report, and return its new path."""
+    """Move a letter to processed/ with its report, and return its new path."""
     with holding(rt.settings, inbox.lock_name):
         handled = HandledIds(rt.settings)
         _, file = find(inbox, wanted, ["incoming"])
@@ -107,7 +107,7 @@ def finish(
 
 
 def retry(inbox: Inbox, wanted: str) -> Path:
-    """Move an envelope from failed/ back to incoming/, and return its new path."""
+    """Move a letter from failed/ back to incoming/, and return its new path."""
     with holding(inbox.settings, inbox.lock_name):
         _, file = find(inbox, wanted, ["failed"])
         path = inbox.move(file, "incoming")

@@ -167,7 +167,7 @@ class Inbox:
         return f"inbox-{self.agent}"
 
     def files(self, folder: Folder) -> list[File]:
-        """Return a folder's envelopes, good or bad, oldest first."""
+        """Return a folder's files, valid or not, oldest first."""
         ignored = (".tmp", NOTES.get(folder, ".tmp"))
         found = []
         with suppress(FileNotFoundError), os.scandir(self.path / folder) as entries:

@@ -1,4 +1,4 @@
-"""The ids of the envelopes that have been handled, in a file that other programs may share."""
+"""The ids of the letters that have been handled, in a file that other programs may share."""
 
 import json
 from typing import Any

@@ -1,6 +1,6 @@
 """Letters: the JSON files that agents exchange.
 
-Users know a letter as an inbox's envelope. In the code that word is kept for what a parcel carries.
+Users know a letter as an envelope, and its contract as its topic.
 """
 
 import json
@@ -25,7 +25,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class Invalid(RelayError):
-    """An envelope breaks a rule, and would break it again."""
+    """A letter breaks a rule, so a retry would not help."""
 
 
 class Unparsable(Invalid):
@@ -33,7 +33,7 @@ class Unparsable(Invalid):
 
 
 class Payload(LazyModel):
-    """The rules of a built-in topic's payload, or of a part of it. No value is converted."""
+    """The rules of a built-in contract's payload, or of a part of it. No value is converted."""
 
     model_config = ConfigDict(strict=True)
 
@@ -52,7 +52,7 @@ class Letter:
 
     @classmethod
     def of(cls, document: Any) -> "Letter":
-        """Check the shape of a parsed envelope, or raise Invalid."""
+        """Check the shape of a parsed letter, or raise Invalid."""
         if not isinstance(document, dict):
             raise Invalid(f"it must be a JSON object with the keys {', '.join(KEYS)}.")
         if missing := [key for key in KEYS if key not in document]:
@@ -93,7 +93,7 @@ def whole(value: object) -> object:
 
 
 def plain_name(name: str, what: str = "an agent") -> str:
-    """Return the name of an agent or a topic, which must be fit to name a folder or a file."""
+    """Check that an agent's or a contract's name is fit to name a folder or a file."""
     name = composed(name)
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
         raise RelayError(
@@ -109,7 +109,7 @@ def same_agent(one: str, other: str) -> bool:
 
 
 def parse_json(data: bytes, what: str = "it") -> Any:
-    """Parse JSON in any encoding that editors save, within an envelope's limits."""
+    """Parse JSON in any encoding that editors save, within a letter's limits."""
     if len(data) > LARGEST:
         raise Invalid(f"{what} is over 1 MiB. Put the bulk in a file, and send its path.")
     try:

@@ -232,7 +232,7 @@ class ContractView(Result):
 
 class Contracts(Result):
     topics: list[ContractView]
-    # What is wrong with each topic file that cannot be used.
+    # What is wrong with each contract's file that cannot be used.
     problems: list[str]
 
 

@@ -1,4 +1,4 @@
-"""One pass over an agent's incoming/: check each file, hand it to its topic, and move it."""
+"""One pass over an agent's incoming/: check each file, hand it to its contract, and move it."""
 
 import hashlib
 import time
@@ -78,7 +78,7 @@ class _Pass:
         letter, contract, stuck = None, None, False
         try:
             letter = file.read()
-            if not file.is_unchanged():  # Its place in the order may no longer be right.
+            if not file.is_unchanged():  # It has changed since the files were sorted.
                 verdict = STILL_WRITTEN
             elif early := self._without_contract(file, letter):
                 verdict = early

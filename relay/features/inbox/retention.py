@@ -19,7 +19,7 @@ _AT_ONCE = 200
 
 
 def expired(catalogue: Catalogue, inbox: Inbox, days: int | None) -> list[Path]:
-    """Return what has been in processed/ for over `days`, or for over its own topic's days."""
+    """Return what has been in processed/ for over `days`, or for over its contract's days."""
     own = {name: contract.retention_days for name, contract in catalogue.contracts.items()}
     kept = {name for name, contract in catalogue.contracts.items() if contract.is_kept}
     kept.update(catalogue.broken)
@@ -53,7 +53,7 @@ def trash(rt: Runtime, paths: list[Path]) -> None:
 
 
 def prune(rt: Runtime) -> None:
-    """The daily clean-up: apply the retention of the users' topics."""
+    """The daily clean-up: apply the retention of the users' contracts."""
     if is_watched(rt.settings):
         catalogue = Catalogue(rt)
         for agent in agents_with_inboxes(rt.settings):

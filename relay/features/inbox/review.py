@@ -1,4 +1,4 @@
-"""The topic `improvement_review`: an agent changed its workspace, and asks for a review."""
+"""The contract `improvement_review`: an agent changed its workspace, and asks for a review."""
 
 from typing import Annotated, Any, Literal
 

@@ -21,7 +21,7 @@ from relay.system.programs import Overran, Stopped
 FIRST_RETRY = 5 * MINUTE
 LONGEST_RETRY = 4 * HOUR
 _DETAIL_WIDTH = 300
-# `is_running` holds the lock for a moment, which must not pass for a run.
+# `is_running` takes the lock for a moment, which must not be mistaken for a run.
 _LOCK_SECONDS = 1.0
 
 
@@ -105,7 +105,7 @@ def _perform(rt: Runtime, job: Job, run: JobRun, stop: threading.Event) -> tuple
 
 
 def _report(rt: Runtime, job: Job, run: JobRun, state: State, cause: str, output: str = "") -> None:
-    """Alert first: a crash between the two steps then repeats the alert, which does nothing."""
+    """Alert before recording the end: a crash in between only repeats an idempotent alert."""
     again = job.retries and not run.manual
     outlook = "relay will try again." if again else "This run is not repeated."
     body = f"The run of {job.local(run.slot):%Y-%m-%d %H:%M}:\n{fenced(cause)}\n{outlook}"
@@ -122,7 +122,7 @@ def _report(rt: Runtime, job: Job, run: JobRun, state: State, cause: str, output
 
 
 def _pause(state: State, attempts: int) -> float:
-    # Only the first interruption is made good at once: the job may be what kills the daemon.
+    # Only the first interruption is retried at once: the job may be what kills the daemon.
     if state == "interrupted" and attempts == 1:
         return 0
     return backoff(attempts, first=FIRST_RETRY, longest=LONGEST_RETRY)

@@ -68,5 +68,4 @@ def wall_clock() -> float:
 
 
 def source_of(name: str) -> str:
-    """Return the source of a job's notifications and alerts."""
     return f"cron:{name}"

@@ -16,8 +16,6 @@ _UNFINISHED = "(state IN ('due', 'running') OR retry_at IS NOT NULL)"
 
 @dataclass(frozen=True)
 class JobRun:
-    """A row of `job_runs`."""
-
     id: int
     job: str
     slot: float
@@ -126,7 +124,6 @@ def begin(rt: Runtime, run: JobRun) -> JobRun | None:
 def end(
     rt: Runtime, run: JobRun, state: State, detail: str | None, retry_at: float | None = None
 ) -> None:
-    """Record how a run ended."""
     rt.db.execute(
         "UPDATE job_runs SET state = ?, detail = ?, retry_at = ?, changed_at = ? WHERE id = ?",
         (state, detail, retry_at, wall_clock(), run.id),

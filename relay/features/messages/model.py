@@ -85,7 +85,7 @@ class Message:
     # The deadline is `lifetime` after the present attempt was made.
     sent_at: float
     lifetime: float
-    # Who really gave it: `owner`, DEVICE or DEVICE/AGENT. FROM is only a name that anyone can type.
+    # Who really sent it: `owner`, DEVICE or DEVICE/AGENT. FROM is only what the caller typed.
     origin: str = ""
     # How it came here: from that peer, or from `owner` in the chat. None if it left from here.
     via: str | None = None
@@ -254,7 +254,7 @@ class Message:
         self._move(Event.SET_ASIDE, now, why, delivered_at=None, trouble=why)
 
     def observe(self, news: OrderNews, text: str, at: float) -> None:
-        """Take in what the destination has to say, short of a change of state."""
+        """Apply the destination's report of progress."""
         if news is OrderNews.TROUBLE:
             self._set(trouble=text or None)
         elif news is OrderNews.FILE_LOST:
@@ -294,7 +294,7 @@ class Message:
             self.remark(now, "stop requested")
 
     def leave_chain(self) -> None:
-        """The owner has let it through the brake, so the count begins again with it."""
+        """Reset its count of hops, since the owner has let it through the brake."""
         self._set(chain=None, hops=0)
 
     def answer(self, result: Self, now: float) -> bool:

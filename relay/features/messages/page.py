@@ -236,7 +236,7 @@ def _entry(rt: Runtime, message: Message) -> FullRow:
 
 
 def _is_markdown(message: Message) -> bool:
-    """An agent's answers are. An order may be a shell command, whose every `*` must show."""
+    """An agent's answers are Markdown. An order may be a shell command, whose `*` must show."""
     is_an_answer = message.type is MessageType.RESULT or message.is_update
     return is_an_answer and len(message.text) <= _LONGEST_RENDERED
 

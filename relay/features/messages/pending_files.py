@@ -1,4 +1,4 @@
-"""The pending files, which mirror each pair's open commands for shell scripts."""
+"""The pending files, which mirror each pair's open orders for shell scripts."""
 
 import json
 import os

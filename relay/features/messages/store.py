@@ -80,10 +80,10 @@ def save(rt: Runtime, message: Message) -> None:
 
 
 def save_text(rt: Runtime, message: Message) -> None:
-    """A reader that found the old text, and has yet to claim it, must look again."""
+    """Store an edit, and make a reader that saw the old text but has not claimed it read again."""
     sql = "UPDATE messages SET text = ?, fingerprint = ? WHERE id = ?"
     rt.db.execute(sql, (message.text, message.fingerprint, message.id))
-    # Nobody holds a lock of this name, so the claim is void for whoever finds it from now on.
+    # No lock has this name, so later readers treat the claim as expired.
     rt.db.execute("UPDATE untaken SET claimed_by = ? WHERE message_id = ?", (new_id(), message.id))
 
 
@@ -157,7 +157,7 @@ def newest_open(rt: Runtime, limit: int) -> list[Message]:
 
 
 def stalled(rt: Runtime) -> list[str]:
-    """Return the ids of the open commands that nobody is getting on with, newest first."""
+    """Return the ids of the open orders that nobody is working on, newest first."""
     sql = """
         SELECT id FROM messages INDEXED BY messages_open
         WHERE open AND (activity = 'stalled' OR state = 'FAILED') ORDER BY position DESC"""
@@ -175,12 +175,12 @@ def failed_attempts(rt: Runtime, since: float) -> dict[str, int]:
 
 
 def thread(rt: Runtime, order_id: str) -> list[Message]:
-    """Return the updates, notices and further commands that belong to a 명령, oldest first."""
+    """Return the updates, notices and further orders that belong to a 명령, oldest first."""
     return select(rt, "WHERE re = ? AND type != '결과' ORDER BY position", order_id)
 
 
 def orders_taken_by(rt: Runtime, agent: str) -> list[Message]:
-    """Return the open commands that are addressed to an agent here, and have been taken."""
+    """Return the open orders that are addressed to an agent here, and have been taken."""
     sql = """
         INDEXED BY messages_open
         WHERE open AND recipient = ? AND to_agent = ? AND detail = 'taken' ORDER BY taken_at"""
@@ -196,7 +196,7 @@ def awaits_results(rt: Runtime, order_id: str) -> bool:
 
 
 def orders_given_for(rt: Runtime, order_id: str) -> list[Message]:
-    """Return the commands that were sent from here in the course of the work on this one."""
+    """Return the orders that were sent from here in the course of the work on this one."""
     return select(rt, "WHERE parent = ? AND type = '명령' ORDER BY position", order_id)
 
 
@@ -241,16 +241,16 @@ def newest_copy(rt: Runtime, like: Message) -> Message | None:
 
 def failed_copies(rt: Runtime, like: Message) -> list[Message]:
     """Return the same 명령, wherever a failed post has left it open."""
-    # The plus keeps SQLite from choosing the index of all open commands.
+    # The plus keeps SQLite from choosing the index of all open orders.
     return select(rt, "WHERE fingerprint = ? AND state = 'FAILED' AND +open", like.fingerprint)
 
 
 def answerable_by(rt: Runtime, result: Message, *, made_before: float) -> list[Message]:
-    """Return the first commands that a 결과 could answer: those taken, then the oldest.
+    """Return the first orders that a 결과 could answer: those taken, then the oldest.
 
     Any agent may have been given a 명령 that named none, so that one matches too, as a last resort.
     """
-    # A plain send that is still posting may yet fail, and a 명령 whose 결과 is posting has one.
+    # Skip a 명령 that is still being posted, and one whose 결과 is being posted.
     sql = """
         WHERE open AND sender = ? AND recipient = ? AND state = 'WAITING'
           AND (detail != 'queued' OR queue) AND created_at <= ?

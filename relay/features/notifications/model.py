@@ -158,7 +158,7 @@ class Mute(LazyModel):
 
 @dataclass
 class Fold:
-    """A row of `folds`."""
+    """The repeats of a notification that one post stands for, with their count."""
 
     channel: str
     source: str
@@ -178,7 +178,7 @@ class Fold:
         return cls(channel, new.source or "", new.title, new.severity, now, first=at, latest=at)
 
     def takes(self, new: Notification, now: float) -> bool:
-        """Count a repeat, unless it is late or graver: an edit makes no sound."""
+        """Count a repeat, unless it is late or more severe, and so needs a new push."""
         if (
             abs(now - self.began_at) >= FOLD_WINDOW
             or GRAVITY[new.severity] > GRAVITY[self.severity]

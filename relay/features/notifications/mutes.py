@@ -1,4 +1,4 @@
-"""Mutes, which hold pushes and never the log. The owner has one phone, so every device is told."""
+"""Mutes, which hold back pushes but never logging. Every device is told of each."""
 
 from relay.features.notifications import store
 from relay.features.notifications.model import Mute
@@ -14,7 +14,7 @@ KIND = "mute"
 
 
 def set_mute(rt: Runtime, name: str, seconds: float) -> Mute:
-    """Mute a topic, a source or a title from now on. No seconds end the mute."""
+    """Mute a topic, a source or a title from now on. Zero seconds end the mute."""
     now = rt.now()
     mute = Mute(name=name, until=now + seconds if seconds else 0, set_at=now)
     with rt.db.transaction():

@@ -83,10 +83,10 @@ def _brief(notification: Notification) -> dict[str, Any]:
 
 
 def news(rt: Runtime, wanted: store.Filter, cursor: int | None) -> dict[str, Any]:
-    """With `reset`, these do not join up with what the client has, and replace it."""
+    """Return what was logged after `cursor`. With `reset`, it replaces the client's list."""
     last = store.last_position(rt.db)
     wanted = replace(wanted, before=last + 1)
-    is_known = cursor is not None and cursor <= last  # Else this is another database.
+    is_known = cursor is not None and cursor <= last  # A cursor past the end is another database's.
     newer = _listing(rt, replace(wanted, after=cursor or 0)) if is_known else None
     page = _listing(rt, wanted) if newer is None or newer.more else newer
     return page.model_dump(mode="json") | {"cursor": last, "reset": page is not newer}

@@ -1,4 +1,4 @@
-"""Creating a notification: commit it with all that it owes its channels, then push."""
+"""Creating a notification: commit it with its deliveries to each channel, then push."""
 
 import hashlib
 from collections.abc import Sequence

@@ -64,7 +64,7 @@ class _Push(Kind):
         for fold in store.folds_begun_by(rt.db, channel, listed).values():
             fold.listed, fold.total = json.dumps(listed), len(batch.entries)
             store.save_fold(rt.db, fold)
-        # A title that a digest had no room for gets its turn with its next repeat.
+        # A title that did not fit in the digest is pushed again at its next repeat.
         store.end_folds(rt.db, channel, list({*_positions(batch.entries)} - {*listed}))
 
     def refused(self, rt: Runtime, entries: Sequence[QueuedPost], error: RelayError) -> None:
@@ -110,7 +110,7 @@ def deliver(rt: Runtime, chat: ChatChannel, position: int) -> PushStatus:
 
 
 def show_counts(rt: Runtime, *, with_buttons: bool) -> None:
-    """Have each message edited whose repeats have gone on. The post queue paces the edits."""
+    """Queue an edit of each post whose count of repeats has grown."""
     if not store.unshown_folds(rt.db):
         return
     with rt.db.transaction():

@@ -1,4 +1,4 @@
-"""Which channels a notification goes to, and recording what it owes each of them."""
+"""Which channels a notification goes to, and queueing it for each of them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

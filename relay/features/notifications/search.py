@@ -36,7 +36,6 @@ def terms_of(query: str) -> list[str]:
 
 
 def matches(row: Row, terms: list[str]) -> bool:
-    """Whether a notification holds every term."""
     text = _text(row)
     return all(term in text for term in terms)
 

@@ -67,7 +67,6 @@ def last_position(db: Database) -> int:
 
 
 def from_row(row: Row) -> Notification:
-    """Rebuild a notification from its row."""
     metadata = None if row["metadata"] is None else json.loads(row["metadata"])
     return Notification(**row | {"created_at": moment(row["at"]), "metadata": metadata})
 
@@ -268,7 +267,6 @@ def _distinct(db: Database, table: str, column: str) -> Iterator[str]:
 
 
 def topics(db: Database) -> list[Topic]:
-    """Return all topics, by name."""
     rows = db.all(
         "SELECT name, description, count(*) AS subscriber_count"
         " FROM topics JOIN subscriptions ON topic = name GROUP BY name ORDER BY name"

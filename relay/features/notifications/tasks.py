@@ -9,7 +9,7 @@ from relay.store.changes import Signal
 from relay.system import runner
 from relay.tasks import Task
 
-# Changes are gathered for a moment, so a storm costs one look and not one for each commit.
+# Debounce, so that a burst of commits causes one pass.
 GATHER_SECONDS = 0.25
 LONGEST_INDEX_WAIT = 10.0
 COUNT_SECONDS = 2.0

@@ -53,7 +53,6 @@ def digest_text(listed: Sequence[tuple[Notification, int]], total: int) -> str:
 
 
 def is_silent(shown: Sequence[Notification], settings: Settings, now: float) -> bool:
-    """Whether a message should arrive without a sound."""
     return settings.is_quiet_at(now) and all(each.severity != "critical" for each in shown)
 
 

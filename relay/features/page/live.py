@@ -13,8 +13,8 @@ from relay.features.notifications.api import log_filter, log_news
 from relay.runtime import Runtime
 from relay.system import runner
 
-# A browser hides pings from its page, which must tell quiet from dead. This is also how the page
-# comes to see what no commit announces, such as a file in an inbox.
+# A heartbeat, since a browser hides WebSocket pings from its page. It also makes the page reload
+# what no commit announces, such as a file in an inbox.
 HEARTBEAT_SECONDS = 10.0
 # A storm reaches the page in a few batches a second.
 GATHER_SECONDS = 0.3

@@ -20,7 +20,7 @@ from relay.runtime import Runtime
 from relay.system import runner
 
 PEER_SECONDS = 20.0
-# The notifications and the state of the machines. Messages, files and money are the owner's.
+# What the orders token may see. Messages, files and money are for the owner alone.
 _FOR_VIEWERS = frozenset(
     {
         *("page.about", "page.notifications", "page.notification"),

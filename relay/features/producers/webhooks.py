@@ -77,7 +77,7 @@ def in_own_words(payload: Any, events: Sequence[WebhookEvent]) -> WebhookEvent |
     whole = summary(events)
     if title and all(event.resolved for event in events) and "resolved" not in title.lower():
         title = f"Resolved: {title}"
-    if message and len(items(payload, "alerts")) > 1:  # It tells of them all, new or not.
+    if message and len(items(payload, "alerts")) > 1:  # The message covers old alerts too.
         message = "\n".join([*(event.title for event in events), "", message])
     return replace(whole, title=title or whole.title, body=message or whole.body)
 

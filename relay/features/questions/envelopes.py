@@ -10,7 +10,7 @@ from relay.sync.envelopes import Envelope, Handler
 
 def _offered(rt: Runtime, envelope: Envelope) -> None:
     question = Question.model_validate(envelope.body)
-    # The mailbox of a sleeping origin goes on offering what that origin has given up on.
+    # A sleeping origin's mailbox may still hold a request that has expired.
     if rt.now() < (envelope.expires or 0):
         store.add(rt, QuestionRecord(question, origin=envelope.peer))
         record = store.find(rt, question.id)
@@ -31,7 +31,7 @@ def _reported(rt: Runtime, envelope: Envelope) -> None:
     elif not record.is_open:
         return
     elif report.event == "answered":
-        # It counts even from a peer that was too slow, since the owner saw the question there.
+        # Accept it even from a peer that has timed out, since the owner answered there.
         outcome = Resolution(
             state=QuestionState.ANSWERED, answer=report.answer, chosen=report.chosen
         )

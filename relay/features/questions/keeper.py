@@ -36,7 +36,7 @@ TASKS: tuple[Task, ...] = (Task("questions", keep),)
 class _Keeper:
     def __init__(self, rt: Runtime) -> None:
         self._rt = rt
-        # Since when each open question has had no way, or has had one that is lost.
+        # Since when each open question has been shown nowhere, or where no tap would be heard.
         self._adrift: dict[str, float] = {}
 
     def look(self) -> bool:
@@ -69,13 +69,13 @@ class _Keeper:
     def _move(self, record: QuestionRecord, way: str | None) -> None:
         rt = self._rt
         with rt.db.transaction():
-            if store.get(rt, record.id) == record:  # Or else the next look decides afresh.
+            if store.get(rt, record.id) == record:  # If it has changed, the next pass decides.
                 left = placement.leave(rt, record)
                 if way is not None:
                     placement.show(rt, left, way)
 
     def _list(self, record: QuestionRecord, awake: list[Peer]) -> None:
-        """The owner may be looking at any device's page."""
+        """Send each awake peer a copy, since the owner may be looking at any device's page."""
         rt = self._rt
         if missing := [peer.name for peer in awake if peer.name not in record.holders]:
             with rt.db.transaction():

@@ -59,7 +59,7 @@ def close_card(rt: Runtime, record: QuestionRecord, outcome: Resolution) -> None
         post_queue.edit(
             rt, card.POSTS, record.card, card.closing(record.question, outcome), soon=True
         )
-        # In a crowded chat it may not have left yet, and must not keep an open one waiting.
+        # If the card is still queued, it must not delay those of open questions.
         post_queue.demote(rt, card.POSTS, record.card, post_queue.Priority.EDIT)
 
 

@@ -83,7 +83,7 @@ class Question(LazyModel):
     deadline: Moment
 
     def read(self, words: str, *, has_buttons: bool = False) -> Resolution:
-        """Return the answer that some words give. Beside buttons, no words allow an approval."""
+        """Turn typed words into an answer. An approval with buttons is allowed only by a tap."""
         choice = next((each for each in self.choices if folded(each) == folded(words)), None)
         if choice is None or (has_buttons and self.is_approval):
             return Resolution(state=QuestionState.ANSWERED, answer=words.strip())

@@ -1,4 +1,4 @@
-"""Showing a question on one way, and taking it off that way again. Call these in a transaction."""
+"""Showing a question by one of the `ways`, and withdrawing it. Call these in a transaction."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,7 +34,7 @@ def show(rt: Runtime, record: QuestionRecord, way: str) -> QuestionRecord:
 
 
 def leave(rt: Runtime, record: QuestionRecord) -> QuestionRecord:
-    """Take a question off its way."""
+    """Withdraw a question from where it is shown."""
     lifecycle.close_card(rt, record, _MOVED)
     if peer := ways.peer_of(record.way):
         wire.verdict(rt, peer, record.id, _MOVED)

@@ -61,7 +61,7 @@ Subject = ToolUse | Choices
 
 
 def spelled_out(tool_input: Mapping[str, Any]) -> str:
-    """Show every field. Only values are indented, so that neither they nor names can pose."""
+    """Show every field. Only values are indented, so that no value can pass for a name."""
     lines = []
     for name in sorted(tool_input, key=lambda name: name not in _FIRST_FIELDS):
         value = tool_input[name]

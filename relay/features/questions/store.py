@@ -50,7 +50,7 @@ def find(rt: Runtime, prefix: str) -> QuestionRecord:
 
 
 def still_open(rt: Runtime) -> list[QuestionRecord]:
-    """Return the open questions, oldest first."""
+    """Oldest first."""
     rows = rt.db.all("SELECT * FROM questions WHERE state = 'open' ORDER BY rowid")
     return [*map(_record, rows)]
 

@@ -1,9 +1,12 @@
-"""Choosing where a question is shown. A tap reaches only the program that polls the bot."""
+"""A way is where a question is shown: by one of this device's bots, or through a peer.
+
+A tap reaches only the program that polls the bot.
+"""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-# With buttons: by the bot of RELAY_CHAT_TOKEN, or by this device's. Without: by this device's.
+# With buttons, by the bot of RELAY_CHAT_TOKEN or by this device's. PLAIN has no buttons.
 CHAT, OWN, PLAIN = "chat bot", "own bot", "plain"
 # A peer's question that is in no chat of this device.
 LISTED = "listed"

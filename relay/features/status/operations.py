@@ -27,7 +27,7 @@ from relay.system import build
 from relay.system.health import Health, PartHealth, ask_health
 
 LISTED = 10
-# The daemon asks Telegram twice a minute. Any longer silence is deafness, whatever was last seen.
+# The daemon calls Telegram twice a minute, so a longer silence means that it is cut off.
 DEAF_SECONDS = 75
 
 
@@ -57,7 +57,7 @@ class PeerStatus(Result):
 
 
 class DeviceStatus(Result):
-    """The lists of commands hold the newest few, with their texts cut short."""
+    """The lists of orders hold the newest few, with their texts cut short."""
 
     device: str | None
     emoji: str | None = None

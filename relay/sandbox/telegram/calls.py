@@ -28,7 +28,6 @@ class CallLog:
         self._counts: Counter[tuple[str | None, str | None]] = Counter()
 
     def add(self, call: Call) -> None:
-        """Record a call."""
         self._latest.append(call)
         self._counts.update({(m, b) for m in (call.method, None) for b in (call.bot, None)})
 

@@ -90,7 +90,6 @@ class Chat:
 
     @property
     def is_group(self) -> bool:
-        """Whether this is a group of either kind."""
         return self.id < 0
 
     @property

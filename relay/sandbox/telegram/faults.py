@@ -79,7 +79,6 @@ class FaultPlan:
         self._healed = threading.Event()
 
     def add(self, rule: Rule) -> None:
-        """Put a rule in force."""
         with self._lock:
             self._rules.append(rule)
 

@@ -80,7 +80,6 @@ class Params:
         return list(_parsed(text, list, key)) if text else None
 
     def upload(self, key: str) -> Upload | None:
-        """The file that was sent under this name."""
         value = self.values.get(key)
         return value if isinstance(value, Upload) else None
 

@@ -21,12 +21,10 @@ class Refusal(Exception):
 
 
 def bad_request(reason: str, **parameters: int) -> Refusal:
-    """A 400."""
     return Refusal(400, f"Bad Request: {reason}", **parameters)
 
 
 def forbidden(reason: str) -> Refusal:
-    """A 403."""
     return Refusal(403, f"Forbidden: {reason}")
 
 
@@ -36,12 +34,10 @@ def not_found() -> Refusal:
 
 
 def conflict(reason: str) -> Refusal:
-    """A 409."""
     return Refusal(409, f"Conflict: {reason}")
 
 
 def too_large() -> Refusal:
-    """A 413."""
     return Refusal(413, "Request Entity Too Large")
 
 

@@ -33,7 +33,6 @@ class Server:
         self.url = f"{'https' if tls else 'http'}://{HOST}:{self._port}"
 
     def listen(self) -> None:
-        """Accept connections from now on."""
         if self._acceptor or self._closed.is_set():
             return
         if self._listener.fileno() < 0:

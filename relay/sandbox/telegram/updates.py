@@ -36,7 +36,6 @@ class Updates:
         self._terminated_by = RIVAL_POLLER
 
     def count(self) -> int:
-        """How many updates are waiting."""
         self._expire()
         return len(self._pending)
 
@@ -59,7 +58,6 @@ class Updates:
         return self._last_id
 
     def clear(self) -> None:
-        """Drop every waiting update."""
         self._pending.clear()
 
     def terminate_poll(self, by: str = RIVAL_POLLER) -> None:

@@ -35,15 +35,12 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Response:
-    """One answer."""
-
     status: int
     body: bytes
     content_type: str = "application/json"
 
     @classmethod
     def of_json(cls, status: int, body: Json) -> "Response":
-        """An answer that holds a JSON object."""
         return cls(status, json.dumps(body, separators=(",", ":")).encode())
 
     @classmethod

@@ -88,7 +88,6 @@ class World:
         return bot
 
     def add_person(self, user_id: int) -> None:
-        """Make a person known to Telegram."""
         name = "Owner" if user_id == OWNER else "Stranger"
         self.users.setdefault(user_id, {"id": user_id, "is_bot": False, "first_name": name})
 
@@ -119,7 +118,6 @@ class World:
         return bot.chats[user_id]
 
     def bot_by_id(self, bot_id: int) -> Bot | None:
-        """The bot with this id, if it is a bot's."""
         return next((bot for bot in self.bots.values() if bot.id == bot_id), None)
 
     def find_chat(self, bot: Bot, address: str) -> Chat:

@@ -140,7 +140,7 @@ class Mailbox:
         self.check_at = min(self.check_at, now + self.check_seconds / 6)
 
     def writing(self, now: float, wall: float) -> None:
-        """A post whose answer is lost is litter, so each one puts the next off for longer."""
+        """Back off after each new post, since one whose answer is lost leaves a stray document."""
         self.pace.spend(now)
         self.written = None
         if self.stage is MailboxStage.ABSENT:

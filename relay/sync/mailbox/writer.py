@@ -24,7 +24,7 @@ from relay.telegram.failures import Flooded, Refused, Uncertain
 PART, TWIN = "mailbox", "twin"
 # Time for a few more envelopes to join a write, and how long a stop waits for a post's answer.
 GATHER_SECONDS, POST_GRACE = 0.05, 3.0
-# A twin writes again after each of its own checks, so after this many of ours it has stopped.
+# A twin is another daemon on this bot. After this many quiet checks, it has stopped.
 _TWIN_CHECKS = 4
 _ANCHOR_TRIES = 12
 
@@ -143,7 +143,7 @@ class Writer:
                 await self._save()
                 version = await self._pin.write(record.message_id, parcels, card)
             except Uncertain:
-                mailbox.check_soon(time.monotonic())  # It may yet land, on top of a newer one.
+                mailbox.check_soon(time.monotonic())  # The write may still land, over a newer one.
                 raise
             except RelayError as error:
                 mailbox.not_written(is_bad_request=isinstance(error, Refused) and error.code == 400)
@@ -158,7 +158,7 @@ class Writer:
         try:
             await asyncio.shield(sending)
         except asyncio.CancelledError:
-            # Dropping a post would hold the next back for minutes.
+            # Let a new post finish: a lost answer would delay the next for minutes.
             with suppress(RelayError, TimeoutError):
                 await asyncio.wait_for(sending, POST_GRACE * (mailbox.stage is MailboxStage.ABSENT))
             raise

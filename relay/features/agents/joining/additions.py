@@ -68,7 +68,7 @@ class SettingsFile:
         return self._root != self._before
 
     def has(self, addition: Addition) -> bool:
-        """Whether the item is there, or any value at all in the place of one that is no item."""
+        """Whether the list has this item or, if it is no list item, whether the key is set."""
         *_, found = steps = self._walk(addition)
         return len(steps) == len(addition.keys) + 2 and (
             not addition.is_item or addition.value in found
@@ -213,7 +213,7 @@ def locked(file: Path) -> Iterator[None]:
     """Hold the lock that Claude Code takes to write a file: a folder beside it, named FILE.lock."""
     lock, is_ours = file.with_name(f"{file.name}.lock"), False
     deadline = time.monotonic() + _STALE_LOCK
-    # A lock that cannot be had is done without, and `save` still notices another's write.
+    # If the lock cannot be taken, go on without it: `save` still notices another's write.
     with suppress(OSError):
         while not is_ours and time.monotonic() < deadline:
             try:

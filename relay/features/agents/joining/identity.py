@@ -25,10 +25,10 @@ def caller(rt: Runtime, variables: Mapping[str, str], pid: int | None) -> Caller
 def _around(
     rt: Runtime, running: list[Agent], variables: Mapping[str, str], pid: int | None
 ) -> Agent | None:
-    """Go by the nearest program among the caller's parents, which it cannot choose.
+    """Find the agent that is the caller's nearest ancestor, which the caller cannot fake.
 
-    Its variables count only where those say nothing: among the conversations of one server, and
-    for a process that has left its parents.
+    Environment variables decide only among the conversations of one server, and for a process that
+    has been reparented.
     """
     from relay.features.agents.programs import PROGRAMS
 

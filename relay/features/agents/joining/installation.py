@@ -91,7 +91,7 @@ class _Plan:
         servers = [each for each in wanted if any(other.permits == each for other in wanted)]
         self.usurped = [s for s in servers if self._is_usurped(rt, s, documents[s.file])]
         self._wanted = [each for each in wanted if each.permits not in self.usurped]
-        # While a server stays, a permission that was there once and is gone was withdrawn.
+        # A permission that the user has removed is not added again while its server stays.
         self._given = [
             added.addition
             for added in earlier
@@ -116,7 +116,7 @@ class _Plan:
             if old.file != document.file:
                 continue
             successor = next((n for n in wanted if n.keys == old.keys and not n.is_item), None)
-            # Codex trusts a hook by its place in the file, so what is still right is not moved.
+            # Codex trusts a callback by its place in the file, so what is still right is not moved.
             if old in self._given or (old in wanted and document.has(old)):
                 kept.insert(0, added)
             elif successor and document.still_has(old):
@@ -134,7 +134,7 @@ class _Plan:
         return kept
 
     def _is_usurped(self, rt: Runtime, server: Addition, document: SettingsFile) -> bool:
-        """Permissions go by a server's name, so they would cover any other that has it."""
+        """Whether another MCP server has relay's name, and so would get relay's permissions."""
         own = [server, *(each.addition for each in self.earlier)]
         starts = [_start(rt, each.value) for each in own if each.keys == server.keys]
         return any(_start(rt, entry) not in starts for entry in document.namesakes(server))
@@ -151,7 +151,7 @@ def _start(rt: Runtime, server: Any) -> tuple[object, ...] | None:
 
 def _carry_out(rt: Runtime, program: Program, plan: _Plan) -> ChangedFiles:
     copies = replaced_folder(rt.paths.state)
-    if plan.changed:  # If this process dies, the next one knows of all that it may have added.
+    if plan.changed:  # Record first, so that a crash leaves no addition unknown.
         new = [each for each in plan.record if each not in plan.earlier]
         _remember(rt, program, plan.earlier + new)
     for file in plan.changed:

@@ -92,7 +92,7 @@ async def run(rt: Runtime) -> None:
 
 
 def _reasons_to_start(rt: Runtime, name: str) -> list[str]:
-    """A message is a reason once only, so an agent that keeps dying is not started in a loop."""
+    """Each message starts its agent once at most, so one that keeps dying does not loop."""
     if _is_running(rt, name):
         return []
     key = f"agents.started_for.{name}"

@@ -99,7 +99,7 @@ def _worth(row: TableRow, reading: Reading) -> tuple[Decimal, Decimal]:
 
 
 def _check_left_out(row: TableRow, reading: Reading) -> None:
-    """Only the broker's own total can show that such an amount is no further part of the worth."""
+    """Refuse an amount in an unknown column, unless the broker's total shows the worth anyway."""
     given = row.amounts
     has_total = bool(given.keys() & {"total", "net_total"})
     if given.keys() >= {"all_holdings", "eval_amount"}:

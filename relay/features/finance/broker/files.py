@@ -123,7 +123,7 @@ def _json_rows(value: Any, what: str, reading: Reading) -> Iterator[TableRow]:
         for column, cell in zip(columns, given.values(), strict=True):
             if isinstance(cell, dict | list | bool) and column.field not in (None, "ignore"):
                 raise RelayError(f"{where}: {column.field} must be text or a number.")
-            # Any amount inside a list or an object stands for it, and so is not passed over.
+            # Use an amount nested in a list or an object, so that it is not silently ignored.
             inner = filter(is_amount, _leaves(cell)) if isinstance(cell, dict | list) else None
             cells.append(grids.cell_text(cell) if inner is None else next(inner, ""))
         yield read_row(where, columns, cells, currency, reading)

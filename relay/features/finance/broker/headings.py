@@ -53,7 +53,7 @@ _REPEATABLE = (
     *("holding", "holder", "currency", "date", "ignore", None),
 )
 _BESIDE = {"deposit": "other_cash", "eval_amount": "other_holdings"}
-# No part of the worth, but together they tell what the holdings are worth.
+# These are not added to the worth, but cost plus gain gives the valuation.
 _CLUES = {
     "cost": "총?(매입|매수)(금액|금|액|원금|원가)(합계(금액)?)?",
     "gain": "총?(평가)?손익(금액|금|액)?(합계(금액)?)?",

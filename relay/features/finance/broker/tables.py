@@ -156,7 +156,7 @@ def _named(texts: list[str]) -> set[str]:
 def _amounts_above(
     titles: list[Line], columns: list[Column], place: str, reading: Reading
 ) -> Iterator[tuple[str, str]]:
-    """Yield what `Row.left_out` holds, for money that the table has no column for."""
+    """Yield what `TableRow.left_out` holds, for money that the table has no column for."""
     advice = 'Move it into the table, or set it to "ignore" in [balance.columns].'
     stems = {column.stem for column in columns}
     for number, cells in titles:

@@ -83,7 +83,7 @@ def _text(context: Context, said: Said) -> str | None:
 
 
 def _stop(context: Context, said: Said) -> str:
-    """From the menu it comes with no words, and then lists the work that has begun."""
+    """With no id and no reply, as from the menu, list the work that could be stopped."""
     if said.rest.strip() or said.replied:
         return _amend("stop", context, said)
     found = call(history, context, {"open": True, "limit": 100}).messages
@@ -134,7 +134,7 @@ def _pause(context: Context, said: Said) -> str:
 
 
 def _resume(context: Context, said: Said) -> str:
-    """A later /pause must not find that the agents have been woken meanwhile."""
+    """Skip it if a /pause is queued behind it, or agents would be woken in between."""
     for update in updates.unhandled(context.rt) if said.is_followed else ():
         later = update.content.message
         if later and later.is_from(owner_id(context.rt.settings)) and not later.is_forwarded:

@@ -1,4 +1,4 @@
-"""What an edit in the chat does to the message that the first words made."""
+"""Applying the owner's edit in the chat to the message that was made from the original."""
 
 from typing import NamedTuple
 

@@ -21,7 +21,7 @@ from relay.runtime import Runtime
 from relay.sync.peers import has_been_seen
 
 SEARCHED = 1000
-# Telegram's dates are whole seconds, and so is what devices know of its clock.
+# Telegram's dates are whole seconds, and devices know its clock no better.
 SAME_MOMENT = 2.0
 _ID = r"(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])"
 
@@ -53,7 +53,7 @@ def shown(rt: Runtime, said: Said) -> list[Message]:
 
 
 def orders_meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]:
-    """Return the commands that `replied` may stand for. Several means that the owner must pick."""
+    """Return the orders that `replied` may stand for. Several means that the owner must pick."""
     orders = [message for message in shown(rt, said) if message.is_order]
     if orders or not replied.is_from(said.sent.bot_id):
         return orders
@@ -121,7 +121,7 @@ def _shown_in(
     for candidate in candidates:
         if min(candidate.moments) > date + SAME_MOMENT:
             continue
-        # What lies past the parts that are shown only decides that there is a document.
+        # Only the start shows in the line, so the rest need not be masked.
         start = masked(rt, header.type, candidate.text[: 2 * MOST_PARTS * LINE_LIMIT])
         for part in map(_bare, compose(header, start).parts):
             if part == seen:

@@ -33,7 +33,7 @@ def give(context: Context, said: Said, to: Address | None, text: str) -> None:
         to, fields["re"] = worker, first
     elif replied := said.replied:
         quoted[0] = said.quote or replied.words
-        # A file of the bot's that is about nothing we know is the mailbox.
+        # A file of the bot's with no known subject is the mailbox, and no attachment.
         if replied.media and (said.subjects or not replied.is_from(said.sent.bot_id)):
             said = replace(said, files=[*said.files, replied.media])
     if len(said.files) > MOST_FILES:
@@ -57,7 +57,7 @@ def hold(rt: Runtime, said: Said, message_id: str) -> None:
 
 
 def must_wait(rt: Runtime, said: Said) -> bool:
-    """Whether a send or a retry is held too. Otherwise it goes now, and its outcome is told."""
+    """Whether a `/send` or `/retry` must be held like a typed order, and not run at once."""
     is_behind_one = any(each.stage == "typed" for each in holds.oldest_first(rt))
     return said.is_followed or is_behind_one or bool(confirmation.staleness(rt, said.at))
 

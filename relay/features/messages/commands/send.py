@@ -165,7 +165,7 @@ def _follow_up(
     except RelayError as error:
         if as_json:
             print_sent(session, message, as_json)
-        # Exit 1 would promise that the destination will not get it.
+        # Not exit 1, which would say that the message was not sent.
         aside = "" if isinstance(error, TimedOut) else f" {message.id} was sent, and stands."
         raise TimedOut(f"{error}{aside}") from None
     if as_json:

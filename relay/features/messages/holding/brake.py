@@ -49,7 +49,7 @@ def holds(rt: Runtime, message: Message) -> bool:
 def switch(rt: Runtime, *, paused: bool) -> int:
     """Pause or resume every device, and return how many held messages that released here."""
     with rt.db.transaction():
-        # A word from here outranks all that came before it, whatever the clocks say.
+        # This must be the newest pause or resume, even if another device's clock is ahead.
         at = max(rt.now(), untaken.pause(rt)["at"] + 0.001)
         return _adopt(rt, WirePause(paused=paused, at=at), heard_from=None)
 
@@ -63,7 +63,7 @@ def receive(rt: Runtime, envelope: Envelope) -> None:
 
 
 def tell(rt: Runtime, peer: str) -> None:
-    """Give a peer the newest word that this device knows. It answers if it knows a newer."""
+    """Send a peer the latest pause or resume. It answers if it knows a newer one."""
     outbox.enqueue_first(rt.db, Envelope(peer, KIND, new_id(), untaken.pause(rt)))
 
 

@@ -51,7 +51,7 @@ def waiting(rt: Runtime) -> list[Hold]:
 
 
 def decide(rt: Runtime, hold: Hold, *, run: bool) -> None:
-    """Take the owner's word. Call it in the transaction that has read `hold`."""
+    """Apply the owner's yes or no. Call it in the transaction that has read `hold`."""
     with store.editing(rt, hold.message_id) as message:
         message.remark(rt.now(), f"{'confirmed' if run else 'dropped'} by the owner")
         if run:
@@ -62,7 +62,7 @@ def decide(rt: Runtime, hold: Hold, *, run: bool) -> None:
 
 
 def staleness(rt: Runtime, typed_at: float) -> str | None:
-    """Say why an order that was typed then must not begin unasked."""
+    """Return why an order is too old to begin without asking, if it is."""
     age = rt.now() - typed_at
     if age > FRESH_SECONDS:
         return f"You typed it {span(age)} ago."
@@ -73,7 +73,7 @@ def staleness(rt: Runtime, typed_at: float) -> str | None:
 
 
 async def keep(rt: Runtime) -> None:
-    """The daemon's task."""
+    """The daemon's task, which releases held orders once the chat has been read."""
     with rt.db.signal(holds.TABLE, "updates", listening.CHANGED) as changed:
         while True:
             await runner.run(_release, rt)

@@ -12,8 +12,8 @@ from relay.features.messages.store import select
 from relay.runtime import Runtime
 
 TABLE = "holds"
-# These two, and `untaken.PAUSE`, are put to the database that a restore replaces, so they must
-# suit every format.
+# These two queries, and `untaken.PAUSE`, run on the database that a restore replaces, so they must
+# work with every version of the schema.
 ORDERS_DEALT_WITH = """
     SELECT id, detail FROM messages
     WHERE type = '명령' AND detail IN ('taken', 'answered', 'cancelled')"""
@@ -82,7 +82,7 @@ def leaving_orders(rt: Runtime) -> list[tuple[str, int]]:
 
 
 def note_hold(rt: Runtime, message_id: str, trouble: str) -> None:
-    """No caller waits to post it any more, so when it is let go it takes the queue's way."""
+    """Record why it is held, and mark it as queued: no caller waits to post it any more."""
     sql = "UPDATE messages SET trouble = ?, queue = queue OR via ISNULL WHERE id = ?"
     rt.db.execute(sql, (trouble, message_id))
 
@@ -92,7 +92,7 @@ def doubted_ids(rt: Runtime) -> list[str]:
 
 
 def doubt_waiting_orders(rt: Runtime) -> None:
-    """Move other devices' commands out of the queue, until `restoration` has asked about them."""
+    """Move other devices' orders out of the queue, until `restoration` has asked about them."""
     rt.db.execute("""
         INSERT OR REPLACE INTO doubted (message_id, attempt, ready)
         SELECT id, attempt, ready FROM untaken u JOIN messages m ON id = message_id

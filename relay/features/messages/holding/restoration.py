@@ -1,4 +1,4 @@
-"""After a restore, beginning no 명령 on the backup's word alone.
+"""Checking each 명령 of a restored backup before it may begin.
 
 It may have been carried out or cancelled since. One that a peer sent waits until that peer says
 whether it is still open. Any other, and one whose peer stays silent, is put to the owner. The
@@ -37,7 +37,7 @@ from relay.system import runner
 from relay.telegram import post_queue
 
 _PAGE = 50
-# What the next daemon has to tell the owner. That it is there at all means "just restored".
+# What the next daemon has to tell the owner. It is set only after a restore.
 _UNREAD = "messages.restored.unread"
 # How far the peers' orders had got in the replaced database, by id.
 _OUTCOMES = "messages.restored.outcomes"
@@ -168,7 +168,7 @@ def _settle(rt: Runtime, peer: str, details: dict[str, str]) -> None:
             elif details[message.id] == "taken":
                 message.take(rt.now())
             elif outcome := rt.db.recall(_OUTCOMES, {}).get(message.id):
-                # The news of it never reached the peer.
+                # It was dealt with here before the restore, but the peer never heard.
                 confirmation.ask(rt, message, _why(outcome), ready=ready)
             else:
                 make_untaken(rt, message, ready=ready)

@@ -37,7 +37,7 @@ class _Backlog(Kind):
         posts.report_moved_chat(rt, batch.entries[0].place.route(rt.settings))
 
     def refused(self, rt: Runtime, entries: Sequence[QueuedPost], error: RelayError) -> None:
-        """A refused line is only reported. A refused file takes its message with it."""
+        """Report a refused line. A refused file also fails its message."""
         for entry in entries:
             with store.editing(rt, entry.subject) as message:
                 to, once = message.recipient, None

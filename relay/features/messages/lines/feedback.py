@@ -17,7 +17,7 @@ _EMOJI = {State.WAITING: "👀", State.COMPLETED: "👍", State.FAILED: "👎"}
 # Its subject is the 명령's id.
 UPDATES = Kind("updates", Priority.LINE, part="queued lines")
 SHOWN = 6
-# In characters, which may be two of Telegram's units each. All together fit one message.
+# In characters, each up to two UTF-16 units. All the updates shown fit one message.
 _EARLIER, _LATEST = 160, 1000
 
 

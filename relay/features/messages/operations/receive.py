@@ -106,7 +106,7 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
             except Exception as error:
                 if context.hand_over or not found:
                     raise
-                # Those are taken, and the result is the only way by which they reach the caller.
+                # Only warn: an error would lose the messages that are already taken.
                 context.warn(f"no more could be taken after these: {classify(rt, error)}")
             if found or (left := give_up - time.monotonic()) <= 0:
                 break
@@ -187,7 +187,7 @@ class _Follower:
         self._activity: str | None = None
 
     def look(self, order: Message) -> None:
-        """Raise TimedOut while the worker waits for an answer, or each would wait for the other."""
+        """Raise TimedOut if the worker has asked a question, to avoid a deadlock."""
         context, rt = self._context, self._context.rt
         if order.activity != self._activity and order.activity not in (None, Activity.WORKING):
             context.warn(str(why_stuck(rt, order)))
@@ -214,7 +214,7 @@ class _Follower:
         self.take(message)
 
     def take(self, message: Message) -> None:
-        """An agent may watch another's 명령, and what comes back is still that one's to take."""
+        """Mark it as taken, unless it is for another agent, whose 명령 this caller only watches."""
         if self._caller.may_act_as(message.to_agent):
             handover.take(self._context.rt, message.id)
 
@@ -243,7 +243,7 @@ def _obstacle(context: Context, message: Message) -> str:
 
 
 def _pauses(context: Context, message_id: str, seconds: float) -> Iterator[Sleep]:
-    """Give a pause for each look at a message. It ends when that message changes, and no other."""
+    """Yield a pause between checks of a message. Only a change to that message ends one early."""
     rt, give_up = context.rt, time.monotonic() + seconds
     with rt.db.signal(f"message {message_id}") as changed:
         while True:

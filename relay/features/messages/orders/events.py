@@ -23,7 +23,7 @@ from relay.sync import outbox
 from relay.sync.envelopes import Envelope
 from relay.sync.parcel import Timestamp
 
-# The first three are news. `cancel` asks the destination, and `retry` the device that sent it.
+# The first three report. `cancel` asks the destination, and `retry` the device that sent it.
 EventName = Literal["taken", "cancelled", "answered", "cancel", "retry"]
 PROGRESS_KIND = "progress"
 LONGEST_NEWS = 500
@@ -101,7 +101,7 @@ def set_activity(rt: Runtime, message_id: str, activity: Activity | None, note: 
         message = store.get(rt, message_id)
         if message is None:
             return
-        # It outranks the last change, even if the clock has been set back since.
+        # It must be newer than the last change, even if the clock has been set back.
         at = max(rt.now(), message.activity_at + 0.001)
         if message.act(activity, note or None, at):
             store.save(rt, message)

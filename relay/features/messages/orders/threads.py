@@ -1,4 +1,4 @@
-"""A 명령's thread: the updates, notices and commands that name it, and the 결과 that closes it."""
+"""A 명령's thread: the updates, notices and orders that name it, and the 결과 that closes it."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -20,7 +20,7 @@ def is_from_worker(order: Message, message: Message) -> bool:
 
 
 def complete(order: Message, source: Address, target: Address) -> tuple[Address, Address]:
-    """Give bare devices the agents that they stand for in this 명령's thread."""
+    """Fill in the agent of an address that names only a device, from the 명령's two ends."""
     for speaker, listener in (order.target, order.source), (order.source, order.target):
         if _may_mean(source, speaker) and _may_mean(target, listener):
             return _with_agent(source, speaker), _with_agent(target, listener)

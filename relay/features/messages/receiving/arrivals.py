@@ -36,14 +36,14 @@ def _read(rt: Runtime, envelope: Envelope, via: str | None) -> tuple[WireMessage
 def _from_peer(
     rt: Runtime, message_id: str, wire: WireMessage, via: str | None, attempt: int = 1
 ) -> Message:
-    # Where it names no origin: only the owner can send as `owner`, but anyone can retry that.
+    # With no origin, trust FROM only on a first attempt: anyone can retry the owner's message.
     claimed = wire.origin or (wire.sender if attempt == 1 else "")
     wire.origin = _believed(rt, claimed, via or rt.settings.require_device())
     return Message.from_wire(message_id, wire, via=via, attempt=attempt, departed=True)
 
 
 def _believed(rt: Runtime, origin: str, peer: str) -> str:
-    """A peer speaks for itself, its own agents and the owner, and for no other device."""
+    """A peer may claim itself, its own agents or the owner as origin, but no other device."""
     if origin == OWNER.name:
         return origin
     with suppress(RelayError):
@@ -65,7 +65,7 @@ def _receive_message(rt: Runtime, envelope: Envelope) -> None:
         message.renew(fresh, rt.now())
         if message.status.detail == "taken":
             announce(rt, message, "taken")
-    # One that was sent from here before the device had a name already has its files and its match.
+    # A message that this device sent before it had a name needs no download and no matching.
     sent_elsewhere = message.via is not None
     # A device that does not know the 명령 cannot fill in its return address.
     if message.to_agent is None and (order := store.get(rt, message.answers)):

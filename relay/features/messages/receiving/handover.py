@@ -102,7 +102,7 @@ class Claimant:
 
     @classmethod
     def lasting(cls, rt: Runtime, agent: str) -> Self:
-        """Return a named agent's hold. It has no lock, since a prompt outlives the daemon."""
+        """Return a named agent's claimant. It has no lock, since a prompt outlives the daemon."""
         return cls(rt, _LASTING + agent)
 
     def __enter__(self) -> Self:

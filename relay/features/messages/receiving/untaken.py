@@ -31,7 +31,7 @@ class Selection:
     def queues(self, default_agent: str | None) -> list[str]:
         """Return the values of `untaken.agent` that it reads."""
         is_default = default_agent is not None and self.agent == default_agent
-        # With a default agent, a plain `recv` still gets them, but no other agent is woken.
+        # With a default agent, unaddressed messages wake no other. A plain `recv` gets them still.
         unaddressed = self.unaddressed and not (self.waking and default_agent)
         return [*filter(None, [self.agent]), *([""] if is_default or unaddressed else [])]
 
@@ -149,7 +149,7 @@ def mark_ready(rt: Runtime, message_id: str) -> None:
 
 
 def pause(rt: Runtime) -> dict[str, Any]:
-    """Return the newest word from any device: whether relay is `paused`, and `at` what time."""
+    """Return the latest pause or resume of any device: `paused`, and `at` what time."""
     return dict(rt.db.recall(_PAUSE, {"paused": False, "at": 0}))
 
 

@@ -35,7 +35,7 @@ def has_line(rt: Runtime, message: Message) -> bool:
 
 
 def line_up(rt: Runtime, message: Message) -> None:
-    """Give a stored message its turn to be posted. A queued one's envelope leaves at once."""
+    """Queue a stored message's line, and put its envelope in the outbox."""
     if holds.get(rt, message.id):
         message.defer()
         store.save(rt, message)

@@ -69,7 +69,7 @@ def _doubt_of_content(name: str, content: bytes) -> str | None:
 
 
 def _is_relays(rt: Runtime, path: Path) -> bool:
-    """A file that came with a message is its reader's, though it is kept in the state folder."""
+    """Whether it is one of relay's own files. A message's attachments are not."""
     settings = rt.settings
     ours = [rt.paths.state, rt.paths.config, settings.pending_folder, *settings.sources.files]
     ours += filter(None, (plugin_folder(rt.environ) / ".env", settings.http.token_file))

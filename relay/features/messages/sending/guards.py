@@ -1,4 +1,4 @@
-"""What stops a send before anything is recorded: a duplicate, or a route that is in dispute."""
+"""What stops a send before anything is recorded: a duplicate, or a route unlike the daemon's."""
 
 import time
 from contextlib import suppress

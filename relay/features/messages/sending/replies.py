@@ -19,7 +19,7 @@ def answer(
     """Close a 명령 with its 결과. `by` is whoever has done the work in its worker's place."""
     draft = _draft(order, MessageType.RESULT, text, failed=failed)
     if by is not None and by != order.target:
-        # With another agent as its origin it would close nothing, so the device speaks for it.
+        # Another agent's 결과 cannot close the order, so its device is given as the origin.
         agent = by.agent if by.device == order.recipient else None
         draft = replace(draft, origin=by.device, from_agent=agent)
     return sender.enqueue(rt, draft)
@@ -46,7 +46,7 @@ def _draft(order: Message, kind: MessageType, text: str, *, failed: bool) -> Dra
 
 
 def _fitted(text: str) -> str:
-    """A program's output cannot be refused, since nobody is there to shorten it."""
+    """Cut a program's output to fit, since nobody is there to shorten it."""
     data = text.encode(errors="replace")
     if len(data) > LARGEST_TEXT:
         return data[: LARGEST_TEXT - len(_CUT)].decode(errors="ignore") + _CUT

@@ -213,12 +213,12 @@ def order_behind(rt: Runtime, handled: Message) -> str | None:
     order = store.get(rt, handled.re)
     if order is None:
         return None
-    # What comes back from an order that the reader gave serves the work that it was given for.
+    # A reply to a delegated order belongs to the work on that order's parent.
     return order.parent if handled.target == order.source else order.id
 
 
 def _record(rt: Runtime, message: Message, warn: Callable[[str], None]) -> None:
-    # A plain send promises nothing until its outcome is committed, which syncs this too.
+    # A plain send needs no fsync here: committing its outcome syncs this too.
     with rt.db.transaction(synced=message.queue):
         if message.is_order and message.parent and store.is_to_stop(rt, message.parent):
             raise RelayError(

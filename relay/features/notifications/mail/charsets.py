@@ -10,8 +10,8 @@ from relay.protocol.encoding import decode_saved
 
 
 def decode(data: bytes, label: str | None = None) -> str:
-    """Decode by a label. With none that says more than ASCII, it is read as a saved file is."""
-    if label == "iso-2022-kr":  # Browsers have dropped it, and old Korean mail has not.
+    """Decode by a charset's label. With none, or only `us-ascii`, detect the encoding."""
+    if label == "iso-2022-kr":  # `webencodings` lacks it, but old Korean mail uses it.
         return data.decode(label, errors="replace")
     if label and label != "us-ascii" and (encoding := webencodings.lookup(label)):
         return str(webencodings.decode(data, encoding)[0])

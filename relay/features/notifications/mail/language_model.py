@@ -89,7 +89,7 @@ async def _ask(request: dict[str, Any], options: dict[str, Any], settings: Setti
             async with session.post(url, json=body, allow_redirects=False) as response:
                 if response.status == 200:
                     return await _read(response)
-                if response.status not in (400, 422):  # Those may only mean "unknown option".
+                if response.status not in (400, 422):  # These may only mean an unknown option.
                     break
     hint = "; check classifier.api_key" if response.status in (401, 403) else ""
     if response.status == 404:

@@ -22,7 +22,7 @@ def try_lanes(rt: Runtime, peer: str, seconds: float) -> list[Finding]:
     left_out = {}
     if not theirs.listens:
         left_out["push"] = f"{peer} does not listen to its bot, so nothing is pushed to it"
-    peers.disable_pushes(rt, peer, None)  # The owner may have just switched them on.
+    peers.disable_pushes(rt, peer, None)  # The owner may have just enabled bot-to-bot mode.
     pings = [Probe.new(lane) for lane in probe.LANES if lane not in left_out]
     # Only one of the two needs the other's address, so with none here the peer may yet answer.
     if not rt.settings.table.party(peer).url and known.lane != "direct":

@@ -144,7 +144,7 @@ class _Interview:
         if chosen is None:
             question = f"Does any other program poll @{own.username}, as Claude Code's plugin may?"
             used = self._dialogue.yes(question, default=plugin or self._settings.listen is False)
-            # A no with the plugin's files still on disk must be `true`: `auto` would not listen.
+            # If the plugin is unused but still on disk, `auto` would not listen, so write `true`.
             chosen = {None: self._settings.listen, True: False, False: plugin or "auto"}[used]
         webhook = query(rt, own.bot, "getWebhookInfo").get("url")
         taken = chosen is False or (plugin and chosen == "auto") or bool(webhook)

@@ -70,7 +70,7 @@ def systemd_unit(environ: Mapping[str, str]) -> str:
 
 
 def _umask() -> int:
-    """Only setting it tells what it was."""
+    """The umask can only be read by setting it."""
     os.umask(mask := os.umask(0o077))
     return mask
 

@@ -73,7 +73,7 @@ class Claude(Program):
                 seat = dialect.seat_of(
                     dialect.SessionInfo.model_validate_json(callback.payload), variables
                 )
-                # In a program that has joined, the mod tells of a new conversation in its turn.
+                # Once a program has joined, its mod reports new conversations itself.
                 if seat and names.running_as(rt, seat.process) is None:
                     names.join(rt, seat, variables.get("RELAY_AGENT"))
         return None

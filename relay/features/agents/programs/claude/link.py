@@ -112,7 +112,7 @@ class Links:
             await server.cleanup()
 
     async def expect(self, agent: Agent, why_silent: Callable[[], str]) -> None:
-        """Say so while an agent's mod is not heard."""
+        """Report trouble for as long as the agent's mod is silent."""
         rt, pid, began = self._rt, agent.seat.process.pid, time.monotonic()
         while True:
             await asyncio.sleep(SILENT_SECONDS / 2)

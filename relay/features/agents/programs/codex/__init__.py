@@ -1,3 +1,3 @@
-"""Codex, driven by its background server, or without one by its hooks and its transcript."""
+"""Codex, driven by its background server, or without one by callbacks and its transcript."""
 
 ENGINE = "codex"

@@ -1,4 +1,4 @@
-"""Setting Codex up, letting it join, and the hooks that it needs with or without its server."""
+"""Setting Codex up, letting it join, and the callbacks that it needs with or without its server."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ from relay.protocol.states import State
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
 
-# Codex asks its user to trust a hook again if any of this changes. It allows SessionEnd only 3 s.
+# Codex asks its user to trust a callback again if this changes. It allows SessionEnd only 3 s.
 _TIMEOUTS = {
     "SessionStart": 30,
     "SessionEnd": 3,
@@ -41,7 +41,7 @@ def _as_fields(given: object) -> object:
 
 
 class CallbackInput(LazyModel):
-    """The JSON that every hook gets."""
+    """The JSON that every callback gets."""
 
     hook_event_name: str
     session_id: str = Field(pattern=r"^[\w-]{1,100}$")
@@ -168,7 +168,7 @@ def _admit(rt: Runtime, agent: Agent, said: _Prompt) -> Output:
 
 
 def _decide(rt: Runtime, agent: Agent, said: _Permission) -> Output:
-    # The hook runs before an automatic reviewer, where no person would have been asked.
+    # The callback runs before an automatic reviewer, where no person would have been asked.
     if agent.notes.get("reviewer", "user") != "user":
         return None
     ask = permissions.Ask(new_id(), ToolUse(said.tool_name, said.tool_input), shows_meanwhile=False)

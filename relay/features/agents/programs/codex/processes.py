@@ -1,6 +1,6 @@
-"""Finding Codex's processes: the one behind a hook, and those of the commands that it runs.
+"""Finding Codex's processes: the one behind a callback, and those of the commands that it runs.
 
-By default its terminals share one background server. The hooks are then that server's children,
+By default its terminals share one background server. The callbacks are then that server's children,
 and have the environment of whichever terminal started it.
 """
 

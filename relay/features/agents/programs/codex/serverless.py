@@ -1,4 +1,4 @@
-"""Driving a Codex that has no background server, by `codex queue`, its hooks and its processes."""
+"""Driving a Codex that has no background server, by `codex queue`, callbacks and its processes."""
 
 import asyncio
 import os
@@ -54,7 +54,7 @@ def _serve(rt: Runtime, seen: Agent, request: Request) -> None:
             if why := _queue(rt, seen, text):
                 tracker.record(rt, seen, Declined(offer, why))
         case Interrupt():
-            # Nothing can end the turn from outside. The hook refuses each further call.
+            # Nothing can end the turn from outside. The callback refuses each further call.
             make_private_folder(_flag(rt, seen).parent)
             _flag(rt, seen).touch()
             _end(processes.commands_of(seen.seat.process) - agent.standing.background)
@@ -86,5 +86,5 @@ def _end(commands: frozenset[str]) -> None:
 
 
 def _flag(rt: Runtime, agent: Agent) -> Path:
-    """The hook of a tool call does nothing at all, unless this file names its conversation."""
+    """The callback of a tool call does nothing, unless this file names its conversation."""
     return rt.paths.state / frames.WATCHED_FOLDER / agent.seat.conversation

@@ -1,7 +1,7 @@
 """The transcript of a Codex with no server, which is all that tells how its turns really end.
 
-No hook fires when the API fails, and the user's own Stop hook may prolong a turn after any other
-has run. Each line is read once: the agent's notes hold how far the reading has come.
+No callback runs when the API fails, and the user's own `Stop` handler may prolong a turn after
+relay's has run. Each line is read once: the agent's notes hold the offset.
 """
 
 import os
@@ -76,7 +76,7 @@ def catch_up(rt: Runtime, seen: Agent) -> Agent | None:
                 with unreadable.reading(rt, ENGINE, "transcript"):
                     events += events_of(line, agent.seat, notes)
         with rt.db.transaction():
-            # A hook and the daemon may both be reading.
+            # A callback and the daemon may both be reading.
             if (now := store.get(rt, agent.name)) and now.notes == agent.notes:
                 tracker.record(rt, agent, *events, notes=notes)
     return None

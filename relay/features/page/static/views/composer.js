@@ -9,7 +9,7 @@ const drafts = new Map();
 
 function newDraft(text) {
   const bytes = crypto.getRandomValues(new Uint8Array(8));
-  // Sending one draft again, after an answer that was lost, gives one order.
+  // An idempotency key, so that a retry after a lost answer gives no second order.
   return { text, callId: [...bytes].map((byte) => byte.toString(16).padStart(2, "0")).join("") };
 }
 
