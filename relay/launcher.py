@@ -11,14 +11,7 @@ import time
 from relay import __version__, frames
 
 HANDSHAKE_SECONDS = 5.0
-_VARIABLES = (
-    b"TELEGRAM_",
-    b"RELAY_",
-    b"MEMORYBOX",
-    b"TZ",
-    b"HOME",
-    b"XDG_CONFIG_HOME",
-)
+_VARIABLES = (b"TELEGRAM_", b"RELAY_", b"MEMORYBOX", b"TZ", b"HOME", b"XDG_CONFIG_HOME")
 _UNKNOWN = (
     b"ERROR: the daemon stopped during this command, which may have taken effect. "
     b"Check that before you repeat it.\n"

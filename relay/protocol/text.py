@@ -36,6 +36,12 @@ def is_blank(text: str) -> bool:
     )
 
 
+def not_blank(text: str) -> str:
+    if is_blank(text):
+        raise ValueError("it is empty")
+    return text
+
+
 def composed(text: str) -> str:
     """Trim a name and join its Hangul, which macOS hands over in pieces."""
     return normalized("NFC", text.strip())

@@ -5,13 +5,7 @@ from dataclasses import dataclass
 from datetime import time
 from typing import Annotated, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    PlainSerializer,
-    PlainValidator,
-    SecretStr,
-)
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, SecretStr
 
 from relay.settings.fields import Seconds, Section, SettingsPath, as_list
 
@@ -24,9 +18,7 @@ class MailboxSettings(Section):
 
 
 class McpSettings(Section):
-    allow_folders: Annotated[list[SettingsPath], BeforeValidator(as_list)] = Field(
-        default_factory=list
-    )
+    allow_folders: Annotated[list[SettingsPath], BeforeValidator(as_list)] = []
 
 
 @dataclass(frozen=True)

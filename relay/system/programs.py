@@ -68,19 +68,19 @@ def _decode(data: bytes) -> str:
     return data.decode(errors="replace").replace("\r\n", "\n").strip("\n")
 
 
-class CutShort(RelayError):
-    """relay ended the program. `output` is what it had printed by then."""
+class ProgramFailed(RelayError):
+    """A program started, and did not end well. `output` is what it had printed by then."""
 
     def __init__(self, message: str, output: str = "") -> None:
         super().__init__(message)
         self.output = output
 
 
-class Overran(CutShort):
+class Overran(ProgramFailed):
     """The program outlasted its time limit."""
 
 
-class Stopped(CutShort):
+class Stopped(ProgramFailed):
     """The program's caller is stopping, so it neither worked nor failed."""
 
 

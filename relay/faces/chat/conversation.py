@@ -86,9 +86,8 @@ def _differ(one: Said, other: Said) -> bool:
 def _finish(rt: Runtime, taken: list[Update], said: Said | None, answer: Post | None) -> None:
     updates.mark_handled(rt, taken)
     if said and answer:
-        post_queue.add(
-            rt, ANSWER, taken[0].call_id, said.place, replace(answer, reply_to=said.number)
-        )
+        reply = replace(answer, reply_to=said.number)
+        post_queue.add(rt, ANSWER, taken[0].call_id, said.place, reply)
 
 
 def _said(

@@ -21,10 +21,9 @@ def continues(earlier: Sequence[ChatMessage], message: ChatMessage) -> bool:
     last = earlier[-1]
     if message.media_group_id and message.media_group_id == last.media_group_id:
         return True
-    is_apart = (
-        abs(message.date - last.date) > TOGETHER_SECONDS or message.forum_topic != last.forum_topic
-    )
-    if is_apart or _stands_alone(last) or _stands_alone(message):
+    if abs(message.date - last.date) > TOGETHER_SECONDS or message.forum_topic != last.forum_topic:
+        return False
+    if _stands_alone(last) or _stands_alone(message):
         return False
     if message.is_forwarded or all(each.is_forwarded for each in earlier):
         return True

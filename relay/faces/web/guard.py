@@ -36,7 +36,8 @@ def guard(
 ) -> Middleware:
     """Return the middleware that makes the checks, and turns any failure into JSON."""
     names = _own_names(rt.settings)
-    on_loopback = _is_loopback(rt.settings.http.host)
+    host = rt.settings.http.host
+    on_loopback = host in ("localhost", "::1") or host.startswith("127.")
     refused: Counter[int] = rt.shared(guard, Counter)
 
     def check(request: web.Request, gate: Gate) -> web.Response | None:
@@ -106,7 +107,3 @@ def _is_own(host: str, names: frozenset[str]) -> bool:
         return "@" not in host and (name in names or bool(ipaddress.ip_address(name)))
     except ValueError:
         return False
-
-
-def _is_loopback(host: str) -> bool:
-    return host in ("localhost", "::1") or host.startswith("127.")

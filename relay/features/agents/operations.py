@@ -106,7 +106,7 @@ def quit_agent(context: Context, request: AgentRequest) -> Steps[AgentOutcome]:
 
 @operation("agents.install")
 def install(context: Context, request: ProgramRequest) -> Installations:
-    """Add relay's hooks, MCP server and skill to each agent program's settings."""
+    """Add relay's callbacks, MCP server and skill to each agent program's settings."""
     rt = context.rt
     if not (programs := _chosen(rt, request)):
         raise RelayError(

@@ -81,9 +81,7 @@ class Board:
         """Return every folder that may hold items, in the order in which an item passes them."""
         archive = self.root / ItemState.ARCHIVED
         months = [archive / name for name in names_in(archive) if (archive / name).is_dir()]
-        live = [
-            (state, self.root / state) for state in ItemState if state is not ItemState.ARCHIVED
-        ]
+        live = [(each, self.root / each) for each in ItemState if each is not ItemState.ARCHIVED]
         return live + [(ItemState.ARCHIVED, month) for month in months]
 
     def files(self, state: ItemState) -> list[Path]:

@@ -110,9 +110,8 @@ def finish(board: Board, item_id: str, by: str, outcome: str, text: str) -> Item
         item.document.with_fields(outcome=outcome, finished=write_time(board.now)),
         body=f"{item.document.body.rstrip()}\n\n{report.sections(item.id)}",
     )
-    return _move(
-        board, item, ItemState.DONE, document, item.event(outcome, f"{by} → {item['from']}")
-    )
+    event = item.event(outcome, f"{by} → {item['from']}")
+    return _move(board, item, ItemState.DONE, document, event)
 
 
 def release(board: Board, item_id: str) -> Item:

@@ -114,8 +114,7 @@ class WhooingLedger:
 
     def sheet(self, day: date) -> BalanceSheet:
         return BalanceSheet(
-            assets=self._by_title("assets", day),
-            liabilities=self._by_title("liabilities", day),
+            assets=self._by_title("assets", day), liabilities=self._by_title("liabilities", day)
         )
 
     def post(self, valuation: Valuation) -> None:

@@ -27,9 +27,7 @@ class Catalogue:
 
     def __init__(self, rt: Runtime, *built_in: Contract) -> None:
         self._folder = contracts_folder(rt.settings)
-        self.contracts = {
-            contract.name: contract for contract in (ReviewContract(rt.settings), *built_in)
-        }
+        self.contracts = {each.name: each for each in (ReviewContract(rt.settings), *built_in)}
         # What is wrong with each unusable file, by its contract's name.
         self.broken: dict[str, str] = {}
         for path in sorted(self._folder.glob("[!.]*.toml")):

@@ -5,11 +5,11 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from relay.features.jobs.cleanup import clean_up
-from relay.features.jobs.model import Failed, Firing, Job
+from relay.features.jobs.model import Firing, Job
 from relay.features.jobs.settings import GC, JobSections, JobSettings, SendSettings
 from relay.features.messages.api import Draft, send_draft
 from relay.runtime import Runtime
-from relay.system.programs import end_orphan, run_program
+from relay.system.programs import ProgramFailed, end_orphan, run_program
 
 
 def jobs_here(rt: Runtime) -> dict[str, Job]:
@@ -51,7 +51,7 @@ def _run_command(job: JobSettings, firing: Firing) -> str:
         pid_file=pid_file,
     )
     if done.code != 0:
-        raise Failed(f"{job.command[0]} {done.problem()}", done.output)
+        raise ProgramFailed(f"{job.command[0]} {done.problem()}", done.output)
     return done.output
 
 

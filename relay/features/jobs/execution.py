@@ -7,7 +7,7 @@ from pathlib import Path
 
 from relay.errors import RelayError
 from relay.features.jobs import store
-from relay.features.jobs.model import Failed, Firing, Job, source_of, wall_clock
+from relay.features.jobs.model import Firing, Job, source_of, wall_clock
 from relay.features.jobs.store import JobRun, State
 from relay.protocol.output import fenced, quoted_ends
 from relay.protocol.pacing import backoff
@@ -16,7 +16,7 @@ from relay.protocol.times import HOUR, MINUTE
 from relay.runtime import Runtime
 from relay.store.locks import FileLock, is_held
 from relay.system.logs import log
-from relay.system.programs import Overran, Stopped
+from relay.system.programs import ProgramFailed, Stopped
 
 FIRST_RETRY = 5 * MINUTE
 LONGEST_RETRY = 4 * HOUR
@@ -86,7 +86,7 @@ def _perform(rt: Runtime, job: Job, run: JobRun, stop: threading.Event) -> tuple
         state, said = "succeeded", job.action(Firing(rt, job.local(run.slot), run.key, stop))
     except Stopped as error:
         state, said, output = "interrupted", "relay was stopping, and ended it.", error.output
-    except (Failed, Overran) as error:
+    except ProgramFailed as error:
         state, said, output = "failed", str(error), error.output
     except (RelayError, OSError) as error:
         state, said = "failed", str(error)

@@ -6,17 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from relay.errors import RelayError
 from relay.protocol.cron import slots_after
 from relay.runtime import Runtime
-
-
-class Failed(RelayError):
-    """A job's program exited with an error, having printed `output`."""
-
-    def __init__(self, message: str, output: str) -> None:
-        super().__init__(message)
-        self.output = output
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from relay.protocol.text import composed, is_blank
+from relay.protocol.text import composed, not_blank
 from relay.settings.fields import (
     Arguments,
     Cron,
@@ -29,12 +29,6 @@ def _check_name(name: str) -> str:
     return name
 
 
-def _check_text(text: str) -> str:
-    if is_blank(text):
-        raise ValueError("it is empty")
-    return text
-
-
 def _check_table(value: object) -> object:
     if not isinstance(value, dict):
         raise ValueError('it must be like { from = "wsl", to = "mini", type = "명령", text = "…" }')
@@ -45,7 +39,7 @@ class SendSettings(Section):
     sender: str = Field(alias="from")
     to: str
     type: Type
-    text: Annotated[str, AfterValidator(_check_text)]
+    text: Annotated[str, AfterValidator(not_blank)]
     silent: bool = False
 
 

@@ -144,11 +144,11 @@ def open_message(context: Context, request: IdRequest) -> OpenedMessage:
     results = (store.get(rt, each.result_id) for each in (message, *thread))
     shown, (worker, first) = view(rt, message), threads.follow_up_target(rt, message) or (None,) * 2
     return OpenedMessage(
-        message=_entry(rt, message),
+        message=_full_row(rt, message),
         re=message.re,
         deadline=shown.deadline if message.is_open else None,
         thread=[
-            _entry(rt, each)
+            _full_row(rt, each)
             for each in sorted([*thread, *filter(None, results)], key=lambda m: m.created_at)
         ],
         history=shown.history,
@@ -223,15 +223,13 @@ def _row(rt: Runtime, message: Message) -> MessageRow:
     )
 
 
-def _entry(rt: Runtime, message: Message) -> FullRow:
+def _full_row(rt: Runtime, message: Message) -> FullRow:
     paths = zip(message.files, paths_of(rt, message), strict=True)
     return FullRow(
         **dict(_row(rt, message)) | {"text": message.text},
         html=markdown.render(message.text) if _is_markdown(message) else None,
         quoted=message.quoted,
-        files=[
-            FileView(name=file.name, size=file.size, is_here=path.exists()) for file, path in paths
-        ],
+        files=[FileView(name=f.name, size=f.size, is_here=path.exists()) for f, path in paths],
     )
 
 

@@ -44,10 +44,7 @@ def routes(rt: Runtime, access: Access) -> list[HttpRoute]:
     door = Door(access, rt.settings.here)
     return [
         door.route,
-        *(
-            HttpRoute("GET", path, handler, door.viewers)
-            for path, handler in _static_files().items()
-        ),
+        *(HttpRoute("GET", path, file, door.viewers) for path, file in _static_files().items()),
         HttpRoute("GET", "/api/live", partial(live.notifications, rt), door.viewers),
         HttpRoute("GET", "/page/changes", partial(live.changes, rt), door.viewers),
         HttpRoute("POST", "/page/call/{name}", partial(_call, rt, access), door.viewers),

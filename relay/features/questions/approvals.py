@@ -4,6 +4,7 @@ Nothing here waits. A prompt's questions have ids that follow from its own, so i
 them again after a restart, and they stay open until they are answered, withdrawn or overdue.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -63,9 +64,8 @@ def fits(rt: Runtime, subject: Subject) -> bool:
 
 def summary(rt: Runtime, subject: Subject) -> str:
     if isinstance(subject, ToolUse):
-        said = (
-            f"approval of {subject.tool}: {subject.fields.get('command') or dict(subject.fields)}"
-        )
+        what = subject.fields.get("command") or dict(subject.fields)
+        said = f"approval of {subject.tool}: {what}"
     else:
         said = f"an answer: {' '.join(each.question for each in subject.questions)}"
     return excerpt(rt.redact(said), 300)
@@ -106,7 +106,7 @@ def _choose(rt: Runtime, by: Asker, subject: Choices) -> PromptVerdict | None:
     answers = {}
     for number, each in enumerate(subject.questions):
         labels = {rt.redact(on_one_line(o.label)): o.label for o in each.options or ()}
-        outcome = pose(rt, _question(rt, by, number, visible(each.wording()), tuple(labels)))
+        outcome = pose(rt, _question(rt, by, number, visible(each.wording()), labels, None))
         if outcome is None or outcome.answer is None:
             return None if outcome is None else PromptVerdict(None)
         answers[each.question] = labels.get(outcome.answer, outcome.answer)
@@ -114,19 +114,14 @@ def _choose(rt: Runtime, by: Asker, subject: Choices) -> PromptVerdict | None:
 
 
 def _question(
-    rt: Runtime,
-    by: Asker,
-    number: int,
-    text: str,
-    choices: tuple[str, ...],
-    detail: str | None = None,
+    rt: Runtime, by: Asker, number: int, text: str, choices: Iterable[str], detail: str | None
 ) -> Question:
     return Question(
         id=f"{by.prompt}{number:04x}",
         asker=f"{rt.settings.require_device()}/{by.agent}",
         text=_masked(rt, f"In {on_one_line(rt.paths.abbreviate(Path(by.folder)))}: {text}"),
         detail=detail,
-        choices=choices,
+        choices=tuple(choices),
         is_approval=detail is not None,
         asked_at=rt.now(),
         deadline=by.deadline,

@@ -18,6 +18,7 @@ MOST_OPEN = 30
 LOOK_SECONDS = 0.5
 # How long a question stays open for an asker who has been told to come back for its answer.
 RETURN_SECONDS = 5 * MINUTE
+_ABANDONED = Resolution(state=QuestionState.ABANDONED)
 
 
 def ask(
@@ -35,9 +36,7 @@ def ask(
         try:
             return (yield from _wait(context, question.id, patience))
         except BaseException:
-            _post_unaided(
-                rt, lifecycle.settle(rt, question.id, Resolution(state=QuestionState.ABANDONED))[0]
-            )
+            _post_unaided(rt, lifecycle.settle(rt, question.id, _ABANDONED)[0])
             raise
     finally:
         lock.release()
@@ -60,9 +59,7 @@ def _open(rt: Runtime, question: Question) -> None:
 def has_room(rt: Runtime) -> bool:
     """Questions go first in the chat, so a loop that asks must not queue them without end."""
     places = map(placement.place_of, (ways.CHAT, ways.OWN))
-    is_jammed = any(
-        post_queue.holds_more_than(rt, 2 * MOST_OPEN, card.POSTS, each) for each in places
-    )
+    is_jammed = any(post_queue.holds_more_than(rt, 2 * MOST_OPEN, card.POSTS, at) for at in places)
     own = [record for record in lifecycle.still_open(rt) if not record.origin]
     return len(own) < MOST_OPEN and not is_jammed
 
@@ -74,7 +71,7 @@ def _wait(context: Context, question_id: str, patience: float | None) -> Steps[Q
         while True:
             rt.recall_clock()
             if context.gone():
-                lifecycle.settle(rt, question_id, Resolution(state=QuestionState.ABANDONED))
+                lifecycle.settle(rt, question_id, _ABANDONED)
             record = _post_unaided(rt, lifecycle.current(rt, store.find(rt, question_id)))
             if not record.is_open:
                 return record

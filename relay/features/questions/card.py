@@ -57,11 +57,7 @@ def ending(question: Question, outcome: Resolution) -> str:
     answer = excerpt(outcome.answer, 80)
     if question.is_approval and not outcome.chosen:
         answer = f"Deny, with the words “{answer}”"
-    return (
-        f"Answered: {answer}"
-        if outcome.state is QuestionState.ANSWERED
-        else f"On its way: {answer}"
-    )
+    return f"{'Answered' if outcome.state is QuestionState.ANSWERED else 'On its way'}: {answer}"
 
 
 def too_late(record: QuestionRecord) -> str:

@@ -46,10 +46,7 @@ def _question_id(rt: Runtime, subject: str) -> str:
         found = hashlib.sha256(repr((subject, attempt)).encode()).hexdigest()[:16]
         if (record := store.get(rt, found)) is None:
             break
-        state = lifecycle.current(rt, record).outcome.state
-        if (
-            state in (QuestionState.OPEN, QuestionState.ANSWERED)
-            and rt.now() < record.question.deadline
-        ):
+        state, deadline = lifecycle.current(rt, record).outcome.state, record.question.deadline
+        if state in (QuestionState.OPEN, QuestionState.ANSWERED) and rt.now() < deadline:
             break
     return found

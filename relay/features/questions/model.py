@@ -36,14 +36,7 @@ class QuestionState(StrEnum):
     MOVED = "moved"
 
 
-FINAL = frozenset(
-    {
-        QuestionState.ANSWERED,
-        QuestionState.EXPIRED,
-        QuestionState.WITHDRAWN,
-        QuestionState.ABANDONED,
-    }
-)
+FINAL = frozenset(map(QuestionState, ("answered", "expired", "withdrawn", "abandoned")))
 TRANSITIONS: dict[QuestionState, frozenset[QuestionState]] = {
     QuestionState.OPEN: FINAL | {QuestionState.RELAYED},
     QuestionState.RELAYED: FINAL,

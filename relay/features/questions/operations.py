@@ -24,14 +24,8 @@ from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import operation
 from relay.operations.steps import Steps
 from relay.protocol.ids import new_id
-from relay.protocol.text import for_terminal, is_blank
+from relay.protocol.text import for_terminal, is_blank, not_blank
 from relay.protocol.times import HOUR, LONGEST, moment
-
-
-def _readable(text: str) -> str:
-    if is_blank(text):
-        raise ValueError("it is empty")
-    return text
 
 
 def _labels(choices: list[str]) -> list[str]:
@@ -42,7 +36,7 @@ def _labels(choices: list[str]) -> list[str]:
     return choices
 
 
-Words = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_readable)]
+Words = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(not_blank)]
 Choices = Annotated[
     list[Annotated[str, Field(max_length=LONGEST_CHOICE)]],
     Field(max_length=MOST_CHOICES),

@@ -10,6 +10,7 @@ from relay.runtime import Runtime
 from relay.settings.routing import CHAT_BOT
 from relay.telegram import post_queue
 from relay.telegram.post import Place
+from relay.telegram.post_queue import Kind, QueuedPost
 
 TAKE_SECONDS = 20.0
 _MOVED = Resolution(state=QuestionState.MOVED)
@@ -51,10 +52,8 @@ def place_of(way: str) -> Place:
     return Place(CHAT_BOT if way == ways.CHAT else "")
 
 
-class _Cards(post_queue.Kind):
-    def refused(
-        self, rt: Runtime, entries: Sequence[post_queue.QueuedPost], error: RelayError
-    ) -> None:
+class _Cards(Kind):
+    def refused(self, rt: Runtime, entries: Sequence[QueuedPost], error: RelayError) -> None:
         """Try the next way. After the last, only the page and the terminal are left."""
         name = entries[0].subject
         record = store.get(rt, card.question_id(name))

@@ -8,7 +8,7 @@ from relay.protocol.times import HOUR, MINUTE
 from relay.settings.fields import Seconds, Section, Sections
 from relay.settings.model import Settings
 
-# An agent's program ends relay's permission hook after a day, and a question must close before.
+# An agent's program ends a permission callback after a day, so a question must close before.
 LONGEST_APPROVAL = 23 * HOUR
 
 

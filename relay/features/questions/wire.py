@@ -44,9 +44,8 @@ def report(rt: Runtime, origin: str, body: WireReport) -> None:
 
 
 def verdict(rt: Runtime, peer: str, question_id: str, outcome: Resolution) -> None:
-    _send(
-        rt, peer, VERDICT, WireResolution(id=question_id, outcome=outcome), rt.now() + NEWS_SECONDS
-    )
+    body = WireResolution(id=question_id, outcome=outcome)
+    _send(rt, peer, VERDICT, body, rt.now() + NEWS_SECONDS)
 
 
 def _send(rt: Runtime, peer: str, kind: str, body: LazyModel, expires: float) -> None:

@@ -26,7 +26,7 @@ from relay.protocol.text import is_blank
 from relay.runtime import Runtime
 from relay.store.changes import Signal
 from relay.store.locks import FileLock
-from relay.system.programs import CutShort, Finished, end_orphan, run_program
+from relay.system.programs import Finished, ProgramFailed, end_orphan, run_program
 
 
 def deliver(rt: Runtime, hook: Hook, message: Message, stop: threading.Event) -> None:
@@ -73,7 +73,7 @@ def _work(rt: Runtime, hook: Hook, message: Message, stop: threading.Event) -> N
     try:
         done = _run(rt, hook, message, timeout, stop)
     except RelayError as error:
-        output, failure = error.output if isinstance(error, CutShort) else "", str(error)
+        output, failure = error.output if isinstance(error, ProgramFailed) else "", str(error)
     else:
         output = done.output if done.code else done.text
         failure = f"{hook.name} {done.ending}." if done.code else ""

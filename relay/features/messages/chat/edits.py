@@ -31,9 +31,8 @@ class _Meant(NamedTuple):
 def follow(context: Context, before: Said, said: Said) -> Answer | Pass:
     """A new text is changed in place. After any other change it starts again, as a new message."""
     rt = context.rt
-    ids = [
-        each for kind, each in post_queue.about(rt, said.sent) if kind in (LINE.name, TYPED.name)
-    ]
+    subjects = post_queue.about(rt, said.sent)
+    ids = [each for kind, each in subjects if kind in (LINE.name, TYPED.name)]
     made = [message for each in ids if each != context.id and (message := store.get(rt, each))]
     if not made:
         return PASS

@@ -64,9 +64,8 @@ def classify(mail: Mail, topics: Sequence[Topic], settings: Settings) -> Classif
         try:
             verdict = language_model.classify(mail, topics, settings)
             name = classifier_settings(settings).model or "the server's own"
-            return Classification(
-                verdict.matched, settings.redact(f"Model ({name}): {verdict.reasoning}")
-            )
+            reasoning = settings.redact(f"Model ({name}): {verdict.reasoning}")
+            return Classification(verdict.matched, reasoning)
         except RelayError as error:
             why = f"the model failed: {error}"
             log.warning("classifier.failed", problem=str(error))

@@ -160,9 +160,8 @@ class Link:
                     await self._record(*heard)
                 self._plan = news.item.text if news.item.type == "plan" else self._plan
             case "turn/completed":
-                if (
-                    turn := dialect.ServerTurn.model_validate(params.get("turn"))
-                ).id not in self._ended:
+                turn = dialect.ServerTurn.model_validate(params.get("turn"))
+                if turn.id not in self._ended:
                     await self._end(turn)
             case "thread/settings/updated":
                 await self._record(reviewer=dialect.reviewer_in(params.get("threadSettings", {})))

@@ -14,7 +14,7 @@ from relay.runtime import Runtime
 from relay.store.files import make_private_folder
 from relay.system import runner
 from relay.system.processes import Process, end_group
-from relay.system.programs import CutShort, run_program
+from relay.system.programs import ProgramFailed, run_program
 
 _READ_SECONDS = 0.5
 _HELD = (
@@ -72,7 +72,7 @@ def _queue(rt: Runtime, agent: Agent, text: str) -> str | None:
     home = {"CODEX_HOME": contact["home"] or str(rt.paths.home / ".codex")}
     try:
         done = run_program(rt.settings, rt.environ, command, timeout=15, extra_env=home)
-    except CutShort:
+    except ProgramFailed:
         return None
     except RelayError as error:
         return str(error)
