@@ -49,7 +49,7 @@ def test_a_spelling_cannot_mean_two(clash):
 
 def test_a_type_is_one_of_four_korean_words():
     assert parse_type(unicodedata.normalize("NFD", "명령")) is MessageType.ORDER
-    with pytest.raises(RelayError, match=r"명령 \(command\)"):
+    with pytest.raises(RelayError, match=r"명령 \(order\)"):
         parse_type("command")
 
 
