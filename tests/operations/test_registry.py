@@ -83,7 +83,7 @@ notify.channel_subscriptions_list   peer mcp page
 notify.channel_unsubscribe          peer mcp page
 notify.mail_ingest                  peer mcp http
 notify.mute                         peer chat page
-notify.mutes                        peer chat page
+notify.mutes                        peer page
 notify.notification_create          peer mcp http
 notify.notification_get             peer page
 notify.notification_recent          peer mcp http

@@ -13,9 +13,10 @@ def _mute(context: Context, said: Said) -> str:
     name, _, duration = said.rest.strip().rpartition(" ")
     if name:
         return _set_mute(context, name, parse_duration(duration))
+    now = context.rt.now()
     lines = [
-        f"{mute.name}: {span(mute.until.timestamp() - context.rt.now())} more, {mute.held:,} held"
-        for mute in call(operations.list_mutes, context, {}).mutes
+        f"{mute.name}: {span(mute.until - now)} more, {mute.held:,} held"
+        for mute in store.mutes(context.rt.db, now)
     ]
     return "\n".join([*(lines or ["Nothing is muted."]), "To mute: /mute TOPIC_OR_SOURCE 2h"])
 

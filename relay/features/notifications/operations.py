@@ -316,7 +316,7 @@ class MuteView(Result):
 
     @classmethod
     def of(cls, mute: Mute) -> "MuteView":
-        return cls(name=mute.name, until=moment(int(mute.until)), held=mute.held)
+        return cls(name=mute.name, until=moment(round(mute.until)), held=mute.held)
 
 
 class Mutes(Result):
@@ -345,7 +345,7 @@ def unmute(context: Context, request: UnmuteRequest) -> MuteView:
     return MuteView.of(known[request.name].model_copy(update={"until": ended.set_at}))
 
 
-@_here("notify.mutes", read_only=True, chat=True, page=True)
+@_here("notify.mutes", read_only=True, page=True)
 def list_mutes(context: Context, request: Nothing) -> Mutes:
     """List the mutes that are in force."""
     return Mutes(mutes=[MuteView.of(each) for each in store.mutes(context.rt.db, context.rt.now())])
