@@ -31,9 +31,16 @@ _PREFIXED = (
     r"AGE-SECRET-KEY-1[A-Z0-9]{58}",  # age
     r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}",  # JSON Web Tokens
 )
-_IS = r"""\\?["']?[ ]?[=:][ ]?\\?["']?"""
+# Markdown's marks around a name, which the chat does not show.
+_MARKS = "[*`]{0,2}"
+_IS = rf"""{_MARKS}\\?["']?[ ]?[=:]{_MARKS}[ ]?\\?["']?"""
 _HAS_DIGIT = r"(?=[A-Za-z_.!@#$%^*+-]{0,40}\d)"
-_PASSWORD = "(?:PASSWORD|PASSWD|--password)="
+_OPTIONS = r"[^\n;&|]{0,300}?"
+# A word that stands alone, as after `--password `, may be what a command acts on.
+_PASSWORD = (
+    rf"(?:(?:PASSWORD|PASSWD){_MARKS}=|--password=|\bmysql\w{{0,9}}\b{_OPTIONS} -p"
+    rf"|\bcurl\b{_OPTIONS} (?:-u|--user) [\"']?[\w.@-]{{1,64}}:)"
+)
 _QUOTED_START = r"""(?=[^\s'"\d]{0,40}\d)\w"""
 # The first group of each is the credential.
 _SHAPES = [
@@ -50,7 +57,8 @@ _SHAPES = [
         rf"(?i:authorization{_IS}(?:bearer|token)) ({_HAS_DIGIT}[\w.+/-]{{16,}}=*)",
         rf"(?i:authorization{_IS}basic) ((?![a-z]+\b)[A-Za-z0-9+/]{{8,}}=*)",
         # A variable such as TOKEN may also name a thing, so its value must look generated.
-        rf"(?:SECRET|TOKEN|(?:API|SECRET)_?KEY)=[\"']?({_HAS_DIGIT}[A-Za-z0-9]{{20,}}[\w+/=-]*)",
+        rf"(?:SECRET|TOKEN|(?:API|SECRET)_?KEY){_MARKS}=[\"']?"
+        rf"({_HAS_DIGIT}[A-Za-z0-9]{{20,}}[\w+/=-]*)",
         rf"{_PASSWORD}'({_QUOTED_START}[^\s']{{5,200}})'",
         rf'{_PASSWORD}"({_QUOTED_START}[^\s"`\\]{{5,200}})"',
         rf"{_PASSWORD}[\"']?({_HAS_DIGIT}\w[^\s'\"`;&|<>()\[\\/]{{5,}})",

@@ -12,7 +12,7 @@ from relay.system import build
 # uv fetches from wherever it installed from, and does not pull a clone.
 UPGRADE = (
     "run `git pull` in relay's clone if there is one, then "
-    "`uv tool upgrade --reinstall relay-telegram` and `relay service restart`"
+    "`uv tool upgrade --reinstall relay-telegram` and `relay service install`"
 )
 
 

@@ -58,6 +58,10 @@ def key(size, label="PRIVATE KEY", width=64):
         ("curl -H 'Authorization: Bearer {}' x", noise(30)),
         ("Authorization: Basic {}", "YXBwOnMzY3JldHB3"),
         ("PGPASSWORD={} psql; ls", "s3cretpw"),
+        ("**DB_PASSWORD**={} and `DB_PASSWORD`", "hunter33x"),
+        ("**Authorization:** Bearer {}", noise(30)),
+        ("mysql -h db -p{} app", "S3cret99"),
+        ("curl -s -u admin:{} https://example.org", "S3cret97"),
         ("PGPASSWORD='{}' psql; ls", "ab;c&d3f>gh"),
         ('mysql --password="{}" app', "ab;c&d3f(gh"),
         ('export DEPLOY_TOKEN="{}"', noise(32)),
@@ -74,6 +78,7 @@ def test_only_the_credential_itself_is_masked(around, credential):
         "src/report.py:20451:calculate_monthly_total_for_every_account(x)",
         "git checkout 7acbbb2f0e1d4c3b9a8877665544332211aabbcc && git push git@github.com:a/b",
         f"docker run -u 1000:1000 docker://alpine:3.19@sha256:{'4f' * 32}",
+        "mysql -P 3306 -p app2024; docker run -p8080:8080 -u app:group01 x; rm --password prod01",
         "kubectl delete pod task-runner-5d4f8b7c9d-x2k4p sk-learn-model-server-production-canary",
         "SECRET=prod-db-credentials-2024 TOKEN=$CI_TOKEN PASSWORD=${DB_PASSWORD} ./deploy",
         "psql postgres://app:$PGPASS@db postgres://app:${PW}@db postgres://user:password@host",
@@ -186,7 +191,18 @@ def test_no_cut_leaves_more_than_three_characters_of_a_secret(cut):
 
 
 @pytest.mark.parametrize(
-    "piece", ["eyJ", "://a:", "1", "sk-", "PASSWORD=", "9f86…", "-----BEGIN PRIVATE KEY-----"]
+    "piece",
+    [
+        "curl ",
+        "mysql ",
+        "eyJ",
+        "://a:",
+        "1",
+        "sk-",
+        "PASSWORD=",
+        "9f86…",
+        "-----BEGIN PRIVATE KEY-----",
+    ],
 )
 def test_a_repeated_start_of_a_credential_is_no_credential(piece):
     """In quadratic time, this would outlast the test's time limit."""

@@ -71,7 +71,7 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.inputs = []
-        self._moves, self.aside = deque(), None
+        self._moves, self.aside, self.aside_may_end = deque(), None, None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def script(self, *moves):
@@ -85,6 +85,8 @@ class Model(ThreadingHTTPServer):
         last = max((n for n, item in enumerate(conversation) if _is_own(item)), default=-1)
         news = json.dumps(conversation[last + 1 :], ensure_ascii=False)
         if self.aside and self.aside in json.dumps(conversation[0]):
+            if self.aside_may_end:
+                self.aside_may_end.wait()
             return Say("A subagent's report.")
         self.inputs.append(news)
         while isinstance(move := self._moves.popleft() if self._moves else Say(), Think):

@@ -27,7 +27,10 @@ def test_the_phone_allows_one_call_and_denies_the_next_two(desk, wsl, telegram, 
     first = card(telegram, "wsl", "touch allowed")
     assert "touch allowed" in wait_for_activity(wsl, work, "blocked")
     assert made(api) == []
-    telegram.tap("wsl", first, "Allow")
+    wsl.kill()
+    time.sleep(2)
+    wsl.start()
+    eventually(lambda: telegram.tap("wsl", first, "Allow") and made(api))
     telegram.tap("wsl", card(telegram, "wsl", "touch denied"), "Deny")
     telegram.say("wsl", "yes, but on Monday", reply_to=card(telegram, "wsl", "touch refused").id)
     assert thought.begun.wait(60)
@@ -51,7 +54,7 @@ def test_a_prompt_that_the_phone_leaves_alone_stays_with_the_keyboard(desk, wsl,
     assert made(api) == ["late"]
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex-server"])
+@every_kind
 def test_a_stop_denies_the_call_that_waits_for_the_phone(desk, wsl, telegram, kind):
     (api,) = join(wsl, desk.agent(kind))
     api.model.script(touch("stopped"))

@@ -4,9 +4,11 @@ import json
 import os
 import re
 import subprocess
+import time
 
 import pytest
 
+from relay.features.agents.watcher import BUSY_SECONDS
 from relay.sandbox.machine import eventually
 from tests.features.agents.standin import roster, wait_for_activity
 from tests.real_agents.model import Fail, Say, Shell, Think, Tool
@@ -61,7 +63,7 @@ def test_an_order_is_answered_beside_a_draft_and_after_a_clear_and_a_restart(
 
 
 @every_kind
-def test_no_reply_escape_an_error_and_a_kill_each_stall_the_order(desk, wsl, kind):
+def test_no_reply_escape_an_error_and_a_kill_each_stall_the_order(desk, wsl, telegram, kind):
     (api,) = join(wsl, desk.agent(kind))
     api.model.script(Say("Which branch?"), Say("I still do not know."))
     silent = order(wsl, "silent")
@@ -86,8 +88,17 @@ def test_no_reply_escape_an_error_and_a_kill_each_stall_the_order(desk, wsl, kin
         eventually(lambda: "since Escape was pressed" in wsl.ok("show", held))
         api.ask("go on", Say())
         eventually(lambda: api.model.heard("held back"))
-    assert "no longer running" in cut_short(api.kill)
-    assert roster(wsl) == {"wsl/api": "gone"}
+    if kind == "codex-server":
+        api.model.script(thought := Think(), Say("The server has finished it."))
+        telegram.say("wsl", "wsl/api: outlast the terminal")
+        assert thought.begun.wait(60)
+        api.kill()
+        time.sleep(2 * BUSY_SECONDS)
+        thought.done.set()
+        eventually(lambda: telegram.find("wsl", "The server has finished it."))
+    else:
+        assert "no longer running" in cut_short(api.kill)
+    eventually(lambda: roster(wsl) == {"wsl/api": "gone"})
 
 
 @every_kind

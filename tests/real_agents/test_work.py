@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 import time
 
 import psutil
@@ -191,6 +192,7 @@ def test_a_stop_ends_the_running_command_and_leaves_an_earlier_turns_server(desk
     eventually(lambda: not runs(*deploy))
     assert is_answered(wsl, api)
     assert runs(*server)
+    assert kind != "claude" or api.model.heard(f"has stopped order {work}")
     assert list(api.folder.iterdir()) == []
 
 
@@ -213,6 +215,20 @@ def test_a_turn_that_ends_with_no_daemon_and_past_its_deadline_is_answered(desk,
     eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
     assert is_answered(wsl, api)
     assert api.model.heard("> slow") == 1
+
+
+def test_a_stopped_subagent_does_not_wake_the_model(desk, wsl):
+    (api,) = join(wsl, desk.agent("claude"))
+    api.model.aside, api.model.aside_may_end = "Look around", threading.Event()
+    helper = {"description": "A look", "prompt": api.model.aside, "run_in_background": True}
+    api.model.script(Tool("Agent", helper, None), Say("It is looking."))
+    work = order(wsl, "look")
+    eventually(lambda: wait_for_activity(wsl, work, "working") == "it waits for work that it began")
+    wsl.ok("stop", work)
+    assert is_cancelled(wsl, work)
+    api.wait_for("has been stopped")
+    assert is_answered(wsl, api)
+    assert not api.model.heard("task-notification")
 
 
 @pytest.mark.parametrize("kind", ["codex", "codex-server"])

@@ -166,10 +166,13 @@ def test_orders_that_an_agent_had_become_runs_and_are_not_begun_again(released, 
     assert "Run `relay agent install`" in wsl.ok("status")
     wsl.start()
     try:
-        assert waiting in api.join().begin()
+        assert f"{begun}, an order that you were given" in api.join().begin()
+        assert wait_for_activity(wsl, offered, "stalled")
+        api.ok("reply", begun, "finished")
+        api.end()
+        assert waiting in api.begin()
+        api.ok("reply", offered, "finished")
         for order in (begun, offered):
-            assert wait_for_activity(wsl, order, "stalled")
-            api.ok("reply", order, "finished")
             assert wsl.ok("wait", order) == "finished"
     finally:
         api.kill()

@@ -113,3 +113,9 @@ def test_an_approval_shows_its_target_and_says_what_is_masked(wsl, telegram, joi
     ]
     assert "relay has masked credentials" in card.text
     assert not any(GITHUB.encode() in f.read_bytes() for f in wsl.rt.paths.state.glob("relay.db*"))
+
+
+def test_a_credential_is_masked_in_any_line_and_whole_at_its_destination(wsl, telegram):
+    sent = wsl.ok("send", "wsl", "wsl", "상태", f"using {GITHUB}")
+    assert telegram.find("wsl", "using").text.endswith(MARK)
+    assert wsl.one("show", sent, "--json")["text"].endswith(GITHUB)

@@ -5,10 +5,10 @@ program, and then record that it was taken or give it back.
 """
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relay.features.agents import prompts, store, tracker, turns
-from relay.features.agents.events import Prompt, Request
+from relay.features.agents.events import Halt, Prompt, Request
 from relay.features.agents.model import Agent, Offer
 from relay.features.agents.runs import Stage
 from relay.features.messages.api import (
@@ -78,6 +78,8 @@ def _look(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
         return None, False
     standing, runs = agent.standing, store.live_runs(rt, agent.name)
     if request := turns.stopping(standing, runs, tracker.facts(rt, agent, runs)):
+        if isinstance(request, Halt) and any(run.order == request.message_id for run in runs):
+            request = replace(request, note=prompts.stopped(request.message_id))
         return request, False
     if standing.turn or standing.offer or standing.problem or is_paused(rt):
         return None, False
@@ -85,7 +87,7 @@ def _look(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
     reader = reader_for(agent.name, agent.consent.asked)
     if not (owed or any(reader.waiting(rt))):
         return None, False
-    if rt.now() < standing.retry_at:
+    if rt.now() < standing.retry_at or not agent.seat.process.is_alive():
         return None, True
     with rt.db.transaction():
         is_current = (store.get(rt, agent.name), store.live_runs(rt, agent.name)) == (agent, runs)

@@ -159,6 +159,8 @@ class Halt:
     message_id: str
     background: frozenset[str] = frozenset()
     was_limited: bool = False
+    # What the model is to read with its next prompt, if it has seen the message.
+    note: str = ""
 
 
 Request = Prompt | Interrupt | Halt

@@ -107,3 +107,8 @@ class Agent:
     @property
     def is_running(self) -> bool:
         return self.standing.is_running
+
+    def is_alive(self) -> bool:
+        """A server finishes the turn of a terminal that was closed."""
+        server = self.standing.turn and self.seat.server
+        return self.seat.process.is_alive() or bool(server and server.is_alive())

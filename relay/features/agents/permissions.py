@@ -55,7 +55,7 @@ def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:
         while (agent := store.get(rt, name)) and (wait := agent.standing.waits.get(ask.key)):
             if stopped := stopped_in_turn(rt, agent):
                 return Decision(allow=False, message=prompts.halt(stopped))
-            if not (wait.question and rt.daemon_is_running()):
+            if not wait.question:
                 return None
             # Whoever typed the prompt is probably still there.
             if _works_for_relay(rt, agent) or rt.now() >= wait.since + settings.after:

@@ -40,7 +40,10 @@ def for_agent(message: MessageView, now: datetime) -> str:
 
 def reminder(order_id: str, by_owner: bool) -> str:
     how = f"Say what came of it. {_FINAL_MESSAGE}" if by_owner else _how_to_reply(order_id)
-    return f"{_mark(order_id)} an order that you were given, still waits for its result. {how}"
+    return (
+        f"{_mark(order_id)} an order that you were given, still waits for its result. Any work or "
+        f"order that you were waiting for has ended, was stopped, or takes too long. {how}"
+    )
 
 
 def for_paste(message: MessageView) -> str:
@@ -72,6 +75,13 @@ def refusal(message_id: str) -> str:
 
 def halt(ids: Sequence[str]) -> str:
     return f"relay: the sender has stopped order {', '.join(ids)}. Do no more, and end your turn."
+
+
+def stopped(order_id: str) -> str:
+    return (
+        f"The sender has stopped order {order_id}, and the commands and other work that it began "
+        "have been ended. Do not go on with it unless you are asked again."
+    )
 
 
 def stall(why: str, last_words: str) -> str:

@@ -255,13 +255,14 @@ class _Step:
             self._move(run, Cue.ENDED, "its turn ended with no reply")
 
     def _forget(self, why: str, *, is_running: bool) -> None:
-        if offer := self.standing.offer:
-            self._unconfirmed(offer)
+        before = self.standing
+        if before.offer and not is_running:
+            self._unconfirmed(before.offer)
         for run in self._live():
             self._move(run, Cue.CUT, why)
-        # What a cleared conversation began in the background goes on in the same program.
-        background = self.standing.background if is_running else frozenset()
-        self.standing = Standing(is_running, self.standing.since, background=background)
+        self.standing = Standing(is_running, before.since)
+        if is_running:  # The program's queue and its background work outlast a conversation.
+            self.standing.offer, self.standing.background = before.offer, before.background
 
     # Offers
 

@@ -72,7 +72,7 @@ class _Watcher:
         return agents
 
     def _news(self, agent: Agent) -> list[Event]:
-        if agent.is_running and not agent.seat.process.is_alive():
+        if agent.is_running and not agent.is_alive():
             PROGRAMS[agent.seat.engine].catch_up(self._rt, agent)
             return [Left()]
         offer, now = agent.standing.offer, time.monotonic()

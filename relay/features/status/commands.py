@@ -52,7 +52,7 @@ def _summary(found: DeviceStatus) -> list[str]:
     if found.daemon:
         daemon = f"running for {found.since(found.daemon_started)}"
     if found.daemon_outdated:
-        daemon += ", but on other code than is installed. Run `relay service restart`."
+        daemon += ", but on other code than is installed. Run `relay service install`."
     telegram = found.telegram
     answered = f"last answer {found.since(telegram.last_success)} ago"
     if not telegram.ok:

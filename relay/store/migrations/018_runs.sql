@@ -20,10 +20,11 @@ SELECT m.id, m.attempt, replace(hook, 'hook-', 'hook:'), 'begun', coalesce(m.tak
 FROM worker_runs JOIN messages m ON m.id = message_id;
 DROP TABLE worker_runs;
 
--- No turn is known for an order that was being worked on. Codex will tell of it, and Claude Code's
--- stays open for its reply.
+-- No turn is known for an order that was being worked on. Codex will tell of it, and any other
+-- agent is reminded of its order.
 INSERT OR IGNORE INTO runs (order_id, attempt, agent, conversation, stage, since, proof, turn, last_words)
-SELECT m.id, m.attempt, name, record ->> '$.seat.conversation', 'stalled', agents.since,
+SELECT m.id, m.attempt, name, record ->> '$.seat.conversation',
+       iif(held.value = 'stalled', 'stalled', 'owing'), agents.since,
        iif(held.value = 'stalled', coalesce(m.activity_note, ''), 'relay was upgraded while it worked on this'),
        iif(held.value = 'stalled', 'earlier', NULL), record ->> '$.standing.last_words'
 FROM agents, json_each(record, '$.standing.orders') held JOIN messages m ON m.id = held.key;

@@ -261,3 +261,13 @@ def test_a_typed_id_takes_nothing():
     order = world.order()
     world.record(Prompted("turn", Source.RELAY, (order,)))
     assert (world.waiting, world.runs) == ([order], [])
+
+
+def test_a_prompt_that_waits_through_a_clear_begins_in_the_new_conversation():
+    world = World()
+    order = world.order()
+    world.act("dispatch")
+    world.record(events.Joined())
+    world.act("begin")
+    assert world.stage(order) is Stage.BEGUN
+    assert Act.STALL not in [effect.act for effect in world.effects]

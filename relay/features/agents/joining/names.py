@@ -25,7 +25,7 @@ def join(
 ) -> Agent | None:
     """Register a conversation that has begun. `wish` is the name that RELAY_AGENT asks for."""
     for agent in store.running(rt):
-        if not agent.seat.process.is_alive():
+        if not agent.is_alive():
             tracker.record(rt, agent, Left())
     seat = replace(seat, folder=str(real_path(Path(seat.folder))))
     local = local_agents(rt.settings)

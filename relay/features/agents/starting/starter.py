@@ -76,6 +76,8 @@ def end(rt: Runtime, name: str) -> Steps[str]:
         while process.is_alive() and time.monotonic() < give_up:
             yield Sleep(_LOOK_SECONDS)
     session.close()
+    if agent.is_alive():
+        return "has quit, but its server finishes the turn. `relay stop` ends an order"
     tracker.record(rt, agent, Left())
     return "has quit"
 

@@ -122,7 +122,7 @@ def _shown_in(
         if min(candidate.moments) > date + SAME_MOMENT:
             continue
         # Only the start shows in the line, so the rest need not be masked.
-        start = masked(rt, header.type, candidate.text[: 2 * MOST_PARTS * LINE_LIMIT])
+        start = masked(rt, candidate.text[: 2 * MOST_PARTS * LINE_LIMIT])
         for part in map(_bare, compose(header, start).parts):
             if part == seen:
                 exact.setdefault(part, []).append(candidate)

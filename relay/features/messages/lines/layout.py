@@ -9,7 +9,7 @@ from relay.errors import RelayError
 from relay.features.messages.attachments import folder_of
 from relay.features.messages.model import Attachment, Message
 from relay.protocol.devices import OWNER
-from relay.protocol.header import MOST_PARTS, Header, MessageType, compose
+from relay.protocol.header import MOST_PARTS, Header, compose
 from relay.protocol.text import LINE_LIMIT, strip_escapes, units
 from relay.runtime import Runtime
 from relay.telegram import post_queue
@@ -64,9 +64,7 @@ def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
     if OWNER.name not in (message.sender, message.recipient):
         # Telegram recompresses a photo, so the device needs the document as well.
         found += [partial(attached, f, photo=True) for f in message.files if _is_picture(f)]
-    parts, whole = (_readable if for_owner else _plain)(
-        header, masked(rt, message.type, message.shown_text)
-    )
+    parts, whole = (_readable if for_owner else _plain)(header, masked(rt, message.shown_text))
     found += [partial(replace, part, reply_to=reply_to, silent=silent) for part in parts]
     if whole is not None:
         text = Upload("message.txt", whole.encode())
@@ -74,13 +72,9 @@ def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
     return found
 
 
-def masked(rt: Runtime, kind: MessageType, text: str) -> str:
-    """Return a message's text for the chat, before any cut can part a secret.
-
-    A 결과 is often a program's output or an agent's last words, which nobody chose to post.
-    """
-    mask = rt.redact if kind is MessageType.RESULT else rt.mask_own_secrets
-    return mask(strip_escapes(text))
+def masked(rt: Runtime, text: str) -> str:
+    """Return a message's text for the chat, before any cut can part a secret."""
+    return rt.redact(strip_escapes(text))
 
 
 def _is_picture(file: Attachment) -> bool:

@@ -155,5 +155,5 @@ def _check_daemon(rt: Runtime, health: Health | None) -> Finding:
         return warn("daemon", text, "Start the service, or run `relay daemon`.")
     if (health.version, health.commit) != (__version__, build.commit()):
         text = f"it runs other code than is installed ({health.commit or health.version})."
-        return warn("daemon", text, "Run `relay service restart`.")
+        return warn("daemon", text, "Run `relay service install`.")
     return ok("daemon", f"it answers as {health.device} (pid {health.pid})")

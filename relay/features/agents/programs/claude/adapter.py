@@ -100,8 +100,8 @@ class Claude(Program):
                 f"{rt.settings.here}, and start it again with `claude --continue`."
             )
         return (
-            "relay's mod does not run in its Claude Code, and needs 2.1.287 or newer. Run "
-            "`claude update` and `relay agent install`, and start it with `claude --continue`."
+            "relay's mod does not run in its Claude Code. Restart it with `claude --continue`. "
+            "If it is older than 2.1.287, run `claude update` first."
         )
 
 

@@ -29,6 +29,8 @@ let isResetting = false;
 let refusesReset = false;
 // Prompts that were stopped while they waited in Claude Code's queue, by their text.
 const withdrawn = new Set();
+// Background work that was stopped. The notice of its end would wake the model again.
+const halted = new Set();
 // The permission prompts that are open, by relay's key.
 const permissions = new Map();
 // Whether nothing has followed the last of them. After a No at the keyboard the turn just ends,
@@ -120,7 +122,7 @@ async function interrupt($, request) {
   await $.clock.sleep(100);
 }
 
-async function halt($, { message_id, background, was_limited }) {
+async function halt($, { message_id, background, was_limited, note }) {
   if (prompt?.message_id === message_id) {
     // Its turn is beginning, and the daemon will ask to interrupt that.
     if (prompt.stage === "entering") return $.clock.sleep(100);
@@ -129,10 +131,13 @@ async function halt($, { message_id, background, was_limited }) {
   refusesReset ||= was_limited;
   for (const work of background) {
     const [, id] = work.split("schedule:");
+    halted.add(work);
     await $.tool.call(id ? { tool: "CronDelete", id } : { tool: "TaskStop", task_id: work });
     tasks = tasks.filter((task) => task.id !== work);
     crons = crons.filter((cron) => cron.id !== id);
   }
+  // Claude Code has told the model that an interrupted command is still running.
+  if (note) await $.session.append({ message: { type: "user", content: [{ type: "text", text: note }] } });
   tell($, "halted", { message_id, background });
 }
 
@@ -199,7 +204,9 @@ export function register(on) {
   on("prompt.submit", ($, e, next) => {
     const isReset = isResetting && e.origin.kind === "auto-continuation";
     isResetting &&= !isReset;
-    if (isReset && refusesReset) return { drop: "relay: that order has been stopped." };
+    const ended = [...e.text.matchAll(/<task-id>([^<]+)</g)].map(([, id]) => halted.has(id));
+    const isOfHalted = e.origin.kind === "task-notification" && ended.length && ended.every(Boolean);
+    if (isOfHalted || (isReset && refusesReset)) return { drop: "relay: that order has been stopped." };
     const heard = { kind: isReset ? "reset" : e.origin.kind, text: e.text.slice(0, 4000) };
     if (e.turnId) tell($, "prompt.submit", { turnId: e.turnId, cause: heard });
     else cause = heard;

@@ -65,13 +65,16 @@ def locate(
 def commands_of(own: Process) -> frozenset[str]:
     """Return the commands that a Codex with no server is running, each as `PID START`.
 
-    Each leads a session of its own, which its MCP servers do not.
+    Each leads a session of its own, which its MCP servers do not. So does relay's own callback,
+    which must live to refuse the call that it is asking about.
     """
     found = set()
     with suppress(psutil.Error):
         for child in psutil.Process(own.pid).children():
-            with suppress(OSError):
-                if os.getsid(child.pid) == child.pid and (process := Process.find(child.pid)):
+            with suppress(OSError, psutil.Error):
+                is_own = " hook codex " in " ".join(child.cmdline())
+                process = None if is_own else Process.find(child.pid)
+                if process and os.getsid(child.pid) == child.pid:
                     found.add(f"{process.pid} {process.started}")
     return frozenset(found)
 
