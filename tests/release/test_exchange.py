@@ -64,8 +64,8 @@ def test_a_daemon_that_still_runs_the_release_is_noticed_and_loses_nothing(relea
     wsl.env, wsl.paths = released.env, released.paths
     status = wsl.one("status", "--json")
     assert (status["daemon_version"], status["daemon_outdated"]) == ("0.1.0", True)
-    assert "relay service restart" in wsl.ok("status")
-    assert "Run `relay service restart`" in warnings(wsl)
+    assert "relay service install" in wsl.ok("status")
+    assert "Run `relay service install`" in warnings(wsl)
     order = macbook.ok("send", "macbook", "wsl", "명령", "meanwhile")
     eventually(lambda: not macbook.rt.db.value("SELECT 1 FROM outbox WHERE id = ?", (order,)))
     released.stop()
