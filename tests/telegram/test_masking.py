@@ -63,12 +63,12 @@ def test_no_part_of_a_request_shows_one_of_relays_secrets(wsl, macbook, telegram
 def test_a_line_is_masked_before_it_is_split_and_its_destination_gets_it_whole(wsl, telegram):
     token = wsl.ok("web", "--orders-token")
     for more in ("", "y" * 5 * LINE_LIMIT):
-        text = f"{GITHUB} {'x' * (LINE_LIMIT - 85)}{token} {token[:9]}\x1b[1m{token[9:]} {more}"
+        text = f"{GITHUB} {'x' * (LINE_LIMIT - 53)}{token} {token[:9]}\x1b[1m{token[9:]} {more}"
         wsl.ok("send", "macbook", "wsl", "알림", "-", stdin=text)
         assert wsl.take()["text"] == text
     shown = chat(telegram)
     assert [at for at in range(len(token) - 7) if token[at : at + 8] in shown] == []
-    assert GITHUB in shown
+    assert GITHUB not in shown
 
 
 def test_a_worker_keeps_its_variables_and_its_result_is_masked_only_in_the_chat(wsl, telegram):
