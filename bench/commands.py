@@ -6,8 +6,8 @@ from bench.harness import QUICK, both_versions, medians, ms, send_many, start, t
 from relay.sandbox.machine import Machine
 from relay.sandbox.telegram import Simulator
 
-# The release has no `agents`, so that stands beside its `status`.
 COMMANDS = {
+    "send": ("send", "--again", "macbook", "wsl", "알림", "hello"),
     "status": ("status",),
     "show": ("show", "ID"),
     "history": ("history",),
@@ -37,10 +37,9 @@ def main() -> None:
         ours, released = (machines[0] for _, machines in fleets)
         ids = {machine: fill(machine) for machine in (ours, released)}
         for name, words in COMMANDS.items():
-            asked = {ours: words, released: ("status",) if name == "agents" else words}
             rivals = {
-                machine.home: partial(run, machine, [ids[machine] if w == "ID" else w for w in its])
-                for machine, its in asked.items()
+                machine.home: partial(run, machine, [its_id if w == "ID" else w for w in words])
+                for machine, its_id in ids.items()
             }
             now, release = medians(rivals, 5 if QUICK else 21).values()
             rows.append((f"`{name}`", ms(now), ms(release), f"{now / release:.2f}"))

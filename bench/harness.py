@@ -13,7 +13,7 @@ import psutil
 
 from relay.sandbox.machine import Machine, eventually
 from relay.sandbox.telegram import Simulator
-from tests.release.released import ReleasedMachine
+from tests.release.released import ReleasedMachine, release_folder
 
 # The installed command, as users run it.
 RELAY = str(Path(sys.executable).with_name("relay"))
@@ -83,8 +83,9 @@ def medians(rivals: Mapping[str, Callable[[int], float]], rounds: int) -> dict[s
 
 def send_many(machine: Machine, count: int, label: str) -> None:
     """Queue notices for wsl through the daemon's socket, without starting a process for each."""
+    source = [str(release_folder())] * isinstance(machine, ReleasedMachine)
     program = (
-        "import sys; from relay.launcher import run\n"
+        f"import sys; sys.path[:0] = {source}; from relay.launcher import run\n"
         f"for number in range({count}):\n"
         f"    words = ['send', '--queue', 'macbook', 'wsl', '알림', f'{label} {{number}}']\n"
         "    assert run([word.encode() for word in words]) == 0"
