@@ -12,6 +12,7 @@ from relay.features.agents.events import Halt, Prompt, Request
 from relay.features.agents.model import Agent, Offer
 from relay.features.agents.runs import Stage
 from relay.features.messages.api import (
+    OF_AGENTS,
     Claimant,
     Message,
     Selection,
@@ -63,7 +64,7 @@ async def next_request(
         check()
         return _look(rt, agent)
 
-    with rt.db.signal("agents", "runs", "untaken", "messages") as changed:
+    with rt.db.signal("agents", "runs", "untaken", OF_AGENTS) as changed:
         while True:
             request, is_held_up = await runner.run(look)
             if request:
@@ -77,7 +78,7 @@ def _look(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
     if agent is None or agent.seat != seen.seat or not agent.is_running:
         return None, False
     standing, runs = agent.standing, store.live_runs(rt, agent.name)
-    if request := turns.stopping(standing, runs, tracker.facts(rt, agent, runs)):
+    if request := turns.stopping(standing, runs, tracker.facts(rt, agent, [])):
         if isinstance(request, Halt) and any(run.order == request.message_id for run in runs):
             request = replace(request, note=prompts.stopped(request.message_id))
         return request, False

@@ -93,7 +93,10 @@ def advance(standing: Standing, runs: list[Run], event: Event | None, facts: Fac
 
 
 def stopping(standing: Standing, runs: list[Run], facts: Facts) -> Interrupt | Halt | None:
-    """A stop ends the turn first, and then what that turn has left running."""
+    """A stop ends the turn first, and then what that turn has left running.
+
+    Of the facts, only the offer's are read.
+    """
     for run in runs:
         if run.stage is Stage.STOPPING:
             if standing.turn and standing.turn.id == run.turn:

@@ -12,7 +12,7 @@ from relay.features.agents.events import Event, Left, Unconfirmed
 from relay.features.agents.model import Agent, Phase, Seat
 from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.runs import Stage
-from relay.features.messages.api import report_trouble
+from relay.features.messages.api import OF_AGENTS, report_trouble
 from relay.features.questions.api import approval_settings
 from relay.runtime import Runtime
 from relay.system import runner
@@ -31,7 +31,7 @@ async def run(rt: Runtime) -> None:
             with rt.db.signal("agents") as joined:
                 while not await runner.run(store.attended, rt):
                     await joined.wait()
-            with rt.db.signal("agents", "untaken", "messages", "questions") as changed:
+            with rt.db.signal("agents", OF_AGENTS, "questions") as changed:
                 while agents := await runner.run(watcher.look):
                     watcher.attach(group, agents)
                     await asyncio.sleep(_REST_SECONDS)

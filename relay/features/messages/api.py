@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     # Working on an order.
     from relay.features.messages.orders.cancellation import confirm_stop
     from relay.features.messages.orders.events import report_trouble, set_activity
-    from relay.features.messages.store import awaits_results, is_to_stop, orders_taken_by
+    from relay.features.messages.store import OF_AGENTS, awaits_results, is_to_stop, orders_taken_by
 
     # Asking the owner whether a held order may begin.
     from relay.features.messages.holding.confirmation import (

@@ -22,6 +22,8 @@ from relay.runtime import Runtime
 from relay.store.database import MOST_COUNTED, Row
 
 _FIXED = ("id", "sender", "recipient", "type", "text", "fingerprint", "key", "recorded_at")
+# The key that a change to any message for or from an agent touches.
+OF_AGENTS = "messages of agents"
 _BATCH = 500
 # The device of a message's origin, or `owner`.
 ORIGIN_DEVICE = "substr(origin, 1, instr(origin || '/', '/') - 1)"
@@ -359,6 +361,8 @@ def stranded(rt: Runtime, parties: Collection[str]) -> list[Message]:
 def _touch(rt: Runtime, message: Message) -> None:
     """Wake whoever waits for this message, or for the 명령 in whose thread it stands."""
     rt.db.touch(*(f"message {each}" for each in (message.id, message.re) if each))
+    if message.to_agent or message.from_agent or message.parent or rt.settings.default_agent:
+        rt.db.touch(OF_AGENTS)
 
 
 def select(rt: Runtime, clauses: str, *parameters: object) -> list[Message]:

@@ -16,7 +16,7 @@ let pid;
 const unsent = [];
 let made = 0;
 let accepted = 0;
-let isSending = false;
+let sending;
 
 // The running turn, and what is known of the one that is about to begin or has just failed.
 let turnId, cause, failure;
@@ -56,12 +56,10 @@ function tell($, name, data) {
   if (pid === undefined) return;
   unsent.push({ number: ++made, name, data });
   if (unsent.length > MOST_UNSENT) unsent.splice(MOST_UNSENT / 2, 1);
-  void send($);
+  sending ??= send($);
 }
 
 async function send($) {
-  if (isSending) return;
-  isSending = true;
   while (unsent.length) {
     try {
       await post($, "/event", unsent[0]);
@@ -70,7 +68,7 @@ async function send($) {
       await $.clock.sleep(RETRY_MS);
     }
   }
-  isSending = false;
+  sending = undefined;
 }
 
 async function hello($) {
@@ -88,10 +86,7 @@ async function hello($) {
 async function serve($) {
   for (;;) {
     try {
-      if (unsent.length) {
-        await $.clock.sleep(20);
-        continue;
-      }
+      while (sending) await sending;
       const request = await post($, "/next", { accepted, offer: prompt?.offer });
       if (request.kind === "Prompt") submit($, request);
       else if (request.kind === "Interrupt") await interrupt($, request);
@@ -137,14 +132,20 @@ async function halt($, { message_id, background, was_limited, note }) {
     crons = crons.filter((cron) => cron.id !== id);
   }
   // Claude Code has told the model that an interrupted command is still running.
-  if (note) await $.session.append({ message: { type: "user", content: [{ type: "text", text: note }] } });
+  const content = [{ type: "text", text: note }];
+  if (note) await $.session.append({ message: { type: "user", content } });
   tell($, "halted", { message_id, background });
+}
+
+function isOfHaltedWork({ origin, text }) {
+  const ids = [...text.matchAll(/<task-id>([^<]+)</g)].map(([, id]) => id);
+  return origin.kind === "task-notification" && ids.length > 0 && ids.every((id) => halted.has(id));
 }
 
 // Only here does Claude Code say in which mode a prompt would run.
 async function obstacle($, e) {
   if (withdrawn.delete(e.prompt)) return "relay: this message has been stopped.";
-  if (prompt?.stage !== "queued" || e.prompt.split("\n")[0] !== prompt.text.split("\n")[0]) return;
+  if (prompt?.stage !== "queued" || !e.prompt.includes(prompt.text.split("\n")[0])) return;
   prompt.stage = "entering";
   if (prompt.has_consent || e.permission_mode !== "bypassPermissions") return;
   if ((await $.settings.read({ key: "crossSessionInbound" })) === "accept") return;
@@ -204,12 +205,12 @@ export function register(on) {
   on("prompt.submit", ($, e, next) => {
     const isReset = isResetting && e.origin.kind === "auto-continuation";
     isResetting &&= !isReset;
-    const ended = [...e.text.matchAll(/<task-id>([^<]+)</g)].map(([, id]) => halted.has(id));
-    const isOfHalted = e.origin.kind === "task-notification" && ended.length && ended.every(Boolean);
-    if (isOfHalted || (isReset && refusesReset)) return { drop: "relay: that order has been stopped." };
+    if (isReset ? refusesReset : isOfHaltedWork(e)) {
+      return { drop: "relay: that order has been stopped." };
+    }
     const heard = { kind: isReset ? "reset" : e.origin.kind, text: e.text.slice(0, 4000) };
-    if (e.turnId) tell($, "prompt.submit", { turnId: e.turnId, cause: heard });
-    else cause = heard;
+    if (!e.turnId) cause = heard;
+    else if (e.turnId === turnId) tell($, "prompt.submit", { turnId, cause: heard });
     return next(e);
   });
 
@@ -275,5 +276,5 @@ export function register(on) {
     return next(e);
   });
 
-  on("classic.PermissionRequest", ($, e, next) => (pid === undefined ? next(e) : decide($, e, next)));
+  on("classic.PermissionRequest", ($, e, next) => (pid ? decide($, e, next) : next(e)));
 }
