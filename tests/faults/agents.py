@@ -81,7 +81,8 @@ class Agent:
 
     def _turn(self, prompt):
         program = self._program
-        program.begin(prompt)
+        if not program.begin(prompt):
+            return
         if not (tag := re.search(r"order-\w+-\d+", prompt)):
             program.end("Hm.")  # It is reminded, and still has nothing to say.
             return

@@ -8,11 +8,12 @@ from relay.protocol.times import DAY
 from tests.faults.mishaps import within
 
 _TAKEN = "SELECT count(*) FROM messages WHERE to_agent = 'api' AND recipient = ? AND taken_at"
+_OFFERS = "SELECT count(*) FROM agents WHERE record ->> '$.standing.offer' IS NOT NULL"
 _PAUSED = "SELECT value ->> 'paused' FROM facts WHERE key = 'messages.pause'"
 _INBOUND = """
     SELECT (SELECT count(*) FROM outbox WHERE peer = ?) + (SELECT count(*) FROM unposted)
 """
-_LEAVING = "SELECT count(*) FROM messages WHERE open AND delivered_at IS NULL"
+_LEAVING = "SELECT count(*) FROM messages WHERE state = 'WAITING' AND delivered_at IS NULL"
 _STATE = "SELECT detail FROM messages WHERE id = ?"
 
 
@@ -78,6 +79,8 @@ def pause(world, device, dice):
         return [each.peek(_TAKEN, each.name) for each in world.upgraded]
 
     with _paused_everywhere(world, device) as has_spread:
+        # A turn that began just before the pause may be told of just after it.
+        has_spread &= within(15, lambda: all(each.peek(_OFFERS) == 0 for each in world.upgraded))
         before = taken()
         time.sleep(dice.uniform(1, 3))
         after = taken()

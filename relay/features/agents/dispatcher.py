@@ -82,7 +82,9 @@ def _look(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
         if isinstance(request, Halt) and any(run.order == request.message_id for run in runs):
             request = replace(request, note=prompts.stopped(request.message_id))
         return request, False
-    if standing.turn or standing.offer or standing.problem or is_paused(rt):
+    if is_paused(rt):  # A prompt that still waits in the program's queue is taken back.
+        return Halt(standing.offer.message_id) if standing.offer else None, False
+    if standing.turn or standing.offer or standing.problem:
         return None, False
     owed = next((run.order for run in runs if run.stage is Stage.OWING), None)
     reader = reader_for(agent.name, agent.consent.asked)

@@ -31,7 +31,7 @@ class StandIn:
         self.obeys = threading.Event()
         self.obeys.set()
         self._patience, self._loses = patience, loses
-        self._offers, self._given = queue.Queue(), None
+        self._offers, self._given, self._withdrawn = queue.Queue(), None, set()
         self._unsent, self._made, self._accepted = deque(), 0, 0
         self._lock, self._closed, self._open = threading.RLock(), threading.Event(), set()
 
@@ -77,8 +77,15 @@ class StandIn:
         self.tell("declined", offer=self.prompt["offer"], **fields)
 
     def begin(self, text=None, kind="composer"):
-        """Begin a turn, by default with the next offer, and return its prompt."""
+        """Begin a turn, by default with the next offer, and return its prompt unless withdrawn."""
         text = text or self.offer()
+        with self._lock:
+            is_offer = self.prompt and text == self.prompt["text"]
+            if is_offer and self.prompt["offer"] in self._withdrawn:
+                return None
+            return self._begin(text, kind)
+
+    def _begin(self, text, kind):
         is_offer = self.prompt and text == self.prompt["text"]
         cause = ("relay", self.prompt["message_id"]) if is_offer else (kind, text)
         name, self.turn = (
@@ -136,7 +143,9 @@ class StandIn:
                 case "Halt":
                     self.halts.append(request)
                     self.tasks = [task for task in self.tasks if task not in request["background"]]
-                    self.tell("halted", **request)
+                    with self._lock:
+                        self._withdrawn.add(self._given)
+                        self.tell("halted", **request)
                 case "Hello":
                     self.hello()
                 case _:

@@ -139,10 +139,15 @@ def test_a_pause_holds_an_order_and_a_declined_one_is_offered_again(join, wsl):
     wsl.ok("resume")
     assert held in api.offer()
     api.decline(why="a hook blocked it")
+    queued = api.offer()
+    wsl.ok("pause")
+    eventually(lambda: api.halts)
+    assert api.begin(queued) is None
+    wsl.ok("resume")
     assert held in api.offer()
     wsl.ok("stop", held)
     assert is_cancelled(wsl, held)
-    assert [each["message_id"] for each in api.halts] == [held]
+    assert [each["message_id"] for each in api.halts] == [held, held]
 
 
 def test_a_stop_ends_the_turn_then_its_work_and_only_then_the_order(join, wsl):

@@ -16,12 +16,11 @@ from relay.features.agents.model import Agent, Seat
 from relay.features.agents.programs import unreadable
 from relay.features.agents.programs.base import Callback, Equipment, Program
 from relay.features.agents.programs.codex import ENGINE, processes, serverless, transcript
-from relay.features.messages.api import get_message
+from relay.features.messages.api import get_message, is_paused
 from relay.features.questions.api import ToolUse
 from relay.operations.steps import block
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
-from relay.protocol.states import State
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
 
@@ -155,16 +154,27 @@ def _respond(rt: Runtime, agent: Agent, said: CallbackInput, payload: bytes) -> 
 
 
 def _admit(rt: Runtime, agent: Agent, said: _Prompt) -> Output:
-    """A prompt may have waited in Codex's queue until its message was stopped."""
+    """Nothing can take a prompt out of Codex's queue, so one that was withdrawn is refused here."""
     event = prompts.heard(said.turn_id, said.prompt)
     with rt.db.transaction():
         for message_id in event.subjects:
-            message = get_message(rt, message_id)
-            if message and (message.stop_requested or message.status.state is State.FAILED):
+            if not _is_wanted(rt, agent.name, message_id):
                 tracker.record(rt, agent, Halted(message_id))
                 return {"decision": "block", "reason": prompts.refusal(message_id)}
         tracker.record(rt, agent, event)
     return None
+
+
+def _is_wanted(rt: Runtime, name: str, message_id: str) -> bool:
+    agent, message = store.get(rt, name), get_message(rt, message_id)
+    if agent is None or message is None or message.stop_requested:
+        return False
+    if (offer := agent.standing.offer) and offer.message_id == message_id:
+        return message.is_unfinished and not is_paused(rt)
+    # One that was slow to begin already counts as taken.
+    if message.is_order:
+        return any((run.order, run.turn) == (message_id, None) for run in store.live_runs(rt, name))
+    return message.taken_at is not None
 
 
 def _decide(rt: Runtime, agent: Agent, said: _Permission) -> Output:
