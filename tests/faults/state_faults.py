@@ -14,6 +14,7 @@ _INBOUND = """
     SELECT (SELECT count(*) FROM outbox WHERE peer = ?) + (SELECT count(*) FROM unposted)
 """
 _LEAVING = "SELECT count(*) FROM messages WHERE state = 'WAITING' AND delivered_at IS NULL"
+_WAITING_FROM = "SELECT count(*) FROM untaken WHERE via = ?"
 _STATE = "SELECT detail FROM messages WHERE id = ?"
 
 
@@ -107,7 +108,7 @@ def restore(world, device, dice):
     The other callers wait meanwhile, since what arrives after a backup is rightly lost with it.
     """
     devices, reader = world.devices.values(), world.callers[device.name]
-    origin = dice.choice([each for each in devices if each is not device])
+    origin = dice.choice([each for each in world.upgraded if each is not device])
     archive = device.home / "backup.tar.gz"
     archive.unlink(missing_ok=True)
 
@@ -127,6 +128,9 @@ def restore(world, device, dice):
         reader.read(dice)
         given = [world.callers[origin.name].order(dice, device.name, 20 * DAY) for _ in range(4)]
         if any(sent.code for sent in given) or not within(30, is_calm):
+            return False
+        # The release cannot be asked which of its orders are open, so they would wait for an hour.
+        if any(device.peek(_WAITING_FROM, each.name) != 0 for each in devices if each.is_released):
             return False
         _insist(device, "backup", archive)
         for _ in range(2):

@@ -139,7 +139,7 @@ async def _compare(rt: Runtime, peer: str, part: str) -> None:
 
 
 async def _open_orders(rt: Runtime, peer: str, page: int) -> dict[str, str]:
-    """Return how far each 명령 for this device has got, by id. Every version can answer this."""
+    """Return how far each 명령 for this device has got, by id."""
     details: dict[str, str] = {}
     asked = {"to": rt.settings.here, "open": True, "limit": page}
     while True:
