@@ -54,7 +54,9 @@ def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:
     with rt.db.signal("agents", "runs", "questions") as changed:
         while (agent := store.get(rt, name)) and (wait := agent.standing.waits.get(ask.key)):
             if stopped := stopped_in_turn(rt, agent):
-                return Decision(allow=False, message=prompts.halt(stopped))
+                # A prompt that shows is closed by the interruption, which a denial would race.
+                denial = Decision(allow=False, message=prompts.halt(stopped))
+                return None if ask.shows_meanwhile else denial
             if not wait.question:
                 return None
             # Whoever typed the prompt is probably still there.

@@ -273,7 +273,10 @@ class _Step:
         standing = self.standing
         standing.offer = None
         if run := self._run_of(offer.message_id):
-            if event.why:
+            standing.declined += bool(event.why)
+            standing.retry_at = self.facts.now + 2 * bool(event.why)
+            if event.why and standing.declined >= MOST_DECLINED:
+                standing.declined = 0
                 self._move(run, Cue.CUT, f"it could not be reminded: {event.why}")
             return
         self._do(Act.GIVE_BACK, offer.message_id)

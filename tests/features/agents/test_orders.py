@@ -162,7 +162,7 @@ def test_a_stop_ends_the_turn_then_its_work_and_only_then_the_order(join, wsl):
     api.obeys.clear()
     wsl.ok("stop", long)
     eventually(lambda: wsl.one("show", long, "--json")["activity_note"] == "it is being stopped")
-    assert api.ask("Bash", command="rm x").result()["behavior"] == "deny"
+    assert api.ask("Bash", command="rm x").result() is None
     assert wsl.status_of(long) == "WAITING taken"
     api.obeys.set()
     assert is_cancelled(wsl, long)

@@ -133,7 +133,7 @@ async function halt($, { message_id, background, was_limited, note }) {
   }
   // Claude Code has told the model that an interrupted command is still running.
   const content = [{ type: "text", text: note }];
-  if (note) await $.session.append({ message: { type: "user", content } });
+  if (note) $.session.append({ message: { type: "user", content } }).catch(() => {});
   tell($, "halted", { message_id, background });
 }
 
