@@ -8,6 +8,7 @@ from relay.features import (
     backups,
     board,
     checks,
+    conversation,
     finance,
     inbox,
     jobs,
@@ -47,6 +48,7 @@ _CORE = Feature(
 FEATURES = (
     messages.FEATURE,
     agents.FEATURE,
+    conversation.FEATURE,
     questions.FEATURE,
     notifications.FEATURE,
     checks.FEATURE,

@@ -158,6 +158,10 @@ class Runtime:
         if not self.in_daemon:
             self.clock.offset = self.db.recall(_CLOCK_OFFSET, 0.0)
 
+    def tr(self, english: str, /, **values: object) -> str:
+        """Return relay's own words for the chat in the owner's language, with `{name}`s filled."""
+        return english.format(**values) if values else english
+
     def redact(self, text: str) -> str:
         """Mask relay's own secrets and well-known credentials, in text that relay quotes.
 

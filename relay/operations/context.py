@@ -67,7 +67,7 @@ class Context:
     # Puts a question, and whether to hide what is typed. None means that nobody answers.
     ask: Callable[[str, bool], str | None] = lambda question, hidden: None
     # Gives the caller a thing before it is recorded as theirs, and raises if it cannot.
-    hand_over: Callable[[Any], None] | None = None
+    give: Callable[[Any], None] | None = None
     face: Face = Face.OWN
     # HTTP's Idempotency-Key.
     key: str | None = None

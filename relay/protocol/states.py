@@ -38,13 +38,17 @@ class Event(StrEnum):
     RETRIED = "retried"
     # At the destination: the sender's next attempt has arrived.
     RENEWED = "renewed"
+    # It entered the turn of another 명령, whose result it shares.
+    JOINED = "joined"
+    HANDED_OVER = "handed over"
 
 
 class Activity(StrEnum):
-    """What is becoming of an open 명령 that an agent has taken."""
+    """What is becoming of an open 명령 that an agent has taken, or that waits for a limited one."""
 
     WORKING = "working"
     BLOCKED = "blocked"
+    LIMITED = "limited"
     STALLED = "stalled"
 
 
@@ -53,6 +57,7 @@ EXPIRED = Status(State.FAILED, "expired")
 CANCELLED = Status(State.FAILED, "cancelled")
 ANSWERED = Status(State.COMPLETED, "answered")
 ANSWERED_FAILED = Status(State.FAILED, "answered")
+JOINED = Status(State.COMPLETED, "joined")
 POST_FAILURES = {
     event: Status(State.FAILED, event.value)
     for event in (Event.REFUSED, Event.UNREACHABLE, Event.UNCERTAIN)
@@ -84,6 +89,8 @@ def _table(under_way: State) -> Table:
             ([taken, *unposted], Event.EXPIRED, EXPIRED),
             ([sent, delivered, taken], Event.RENEWED, QUEUED),
             ([taken, EXPIRED], Event.STOPPED, CANCELLED),
+            ([taken, EXPIRED], Event.JOINED, JOINED),
+            ([QUEUED, sent, delivered, taken, EXPIRED, *unposted], Event.HANDED_OVER, QUEUED),
             (unanswered, Event.ANSWERED, ANSWERED),
             (unanswered, Event.ANSWERED_FAILED, ANSWERED_FAILED),
         ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -21,6 +21,9 @@ from relay.protocol.header import MessageType, parse_type
 from relay.protocol.text import composed
 from relay.protocol.times import parse_duration
 from relay.settings.sources import Sources
+
+if TYPE_CHECKING:
+    from relay.settings.model import Settings
 
 # The sources of the settings that are being validated.
 LOADING: ContextVar[Sources] = ContextVar("loading")
@@ -48,6 +51,9 @@ class Sections(BaseModel):
     def named_devices(self) -> Iterator[NamedDevice]:
         """Yield each key that may name a device, with its value, so that loading checks it."""
         yield from ()
+
+    def check(self, settings: "Settings") -> None:
+        """Raise SettingsError for a value that is wrong only in view of the other settings."""
 
     def named_data(self) -> list[Path | None]:
         """Return where the feature is told to keep data, which a backup may not reach."""

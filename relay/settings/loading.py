@@ -45,6 +45,8 @@ def _check_device_names(settings: Settings) -> None:
     for key, spelling in chain([(("device",), settings.device)], *named):
         if spelling:
             settings.device_named(spelling, *key)
+    for section in settings.sections():
+        section.check(section.of(settings), settings)
 
 
 def _explain(model: type[Settings], error: ErrorDetails, sources: Sources) -> str:

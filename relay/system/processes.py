@@ -40,6 +40,13 @@ class Process(NamedTuple):
         return found is not None and abs(found.started - self.started) < 2
 
 
+def uptime() -> float:
+    """Return the seconds since the machine booted."""
+    import psutil
+
+    return time.time() - psutil.boot_time()
+
+
 def ancestors(pid: int) -> list[Process]:
     """Return a process's parent, that one's parent, and so on."""
     import psutil

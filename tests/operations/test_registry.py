@@ -10,6 +10,7 @@ from relay.operations.registry import find, offered_to
 
 # One operation to a line, and who may call it besides this device's own commands.
 OFFERS = """
+agents.check_free                   peer
 agents.install
 agents.list                         mcp chat page
 agents.quit                         peer chat page
@@ -78,6 +79,7 @@ messages.stop                       mcp http chat page
 messages.take                       mcp
 messages.update                     mcp http
 messages.wait                       mcp http
+messages.whereabouts                peer
 notify.channel_subscribe            peer mcp page
 notify.channel_subscriptions_list   peer mcp page
 notify.channel_unsubscribe          peer mcp page

@@ -205,7 +205,7 @@ class _Poller:
             await runner.run(updates.store, rt, self.bot.id, self.name or "", kept)
         if self.bot.device != CHAT_BOT:
             pushed = (parse(Message, each["message"]) for each in filter(_is_from_a_bot, arrived))
-            await self._hand_over([*filter(None, pushed)])
+            await self._give([*filter(None, pushed)])
         self._offset = arrived[-1]["update_id"] + 1 if arrived else None
 
     async def offer_menu(self) -> None:
@@ -214,7 +214,7 @@ class _Poller:
             items = await runner.run(menu, self._rt)
             await _set_menu(self._rt, self._client, self.bot, items)
 
-    async def _hand_over(self, pushed: list[Message]) -> None:
+    async def _give(self, pushed: list[Message]) -> None:
         try:
             await push.receive(self._rt, self._client, pushed)
         except RelayError:

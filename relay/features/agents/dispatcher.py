@@ -8,12 +8,13 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
 from relay.features.agents import prompts, store, tracker, turns
-from relay.features.agents.events import Halt, Prompt, Request
-from relay.features.agents.model import Agent, Offer
-from relay.features.agents.runs import Stage
+from relay.features.agents.events import Add, Command, Halt, Prompt, Request
+from relay.features.agents.model import Agent, Offer, Purpose
+from relay.features.agents.runs import IN_TURN, Run, Stage
 from relay.features.messages.api import (
     OF_AGENTS,
     Claimant,
+    Manner,
     Message,
     Selection,
     Untaken,
@@ -23,12 +24,15 @@ from relay.features.messages.api import (
     view,
 )
 from relay.protocol.ids import new_id
+from relay.protocol.language import phrase
 from relay.protocol.times import moment
 from relay.runtime import Runtime
 from relay.system import runner
 
 # Some things change no table: a reader that dies, a pane that clears, the end of a pause.
 AGAIN_SECONDS = 2.0
+# A correction may be written this long before the work begins, while both are on their way.
+JOIN_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Reader:
 
 def reader_for(name: str, passed_over: Collection[str] = ()) -> Reader:
     """Return the reader of a named agent, which leaves the messages of some origins waiting."""
-    selection = Selection(agent=name, unaddressed=False, waking=True)
+    selection = Selection(agent=name, unaddressed=False, waking=True, commands=True)
     return Reader(selection, lambda message: message.origin not in passed_over)
 
 
@@ -79,45 +83,88 @@ def _look(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
         return None, False
     standing, runs = agent.standing, store.live_runs(rt, agent.name)
     if request := turns.stopping(standing, runs, tracker.facts(rt, agent, [])):
-        if isinstance(request, Halt) and any(run.order == request.message_id for run in runs):
-            request = replace(request, note=prompts.stopped(request.message_id))
+        for run in runs:
+            if isinstance(request, Halt) and (run.order, run.stage) == (
+                request.message_id,
+                Stage.STOPPING,
+            ):
+                request = replace(request, note=prompts.stopped(run.order, run.heir))
         return request, False
     if is_paused(rt):  # A prompt that still waits in the program's queue is taken back.
         return Halt(standing.offer.message_id) if standing.offer else None, False
-    if standing.turn or standing.offer or standing.problem:
+    due = next((run for run in runs if run.stage in (Stage.OWING, Stage.DUE)), None)
+    if standing.turn or standing.limit:
+        due = None
+    reader = _reader_now(rt, agent, runs)
+    if reader is None or not (due or any(reader.waiting(rt))):
         return None, False
-    owed = next((run.order for run in runs if run.stage is Stage.OWING), None)
-    reader = reader_for(agent.name, agent.consent.asked)
-    if not (owed or any(reader.waiting(rt))):
-        return None, False
-    if rt.now() < standing.retry_at or not agent.seat.process.is_alive():
+    if (rt.now() < standing.retry_at and not standing.turn) or not agent.seat.process.is_alive():
         return None, True
     with rt.db.transaction():
         is_current = (store.get(rt, agent.name), store.live_runs(rt, agent.name)) == (agent, runs)
-        prompt = _offer(rt, agent, reader, owed) if is_current else None
-    return prompt, True
+        return _offer(rt, agent, reader, due) if is_current else None, True
 
 
-def _offer(rt: Runtime, agent: Agent, reader: Reader, owed: str | None) -> Prompt | None:
-    key, claimant = new_id(), Claimant.lasting(rt, agent.name)
-    if owed:
-        order = find_message(rt, owed)
-        if not order.is_in_progress:
-            return None
-        prompt = Prompt(key, owed, prompts.reminder(order.id, order.by_owner), False, True)
-    elif (message := reader.claim(rt, claimant)) is None:
+def _reader_now(rt: Runtime, agent: Agent, runs: list[Run]) -> Reader | None:
+    """Return the reader of those messages that the agent can take as it now stands."""
+    standing, turn = agent.standing, agent.standing.turn
+    reader = reader_for(agent.name, agent.consent.asked)
+    if standing.problem or any(not turn or each.turn != turn.id for each in standing.offers):
         return None
-    elif message.to_agent and message.sent_at < agent.named_at:
-        claimant.give_back(message.id, hook_failed=True)
-        why = "its name has passed to another project"
-        tracker.tell_of_stall(
-            rt, agent, message, f"{why}. The message stays for `relay recv --as {agent.name}`"
+    if turn is None:  # A command such as `/model` may be the way out of a limit.
+        return replace(reader, accepts=_is_command) if standing.limit else reader
+    host = next((run for run in runs if run.order == turn.handling and run.stage in IN_TURN), None)
+    if not (host and turn.takes_additions and find_message(rt, host.order).by_owner):
+        return None
+    offered = {each.message_id for each in standing.offers}
+
+    def joins(message: Message) -> bool:
+        """One that was queued well before this work began is no remark on it."""
+        is_about_it = (
+            message.created_at >= host.trail.began - JOIN_SECONDS or message.re == host.order
         )
+        is_new = message.id not in offered and not message.earlier_runs
+        return message.manner is Manner.JOINS and is_about_it and is_new
+
+    return replace(reader, accepts=joins)
+
+
+def _is_command(message: Message) -> bool:
+    return message.manner is Manner.COMMAND
+
+
+def _offer(rt: Runtime, agent: Agent, reader: Reader, due: Run | None) -> Request | None:
+    key, claimant, turn = new_id(), Claimant.lasting(rt, agent.name), agent.standing.turn
+    message = find_message(rt, due.order) if due else reader.claim(rt, claimant)
+    if message is None or (due and not message.is_in_progress):
         return None
+    if not due and message.to_agent and message.sent_at < agent.named_at:
+        claimant.give_back(message.id, hook_failed=True)
+        why = phrase("its name has passed to another project")
+        tracker.tell_of_stall(rt, agent, message, f"{why}: `relay recv --as {agent.name}` has it")
+        return None
+    shown, now = view(rt, message), moment(rt.now())
+    request: Request
+    if due and due.stage is Stage.OWING:
+        text = prompts.reminder(message.id, message.by_owner)
+        purpose, request = Purpose.RESUME, Prompt(key, message.id, text, False, True)
+    elif due:
+        is_afresh = due.conversation != agent.seat.conversation
+        brief = tracker.brief(rt, agent, due) if is_afresh else ""
+        text = prompts.go_on(shown, due.proof, brief)
+        purpose, request = Purpose.RESUME, Prompt(key, message.id, text, message.by_owner, True)
+    elif turn:
+        purpose, request = Purpose.ADD, Add(key, message.id, prompts.addition(shown), turn.id)
+    elif _is_command(message):
+        name, *arguments = message.text.removeprefix("/").split(maxsplit=1) or [""]
+        purpose, request = Purpose.COMMAND, Command(key, message.id, name, *arguments)
     else:
-        text = prompts.for_agent(view(rt, message), moment(rt.now()))
         has_consent = message.by_owner or bool({message.origin, message.id} & agent.consent.given)
-        prompt = Prompt(key, message.id, text, message.by_owner, has_consent)
-    agent.standing.offer = Offer(key, prompt.message_id)
+        text = prompts.for_agent(shown, now)
+        purpose, request = (
+            Purpose.BEGIN,
+            Prompt(key, message.id, text, message.by_owner, has_consent),
+        )
+    agent.standing.offers.append(Offer(key, message.id, purpose, turn.id if turn else None))
     store.save(rt, agent)
-    return prompt
+    return request

@@ -100,7 +100,7 @@ class _Queue:
     ) -> float:
         rt = self._rt
         try:
-            _hand_over(rt, hook, message, stop)
+            _give(rt, hook, message, stop)
         except NotReady as reason:
             rt.health.of(hook.name).problem = f"{message.id} waits, because {reason}"
             claimant.give_back(message.id)
@@ -144,7 +144,7 @@ class _Queue:
         return 0
 
 
-def _hand_over(rt: Runtime, hook: Hook, message: Message, stop: threading.Event) -> None:
+def _give(rt: Runtime, hook: Hook, message: Message, stop: threading.Event) -> None:
     if hook.settings.tmux:
         from relay.features.agents.programs.paste.pane import Pane
 

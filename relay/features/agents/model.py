@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from relay.features.agents.events import Measured
+from relay.features.agents.trail import Trail
 from relay.system.processes import Process
 
 
@@ -24,6 +26,7 @@ class Phase(StrEnum):
     IDLE = "idle"
     WORKING = "working"
     BLOCKED = "blocked"
+    LIMITED = "limited"
     GONE = "gone"
 
 
@@ -35,6 +38,13 @@ class Turn:
     handling: str | None = None
     # The turn has had other prompts too, so its last words may not be about its order.
     is_mixed: bool = False
+    was_typed_in: bool = False
+    # The program has gone on by itself with an order that it no longer has.
+    is_unwanted: bool = False
+    # The ids of the owner's messages that have joined it, and whether more may.
+    additions: list[str] = field(default_factory=list)
+    takes_additions: bool = True
+    trail: Trail = field(default_factory=Trail)
 
 
 @dataclass(frozen=True)
@@ -46,12 +56,32 @@ class Wait:
     question: str | None = None
 
 
+class Purpose(StrEnum):
+    BEGIN = "begin"
+    RESUME = "resume"  # a reminder, or a prompt to go on
+    ADD = "add"
+    COMMAND = "command"
+
+
 @dataclass(frozen=True)
 class Offer:
-    """A prompt that was given to the program, which has not yet said what came of it."""
+    """A request that was given to the program, which has not yet said what came of it."""
 
     key: str
     message_id: str
+    purpose: Purpose = Purpose.BEGIN
+    # The turn that an addition is for.
+    turn: str | None = None
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A usage limit. `until` is when relay tries again, even if `resets_at` is not known."""
+
+    resets_at: float | None
+    until: float
+    # Whether the program will go on by itself.
+    continues: bool = False
 
 
 @dataclass
@@ -65,16 +95,31 @@ class Standing:
     background: frozenset[str] = frozenset()
     # The orders of the turn that last met a usage limit, which the program may go on with.
     limited: frozenset[str] = frozenset()
-    offer: Offer | None = None
+    limit: Limit | None = None
+    # Oldest first. Only additions to a turn are offered while another offer is open.
+    offers: list[Offer] = field(default_factory=list)
     # How many offers in a row the program has declined, and when it is next given one.
     declined: int = 0
     retry_at: float = 0
     problem: str | None = None
+    usage: Measured = field(default_factory=Measured)
+
+    @property
+    def offer(self) -> Offer | None:
+        """The newest."""
+        return self.offers[-1] if self.offers else None
+
+    def withdraw(self, key: str) -> Offer | None:
+        found = next((each for each in self.offers if each.key == key), None)
+        self.offers = [each for each in self.offers if each is not found]
+        return found
 
     @property
     def phase(self) -> Phase:
         if not self.is_running:
             return Phase.GONE
+        if self.limit and not self.turn:  # Its program may show a menu meanwhile.
+            return Phase.LIMITED
         return Phase.BLOCKED if self.waits else Phase.WORKING if self.turn else Phase.IDLE
 
     @property

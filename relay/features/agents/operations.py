@@ -104,6 +104,16 @@ def quit_agent(context: Context, request: AgentRequest) -> Steps[AgentOutcome]:
     return AgentOutcome(address=str(address), outcome=outcome)
 
 
+@operation("agents.check_free", home=_its_device, remote=True, read_only=True)
+def check_free(context: Context, request: AgentRequest) -> AgentOutcome:
+    """Fail, saying why, unless an agent can be handed another's order."""
+    rt, address = context.rt, request.resolve(context.rt.settings)
+    entry = roster.own(rt).find(address.agent)
+    if why := entry.obstacle(rt.now()) if entry else "there is no such agent. See `relay agents`.":
+        raise RelayError(f"{address} cannot take it: {why}")
+    return AgentOutcome(address=str(address), outcome="can take it")
+
+
 @operation("agents.install")
 def install(context: Context, request: ProgramRequest) -> Installations:
     """Add relay's callbacks, MCP server and skill to each agent program's settings."""

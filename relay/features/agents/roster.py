@@ -34,6 +34,8 @@ class Condition(Result):
     can_start: bool = False
     # Why its orders wait, and what to do about it.
     problem: str | None = None
+    # When its usage limit lifts, if it is `limited` and its program has said.
+    resumes_at: datetime | None = None
 
 
 class RosterEntry(Condition):
@@ -44,12 +46,24 @@ class RosterEntry(Condition):
     def is_running(self) -> bool:
         return self.activity != Phase.GONE
 
+    def obstacle(self, now: float) -> str | None:
+        """Say why it should not be handed another agent's order."""
+        has_lifted = self.resumes_at is not None and self.resumes_at.timestamp() < now
+        if self.activity == Phase.LIMITED and not has_lifted:
+            return "it has met a usage limit."
+        if not (self.is_running or self.can_start):
+            return "it is not running, and relay cannot start it."
+        return self.problem
+
 
 class Roster(Result):
     """The body of a `roster` envelope."""
 
     at: Timestamp
     agents: list[RosterEntry]
+
+    def find(self, name: str | None) -> RosterEntry | None:
+        return next((each for each in self.agents if each.name == name), None)
 
 
 def rosters(rt: Runtime) -> dict[str, Roster]:
@@ -110,6 +124,9 @@ def _entry(rt: Runtime, agent: Agent, order: str | None) -> RosterEntry:
         since=moment(round(standing.since)),
         message_id=order,
         problem=standing.problem,
+        resumes_at=moment(round(at))
+        if (at := standing.limit and standing.limit.resets_at)
+        else None,
     )
 
 
@@ -124,6 +141,7 @@ def _tell_peers(rt: Runtime) -> bool:
     gist = [
         (
             each.is_running,
+            each.activity == Phase.LIMITED,
             each.model_dump(exclude={"since"} if each.message_id else {"since", "activity"}),
         )
         for each in roster.agents

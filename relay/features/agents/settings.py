@@ -13,7 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from relay.protocol.addresses import nearest_agent_name
+from relay.errors import SettingsError
+from relay.protocol.addresses import nearest_agent_name, parse_address
 from relay.protocol.devices import OWNER, fold
 from relay.protocol.header import MessageType
 from relay.settings.fields import (
@@ -52,6 +53,13 @@ def _check_program(name: str) -> str:
     return name
 
 
+def _check_heir(address: str) -> str:
+    device, _, agent = address.partition("/")
+    if not (device and agent) or nearest_agent_name(agent) != agent:
+        raise ValueError("it must be an agent's address, such as wsl/api-codex")
+    return address
+
+
 Programs = Annotated[list[Annotated[str, AfterValidator(_check_program)]], BeforeValidator(as_list)]
 Types = Annotated[list[Type], BeforeValidator(as_list), Field(min_length=1)]
 
@@ -63,6 +71,9 @@ class AgentSettings(Section):
     command: Arguments | None = None
     folder: SettingsPath | None = None
     autostart: bool = False
+    fallback: Annotated[
+        list[Annotated[str, AfterValidator(_check_heir)]], BeforeValidator(as_list)
+    ] = []
 
     @property
     def program(self) -> str:
@@ -123,14 +134,24 @@ class HookSettings(Section):
 class AgentSections(Sections):
     agents: dict[str, AgentSettings] = {}
     hooks: list[HookSettings] = []
+    fallback_after: Timeout = 600
 
     def named_devices(self) -> Iterator[NamedDevice]:
         for name, given in self.agents.items():
             yield ("agents", name), given.device
+            for place, address in enumerate(given.fallback, 1):
+                yield ("agents", name, "fallback", place), address.partition("/")[0]
         for number, hook in enumerate(self.hooks, 1):
             for place, sender in enumerate(hook.senders, 1):
                 if fold(sender) not in (OWNER.name, OWNER.emoji):
                     yield ("hooks", number, "from", place), sender
+
+    def check(self, settings: Settings) -> None:
+        for name, given in self.agents.items():
+            own = settings.device_named(given.device), nearest_agent_name(name)
+            if any(parse_address(each, settings.table) == own for each in given.fallback):
+                where = f"agents.{name}.fallback (from {settings.origin('agents', name)})"
+                raise SettingsError(f"{where} names the agent itself. Name another.")
 
 
 def local_agents(settings: Settings) -> dict[str, AgentSettings]:

@@ -1,19 +1,25 @@
 """All the SQL of agents: this device's own, their runs, and the peers' rosters."""
 
 import json
-from dataclasses import asdict
 from functools import cache
 
 from pydantic import TypeAdapter
 
 from relay.features.agents.model import Agent
-from relay.features.agents.runs import Run, Stage
+from relay.features.agents.runs import Run
 from relay.runtime import Runtime
+
+_JSON = ("background", "trail")
 
 
 @cache
 def _codec() -> TypeAdapter[Agent]:
     return TypeAdapter(Agent)
+
+
+@cache
+def _run_codec() -> TypeAdapter[Run]:
+    return TypeAdapter(Run)
 
 
 # Agents
@@ -66,7 +72,8 @@ def live_runs(rt: Runtime, agent: str | None = None) -> list[Run]:
 
 
 def save_run(rt: Runtime, run: Run) -> None:
-    row = asdict(run) | {"stage": run.stage.value, "background": json.dumps(sorted(run.background))}
+    row = _run_codec().dump_python(run, mode="json")
+    row |= {name: json.dumps(row[name]) for name in _JSON}
     row["order_id"] = row.pop("order")
     if run.id is not None:
         assignments = ", ".join(f"{name} = :{name}" for name in row)
@@ -78,6 +85,11 @@ def save_run(rt: Runtime, run: Run) -> None:
     )
     rt.db.execute(earlier, (run.order, run.attempt))
     rt.db.insert("runs", row)
+
+
+def last_run(rt: Runtime, order: str) -> Run | None:
+    """Return an order's newest run on this device, even if it is over."""
+    return next(reversed(_runs(rt, "WHERE order_id = ?", order)), None)
 
 
 def has_run(rt: Runtime, order: str, attempt: int) -> bool:
@@ -93,11 +105,8 @@ def delete_runs(rt: Runtime) -> None:
 def _runs(rt: Runtime, clauses: str, *parameters: object) -> list[Run]:
     runs = []
     for row in rt.db.all(f"SELECT * FROM runs {clauses} ORDER BY id", parameters):
-        row |= {
-            "stage": Stage(row["stage"]),
-            "background": frozenset(json.loads(row["background"])),
-        }
-        runs.append(Run(order=row.pop("order_id"), **row))
+        row |= {name: json.loads(row[name]) for name in _JSON} | {"order": row.pop("order_id")}
+        runs.append(_run_codec().validate_python(row))
     return runs
 
 

@@ -1,6 +1,6 @@
 """What the daemon does for agents."""
 
-from relay.features.agents import hook_queue, roster, watcher
+from relay.features.agents import continuation, hook_queue, roster, watcher
 from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.starting import starter
 from relay.tasks import Task
@@ -10,5 +10,6 @@ TASKS: tuple[Task, ...] = (
     Task("agents", watcher.run),
     *(Task(program.title, program.listen) for program in PROGRAMS.values()),
     Task("autostart", starter.run),
+    Task("stuck orders", continuation.run),
     Task("roster", roster.run),
 )

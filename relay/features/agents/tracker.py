@@ -4,20 +4,29 @@ All of that is one transaction, in which no program is called and none of its fi
 """
 
 from collections.abc import Mapping
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
 
 from relay.features.agents import prompts, store
 from relay.features.agents.events import Event
 from relay.features.agents.model import Agent, Standing
 from relay.features.agents.runs import Run, Stage
+from relay.features.agents.settings import local_agents
+from relay.features.agents.trail import Progress, fit_to_keep
 from relay.features.agents.turns import Act, Effect, Facts, Known, advance
 from relay.features.messages.api import (
     Claimant,
     Message,
+    Selection,
     answer_order,
     awaits_results,
     confirm_stop,
+    each_untaken,
     find_message,
     get_message,
+    hand_over,
+    join_order,
     order_behind,
     orders_taken_by,
     place_in_queue,
@@ -27,11 +36,14 @@ from relay.features.messages.api import (
     update_order,
 )
 from relay.features.questions.api import withdraw_approval
+from relay.protocol.header import MessageType
+from relay.protocol.language import phrase
 from relay.protocol.states import Activity
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
 from relay.system.logs import log
+from relay.system.processes import uptime
 
 
 def record(
@@ -43,34 +55,47 @@ def record(
     was `seen`.
     """
     with rt.db.transaction():
-        agent, stored = store.get(rt, seen.name), store.get(rt, seen.name)
-        if agent is None or agent.seat != seen.seat:
+        stored = store.get(rt, seen.name)
+        if stored is None or stored.seat != seen.seat:
             return None
+        agent = deepcopy(stored)
         agent.notes |= notes or {}
         for event in events or (None,):
             _advance(rt, agent, event)
         if agent != stored:
             store.save(rt, agent)
-        for run in store.live_runs(rt, agent.name):
-            set_activity(rt, run.order, *_activity(agent.standing, run))
+        _show_activities(rt, agent, was_limited=stored.standing.limit is not None)
     return agent
 
 
 def facts(rt: Runtime, agent: Agent, runs: list[Run]) -> Facts:
-    standing = agent.standing
-    held = [found for run in runs if (found := get_message(rt, run.order)) and found.is_in_progress]
-    if (offer := standing.offer) and place_in_queue(rt, offer.message_id):
-        held.append(find_message(rt, offer.message_id))
+    standing, here = agent.standing, rt.settings.here
+    orders = (get_message(rt, run.order) for run in runs)
+    held = [order for order in orders if order and order.is_in_progress and order.is_here(here)]
+    offered = (offer.message_id for offer in standing.offers)
+    held += [find_message(rt, each) for each in offered if place_in_queue(rt, each)]
     fetched = [
         order
         for order in (orders_taken_by(rt, agent.name) if standing.turn else ())
         if standing.turn and (order.taken_at or 0) >= standing.turn.began
         if not store.has_run(rt, order.id, order.attempt)
     ]
-    known = {message.id: _known(rt, message) for message in held + fetched}
+    given = local_agents(rt.settings).get(agent.name)
     return Facts(
-        agent.name, agent.seat.conversation, rt.now(), known, tuple(each.id for each in fetched)
+        agent.name,
+        agent.seat.conversation,
+        rt.now(),
+        {message.id: _known(rt, message) for message in held + fetched},
+        tuple(each.id for each in fetched),
+        has_autostart=bool(given and given.autostart),
+        booted_at=rt.now() - uptime(),
     )
+
+
+def brief(rt: Runtime, agent: Agent, run: Run) -> str:
+    """Tell of a run, for whoever goes on with its order without its conversation."""
+    where = f"{rt.paths.abbreviate(Path(agent.seat.folder))} on {rt.settings.here}"
+    return rt.redact(prompts.brief(run, where))
 
 
 def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: str = "") -> None:
@@ -91,6 +116,8 @@ def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: 
 
 
 def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:
+    if isinstance(event, Progress):
+        event = fit_to_keep(event, rt.redact)
     before, earlier = agent.standing, store.live_runs(rt, agent.name)
     agent.standing, runs, effects = advance(before, earlier, event, facts(rt, agent, earlier))
     for run in runs:
@@ -130,13 +157,41 @@ def _carry_out(
             agent.consent.asked.setdefault(message.origin, message.id)
         case Act.UPDATE:
             update_order(rt, message, rt.redact(effect.text))
-        case Act.ANSWER:
-            answer_order(rt, message, effect.text)
+        case Act.JOIN:
+            join_order(rt, message.id, effect.text)
+        case Act.ANSWER | Act.FAIL:
+            answer_order(rt, message, effect.text, failed=effect.act is Act.FAIL)
+        case Act.HAND_OVER:
+            run = next(each for each in runs if each.order == message.id)
+            why = excerpt(rt.redact(effect.text), 400)
+            hand_over(rt, message.id, str(run.heir), why, brief(rt, agent, run))
         case Act.CONFIRM_STOP:
             confirm_stop(rt, message.id)
         case Act.STALL:
             words = next((run.last_words for run in runs if run.order == message.id), "")
             tell_of_stall(rt, agent, message, effect.text, words)
+
+
+def _show_activities(rt: Runtime, agent: Agent, *, was_limited: bool) -> None:
+    """A limit holds the orders in the agent's queue as well as those that it has begun."""
+    standing, limit = agent.standing, agent.standing.limit
+    show_limited = partial(
+        set_activity,
+        activity=Activity.LIMITED,
+        resumes_at=limit.resets_at if limit else None,
+        until=limit.until if limit else 0,
+    )
+    for run in store.live_runs(rt, agent.name):
+        if run.stage is Stage.LIMITED:
+            show_limited(rt, run.order, note=run.proof)
+        else:
+            set_activity(rt, run.order, *_activity(standing, run))
+    queue = Selection([MessageType.ORDER], agent=agent.name, unaddressed=False, waking=True)
+    for waiting in each_untaken(rt, queue) if limit or was_limited else ():
+        if limit:
+            show_limited(rt, waiting.message.id, note=phrase("it has met a usage limit"))
+        elif waiting.message.activity == Activity.LIMITED:
+            set_activity(rt, waiting.message.id, None)
 
 
 def _activity(standing: Standing, run: Run) -> tuple[Activity, str]:
@@ -147,4 +202,7 @@ def _activity(standing: Standing, run: Run) -> tuple[Activity, str]:
     # With no turn, it is the agent's background work that waits.
     if standing.waits and (standing.turn is None or standing.turn.id == run.turn):
         return Activity.BLOCKED, standing.awaited
-    return Activity.WORKING, run.proof if run.stage in (Stage.PARKED, Stage.STOPPING) else ""
+    if run.heir:
+        return Activity.WORKING, f"{phrase('it is being handed over')}: {run.heir}"
+    is_telling = run.stage in (Stage.PARKED, Stage.DUE, Stage.STOPPING)
+    return Activity.WORKING, run.proof if is_telling else ""

@@ -8,8 +8,8 @@ import time
 from functools import partial
 
 from relay.features.agents import consent, dispatcher, store, tracker
-from relay.features.agents.events import Event, Left, Unconfirmed
-from relay.features.agents.model import Agent, Phase, Seat
+from relay.features.agents.events import Event, Leaving, Left, Unconfirmed
+from relay.features.agents.model import Agent, Phase, Purpose, Seat
 from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.runs import Stage
 from relay.features.messages.api import OF_AGENTS, report_trouble
@@ -20,6 +20,8 @@ from relay.system import runner
 BUSY_SECONDS, IDLE_SECONDS = 1.0, 5.0
 # How long an idle program may take to begin a turn. Codex looks at its queue every ten seconds.
 PROOF_SECONDS = 45.0
+# Compacting a long conversation takes minutes.
+COMMAND_SECONDS = 600.0
 # Debounce, so that a burst of commits causes one check.
 _REST_SECONDS = 0.05
 
@@ -74,13 +76,14 @@ class _Watcher:
     def _news(self, agent: Agent) -> list[Event]:
         if agent.is_running and not agent.is_alive():
             PROGRAMS[agent.seat.engine].catch_up(self._rt, agent)
-            return [Left()]
-        offer, now = agent.standing.offer, time.monotonic()
+            return [Left(Leaving.VANISHED)]
+        offer, now = next(iter(agent.standing.offers), None), time.monotonic()
         key, since = self._offers.pop(agent.name, (None, now))
-        if offer is None or agent.standing.phase is not Phase.IDLE:
+        if offer is None or agent.standing.phase not in (Phase.IDLE, Phase.LIMITED):
             return []
         self._offers[agent.name] = offer.key, since if key == offer.key else now
-        return [Unconfirmed(offer.key)] if key == offer.key and now - since > PROOF_SECONDS else []
+        patience = COMMAND_SECONDS if offer.purpose is Purpose.COMMAND else PROOF_SECONDS
+        return [Unconfirmed(offer.key)] if key == offer.key and now - since > patience else []
 
     def _tell_owner(self, agent: Agent) -> None:
         rt, standing = self._rt, agent.standing
@@ -95,6 +98,8 @@ class _Watcher:
                     report_trouble(rt, message.id, f"{agent.name}: {standing.problem}")
             if waiting or runs:
                 alert("cannot be reached", f"Its orders wait, because {standing.problem}")
+        elif standing.phase is Phase.LIMITED:
+            return
         # A menu that is open at an idle agent keeps nothing waiting.
         elif (standing.turn or standing.offer or runs) and approval_settings(rt.settings).enabled:
             since = min(wait.since for wait in standing.waits.values())

@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from relay.features.messages.attachments import paths_of
     from relay.features.messages.chat.commands import entry as chat_entry
     from relay.features.messages.commands.history import print_messages
-    from relay.features.messages.model import UNDELIVERED_LIFETIME, Message
+    from relay.features.messages.model import UNDELIVERED_LIFETIME, Manner, Message
+    from relay.features.messages.lines.layout import typed_at
     from relay.features.messages.store import find as find_message, get as get_message
     from relay.features.messages.views import MessageDetails, MessageView, view
 
     # The operations, for `relay.Client` and other features' commands.
-    from relay.features.messages.operations.control import stop
+    from relay.features.messages.operations.control import retry, stop
     from relay.features.messages.operations.history import show
     from relay.features.messages.operations.receive import Outcome, receive, wait
     from relay.features.messages.operations.send import reply, send, update
@@ -35,7 +36,12 @@ if TYPE_CHECKING:
 
     # Handing what has arrived to a reader.
     from relay.features.messages.holding.brake import is_paused
-    from relay.features.messages.receiving.handover import Claimant, each_untaken, take
+    from relay.features.messages.receiving.readers import (
+        Claimant,
+        each_untaken,
+        is_being_read,
+        take,
+    )
     from relay.features.messages.receiving.untaken import (
         Selection,
         Untaken,
@@ -48,6 +54,12 @@ if TYPE_CHECKING:
     from relay.features.messages.orders.cancellation import confirm_stop
     from relay.features.messages.orders.events import report_trouble, set_activity
     from relay.features.messages.store import OF_AGENTS, awaits_results, is_to_stop, orders_taken_by
+    from relay.features.messages.orders.threads import join as join_order
+
+    # Going on with a stalled order, or handing it over.
+    from relay.features.messages.operations.history import whereabouts
+    from relay.features.messages.orders.succession import catch_up, close_request, hand_over
+    from relay.features.messages.store import to_be_continued
 
     # Asking the owner whether a held order may begin.
     from relay.features.messages.holding.confirmation import (

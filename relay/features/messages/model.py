@@ -35,6 +35,24 @@ class OrderNews(StrEnum):
     CANCEL_REFUSED = "cancel refused"
 
 
+class Manner(StrEnum):
+    """How an order of the owner's reaches its agent, if not as a turn of its own."""
+
+    # If the agent is working on another of the owner's, it enters that turn.
+    JOINS = "joins"
+    # Its text is `/name arguments`, for the agent's program. No model or other reader gets it.
+    COMMAND = "command"
+
+
+class EarlierRun(LazyModel):
+    """The work of an agent that has handed the 명령 over. `brief` is for the next agent."""
+
+    address: str = Field(max_length=200)
+    until: Timestamp
+    why: str
+    brief: str = ""
+
+
 class Attachment(LazyModel):
     """A file of a message. Its `file_id` belongs to the destination's bot."""
 
@@ -66,6 +84,11 @@ class WireMessage(LazyModel):
     chain: MessageId | None = None
     hops: int = Field(0, ge=0, lt=1 << 31)
     origin: str = Field("", max_length=200)
+    manner: Manner | None = None
+    additions: list[str] = []
+    earlier_runs: list[EarlierRun] = []
+    # The device that it first left from, if another hands it over.
+    home: PartyName | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +131,18 @@ class Message:
     hops: int = 0
     # The 명령 that its sender was working on. Only the device that it left from knows it.
     parent: str | None = None
+    manner: Manner | None = None
+    # What the owner wrote that has joined its turns, for any agent that takes it up again.
+    additions: list[str] = field(default_factory=list)
+    earlier_runs: list[EarlierRun] = field(default_factory=list)
 
     # These last only while the message `is_unfinished`.
     activity: str | None = None
     activity_note: str | None = None
+    resumes_at: float | None = None
     stop_requested: bool = False
+    # The address that has been asked to go on with it. Only its destination knows.
+    next_worker: str | None = None
     # When the activity last changed, by the destination's clock.
     activity_at: float = 0
 
@@ -162,6 +192,12 @@ class Message:
     def origin_device(self) -> str:
         """The device of its origin, or `owner`."""
         return self.origin.partition("/")[0]
+
+    @property
+    def holders(self) -> set[str | None]:
+        """The devices that have it, or had it before a hand-over."""
+        earlier = (run.address.partition("/")[0] for run in self.earlier_runs)
+        return {self.via, self.recipient if self.departed else None, *earlier}
 
     @property
     def source(self) -> Address:
@@ -276,17 +312,51 @@ class Message:
         if (self.sender, self.recipient) == (order.recipient, order.sender):
             self._set(to_agent=self.to_agent or order.from_agent)
 
-    def act(self, activity: str | None, note: str | None, at: float) -> bool:
+    def act(
+        self, activity: str | None, note: str | None, at: float, resumes_at: float | None = None
+    ) -> bool:
         """Record what its agent is doing with a 명령, unless later news has overtaken this."""
         if not (self.is_open or self.is_in_progress) or at < self.activity_at:
             return False
         self._set(activity_at=at)
-        if (activity, note) == (self.activity, self.activity_note):
+        if (activity, note, resumes_at) == (self.activity, self.activity_note, self.resumes_at):
             return False
-        self._set(activity=activity, activity_note=note)
-        if activity == Activity.STALLED:
-            self.remark(at, f"{activity}: {note}" if note else activity)
+        if self.taken_at and activity == Activity.WORKING:
+            self._set(trouble=None)
+        self._set(activity=activity, activity_note=note, resumes_at=resumes_at)
+        if activity in (Activity.STALLED, Activity.LIMITED):
+            self.remark(at, f"{activity}: {note}" if note else str(activity))
         return True
+
+    def extend(self, lifetime: float) -> None:
+        self._set(lifetime=min(max(lifetime, self.lifetime), LONGEST))
+
+    def join(self, order_id: str, now: float) -> None:
+        self._move(Event.JOINED, now, order_id, re=order_id)
+
+    def give_to(self, worker: str | None) -> None:
+        self._set(next_worker=worker)
+
+    def hand_over(self, to: Address, run: EarlierRun) -> bool:
+        """Begin the next attempt from here, for another agent."""
+        fresh = {"attempt": self.attempt + 1, "sent_at": run.until, "departed": False}
+        return self._readdress(to, [*self.earlier_runs, run], run.until, queue=True, **fresh)
+
+    def follow(self, moved: Self, now: float) -> bool:
+        """Catch up with a hand-over that another device has made. A stop still stands."""
+        if len(moved.earlier_runs) <= len(self.earlier_runs):
+            return False
+        kept = {"stop_requested": self.stop_requested, "departed": True}
+        fresh = {"attempt": moved.attempt, "sent_at": moved.sent_at, "lifetime": moved.lifetime}
+        if followed := self._readdress(moved.target, moved.earlier_runs, now, **fresh):
+            self._set(additions=moved.additions)
+            self._set(status=advance(self.type, self.status, Event.ACCEPTED), **kept)
+        return followed
+
+    def _readdress(self, to: Address, runs: list[EarlierRun], now: float, **more: object) -> bool:
+        target = {"recipient": to.device, "to_agent": to.agent, "earlier_runs": runs}
+        afresh = {"activity_at": 0, "arrived": 0, "alert_due": False, **_UNTRIED}
+        return self._move(Event.HANDED_OVER, now, f"to {to}", **target, **afresh, **more)
 
     def request_stop(self, now: float) -> None:
         if self.is_unfinished and not self.stop_requested:
@@ -346,7 +416,7 @@ class Message:
             self._set(status=status, **changes)
             self.remark(now, f"{event}: {note}" if note else str(event))
             if not self.is_unfinished or status == QUEUED:
-                self._set(activity=None, activity_note=None, stop_requested=False, trouble=None)
+                self._set(stop_requested=False, **_AT_REST)
         return status is not None
 
     def _can_expire(self) -> bool:
@@ -364,7 +434,9 @@ class Message:
 
     def to_wire(self, *, closed: bool = False) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in _SHARED}
-        return WireMessage(**values, closed=closed).model_dump(mode="json", exclude_defaults=True)
+        home = self.via if self.earlier_runs and self.via != OWNER.name else None
+        wire = WireMessage(**values, closed=closed, home=home)
+        return wire.model_dump(mode="json", exclude_defaults=True)
 
     @classmethod
     def from_wire(cls, message_id: str, wire: WireMessage, **local: Any) -> Self:
@@ -382,6 +454,9 @@ class Message:
             "expires_at": self.deadline if self._can_expire() else None,
             "files": json.dumps([file.model_dump() for file in self.files]),
             "history": json.dumps(self.history),
+            "additions": json.dumps(self.additions),
+            "manner": self.manner and self.manner.value,
+            "earlier_runs": json.dumps([run.model_dump() for run in self.earlier_runs]),
         }
 
     @classmethod
@@ -394,12 +469,25 @@ class Message:
             type=MessageType(row["type"]),
             status=Status(State(row["state"]), row["detail"]),
             files=[Attachment(**file) for file in json.loads(row["files"])],
+            additions=json.loads(row["additions"]),
+            manner=row["manner"] and Manner(row["manner"]),
+            earlier_runs=[EarlierRun(**run) for run in json.loads(row["earlier_runs"])],
             history=[(at, what) for at, what in json.loads(row["history"])],
         )
 
 
 _UNTRIED: dict[str, Any] = dict.fromkeys(("error", "delivered_at", "taken_at"))
-_SHARED = [name for name in WireMessage.model_fields if name != "closed"]
-_CONVERTED = ("type", "status", "files", "history", "departed")
+_AT_REST = dict.fromkeys(("activity", "activity_note", "resumes_at", "next_worker", "trouble"))
+_SHARED = [name for name in WireMessage.model_fields if name not in ("closed", "home")]
+_CONVERTED = (
+    "type",
+    "status",
+    "files",
+    "history",
+    "departed",
+    "manner",
+    "additions",
+    "earlier_runs",
+)
 _COLUMNS = [f.name for f in fields(Message) if f.name not in _CONVERTED]
 _FLAGS = {f.name for f in fields(Message) if f.type is bool and f.name in _COLUMNS}

@@ -158,7 +158,7 @@ def open_message(context: Context, request: IdRequest) -> OpenedMessage:
 
 
 @operation("page.retry", page=True)
-def retry(context: Context, request: IdRequest) -> Done:
+def retry(context: Context, request: control.RetryRequest) -> Done:
     """Retry a message. One that cannot go again under its id becomes a new order in its thread."""
     rt = context.rt
     message = store.find(rt, request.id)

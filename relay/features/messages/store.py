@@ -21,7 +21,7 @@ from relay.protocol.text import normalized
 from relay.runtime import Runtime
 from relay.store.database import MOST_COUNTED, Row
 
-_FIXED = ("id", "sender", "recipient", "type", "text", "fingerprint", "key", "recorded_at")
+_FIXED = ("id", "sender", "type", "text", "fingerprint", "key", "recorded_at")
 # The key that a change to any message for or from an agent touches.
 OF_AGENTS = "messages of agents"
 _BATCH = 500
@@ -211,6 +211,11 @@ def stop_requests(rt: Runtime) -> list[Message]:
     """Return the messages for this device whose work has been asked to stop."""
     sql = "WHERE stop_requested AND recipient = ? ORDER BY position"
     return select(rt, sql, rt.settings.here)
+
+
+def to_be_continued(rt: Runtime) -> list[Message]:
+    """Return the orders here that someone has asked to go on, or to be handed over."""
+    return select(rt, "WHERE next_worker IS NOT NULL ORDER BY position")
 
 
 def counts(rt: Runtime) -> Row:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from relay.features.messages import pending_files, store
 from relay.features.messages.holding import confirmation, restoration
 from relay.features.messages.orders import cancellation, expiry
-from relay.features.messages.receiving import downloads, handover
+from relay.features.messages.receiving import downloads, readers
 from relay.features.messages.sending import departures
 from relay.runtime import Runtime
 from relay.sync.exchange import Exchange
@@ -21,7 +21,7 @@ READ_SECONDS = 30.0
 async def _recover(rt: Runtime) -> None:
     while True:
         await runner.run(departures.fail_abandoned, rt)
-        await runner.run(handover.record_marks, rt)
+        await runner.run(readers.record_marks, rt)
         await runner.run(cancellation.confirm_abandoned_stops, rt)
         await asyncio.sleep(30)
 

@@ -24,6 +24,15 @@ class HistoryEntry(Result):
     event: str
 
 
+class RunView(Result):
+    """One agent's work on a 명령. All but the last were handed over `until` then, and say `why`."""
+
+    address: str
+    until: datetime | None = None
+    why: str | None = None
+    brief: str = Field("", exclude=True)
+
+
 class MessageView(Result):
     """A message as JSON."""
 
@@ -54,7 +63,10 @@ class MessageView(Result):
     quoted: str | None = None
     activity: str | None = None
     activity_note: str | None = None
+    resumes_at: datetime | None = None
     stop_requested: bool = False
+    additions: list[str] = []
+    runs: list[RunView] = []
 
     @property
     def shown_text(self) -> str:
@@ -88,12 +100,17 @@ def view(rt: Runtime, message: Message) -> MessageView:
         "delivered_at": message.delivered_at,
         "taken_at": message.taken_at,
         "deadline": message.deadline if message.is_order else None,
+        "resumes_at": message.resumes_at,
     }
+    runs = [vars(run) | {"until": moment(round(run.until, 3))} for run in message.earlier_runs]
+    if message.is_order and (runs or message.taken_at):
+        runs.append({"address": str(message.target)})
     return MessageView.model_validate(
         vars(message)
         | {name: at and moment(round(at, 3)) for name, at in times.items()}
         | message.status._asdict()
         | {
+            "runs": runs,
             "by_owner": message.by_owner,
             "header": str(message.header(rt.settings.table)),
             "files": [str(path) for path in paths_of(rt, message)],

@@ -54,9 +54,9 @@ UPDATE agents SET record = json_object(
     'standing', json_object(
         'is_running', json(iif(running, 'true', 'false')),
         'since', since,
-        'offer', json(iif(record ->> '$.standing.offer' IS NULL, NULL, json_object(
+        'offers', json(iif(record ->> '$.standing.offer' IS NULL, '[]', json_array(json_object(
             'key', 'upgrade', 'message_id', record ->> '$.standing.offer.id'
-        )))
+        ))))
     )
 );
 ALTER TABLE agents DROP COLUMN has_orders;

@@ -72,13 +72,10 @@ def test_no_order_stays_working_after_its_work_has_ended(join, wsl):
     api.end("", "aborted")
     assert "interrupted" in wait_for_activity(wsl, escaped, "stalled")
 
-    limited = order(wsl, "limited")
+    refused = order(wsl, "refused")
     api.begin()
-    api.end("", "error", error="rate_limit", last_assistant_message="resets 5am")
-    assert "resets 5am" in wait_for_activity(wsl, limited, "stalled")
-    wsl.ok("stop", limited)
-    assert is_cancelled(wsl, limited)
-    assert api.halts[-1]["was_limited"]
+    api.end("", "error", error="authentication_failed", last_assistant_message="Run /login")
+    assert "Run /login" in wait_for_activity(wsl, refused, "stalled")
 
     killed = order(wsl, "killed")
     api.begin()

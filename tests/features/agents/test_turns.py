@@ -9,9 +9,10 @@ import pytest
 
 from relay.features.agents import events, turns
 from relay.features.agents.events import Ended, Ending, Interrupt, Prompted, Source
-from relay.features.agents.model import Offer, Standing
+from relay.features.agents.model import Offer, Purpose, Standing
 from relay.features.agents.runs import STAGES, Stage
 from relay.features.agents.turns import Act, Facts, Known, advance
+from relay.features.agents.turns.endings import BACKGROUND_SECONDS
 
 
 class World:
@@ -79,9 +80,9 @@ class World:
             self.close(self.waiting[0], "expired")
 
     def wait(self):
-        self.now += self.dice.choice([1, 60, turns.BACKGROUND_SECONDS / 2])
+        self.now += self.dice.choice([1, 60, BACKGROUND_SECONDS / 2])
         for run in self.runs:  # Work that lasts so long is a server, and no longer the order's.
-            if run.stage is Stage.PARKED and self.now - run.since > turns.BACKGROUND_SECONDS:
+            if run.stage is Stage.PARKED and self.now - run.since > BACKGROUND_SECONDS:
                 self.outlasted.add(run.order)
         self.record()
 
@@ -112,12 +113,13 @@ class World:
             self.work = {k: v for k, v in self.work.items() if k not in request.background}
             self.unsent.append(events.Halted(request.message_id, request.background))
         elif not (standing.turn or standing.offer):
-            owed = [run.order for run in self.runs if run.stage is Stage.OWING]
+            owed = [run.order for run in self.runs if run.stage in (Stage.OWING, Stage.DUE)]
             for order in self.waiting[:]:
                 if self.orders[order].is_to_stop:
                     self.close(order, "cancelled")
             if order := next(iter(owed + self.waiting), None):
-                standing.offer = Offer(f"offer {next(self.numbers)}", order)
+                purpose = Purpose.RESUME if owed else Purpose.BEGIN
+                standing.offers.append(Offer(f"offer {next(self.numbers)}", order, purpose))
                 self.prompt = standing.offer.key, order, bool(owed)
 
     def doubt(self):
@@ -173,7 +175,7 @@ class World:
         """What it had not yet told the daemon is lost with it."""
         self.unsent.clear()
         self.prompt, self.turn, self.at_work, self.work = None, None, None, {}
-        self.record(events.Left())
+        self.record(events.Left(events.Leaving.VANISHED))
         self.record(events.Joined())
 
     def act(self, *steps):
@@ -225,7 +227,7 @@ def test_only_its_own_background_work_keeps_an_order_open_and_not_for_ever():
     assert (world.stage(server), world.stage(question)) == (Stage.PARKED, "answered")
     assert [effect.message_id for effect in world.effects if effect.act is Act.UPDATE] == [server]
 
-    world.now += turns.BACKGROUND_SECONDS + 1
+    world.now += BACKGROUND_SECONDS + 1
     world.act("dispatch", "begin")
     world.end(Ending.FINISHED)
     world.act("deliver")

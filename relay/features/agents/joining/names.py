@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from relay.features.agents import store, tracker
-from relay.features.agents.events import Joined, Left
+from relay.features.agents.events import Joined, Leaving, Left
 from relay.features.agents.model import Agent, Seat
 from relay.features.agents.settings import AgentSections, local_agents
 from relay.features.messages.api import UNDELIVERED_LIFETIME, awaited_agents
@@ -26,7 +26,7 @@ def join(
     """Register a conversation that has begun. `wish` is the name that RELAY_AGENT asks for."""
     for agent in store.running(rt):
         if not agent.is_alive():
-            tracker.record(rt, agent, Left())
+            tracker.record(rt, agent, Left(Leaving.VANISHED))
     seat = replace(seat, folder=str(real_path(Path(seat.folder))))
     local = local_agents(rt.settings)
     configured = {name: str(real_path(a.folder)) for name, a in local.items() if a.folder}
@@ -36,7 +36,7 @@ def join(
         if agent.is_running and agent.seat == seat:
             return agent
         if agent.is_running and agent.seat.process != seat.process:
-            agent = tracker.record(rt, agent, Left()) or agent
+            agent = tracker.record(rt, agent, Left(Leaving.QUIT)) or agent
         store.save(rt, agent := replace(agent, seat=seat, notes=dict(notes or {})))
         return tracker.record(rt, agent, Joined())
 

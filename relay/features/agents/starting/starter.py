@@ -9,7 +9,7 @@ from functools import partial
 
 from relay.errors import RelayError, did_you_mean
 from relay.features.agents import dispatcher, store, tracker
-from relay.features.agents.events import Left
+from relay.features.agents.events import Leaving, Left
 from relay.features.agents.joining import installation
 from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.settings import AgentSettings, local_agents
@@ -27,7 +27,9 @@ _ALIVE_SECONDS = 2.0
 _LOOK_SECONDS = 0.25
 
 
-def start(rt: Runtime, name: str, seconds: float = JOIN_SECONDS) -> Steps[str]:
+def start(
+    rt: Runtime, name: str, seconds: float = JOIN_SECONDS, *, resume: bool = False
+) -> Steps[str]:
     """Start an agent unless it runs, wait until it joins, and say what came of it."""
     if _is_running(rt, name):
         return "is running already"
@@ -78,7 +80,7 @@ def end(rt: Runtime, name: str) -> Steps[str]:
     session.close()
     if agent.is_alive():
         return "has quit, but its server finishes the turn. `relay stop` ends an order"
-    tracker.record(rt, agent, Left())
+    tracker.record(rt, agent, Left(Leaving.QUIT))
     return "has quit"
 
 

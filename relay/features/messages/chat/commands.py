@@ -122,9 +122,12 @@ def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
         known = store.find(context.rt, message_id)
         if known.via is None and not known.is_pending:
             orders.hold(context.rt, said, known.id)
-    done = call(retry if verb == "retry" else cancel, context, {"id": message_id})
+    given = {"id": message_id}
+    done = call(retry, context, given) if verb == "retry" else call(cancel, context, given)
     outcome = "Sent again" if verb == "retry" else "Cancelled"
-    if done.asked:
+    if done.worker:
+        outcome = f"Asked {done.worker} to go on"
+    elif done.asked:
         outcome = f"Asked {done.asked} to {verb}"
     return f"{outcome}: {excerpt(done.message.text, 60)}\n{done.message.id}"
 

@@ -12,12 +12,15 @@ id_argument = click.argument("message_id", metavar="ID")
 
 @click.command()
 @id_argument
+@click.option("--with", "heir", metavar="ADDRESS", help="Hand it over to this agent.")
 @json_option
 @pass_session
-def retry(session: Session, message_id: str, as_json: bool) -> None:
-    """Send a FAILED message again, under the same id."""
-    done = session.run(operations.retry, id=message_id)
-    if done.asked:
+def retry(session: Session, message_id: str, heir: str | None, as_json: bool) -> None:
+    """Send a FAILED message again, or have a stalled 명령 go on. Either keeps its id."""
+    done = session.run(operations.retry, id=message_id, heir=heir)
+    if done.worker:
+        session.console.err(f"Asked {done.worker} to go on with it. `relay show` follows it.")
+    elif done.asked:
         session.console.err(f"Asked {done.asked}, which sent it, to send it again.")
     print_sent(session, done.message, as_json)
 

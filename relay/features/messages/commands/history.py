@@ -26,6 +26,9 @@ def show(session: Session, message_id: str, as_json: bool) -> None:
     lines = [describe(message, with_origin=True), f"  state: {message.state} {message.detail}"]
     if message.activity:
         lines.append(f"  activity: {message.activity}")
+    for number, run in enumerate(message.runs if message.runs[1:] else (), 1):
+        end = f", until {_local(run.until)}: {run.why}" if run.until else ""
+        lines.append(f"  run {number}: {run.address}{end}")
     if message.stuck:
         lines.append(f"  waiting: {message.stuck}")
     if message.deadline and message.state == State.WAITING:

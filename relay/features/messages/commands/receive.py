@@ -10,7 +10,7 @@ from relay.errors import OrderFailed, TimedOut
 from relay.faces.cli.console import OutputLost
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.features.messages.operations import receive as operations
-from relay.features.messages.receiving import handover
+from relay.features.messages.receiving import readers
 from relay.features.messages.views import MessageView
 from relay.operations.steps import Steps
 from relay.protocol.addresses import Address
@@ -48,7 +48,7 @@ def recv(
     # A daemon printed these for this same call, and died before it could record that.
     printed = [receipt for receipt in console.receipts if is_id(receipt)]
     for message_id in () if peek else printed:
-        handover.take(session.rt, message_id)
+        readers.take(session.rt, message_id)
     if printed and not (every or follow):
         return
     if (wait or follow) and not session.rt.daemon_is_running():
@@ -61,7 +61,7 @@ def recv(
         else:
             console.out(describe(message), receipt=message.id)
 
-    session.context = replace(session.context, hand_over=show)
+    session.context = replace(session.context, give=show)
     found = yield from session.steps(
         operations.receive,
         wait=max(left, 0),
@@ -114,7 +114,7 @@ def report_outcome(
                 f"the result could not be printed. Get it with: relay wait {outcome.command.id}"
             ) from None
 
-    session.context = replace(session.context, hand_over=show)
+    session.context = replace(session.context, give=show)
     outcome = yield from session.steps(operations.wait, id=order_id, wait=seconds)
     order, result = outcome.command, outcome.result
     if order.state == "FAILED":

@@ -14,7 +14,7 @@ from relay.features.messages.holding.holds import Hold
 from relay.features.messages.model import Message, OrderNews
 from relay.features.messages.orders import cancellation, events
 from relay.features.messages.receiving import untaken
-from relay.features.messages.receiving.handover import make_untaken
+from relay.features.messages.receiving.readers import make_untaken
 from relay.features.messages.sending import departures
 from relay.protocol.ids import new_id
 from relay.protocol.times import HOUR, span

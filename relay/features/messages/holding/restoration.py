@@ -20,7 +20,7 @@ from relay.features.messages.model import Message
 from relay.features.messages.operations.history import history
 from relay.features.messages.orders import cancellation
 from relay.features.messages.receiving import untaken
-from relay.features.messages.receiving.handover import make_untaken
+from relay.features.messages.receiving.readers import make_untaken
 from relay.features.messages.views import MessageView
 from relay.operations import dispatch
 from relay.operations.context import Context

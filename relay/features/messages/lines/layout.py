@@ -31,8 +31,12 @@ def place_of(rt: Runtime, message: Message) -> Place:
 
 def typed_order(rt: Runtime, message: Message) -> Posted | None:
     """Return the owner's own message in the chat, if this one goes back to them about it."""
-    is_answer = message.recipient == OWNER.name and message.re
-    return next(iter(post_queue.posted(rt, LINE, str(message.re))), None) if is_answer else None
+    return typed_at(rt, message.re) if message.recipient == OWNER.name and message.re else None
+
+
+def typed_at(rt: Runtime, order_id: str) -> Posted | None:
+    """Return the message that shows an order, if this device read or posted that in the chat."""
+    return next(iter(post_queue.posted(rt, LINE, order_id)), None)
 
 
 def queue(rt: Runtime, message: Message) -> None:

@@ -1,23 +1,30 @@
 """Changing one's mind: about one message, or about all the work."""
 
+from pydantic import Field
+
 from relay.errors import RelayError
 from relay.features.messages import store
 from relay.features.messages.holding import brake
 from relay.features.messages.operations.send import warn_if_stranded
-from relay.features.messages.orders import cancellation, expiry
+from relay.features.messages.orders import cancellation, expiry, succession
 from relay.features.messages.sending import guards, sender
 from relay.features.messages.views import IdRequest, MessageView, view
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Result
 from relay.operations.registry import Endpoint, operation
+from relay.protocol.addresses import parse_address
 from relay.protocol.devices import OWNER
 
 
 class Amended(Result):
-    """`asked` names the device that was asked, when the decision is not this one's to make."""
+    """`asked` names the device that was asked, when the decision is not this one's to make.
+
+    `worker` is who is to go on with a 명령 that was stalled or limited.
+    """
 
     message: MessageView
     asked: str | None = None
+    worker: str | None = None
 
 
 class Stop(Result):
@@ -47,14 +54,25 @@ class Brake(Result):
         )
 
 
+class RetryRequest(IdRequest):
+    heir: str | None = Field(
+        None, alias="with", description="DEVICE/AGENT, to hand a stalled or limited 명령 over to."
+    )
+
+
 @operation("messages.retry", tool="retry", chat=True, page=True)
-def retry(context: Context, request: IdRequest) -> Amended:
-    """Send a FAILED message again, under its id."""
+def retry(context: Context, request: RetryRequest) -> Amended:
+    """Send a FAILED message again, or have a stalled 명령 go on. Either keeps its id."""
     rt = context.rt
     failed, caller = store.find(rt, request.id), context.caller()
     is_anothers = failed.via or failed.sender == OWNER.name
     if caller.is_program and (is_anothers or not caller.may_act_as(failed.from_agent)):
         raise caller.refusal(f"retry what {failed.source} sent. Send a message of your own.")
+    if request.heir or succession.is_stuck(failed):
+        heir = parse_address(request.heir, rt.settings.table) if request.heir else failed.target
+        order = succession.request(rt, failed.id, heir)
+        _warn_if_no_daemon(context)
+        return Amended(message=view(rt, order), asked=order.recipient, worker=str(heir))
     guards.check_route(rt, failed.recipient)
     message = sender.retry(rt, failed.id, by=context.origin())
     if message.via == OWNER.name:

@@ -5,10 +5,11 @@ from typing import Literal
 from pydantic import Field
 
 from relay.features.messages import store
+from relay.features.messages.model import WireMessage
 from relay.features.messages.orders import expiry
 from relay.features.messages.views import IdRequest, MessageDetails, Messages, details, view
 from relay.operations.context import Context
-from relay.operations.models import Request
+from relay.operations.models import Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.protocol.addresses import parse_address
 from relay.protocol.header import parse_type
@@ -68,3 +69,21 @@ def history(context: Context, request: HistoryRequest) -> Messages:
     expiry.settle(rt)
     found = store.search(rt, request.wanted(rt), request.limit)
     return Messages(messages=[view(rt, message) for message in found])
+
+
+class Whereabouts(Result):
+    """All that a device knows of who has a 명령. With no `order`, it does not know it."""
+
+    order: WireMessage | None = None
+    attempt: int = 1
+    has_ended: bool = False
+
+
+@operation("messages.whereabouts", remote=True, read_only=True)
+def whereabouts(context: Context, request: IdRequest) -> Whereabouts:
+    """Say who has a 명령, for a device that was restored from a backup."""
+    if (order := store.get(context.rt, request.id)) is None:
+        return Whereabouts()
+    has_ended = order.status.detail in ("answered", "cancelled")
+    wire = WireMessage.model_validate(order.to_wire() | {"text": ""})
+    return Whereabouts(order=wire, attempt=order.attempt, has_ended=has_ended)

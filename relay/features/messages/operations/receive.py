@@ -13,7 +13,7 @@ from relay.features.messages import store
 from relay.features.messages.model import Message
 from relay.features.messages.orders import expiry, threads
 from relay.features.messages.orders.obstacles import why_stuck
-from relay.features.messages.receiving import handover, untaken
+from relay.features.messages.receiving import readers, untaken
 from relay.features.messages.receiving.untaken import Selection
 from relay.features.messages.views import IdRequest, Messages, MessageView, view
 from relay.operations.context import Context
@@ -81,30 +81,30 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     found: list[MessageView] = []
     peeked = 0
 
-    def next_one(reader: handover.Claimant) -> MessageView | None:
+    def next_one(reader: readers.Claimant) -> MessageView | None:
         nonlocal peeked
         if request.peek:
             if not (waiting := untaken.next_untaken(rt, selection, peeked)):
                 return None
             peeked = waiting.position
-            return _hand_over(context, view(rt, waiting.message))
+            return _give(context, view(rt, waiting.message))
         if not (message := reader.claim_next(selection)):
             return None
         try:
-            shown = _hand_over(context, view(rt, message))
+            shown = _give(context, view(rt, message))
         except BaseException:
             reader.give_back(message.id)
             raise
-        handover.take(rt, message.id)
+        readers.take(rt, message.id)
         return shown
 
-    with handover.Claimant(rt, context.id) as reader, rt.db.signal("untaken") as changed:
+    with readers.Claimant(rt, context.id) as reader, rt.db.signal("untaken") as changed:
         while not context.gone():
             try:
                 while len(found) < most and not context.gone() and (shown := next_one(reader)):
                     found += [] if request.follow else [shown]
             except Exception as error:
-                if context.hand_over or not found:
+                if context.give or not found:
                     raise
                 # Only warn: an error would lose the messages that are already taken.
                 context.warn(f"no more could be taken after these: {classify(rt, error)}")
@@ -116,9 +116,9 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     return Messages(messages=found)
 
 
-def _hand_over(context: Context, shown: MessageView) -> MessageView:
-    if context.hand_over:
-        context.hand_over(shown)
+def _give(context: Context, shown: MessageView) -> MessageView:
+    if context.give:
+        context.give(shown)
     return shown
 
 
@@ -132,7 +132,7 @@ def take(context: Context, request: IdRequest) -> MessageView:
     message = store.find(rt, request.id)
     if message.to_agent not in (None, context.caller().agent):
         raise RelayError(f"{message.id} is for {message.target}. Leave it to that agent.")
-    if not handover.take_if_free(rt, message.id):
+    if not readers.take_if_free(rt, message.id):
         raise RelayError(
             f"{message.id} is {message.status}, and is not free to take here. If you did not "
             "take it earlier, leave it alone."
@@ -158,17 +158,17 @@ def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
     follower = _Follower(context, order)
     for pause in _pauses(context, order.id, math.inf if request.wait is None else request.wait):
         expiry.settle(rt)
-        order = store.find(rt, order.id)
+        order = threads.shared_with(rt, store.find(rt, order.id))
         result = store.get(rt, order.result_id)
         follower.look(order)
         if order.status.state is State.WAITING or (
-            result and handover.is_downloading(rt, result.id)
+            result and readers.is_downloading(rt, result.id)
         ):
             yield pause
         else:
             outcome = Outcome(command=view(rt, order), result=result and view(rt, result))
-            if context.hand_over:
-                context.hand_over(outcome)
+            if context.give:
+                context.give(outcome)
             if result is not None:
                 follower.take(result)
             return outcome
@@ -194,7 +194,7 @@ class _Follower:
         self._activity = order.activity
         said = [m for m in store.thread(rt, order.id) if threads.is_from_worker(order, m)]
         for message in said:
-            if message.id not in self._heard and not handover.is_downloading(rt, message.id):
+            if message.id not in self._heard and not readers.is_downloading(rt, message.id):
                 self._pass_on(message)
         for message in said if order.status.state is State.WAITING else ():
             if message.is_open and message.id in self._heard:
@@ -206,8 +206,8 @@ class _Follower:
 
     def _pass_on(self, message: Message) -> None:
         context = self._context
-        if context.hand_over:
-            context.hand_over(view(context.rt, message))
+        if context.give:
+            context.give(view(context.rt, message))
         elif not message.is_open:
             context.warn(f"{message.source} says, in {message.id}: {excerpt(message.text, 300)}")
         self._heard.add(message.id)
@@ -216,7 +216,7 @@ class _Follower:
     def take(self, message: Message) -> None:
         """Mark it as taken, unless it is for another agent, whose 명령 this caller only watches."""
         if self._caller.may_act_as(message.to_agent):
-            handover.take(self._context.rt, message.id)
+            readers.take(self._context.rt, message.id)
 
 
 @operation("messages.confirm", read_only=True)

@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from relay.errors import RelayError, UsageError
 from relay.features.messages import store
 from relay.features.messages.attachments import Vet
-from relay.features.messages.model import Message
+from relay.features.messages.model import Manner, Message
 from relay.features.messages.orders import obstacles, threads
 from relay.features.messages.sending import guards, sender
 from relay.features.messages.sending.sender import Draft, order_from_owner
@@ -61,6 +61,7 @@ class OrderRequest(Request):
     files: list[tuple[str, bytes]] = []
     quoted: str | None = None
     re: str | None = None
+    manner: Manner | None = None
 
 
 class Sent(Result):
@@ -142,6 +143,7 @@ def order(context: Context, request: OrderRequest) -> Sent:
         files=request.files,
         quoted=request.quoted,
         re=request.re,
+        manner=request.manner,
     )
     warn_if_stranded(context, message)
     return Sent(message=view(rt, message))

@@ -9,9 +9,9 @@ from relay.errors import RelayError
 from relay.features.messages import store
 from relay.features.messages.holding import holds
 from relay.features.messages.model import Message, OrderNews
-from relay.features.messages.orders import events
+from relay.features.messages.orders import events, threads
 from relay.features.messages.orders.events import WireAbout, announce, tell
-from relay.features.messages.receiving.handover import is_being_read
+from relay.features.messages.receiving.readers import is_being_read
 from relay.features.messages.sending import departures
 from relay.protocol.devices import OWNER
 from relay.protocol.states import CANCELLED, POST_FAILURES, QUEUED
@@ -43,7 +43,7 @@ def cancel(rt: Runtime, message_id: str) -> Message:
 
 def stop(rt: Runtime, message_id: str) -> Message:
     """Return the message: cancelled, or with `stop_requested` until the work has stopped."""
-    with store.editing(rt, message_id) as message:
+    with store.editing(rt, threads.shared_with(rt, store.find(rt, message_id)).id) as message:
         if message.is_unfinished:
             _stop(rt, message)
             return message
@@ -53,7 +53,11 @@ def stop(rt: Runtime, message_id: str) -> Message:
 def receive_stop(rt: Runtime, envelope: Envelope) -> None:
     about = WireAbout.model_validate(envelope.body)
     message = store.get(rt, about.message)
-    if message and message.attempt == about.attempt and message.is_here(rt.settings.here):
+    if message is None:
+        return
+    # One that has been handed over is stopped wherever it is, so the request is passed on.
+    has_moved = message.earlier_runs and message.is_unfinished and not message.stop_requested
+    if has_moved or (message.attempt == about.attempt and message.is_here(rt.settings.here)):
         _stop(rt, message)
         store.save(rt, message)
 
@@ -98,23 +102,27 @@ def cancel_stranded(rt: Runtime) -> None:
             mark_cancelled(rt, message)
 
 
+def stop_those_given_for(rt: Runtime, order: Message) -> None:
+    for child in store.orders_given_for(rt, order.id):
+        if child.is_unfinished and not child.stop_requested:
+            child.remark(rt.now(), f"{order.id}, for which it was given, is being stopped")
+            _stop(rt, child)
+            store.save(rt, child)
+
+
 def _stop(rt: Runtime, message: Message) -> None:
     """The caller saves the message."""
     if not message.is_here(rt.settings.here):
         if message.departed and not _is_out_of_reach(rt, message):
             message.request_stop(rt.now())
             tell(rt, [message.recipient], STOP_KIND, message)
-        else:
-            mark_cancelled(rt, message)
+        elif mark_cancelled(rt, message) and message.earlier_runs:
+            announce(rt, message, "cancelled")
     elif _in_hand(rt, message):
         message.request_stop(rt.now())
     else:
         grant(rt, message)
-    for child in store.orders_given_for(rt, message.id):
-        if child.is_unfinished and not child.stop_requested:
-            child.remark(rt.now(), f"{message.id}, for which it was given, is being stopped")
-            _stop(rt, child)
-            store.save(rt, child)
+    stop_those_given_for(rt, message)
 
 
 def _is_out_of_reach(rt: Runtime, message: Message) -> bool:

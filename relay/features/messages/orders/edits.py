@@ -11,7 +11,7 @@ from relay.features.messages.holding import confirmation, holds
 from relay.features.messages.lines import feedback
 from relay.features.messages.model import LARGEST_TEXT, Message
 from relay.features.messages.orders.events import WireAbout, tell
-from relay.features.messages.receiving.handover import is_being_read
+from relay.features.messages.receiving.readers import is_being_read
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.sync.envelopes import Envelope, Handler

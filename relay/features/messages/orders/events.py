@@ -23,8 +23,8 @@ from relay.sync import outbox
 from relay.sync.envelopes import Envelope
 from relay.sync.parcel import Timestamp
 
-# The first three report. `cancel` asks the destination, and `retry` the device that sent it.
-EventName = Literal["taken", "cancelled", "answered", "cancel", "retry"]
+# The first four report. `cancel` asks the destination, and `retry` the device that sent it.
+EventName = Literal["taken", "cancelled", "answered", "joined", "cancel", "retry"]
 PROGRESS_KIND = "progress"
 LONGEST_NEWS = 500
 
@@ -40,7 +40,7 @@ class WireAbout(LazyModel):
 class WireEvent(WireAbout):
     """The body of an `event` envelope. `answered` brings the 결과, for whoever waits there.
 
-    `by` is the origin of a `retry`.
+    `by` is the origin of a `retry`, or the id of the 명령 that it has `joined`.
     """
 
     event: EventName
@@ -52,9 +52,8 @@ class WireEvent(WireAbout):
 def announce(
     rt: Runtime, message: Message, event: EventName, *, skip: Iterable[str] = (), **extra: Any
 ) -> None:
-    """Queue an event for the devices at both ends of a message, except this one."""
-    knows = {message.via, message.recipient if message.departed else None}
-    tell(rt, knows - {*skip}, "event", message, event=event, **extra)
+    """Queue an event for the other devices that know a message."""
+    tell(rt, message.holders - {*skip}, "event", message, event=event, **extra)
 
 
 def tell(
@@ -84,6 +83,8 @@ class WireProgress(WireAbout):
     news: str
     text: str = ""
     activity: str | None = None
+    resumes_at: Timestamp | None = None
+    lifetime: float = 0
     update_id: MessageId | None = None
     update: WireMessage | None = None
 
@@ -94,8 +95,19 @@ def report_trouble(rt: Runtime, message_id: str, cause: str) -> None:
         report(rt, message, OrderNews.TROUBLE, cause)
 
 
-def set_activity(rt: Runtime, message_id: str, activity: Activity | None, note: str = "") -> None:
-    """Say what is becoming of an open 명령. A repeat costs nothing."""
+def set_activity(
+    rt: Runtime,
+    message_id: str,
+    activity: Activity | None,
+    note: str = "",
+    *,
+    resumes_at: float | None = None,
+    until: float = 0,
+) -> None:
+    """Say what is becoming of an open 명령. A repeat costs nothing.
+
+    A limit holds it `until` some time, and that wait does not count against its deadline.
+    """
     note = excerpt(rt.redact(note), LONGEST_NEWS)
     with rt.db.transaction():
         message = store.get(rt, message_id)
@@ -103,10 +115,13 @@ def set_activity(rt: Runtime, message_id: str, activity: Activity | None, note: 
             return
         # It must be newer than the last change, even if the clock has been set back.
         at = max(rt.now(), message.activity_at + 0.001)
-        if message.act(activity, note or None, at):
+        wait = until - max(at, message.resumes_at or 0)
+        if message.act(activity, note or None, at, resumes_at):
+            message.extend(message.lifetime + wait)
             store.save(rt, message)
             news = {"news": "activity", "activity": activity, "text": note, "at": at}
-            tell_sender(rt, message, f"activity {message.id}", **news)
+            times = {"resumes_at": resumes_at, "lifetime": message.lifetime}
+            tell_sender(rt, message, f"activity {message.id}", **news, **times)
 
 
 def report(rt: Runtime, message: Message, news: OrderNews, text: str = "") -> None:

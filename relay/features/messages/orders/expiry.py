@@ -6,7 +6,7 @@ import time
 from relay.features.messages import store
 from relay.features.messages.lines import feedback
 from relay.features.messages.model import Message
-from relay.features.messages.receiving import handover
+from relay.features.messages.receiving import readers
 from relay.features.messages.sending import departures
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
@@ -33,9 +33,9 @@ def expire_overdue(rt: Runtime, now: float) -> None:
     while store.overdue(rt, now):
         with rt.db.transaction():
             for message in store.overdue(rt, now):
-                if message.taken_at is None and handover.is_being_read(rt, message.id):
+                if message.taken_at is None and readers.is_being_read(rt, message.id):
                     # A hook is at work on it, and must still be able to answer or be stopped.
-                    handover.take(rt, message.id)
+                    readers.take(rt, message.id)
                     message = store.find(rt, message.id)
                 is_owners = message.sender == OWNER.name and message.via in (None, OWNER.name)
                 message.expire(now, alert=_is_worth_an_alert(rt, message) and not is_owners)

@@ -3,7 +3,7 @@
 from relay.errors import did_you_mean
 from relay.features.messages.holding import brake, holds
 from relay.features.messages.model import Message
-from relay.features.messages.receiving import handover, untaken
+from relay.features.messages.receiving import readers, untaken
 from relay.protocol.addresses import Address
 from relay.protocol.devices import OWNER
 from relay.protocol.states import Activity
@@ -21,6 +21,10 @@ def why_stuck(rt: Runtime, message: Message) -> str | None:
             f"{message.target} has been asked to stop, and has not yet. relay can stop an agent "
             "or a hook, but not a reader that used `recv`."
         )
+    if message.activity == Activity.LIMITED:
+        at = message.resumes_at
+        when = f"in {span(max(0, at - rt.now()))}" if at else "when that lifts"
+        return f"{message.target} has met a usage limit, and goes on {when}."
     if message.activity in (Activity.BLOCKED, Activity.STALLED):
         note = f": {message.activity_note}" if message.activity_note else "."
         return f"{message.target} is {message.activity}{note}"
@@ -54,11 +58,11 @@ def _in_the_way_here(rt: Runtime, message: Message) -> str | None:
             f"it came back with a backup, and may have been done since. It waits until the "
             f"daemons here and on {message.via} are both running, and have compared."
         )
-    if handover.is_downloading(rt, message.id):
+    if readers.is_downloading(rt, message.id):
         return "its files are being fetched."
     if ahead := untaken.download_before(rt, message):
         return f"it waits, for under a minute, behind {ahead}, whose files are being fetched."
-    if handover.is_being_read(rt, message.id):
+    if readers.is_being_read(rt, message.id):
         return "a hook or a reader has it in hand, and has not finished."
     if message.backlog:
         return "it is backlog, which wakes no agent. Take it with `relay recv`."
@@ -99,12 +103,21 @@ def _undelivered(rt: Runtime, message: Message) -> str:
 
 def absence(rt: Runtime, address: Address) -> str | None:
     """Say so if an address names an agent that is not known to run."""
-    if address.agent is None:
-        return None
-    known: dict[str, bool] = {}
-    for presence in rt.gather(lambda feature: feature.presence):
-        known |= presence(rt, address.device)
-    if known.get(address.agent):
+    if address.agent is None or (known := _agents_of(rt, address.device)).get(address.agent):
         return None
     hint = "" if address.agent in known else did_you_mean(address.agent, known)
     return f"{address} is not running, so the message waits for it.{hint} See `relay agents`."
+
+
+def unknown(rt: Runtime, address: Address) -> str | None:
+    """Say so if an address names an agent that its device has never told of."""
+    if address.agent is None or address.agent in (known := _agents_of(rt, address.device)):
+        return None
+    return (
+        f"no agent is known as {address}.{did_you_mean(address.agent, known)} See `relay agents`."
+    )
+
+
+def _agents_of(rt: Runtime, device: str) -> dict[str, bool]:
+    found = (presence(rt, device) for presence in rt.gather(lambda feature: feature.presence))
+    return {name: runs for known in found for name, runs in known.items()}

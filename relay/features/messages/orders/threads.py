@@ -4,14 +4,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from relay.features.messages import store
+from relay.features.messages.attachments import paths_of
 from relay.features.messages.lines import feedback
 from relay.features.messages.model import Message
 from relay.features.messages.orders.events import announce
 from relay.features.messages.receiving import untaken
 from relay.protocol.addresses import Address
 from relay.protocol.header import MessageType
+from relay.protocol.states import JOINED
 from relay.runtime import Runtime
 from relay.telegram.clock import TOLERANCE
+
+_LONGEST_ADDITION = 8000
 
 
 def is_from_worker(order: Message, message: Message) -> bool:
@@ -75,6 +79,21 @@ def close_order(rt: Runtime, result: Message, *, skip: Iterable[str] | None) -> 
             text_only = replace(result, files=[]).to_wire()
             announce(rt, order, "answered", skip=skip, result_id=result.id, result=text_only)
     return True
+
+
+def join(rt: Runtime, addition_id: str, order_id: str) -> None:
+    """End a 명령 that has entered the turn of another. It stays in that one's thread."""
+    with store.editing(rt, addition_id) as addition:
+        addition.join(order_id, rt.now())
+        announce(rt, addition, "joined", by=order_id)
+        with store.editing(rt, order_id) as order:
+            files = (f"file: {path}" for path in paths_of(rt, addition))
+            order.additions.append("\n".join([addition.text[:_LONGEST_ADDITION], *files]))
+
+
+def shared_with(rt: Runtime, message: Message) -> Message:
+    """Return the 명령 that this one has joined, or else itself."""
+    return (message.status == JOINED and store.get(rt, message.re)) or message
 
 
 def note_failed_post(rt: Runtime, result: Message) -> None:

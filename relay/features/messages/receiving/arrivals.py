@@ -8,9 +8,9 @@ from relay.features.messages.attachments import MOST_FILES, safe_names
 from relay.features.messages.holding import brake
 from relay.features.messages.lines import feedback
 from relay.features.messages.model import KIND, Message, OrderNews, WireMessage
-from relay.features.messages.orders import cancellation, events, threads
+from relay.features.messages.orders import cancellation, events, succession, threads
 from relay.features.messages.orders.events import WireEvent, WireProgress, announce
-from relay.features.messages.receiving.handover import make_untaken
+from relay.features.messages.receiving.readers import make_untaken
 from relay.features.messages.sending import departures, sender
 from relay.protocol.addresses import parse_address
 from relay.protocol.devices import OWNER
@@ -30,6 +30,8 @@ def _read(rt: Runtime, envelope: Envelope, via: str | None) -> tuple[WireMessage
     # It may have left before one of its devices was renamed.
     party = rt.settings.table.party
     wire.sender, wire.recipient = party(wire.sender).name, party(wire.recipient).name
+    if wire.home and wire.home != rt.settings.here:
+        via = party(wire.home).name
     return wire, _from_peer(rt, envelope.id, wire, via, attempt=envelope.attempt)
 
 
@@ -39,6 +41,8 @@ def _from_peer(
     # With no origin, trust FROM only on a first attempt: anyone can retry the owner's message.
     claimed = wire.origin or (wire.sender if attempt == 1 else "")
     wire.origin = _believed(rt, claimed, via or rt.settings.require_device())
+    if wire.origin != OWNER.name:
+        wire.manner = None
     return Message.from_wire(message_id, wire, via=via, attempt=attempt, departed=True)
 
 
@@ -59,7 +63,9 @@ def _receive_message(rt: Runtime, envelope: Envelope) -> None:
     message = store.get(rt, fresh.id)
     if message is None:
         store.add(rt, message := fresh)
-    elif message.arrived >= fresh.attempt:
+    elif succession.follow(rt, message, fresh):
+        pass
+    elif message.arrived >= fresh.attempt or len(message.earlier_runs) > len(fresh.earlier_runs):
         return
     elif message.attempt < fresh.attempt:
         message.renew(fresh, rt.now())
@@ -77,6 +83,8 @@ def _receive_message(rt: Runtime, envelope: Envelope) -> None:
         message.attach(fresh.files)
     message.arrive(rt.now(), backlog=message.sent_at < first_run(rt))
     make_untaken(rt, message, ready=not (message.files and sent_elsewhere))
+    if message.earlier_runs:
+        succession.arrived(rt, message)
     store.save(rt, message)
 
 
@@ -119,6 +127,8 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
         if news.event == "taken":
             message.take(news.at)
             feedback.react(rt, message)
+        elif news.event == "joined":
+            message.join(news.by, news.at)
         elif news.event == "cancelled":
             cancellation.mark_cancelled(rt, message)
         elif message.is_here(rt.settings.here):
@@ -141,7 +151,8 @@ def _receive_progress(rt: Runtime, envelope: Envelope) -> None:
     if message is None or message.attempt != wire.attempt:
         return
     if wire.news == "activity":
-        message.act(wire.activity, wire.text or None, wire.at)
+        message.act(wire.activity, wire.text or None, wire.at, wire.resumes_at)
+        message.extend(wire.lifetime)
     elif wire.news in list(OrderNews):
         message.observe(OrderNews(wire.news), wire.text, wire.at)
     elif wire.update_id and wire.update:
@@ -170,5 +181,7 @@ HANDLERS: dict[str, Handler] = {
     "event": Handler(_receive_event, ordered=True),
     events.PROGRESS_KIND: Handler(_receive_progress, unhurried=True),
     cancellation.STOP_KIND: Handler(cancellation.receive_stop),
+    succession.REQUEST_KIND: Handler(succession.receive_request),
+    succession.MOVE_KIND: Handler(succession.receive_move, ordered=True),
     brake.KIND: Handler(brake.receive),
 }

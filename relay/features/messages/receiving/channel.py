@@ -12,7 +12,7 @@ from contextlib import suppress
 from relay.errors import RelayError
 from relay.faces.mcp.channel import Channel, Event
 from relay.features.messages.model import Message
-from relay.features.messages.receiving import handover
+from relay.features.messages.receiving import readers
 from relay.features.messages.receiving.untaken import Selection
 from relay.operations.context import Context
 from relay.protocol.text import for_terminal
@@ -51,11 +51,11 @@ def _news(rt: Runtime, announced: set[int]) -> list[Event]:
     rt.recall_clock()
     caller = Context(rt, variables=rt.environ, pid=os.getpid()).caller()
     selection = Selection(agent=caller.agent, waking=True)
-    waiting = {each.position: each for each in handover.each_untaken(rt, selection)}
+    waiting = {each.position: each for each in readers.each_untaken(rt, selection)}
     seen = [
         position
         for position, each in waiting.items()
-        if position not in announced and not handover.is_being_read(rt, each.message.id)
+        if position not in announced and not readers.is_being_read(rt, each.message.id)
     ]
     events = [_event(rt, waiting[position].message) for position in seen[:BURST]]
     if more := len(seen) - len(events):

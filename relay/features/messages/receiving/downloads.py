@@ -15,7 +15,7 @@ from relay.errors import RelayError
 from relay.features.messages import attachments, store
 from relay.features.messages.model import Attachment, Message, OrderNews
 from relay.features.messages.orders import events
-from relay.features.messages.receiving import handover, untaken
+from relay.features.messages.receiving import readers, untaken
 from relay.protocol.pacing import backoff
 from relay.runtime import Runtime
 from relay.settings.routing import bot_of
@@ -77,7 +77,7 @@ def _give_way(rt: Runtime, download: _Download) -> None:
 def _try(rt: Runtime, download: _Download) -> bool:
     """Fetch what is missing, and return whether nothing is left to try."""
     message = store.get(rt, download.message_id)
-    if message is None or not handover.is_downloading(rt, message.id):
+    if message is None or not readers.is_downloading(rt, message.id):
         return True
     lost: dict[str, str] = {}
     for file in message.files:

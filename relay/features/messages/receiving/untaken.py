@@ -19,7 +19,7 @@ class Selection:
 
     `senders` go by the origin. It gets the messages for its `agent`, and may get the `unaddressed`.
     One that is `waking` an agent gets no backlog, nothing that the hooks have given up on, and
-    nothing while relay is paused.
+    nothing while relay is paused. Only one that takes `commands` gets those for a program.
     """
 
     types: Collection[str] = ()
@@ -27,6 +27,7 @@ class Selection:
     agent: str | None = None
     unaddressed: bool = True
     waking: bool = False
+    commands: bool = False
 
     def queues(self, default_agent: str | None) -> list[str]:
         """Return the values of `untaken.agent` that it reads."""
@@ -70,6 +71,7 @@ def next_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Untaken |
           AND recipient = coalesce(:here, recipient)
           AND (:types = '[]' OR type IN (SELECT value FROM json_each(:types)))
           AND (:senders = '[]' OR {ORIGIN_DEVICE} IN (SELECT value FROM json_each(:senders)))
+          AND (:commands OR manner IS NOT 'command')
           AND NOT (:waking AND (backlog OR hook_failed))
           AND NOT EXISTS (SELECT 1 FROM untaken w INDEXED BY untaken_unready
                           WHERE NOT w.ready AND NOT w.gave_way AND w.position < u.position
@@ -119,9 +121,9 @@ def unclaim(rt: Runtime, message_id: str, claimant: str, *, hook_failed: bool) -
     rt.db.execute(sql, (hook_failed, message_id, claimant))
 
 
-def pass_over(rt: Runtime, message_id: str) -> None:
+def pass_over(rt: Runtime, message_id: str, *, undo: bool = False) -> None:
     """Keep a waiting message from waking anyone. It can still be asked for."""
-    rt.db.execute("UPDATE untaken SET hook_failed = 1 WHERE message_id = ?", (message_id,))
+    rt.db.execute("UPDATE untaken SET hook_failed = ? WHERE message_id = ?", (not undo, message_id))
 
 
 def awaiting_files(rt: Runtime) -> list[Row]:

@@ -9,7 +9,7 @@ from relay.features.messages.lines import feedback, layout
 from relay.features.messages.model import KIND, Message
 from relay.features.messages.orders import events, threads
 from relay.features.messages.receiving import untaken
-from relay.features.messages.receiving.handover import make_untaken
+from relay.features.messages.receiving.readers import make_untaken
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.protocol.states import Event

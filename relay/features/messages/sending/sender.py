@@ -15,11 +15,12 @@ from relay.features.messages.model import (
     LARGEST_TEXT,
     ORDER_LIFETIME,
     UNDELIVERED_LIFETIME,
+    Manner,
     Message,
 )
 from relay.features.messages.orders import expiry, threads
 from relay.features.messages.orders.events import announce
-from relay.features.messages.receiving.handover import make_untaken
+from relay.features.messages.receiving.readers import make_untaken
 from relay.features.messages.sending import departures, guards
 from relay.features.messages.sending.departures import has_line
 from relay.operations.dispatch import classify
@@ -49,6 +50,7 @@ class Draft:
     files: Sequence[Path] = ()
     vet: Vet | None = None
     quoted: str | None = None
+    manner: Manner | None = None
     # The message that its sender has in hand, whose chain it continues.
     handling: str | None = None
     re: str | None = None
@@ -192,6 +194,7 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
         from_agent=draft.from_agent,
         to_agent=draft.to_agent,
         quoted=draft.quoted,
+        manner=draft.manner,
         chain=(cause.chain or cause.id) if cause else None,
         hops=cause.hops + 1 if cause else 0,
         parent=order_behind(rt, cause) if cause else None,
@@ -259,6 +262,7 @@ def order_from_owner(
     files: Sequence[tuple[str, bytes]] = (),
     quoted: str | None = None,
     re: str | None = None,
+    manner: Manner | None = None,
 ) -> Message:
     """Record an order for any device or agent, once for each `order_id`. `files` have their names.
 
@@ -274,6 +278,7 @@ def order_from_owner(
         to_agent=to.agent,
         quoted=quoted,
         re=re,
+        manner=manner,
         id=order_id,
         silent=True,
     )

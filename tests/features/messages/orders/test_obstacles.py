@@ -5,7 +5,7 @@ from pathlib import Path
 
 from relay.errors import RelayError
 from relay.features.messages.orders.events import report_trouble
-from relay.features.messages.receiving import handover
+from relay.features.messages.receiving import readers
 from relay.features.messages.receiving.arrivals import HANDLERS
 from relay.features.messages.receiving.downloads import HOLD_SECONDS
 from relay.features.messages.receiving.untaken import Selection
@@ -56,7 +56,7 @@ def test_a_refused_cancel_and_a_hooks_trouble_show_on_both_devices(macbook, wsl)
     lane = Lane(macbook, wsl)
     order = macbook.ok(*S, "빌드")
     lane.carry()
-    with handover.Claimant(wsl.rt, "hook") as hook:
+    with readers.Claimant(wsl.rt, "hook") as hook:
         hook.claim_next(Selection())
         assert "has taken it" in wsl.fails("cancel", order)
         assert events(wsl, order)[-1].startswith("cancel refused")

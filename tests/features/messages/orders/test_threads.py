@@ -6,7 +6,7 @@ import pytest
 
 from relay.features.messages import store
 from relay.features.messages.orders import cancellation, events, threads
-from relay.features.messages.receiving import handover
+from relay.features.messages.receiving import readers
 from relay.features.messages.receiving.untaken import Selection
 from relay.features.messages.sending import replies
 from relay.features.messages.sending.sender import order_from_owner
@@ -100,7 +100,7 @@ def test_a_stop_ends_an_order_only_once_its_work_has_stopped(macbook, wsl, lane,
 def test_a_stop_cancels_what_nobody_has_or_whose_reader_has_died(macbook, wsl, lane):
     claimed, untouched = macbook.ok(*ORDER, "하나"), macbook.ok(*ORDER, "둘")
     lane.carry()
-    with handover.Claimant(wsl.rt, "hook") as hook:
+    with readers.Claimant(wsl.rt, "hook") as hook:
         hook.claim_next(Selection(agent="api"))
         for each in (claimed, untouched):
             macbook.ok("stop", each)

@@ -6,7 +6,7 @@ import pytest
 
 from relay.features.messages import store
 from relay.features.messages.orders import cancellation, expiry
-from relay.features.messages.receiving import handover, untaken
+from relay.features.messages.receiving import readers, untaken
 from relay.features.messages.receiving.arrivals import HANDLERS
 from relay.sync.exchange import Exchange
 from tests.clock import frozen
@@ -127,9 +127,9 @@ def test_work_that_outlasts_the_deadline_can_be_answered_or_stopped(
     lane = Lane(macbook, wsl)
     answered, stopped = (macbook.ok(*S, text, "--deadline", "1m") for text in ("하나", "둘"))
     lane.carry()
-    with handover.Claimant(wsl.rt, "hook") as hook:
-        for found in handover.each_untaken(wsl.rt, untaken.Selection()):
-            handover.take(wsl.rt, found.message.id) if has_taken_it else hook.claim(found)
+    with readers.Claimant(wsl.rt, "hook") as hook:
+        for found in readers.each_untaken(wsl.rt, untaken.Selection()):
+            readers.take(wsl.rt, found.message.id) if has_taken_it else hook.claim(found)
         later(minutes=2)
         assert macbook.status_of(stopped) == wsl.status_of(stopped) == "FAILED expired"
     lane.carry()

@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from relay.features.messages.receiving import handover, untaken
+from relay.features.messages.receiving import readers, untaken
 from relay.features.messages.receiving.untaken import Selection
 from tests.features.messages.lane import Lane, inside, shown
 
@@ -78,7 +78,7 @@ def test_the_default_agent_alone_is_woken_for_what_is_unaddressed(wsl):
     assert woken(agent="api", unaddressed=False)
     assert untaken.awaited_agents(wsl.rt) == {"api"}
     assert wsl.one("recv", "--peek", "--json")["id"] == notice
-    assert [handover.take_if_free(wsl.rt, notice) for _ in range(2)] == [True, False]
+    assert [readers.take_if_free(wsl.rt, notice) for _ in range(2)] == [True, False]
 
 
 def test_a_send_to_an_agent_that_is_not_running_warns_and_show_says_so(wsl):

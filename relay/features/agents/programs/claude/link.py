@@ -228,8 +228,8 @@ def _greet(
         seat = dialect.seat_of(hello, hello.variables)
         return names.join(rt, seat, hello.variables.get("RELAY_AGENT")) if seat else None, []
     standing, events = known.standing, list[Event]()
-    if standing.offer and known.notes.get("link") != link:
-        events.append(Unconfirmed(standing.offer.key))
+    if known.notes.get("link") != link:
+        events += [Unconfirmed(offer.key) for offer in standing.offers]
     if hello.is_idle and standing.turn:
         events.append(Ended(standing.turn.id, Ending.INTERRUPTED, "", standing.background))
     return known, [*events, Unblocked()] if hello.is_idle else events

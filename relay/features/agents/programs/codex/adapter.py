@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from relay.features.agents import permissions, prompts, store, tracker
-from relay.features.agents.events import Blocked, Halted, Left, Unblocked
+from relay.features.agents.events import Blocked, Halted, Leaving, Left, Unblocked
 from relay.features.agents.joining import names
 from relay.features.agents.joining.additions import Addition
 from relay.features.agents.model import Agent, Seat
@@ -141,7 +141,7 @@ def _respond(rt: Runtime, agent: Agent, said: CallbackInput, payload: bytes) -> 
     match said.hook_event_name:
         # After these two reasons, the same program opens another conversation.
         case "SessionEnd" if not (said.agent_id or said.reason in ("clear", "resume")):
-            tracker.record(rt, agent, Left())
+            tracker.record(rt, agent, Left(Leaving.QUIT))
         case "UserPromptSubmit" if not (said.agent_id or agent.seat.server):
             return _admit(rt, agent, _Prompt.model_validate_json(payload))
         case "PreToolUse" if stopped := permissions.stopped_in_turn(rt, agent):
