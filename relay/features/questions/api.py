@@ -18,6 +18,15 @@ if TYPE_CHECKING:
         summary as summarise,
         withdraw as withdraw_approval,
     )
+    from relay.features.questions.model import Rule
+    from relay.features.questions.prompts import (
+        Action,
+        FileEdit,
+        NewFile,
+        Patch,
+        Plan,
+        ShellCommand,
+    )
     from relay.features.questions.prompts import ToolUse, Choices, Decision, MultipleChoice, Subject
     from relay.features.questions.settings import LONGEST_APPROVAL, approval_settings
 

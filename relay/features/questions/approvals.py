@@ -56,7 +56,7 @@ class PromptVerdict(NamedTuple):
 def fits(rt: Runtime, subject: Subject) -> bool:
     """Whether the chat can show all of it, and has room for another question."""
     if isinstance(subject, ToolUse):
-        is_small = len(spelled_out(subject.fields)) <= LONGEST_TEXT
+        is_small = len(_detail(subject)) <= LONGEST_TEXT
     else:
         is_small = all(len(each.options or ()) <= MOST_CHOICES for each in subject.questions)
     return is_small and asker.has_room(rt)
@@ -64,7 +64,7 @@ def fits(rt: Runtime, subject: Subject) -> bool:
 
 def summary(rt: Runtime, subject: Subject) -> str:
     if isinstance(subject, ToolUse):
-        what = subject.fields.get("command") or dict(subject.fields)
+        what = " ".join(each.path or each.text for each in subject.sections())
         said = f"approval of {subject.tool}: {what}"
     else:
         said = f"an answer: {' '.join(each.question for each in subject.questions)}"
@@ -75,7 +75,7 @@ def ask(rt: Runtime, by: Asker, subject: Subject) -> PromptVerdict | None:
     """Put the next question that is due. Return None while the owner has yet to answer."""
     if isinstance(subject, Choices):
         return _choose(rt, by, subject)
-    detail = _masked(rt, whole := spelled_out(subject.fields))
+    detail = _masked(rt, whole := _detail(subject))
     text = f"may it use {on_one_line(subject.tool)}?{'' if detail == whole else _MASKED}"
     if (outcome := pose(rt, _question(rt, by, 0, text, (ALLOW, DENY), detail))) is None:
         return None
@@ -125,6 +125,17 @@ def _question(
         is_approval=detail is not None,
         asked_at=rt.now(),
         deadline=by.deadline,
+    )
+
+
+def _detail(call: ToolUse) -> str:
+    return "\n".join(
+        each.text
+        if each.kind == "fields"
+        else spelled_out({"path": each.path} if each.path else {})
+        + "\n" * bool(each.path)
+        + spelled_out({each.kind: each.text})
+        for each in call.sections()
     )
 
 

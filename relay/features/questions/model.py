@@ -6,17 +6,18 @@ list on its page or show in its chat. It relays the owner's answer, and is then 
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field
 
 from relay.features.questions import ways
 from relay.protocol.ids import ID_PATTERN
+from relay.protocol.language import phrase
 from relay.protocol.lazy import LazyModel
 from relay.protocol.text import composed
 
-YES, NO = "Yes", "No"
-ALLOW, DENY = "Allow", "Deny"
+YES, NO = phrase("Yes"), phrase("No")
+ALLOW, ALLOW_ALL, DENY = phrase("Allow"), phrase("Allow all like this"), phrase("Deny")
 MOST_CHOICES = 20
 LONGEST_CHOICE = 200
 LONGEST_TEXT = 200_000
@@ -59,6 +60,29 @@ class Resolution(LazyModel):
     def then(self, later: Self) -> Self | None:
         """Return `later` if it may follow this, and None if it is late or repeated."""
         return later if later.state in TRANSITIONS[self.state] else None
+
+
+class Rule(LazyModel):
+    """All that `Allow all like this` would allow, for the rest of one conversation."""
+
+    model_config = ConfigDict(frozen=True)
+
+    # Calls, in the program's own notation, such as `Bash(npm test *)`.
+    calls: tuple[str, ...] = ()
+    # Folders that the agent may then work in, as it does in its own.
+    folders: tuple[str, ...] = ()
+    # Every change to the files in its folders.
+    edits: bool = False
+
+
+class Section(LazyModel):
+    """One part of a call, which the chat shows as what it is."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["command", "edit", "file", "plan", "fields"]
+    path: str = ""
+    text: str
 
 
 class Question(LazyModel):
