@@ -11,6 +11,7 @@ import uuid
 from collections import deque
 from concurrent.futures import Future
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from relay import frames
@@ -31,7 +32,8 @@ class StandIn:
         self.obeys = threading.Event()
         self.obeys.set()
         self._patience, self._loses = patience, loses
-        self._offers, self._given, self._withdrawn = queue.Queue(), None, set()
+        self._offers, self._given, self._withdrawn = queue.Queue(), [], set()
+        self._additions, self._commands, self._refuses_reset = {}, queue.Queue(), False
         self._unsent, self._made, self._accepted = deque(), 0, 0
         self._lock, self._closed, self._open = threading.RLock(), threading.Event(), set()
 
@@ -87,6 +89,7 @@ class StandIn:
 
     def _begin(self, text, kind):
         is_offer = self.prompt and text == self.prompt["text"]
+        self._refuses_reset |= bool(is_offer)
         cause = ("relay", self.prompt["message_id"]) if is_offer else (kind, text)
         name, self.turn = (
             "prompt.submit" if self.turn else "turn.start",
@@ -95,12 +98,99 @@ class StandIn:
         self.tell(name, turnId=self.turn, cause=dict(zip(("kind", "text"), cause, strict=True)))
         return text
 
-    def end(self, words="Done.", reason="answer", crons=(), **failure):
+    def end(self, words="Done.", reason="answer", crons=(), usage=None, **failure):
+        """End the turn. `reason="error"` takes `error`, such as `server_error`."""
         with self._lock:
             turn, self.turn = self.turn, None
             work = {"tasks": [{"id": t} for t in self.tasks], "crons": [{"id": c} for c in crons]}
             ending = {"reason": reason, "answer": words, "failure": failure or None}
-            self.tell("turn.complete", turnId=turn, **ending, **work)
+            self.tell("turn.complete", turnId=turn, **ending, **work, **usage or {})
+            self.decline_additions()
+
+    def step(self, tool="Bash", **arguments):
+        """Begin a tool call: `step(command="ls")`, or `step("Edit", file_path="a.py")`."""
+        self.tell("step", tool=tool, input={name: str(each) for name, each in arguments.items()})
+
+    def say(self, text):
+        self.tell("words", text=text)
+
+    def plan(self, *todos):
+        """Each is its text and one of `pending`, `in_progress` and `completed`."""
+        self.tell("todos", todos=[{"content": text, "status": state} for text, state in todos])
+
+    def measure(self, percent=None, resets_at=None, **figures):
+        """`percent` is of the five hours. The figures are `context`, `model` and `models`."""
+        limits = [] if percent is None else [_five_hours(percent, resets_at)]
+        self.tell("usage", rateLimits=limits, **figures)
+
+    def meet_limit(self, resets_at=None, *, continues=True):
+        """End the turn at a usage limit. If it `continues`, it is to go on with `reset`."""
+        self._refuses_reset = False
+        self.measure(100, resets_at)
+        usage = {"rateLimits": [_five_hours(100, resets_at)], "continues": continues}
+        self.end("", "error", usage=usage, error="rate_limit")
+
+    def reset(self):
+        """Go on by itself after a limit. Return False if it refuses to, as the mod would."""
+        with self._lock:
+            return not self._refuses_reset and bool(self._begin("The limit has reset.", "reset"))
+
+    def cancel_wait(self):
+        """Press Escape while it waits for a limit to lift."""
+        self._refuses_reset = True
+        self.tell("wait.cancelled")
+
+    def additions(self, count=1):
+        """Wait until this many additions are open, and return their texts."""
+        eventually(lambda: len(self._additions) >= count, self._patience)
+        return [each["text"] for each in list(self._additions.values())]
+
+    def hear(self):
+        """Wait for an addition, let the model read the oldest, and return its text."""
+        self.additions()
+        with self._lock:
+            addition = self._additions.pop(next(iter(self._additions)))
+            cause = {"kind": "relay", "text": addition["message_id"]}
+            self.tell("prompt.submit", turnId=self.turn, cause=cause)
+        return addition["text"]
+
+    def decline_additions(self, why=""):
+        """Decline those that are open, as the end of a turn does."""
+        with self._lock:
+            while self._additions:
+                addition = self._additions.pop(next(iter(self._additions)))
+                self.tell("declined", offer=addition["offer"], why=why)
+
+    def command(self, outcome="done", output=""):
+        """Wait for a command, run it, and return its name and arguments.
+
+        The other outcomes are `unknown`, `needs_keyboard`, `failed`, and `turn` for a skill.
+        """
+        command = self._commands.get(timeout=self._patience)
+        name, arguments = command["name"], command["arguments"]
+        if outcome == "turn":
+            self.prompt = command | {"text": f"/{name}"}
+            self.begin(self.prompt["text"])
+            return name, arguments
+        if (name, outcome) == ("clear", "done"):
+            self.conversation = str(uuid.uuid4())
+            self.hello()
+        elif (name, outcome) == ("model", "done"):
+            self.measure(model=(output := output or arguments))
+        self.tell("ran", command=command, outcome=outcome, output=output)
+        return name, arguments
+
+    def quit(self):
+        """End as after its user's `/exit`."""
+        self._leave("prompt_input_exit")
+
+    def close(self):
+        """End as when its terminal is closed."""
+        self._leave("other")
+
+    def _leave(self, reason):
+        self.tell("session.end", reason=reason)
+        self.kill()
 
     def ask(self, tool, **fields):
         """Open a permission prompt. The future's `close` answers it at the keyboard."""
@@ -132,19 +222,30 @@ class StandIn:
 
     def _serve(self):
         while not self._closed.is_set():
-            fields = self._flush() and {"accepted": self._accepted, "offer": self._given}
+            fields = self._flush() and {"accepted": self._accepted, "offers": self._given}
             request = (fields and self._post("/next", fields)) or {"kind": None}
             match request["kind"]:
                 case "Prompt":
-                    self._given = request["offer"]
+                    self._given = [request["offer"]]
                     self._offers.put(request)
+                case "Command":
+                    self._given = [request["offer"]]
+                    self._commands.put(request)
+                case "Add":
+                    with self._lock:
+                        self._given.append(request["offer"])
+                        self._additions[request["message_id"]] = request
+                        if self.turn != request["turn"]:
+                            self.decline_additions()
                 case "Interrupt" if self.obeys.is_set() and self.turn == request["turn"]:
                     self.end("", "aborted")
                 case "Halt":
                     self.halts.append(request)
                     self.tasks = [task for task in self.tasks if task not in request["background"]]
                     with self._lock:
-                        self._withdrawn.add(self._given)
+                        self._withdrawn.update(self._given)
+                        self._additions.pop(request["message_id"], None)
+                        self._refuses_reset |= request["was_limited"]
                         self.tell("halted", **request)
                 case "Hello":
                     self.hello()
@@ -173,6 +274,11 @@ class StandIn:
             finally:
                 self._open.remove(connection)
         return None if self._loses(path) else answer
+
+
+def _five_hours(percent, resets_at):
+    when = resets_at and datetime.fromtimestamp(resets_at, UTC).isoformat()
+    return {"kind": "five_hour", "percentUsed": percent, "resetsAt": when}
 
 
 def roster(machine):

@@ -31,7 +31,7 @@ def recorded(name):
 
 
 def from_claude():
-    return [claude.event_of(said["name"], said["data"]) for said in recorded("claude")]
+    return [claude.event_of(said["name"], said["data"], "~/api") for said in recorded("claude")]
 
 
 def from_server():

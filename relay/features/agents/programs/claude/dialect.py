@@ -9,17 +9,24 @@ from pydantic import Field
 from relay.features.agents.events import (
     SCHEDULE,
     Blocked,
+    Command,
     Declined,
     Ended,
     Ending,
     Event,
     Halted,
+    Leaving,
+    Left,
     Prompted,
     Source,
+    Spoke,
     Unblocked,
+    WaitCancelled,
 )
 from relay.features.agents.model import Seat
 from relay.features.agents.permissions import Ask
+from relay.features.agents.programs import reports
+from relay.features.agents.programs.claude import progress
 from relay.features.questions.api import Choices, Decision, MultipleChoice, ToolUse
 from relay.protocol.lazy import LazyModel
 from relay.system.processes import Process
@@ -27,6 +34,7 @@ from relay.system.processes import Process
 ENGINE = "claude"
 _KEYBOARD = "keyboard"
 _ESCAPED = "since Escape was pressed, Claude Code takes no order until a prompt is typed there"
+_PASSING = ("server_error", "overloaded")
 _TASK_ID = re.compile(r"<task-id>([^<]+)</task-id>")
 
 
@@ -64,6 +72,22 @@ class _Complete(LazyModel):
     failure: _Failure | None = None
     tasks: list[_Work]
     crons: list[_Work]
+    limits: list[progress.RateLimit] = Field(default_factory=list, alias="rateLimits")
+    continues: bool = False
+
+
+class _Words(LazyModel):
+    text: str
+
+
+class _End(LazyModel):
+    reason: str
+
+
+class CommandEnd(LazyModel):
+    command: Command
+    outcome: reports.Outcome
+    output: str = ""
 
 
 class _State(LazyModel):
@@ -121,13 +145,26 @@ def seat_of(session: SessionInfo, variables: Mapping[str, str]) -> Seat | None:
     return None
 
 
-def event_of(name: str, data: object) -> Event | None:
+def event_of(name: str, data: object, folder: str) -> Event | None:
     """Raise ValidationError if the data does not fit. An unknown name means nothing."""
     match name:
         case "turn.start" | "prompt.submit":
             return _prompted(_Start.model_validate(data))
         case "turn.complete":
             return _ended(_Complete.model_validate(data))
+        case "step":
+            return progress.Call.model_validate(data).stepped(folder)
+        case "words":
+            return Spoke(_Words.model_validate(data).text)
+        case "todos":
+            return progress.Todos.model_validate(data).planned()
+        case "usage":
+            return progress.Usage.model_validate(data).measured()
+        case "wait.cancelled":
+            return WaitCancelled()
+        case "session.end":
+            is_signal = _End.model_validate(data).reason == "other"
+            return Left(Leaving.CLOSED if is_signal else Leaving.QUIT)
         case "session.state":
             is_waiting = _State.model_validate(data).status == "waiting"
             return Blocked(_KEYBOARD) if is_waiting else Unblocked(_KEYBOARD)
@@ -161,11 +198,13 @@ def _ended(end: _Complete) -> Ended:
         [*(task.id for task in end.tasks), *(SCHEDULE + cron.id for cron in end.crons)]
     )
     if end.reason == "aborted" or (end.reason == "answer" and end.was_refused):
-        ending, words = Ending.INTERRUPTED, ""
-    elif end.reason == "answer":
-        ending, words = Ending.FINISHED, end.answer
-    else:
-        failure = end.failure or _Failure(error=end.reason)
-        ending = Ending.LIMITED if failure.error == "rate_limit" else Ending.FAILED
-        words = failure.last_assistant_message or failure.error
-    return Ended(end.turn, ending, words.strip(), work, wakes=True)
+        return Ended(end.turn, Ending.INTERRUPTED, "", work, wakes=True)
+    if end.reason == "answer":
+        return Ended(end.turn, Ending.FINISHED, end.answer.strip(), work, wakes=True)
+    failure = end.failure or _Failure(error=end.reason)
+    words = failure.last_assistant_message.strip() or failure.error
+    if failure.error != "rate_limit":
+        ending = Ending.UNAVAILABLE if failure.error in _PASSING else Ending.FAILED
+        return Ended(end.turn, ending, words, work, wakes=True)
+    resets_at = reports.last_reset(each.window() for each in end.limits)
+    return Ended(end.turn, Ending.LIMITED, words, work, True, resets_at, end.continues)

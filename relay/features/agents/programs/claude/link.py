@@ -33,7 +33,7 @@ from relay.features.agents.events import (
 )
 from relay.features.agents.joining import names
 from relay.features.agents.model import Agent
-from relay.features.agents.programs import unreadable
+from relay.features.agents.programs import reports, unreadable
 from relay.features.agents.programs.claude import dialect
 from relay.operations.steps import attend
 from relay.protocol.lazy import LazyModel
@@ -68,9 +68,10 @@ class _Hello(dialect.SessionInfo):
 
 
 class _Next(_Call):
-    # The number of its last event that was accepted, and the last offer that it was given.
+    # The number of its last event that was accepted, and the offers that it was given: the last
+    # prompt or command, and each addition since.
     accepted: int
-    offer: str | None = None
+    offers: tuple[str, ...] = ()
 
 
 class _Decision(_Call):
@@ -161,8 +162,8 @@ class Links:
             # An earlier call does not know of the offers that a later one has been given.
             if now is None or now.seat != agent.seat or self._latest[call.pid] is not call:
                 raise _Outdated
-            if (offer := now.standing.offer) and offer.key != call.offer:
-                tracker.record(rt, now, Declined(offer.key))  # It never reached the mod.
+            if lost := [each.key for each in now.standing.offers if each.key not in call.offers]:
+                tracker.record(rt, now, *map(Declined, lost))  # They never reached the mod.
 
         with suppress(_Outdated):
             request = await dispatcher.next_request(rt, agent, check)
@@ -214,7 +215,10 @@ def _record(rt: Runtime, call: _Event) -> None:
         elif call.name == "permission" and agent:
             ask = dialect.Permission.model_validate(call.data).ask()
             events = [permissions.blocked(rt, agent, ask)]
-        elif event := dialect.event_of(call.name, call.data):
+        elif call.name == "ran":
+            end = dialect.CommandEnd.model_validate(call.data)
+            events = [reports.ran(rt, end.command, end.outcome, end.output)]
+        elif agent and (event := dialect.event_of(call.name, call.data, agent.seat.folder)):
             events = [event]
     if agent:
         tracker.record(rt, agent, *events, notes={"link": call.link, "event": str(call.number)})

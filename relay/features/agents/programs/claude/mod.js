@@ -87,7 +87,7 @@ async function serve($) {
   for (;;) {
     try {
       while (sending) await sending;
-      const request = await post($, "/next", { accepted, offer: prompt?.offer });
+      const request = await post($, "/next", { accepted, offers: prompt ? [prompt.offer] : [] });
       if (request.kind === "Prompt") submit($, request);
       else if (request.kind === "Interrupt") await interrupt($, request);
       else if (request.kind === "Halt") await halt($, request);
