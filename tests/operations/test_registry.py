@@ -14,6 +14,7 @@ agents.check_free                   peer
 agents.install
 agents.list                         mcp chat page
 agents.quit                         peer chat page
+agents.roster                       peer
 agents.start                        peer chat page
 agents.uninstall
 backups.backup

@@ -8,6 +8,11 @@ if TYPE_CHECKING:
     # What is wrong with the programs, for `relay doctor` and `relay status`.
     from relay.features.agents.diagnosis import check_programs, problems as program_problems
 
+    # Which agents there are, and how they stand.
+    from relay.features.agents.model import Phase
+    from relay.features.agents.operations import own_roster
+    from relay.features.agents.roster import Roster, RosterEntry, rosters
+
     # The device on which each agent lives.
     from relay.features.agents.settings import AgentSections
 else:

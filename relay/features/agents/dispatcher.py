@@ -146,7 +146,7 @@ def _offer(rt: Runtime, agent: Agent, reader: Reader, due: Run | None) -> Reques
     shown, now = view(rt, message), moment(rt.now())
     request: Request
     if due and due.stage is Stage.OWING:
-        text = prompts.reminder(message.id, message.by_owner)
+        text = prompts.reminder(shown)
         purpose, request = Purpose.RESUME, Prompt(key, message.id, text, False, True)
     elif due:
         is_afresh = due.conversation != agent.seat.conversation

@@ -76,7 +76,7 @@ def list_agents(context: Context, request: Nothing) -> Agents:
             AgentView(
                 address=f"{device}/{entry.name}",
                 age=max(0, round(now - told.at)),
-                **entry.model_dump(exclude={"name", "autostart"}),
+                **entry.model_dump(include=set(roster.Condition.model_fields)),
             )
             for device, told in rosters.items()
             for entry in told.agents
@@ -112,6 +112,12 @@ def check_free(context: Context, request: AgentRequest) -> AgentOutcome:
     if why := entry.obstacle(rt.now()) if entry else "there is no such agent. See `relay agents`.":
         raise RelayError(f"{address} cannot take it: {why}")
     return AgentOutcome(address=str(address), outcome="can take it")
+
+
+@operation("agents.roster", remote=True, read_only=True)
+def own_roster(context: Context, request: Nothing) -> roster.Roster:
+    """Say how this device's agents stand at this moment."""
+    return roster.own(context.rt)
 
 
 @operation("agents.install")

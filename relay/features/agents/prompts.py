@@ -19,7 +19,6 @@ LONGEST = 32_000  # characters
 _MARK = re.compile(r"relay message ([0-9a-f]{16}),")
 # What could be taken for a header, or for the end of a pasted message.
 _LIKE_FRAMING = re.compile(r"→|👤|\(id:")
-_FINAL_MESSAGE = "Your user will get your final message as the result."
 
 
 def for_agent(message: MessageView, now: datetime) -> str:
@@ -29,11 +28,10 @@ def for_agent(message: MessageView, now: datetime) -> str:
     text, facts = _parts(message)
     if message.by_owner:
         head = f"which your user wrote{when}:"
-        facts += [_FINAL_MESSAGE] * bool(message.deadline)
     else:
         head = f"from {message.origin}{when}: an agent or a script, and not your user."
         text = f"{message.header}\n{_quoted(text)}"
-        facts += [_how_to_reply(message.id)] * bool(message.deadline)
+    facts += [_how_to_answer(message)] * bool(message.deadline)
     body = text + _quote_in(message) + _earlier_work(message)
     return "\n".join([f"{_mark(message.id)} {head}", body, "", *facts]).rstrip()
 
@@ -68,10 +66,10 @@ def brief(run: Run, where: str) -> str:
     return "\n\n".join(told) or f"No step was taken, in {where}."
 
 
-def reminder(order_id: str, by_owner: bool) -> str:
-    how = f"Say what came of it. {_FINAL_MESSAGE}" if by_owner else _how_to_reply(order_id)
+def reminder(order: MessageView) -> str:
+    how = "Say what came of it. " * (order.by_owner or order.is_item) + _how_to_answer(order)
     return (
-        f"{_mark(order_id)} an order that you were given, still waits for its result. Any work or "
+        f"{_mark(order.id)} an order that you were given, still waits for its result. Any work or "
         f"order that you were waiting for has ended, was stopped, or takes too long. {how}"
     )
 
@@ -125,9 +123,19 @@ def _mark(message_id: str) -> str:
     return f"relay message {message_id},"
 
 
-def _how_to_reply(order_id: str) -> str:
+def _how_to_answer(order: MessageView) -> str:
+    if order.is_item:
+        return (
+            "This is an item of the work board, which relay has claimed for you. Your last "
+            "message finishes it as succeeded: begin with one line that sums it up, and end, if it "
+            "helps the next worker, with `## Learned` and up to 3 lines. If it could not be done, "
+            "or is a review that asks for changes, call relay's `reply` tool instead, with the id "
+            f"{order.id} and `failed` set."
+        )
+    if order.by_owner:
+        return "Your user will get your final message as the result."
     return (
-        f"When the work is over, call relay's `reply` tool with the id {order_id} (or run "
+        f"When the work is over, call relay's `reply` tool with the id {order.id} (or run "
         "`relay reply ID TEXT`), and set `failed` if it could not be done. The sender sees nothing "
         "else that you say."
     )

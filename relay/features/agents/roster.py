@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from relay.features.agents import store
+from relay.features.agents.dispatcher import reader_for
 from relay.features.agents.hook import hooks_of
 from relay.features.agents.model import Agent, Phase
 from relay.features.agents.runs import Stage
@@ -41,6 +42,9 @@ class Condition(Result):
 class RosterEntry(Condition):
     name: str
     autostart: bool = False
+    roles: list[str] = []
+    # It has roles, and would begin an item of the board at once.
+    wants_work: bool = False
 
     @property
     def is_running(self) -> bool:
@@ -79,12 +83,16 @@ def rosters(rt: Runtime) -> dict[str, Roster]:
 
 
 def own(rt: Runtime) -> Roster:
-    startable = {name: given for name, given in local_agents(rt.settings).items() if given.command}
+    listed = {
+        name: given
+        for name, given in local_agents(rt.settings).items()
+        if given.command or given.roles
+    }
     entries = {
         name: RosterEntry(
             name=name, engine=given.program, folder=_short(rt, given.folder), activity=Phase.GONE
         )
-        for name, given in startable.items()
+        for name, given in listed.items()
     }
     runs = {run.agent: run.order for run in store.live_runs(rt) if run.stage is not Stage.STALLED}
     entries |= {agent.name: _entry(rt, agent, runs.get(agent.name)) for agent in store.every(rt)}
@@ -97,17 +105,20 @@ def own(rt: Runtime) -> Roster:
                 activity=Phase.WORKING if hook.key in runs else Phase.IDLE,
                 message_id=runs.get(hook.key),
             )
-    for name, given in startable.items():
-        entries[name].can_start, entries[name].autostart = True, given.autostart
+    for name, given in listed.items():
+        entry = entries[name]
+        entry.can_start, entry.autostart = bool(given.command), given.autostart
+        entry.roles, entry.wants_work = given.roles, bool(given.roles) and _is_idle(rt, entry)
     return Roster(at=rt.now(), agents=[entries[name] for name in sorted(entries)])
 
 
 async def run(rt: Runtime) -> None:
     """Keep the peers told."""
+    has_roles = any(given.roles for given in local_agents(rt.settings).values())
     with rt.db.signal("agents") as joined:
         while not await runner.run(_tell_peers, rt):
             await joined.wait()
-    with rt.db.signal("agents", "runs", "peers") as changed:
+    with rt.db.signal("agents", "runs", "peers", *(["untaken"] if has_roles else [])) as changed:
         while True:
             await runner.run(_tell_peers, rt)
             await asyncio.sleep(1)
@@ -128,6 +139,14 @@ def _entry(rt: Runtime, agent: Agent, order: str | None) -> RosterEntry:
         if (at := standing.limit and standing.limit.resets_at)
         else None,
     )
+
+
+def _is_idle(rt: Runtime, entry: RosterEntry) -> bool:
+    """One that has `autostart` need not be running, since an order starts it."""
+    is_at_rest = entry.activity == Phase.IDLE or (entry.autostart and not entry.is_running)
+    if not is_at_rest or entry.message_id or entry.problem:
+        return False
+    return not any(each.message.is_order for each in reader_for(entry.name).waiting(rt))
 
 
 def _short(rt: Runtime, folder: Path | None) -> str:

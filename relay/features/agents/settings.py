@@ -17,6 +17,7 @@ from relay.errors import SettingsError
 from relay.protocol.addresses import nearest_agent_name, parse_address
 from relay.protocol.devices import OWNER, fold
 from relay.protocol.header import MessageType
+from relay.protocol.text import not_blank
 from relay.settings.fields import (
     AgentName,
     Arguments,
@@ -61,6 +62,9 @@ def _check_heir(address: str) -> str:
 
 
 Programs = Annotated[list[Annotated[str, AfterValidator(_check_program)]], BeforeValidator(as_list)]
+Roles = Annotated[
+    list[Annotated[str, AfterValidator(not_blank), AfterValidator(fold)]], BeforeValidator(as_list)
+]
 Types = Annotated[list[Type], BeforeValidator(as_list), Field(min_length=1)]
 
 
@@ -74,6 +78,8 @@ class AgentSettings(Section):
     fallback: Annotated[
         list[Annotated[str, AfterValidator(_check_heir)]], BeforeValidator(as_list)
     ] = []
+    # The board gives it the items that name one of these.
+    roles: Roles = []
 
     @property
     def program(self) -> str:

@@ -136,7 +136,7 @@ def _known(rt: Runtime, message: Message) -> Known:
     return Known(
         is_order=message.is_order,
         attempt=message.attempt,
-        by_owner=message.by_owner,
+        takes_last_words=message.takes_last_words,
         is_to_stop=message.stop_requested,
         awaits_results=message.is_order and awaits_results(rt, message.id),
         concerns=order_behind(rt, message),

@@ -67,7 +67,7 @@ if TYPE_CHECKING:
         decide as decide_hold,
         waiting as waiting_holds,
     )
-    from relay.features.messages.holding.holds import TABLE as HOLDS_TABLE, Hold
+    from relay.features.messages.holding.holds import TABLE as HOLDS_TABLE, Hold, put as put_hold
 
     # How things stand, for `relay status`.
     from relay.features.messages.orders.expiry import settle

@@ -36,12 +36,14 @@ class OrderNews(StrEnum):
 
 
 class Manner(StrEnum):
-    """How an order of the owner's reaches its agent, if not as a turn of its own."""
+    """How an order is unlike a plain one. Only an item can be anyone's but the owner's."""
 
     # If the agent is working on another of the owner's, it enters that turn.
     JOINS = "joins"
     # Its text is `/name arguments`, for the agent's program. No model or other reader gets it.
     COMMAND = "command"
+    # An item of the board. The chat shows its first line, and the agent's last words answer it.
+    ITEM = "item"
 
 
 class EarlierRun(LazyModel):
@@ -237,7 +239,13 @@ class Message:
 
     @property
     def shown_text(self) -> str:
-        return with_agent(self.to_agent, self.text)
+        text = self.text.partition("\n")[0] if self.manner is Manner.ITEM else self.text
+        return with_agent(self.to_agent, text)
+
+    @property
+    def takes_last_words(self) -> bool:
+        """Whether the words that end an agent's turn are its 결과, with no `reply`."""
+        return self.by_owner or self.manner is Manner.ITEM
 
     def is_here(self, device: str | None) -> bool:
         """Whether its present attempt has arrived, and this device is the one that it is for."""

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from relay.features.messages import store
 from relay.features.messages.attachments import paths_of
-from relay.features.messages.model import Message
+from relay.features.messages.model import Manner, Message
 from relay.features.messages.orders.obstacles import why_stuck
 from relay.operations.models import Request, Result
 from relay.protocol.header import with_agent
@@ -67,10 +67,13 @@ class MessageView(Result):
     stop_requested: bool = False
     additions: list[str] = []
     runs: list[RunView] = []
+    is_item: bool = Field(False, exclude=True)
 
     @property
     def shown_text(self) -> str:
-        return with_agent(self.to_agent, self.text)
+        return with_agent(
+            self.to_agent, self.text.partition("\n")[0] if self.is_item else self.text
+        )
 
     @property
     def stage(self) -> str:
@@ -112,6 +115,7 @@ def view(rt: Runtime, message: Message) -> MessageView:
         | {
             "runs": runs,
             "by_owner": message.by_owner,
+            "is_item": message.manner is Manner.ITEM,
             "header": str(message.header(rt.settings.table)),
             "files": [str(path) for path in paths_of(rt, message)],
             "history": [

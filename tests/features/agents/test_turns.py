@@ -42,7 +42,7 @@ class World:
             if act is Act.TAKE and order in self.waiting:
                 self.waiting.remove(order)
             elif act is Act.ANSWER:
-                assert self.orders[order].by_owner
+                assert self.orders[order].takes_last_words
                 assert not self.orders[order].is_to_stop
                 assert self.said[text] == order, "the words were about something else"
                 self.close(order, "answered")
@@ -62,7 +62,7 @@ class World:
 
     def order(self, by_owner=None):
         by_owner = self.dice.random() < 0.6 if by_owner is None else by_owner
-        self.orders[order := f"order {next(self.numbers)}"] = Known(True, by_owner=by_owner)
+        self.orders[order := f"order {next(self.numbers)}"] = Known(True, takes_last_words=by_owner)
         self.waiting.append(order)
         return order
 

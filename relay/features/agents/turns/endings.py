@@ -51,8 +51,7 @@ def settle(step: Step) -> None:
 
 def _finished(step: Step, run: Run, event: events.Ended, *, is_alone: bool) -> None:
     known, words = step.known(run), event.words
-    # An agent talks to its user in plain words. Anyone else must be sent a reply.
-    speaks = bool(words) and is_alone and known.by_owner
+    speaks = bool(words) and is_alone and known.takes_last_words
     is_news = words not in run.last_words
     run.tries = 0
     if is_news:

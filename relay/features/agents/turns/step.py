@@ -16,7 +16,7 @@ class Known:
 
     is_order: bool = False
     attempt: int = 1
-    by_owner: bool = False
+    takes_last_words: bool = False
     is_to_stop: bool = False
     # The agent gave orders for this one, and has not had their results.
     awaits_results: bool = False

@@ -7,7 +7,7 @@ from relay.features.messages import store
 from relay.features.messages.attachments import MOST_FILES, safe_names
 from relay.features.messages.holding import brake
 from relay.features.messages.lines import feedback
-from relay.features.messages.model import KIND, Message, OrderNews, WireMessage
+from relay.features.messages.model import KIND, Manner, Message, OrderNews, WireMessage
 from relay.features.messages.orders import cancellation, events, succession, threads
 from relay.features.messages.orders.events import WireEvent, WireProgress, announce
 from relay.features.messages.receiving.readers import make_untaken
@@ -41,7 +41,7 @@ def _from_peer(
     # With no origin, trust FROM only on a first attempt: anyone can retry the owner's message.
     claimed = wire.origin or (wire.sender if attempt == 1 else "")
     wire.origin = _believed(rt, claimed, via or rt.settings.require_device())
-    if wire.origin != OWNER.name:
+    if wire.origin != OWNER.name and wire.manner is not Manner.ITEM:
         wire.manner = None
     return Message.from_wire(message_id, wire, via=via, attempt=attempt, departed=True)
 

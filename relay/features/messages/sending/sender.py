@@ -53,6 +53,8 @@ class Draft:
     manner: Manner | None = None
     # The message that its sender has in hand, whose chain it continues.
     handling: str | None = None
+    # It counts as a hop of that chain, but is neither awaited nor stopped with that work.
+    detached: bool = False
     re: str | None = None
     failed: bool = False
     deadline: float | None = None
@@ -197,7 +199,7 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
         manner=draft.manner,
         chain=(cause.chain or cause.id) if cause else None,
         hops=cause.hops + 1 if cause else 0,
-        parent=order_behind(rt, cause) if cause else None,
+        parent=order_behind(rt, cause) if cause and not draft.detached else None,
         re=draft.re,
         failed=draft.failed,
         queue=draft.queue,
