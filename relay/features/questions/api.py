@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     # An agent's permission prompt, as a question.
     from relay.features.questions.approvals import (
+        APPROVAL,
         Asker,
         ask as ask_approval,
         fits as fits_approval,

@@ -30,10 +30,13 @@ from relay.features.questions.prompts import (
     visible,
 )
 from relay.protocol.credentials import credential_spans
+from relay.protocol.language import phrase
 from relay.protocol.masking import covered, own_spans
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 
+# How the summary of a permission prompt begins.
+APPROVAL = phrase("approval")
 _MASKED = "\nrelay has masked credentials below. The call itself has them."
 
 
@@ -65,9 +68,9 @@ def fits(rt: Runtime, subject: Subject) -> bool:
 def summary(rt: Runtime, subject: Subject) -> str:
     if isinstance(subject, ToolUse):
         what = " ".join(each.path or each.text for each in subject.sections())
-        said = f"approval of {subject.tool}: {what}"
+        said = f"{APPROVAL}: {what if subject.actions else f'{subject.tool} {what}'}"
     else:
-        said = f"an answer: {' '.join(each.question for each in subject.questions)}"
+        said = f"{phrase('an answer')}: {' '.join(each.question for each in subject.questions)}"
     return excerpt(rt.redact(said), 300)
 
 

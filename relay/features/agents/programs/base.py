@@ -72,6 +72,10 @@ class Program(ABC):
     async def attend(self, rt: Runtime, agent: Agent) -> None:
         """Record one conversation's events, and serve its requests, until cancelled."""
 
+    def is_permission_prompt(self, screen: str) -> bool:
+        """Whether the end of a terminal's screen, put on one line, asks to allow a call."""
+        return False
+
     async def listen(self, rt: Runtime) -> None:  # noqa: B027 (most programs need nothing)
         """Keep open whatever its running copies connect to."""
 
