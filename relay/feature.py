@@ -35,7 +35,7 @@ class Feature:
 
     # Its part of each face. Commands are `module:name`, by their section of `relay --help`.
     commands: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    chat: Lazy[ChatPart] = None
+    chat: Lazy[ChatPart | Sequence[ChatPart]] = None
     routes: Lazy[Callable[[Runtime, Access], Iterable[HttpRoute]]] = None
     channel: Lazy[Channel] = None
     # Its lines of `relay status`, by their labels.

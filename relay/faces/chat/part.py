@@ -119,7 +119,8 @@ class ChatPart:
 
 
 def parts_of(rt: Runtime) -> list[ChatPart]:
-    return rt.gather(lambda feature: feature.chat)
+    declared = rt.gather(lambda feature: feature.chat)
+    return [part for each in declared for part in ([each] if isinstance(each, ChatPart) else each)]
 
 
 def explain(rt: Runtime, failure: Exception) -> str:

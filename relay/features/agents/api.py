@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from relay.features.agents.operations import own_roster
     from relay.features.agents.roster import Roster, RosterEntry, rosters
 
+    # Who could take the owner's words.
+    from relay.features.agents.hook import hooks_of
+
     # The device on which each agent lives.
     from relay.features.agents.settings import AgentSections
 else:

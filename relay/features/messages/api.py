@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from relay.features.messages.store import find as find_message, get as get_message
     from relay.features.messages.views import MessageDetails, MessageView, view
 
+    # Reading what the owner has typed.
+    from relay.features.messages.chat.matching import replied_to
+
     # The operations, for `relay.Client` and other features' commands.
     from relay.features.messages.operations.control import retry, stop
     from relay.features.messages.operations.history import show
@@ -40,6 +43,7 @@ if TYPE_CHECKING:
         Claimant,
         each_untaken,
         is_being_read,
+        is_reader_waiting,
         take,
     )
     from relay.features.messages.receiving.untaken import (

@@ -9,12 +9,13 @@ from relay.errors import RelayError
 from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.part import PEER_SECONDS, Said
 from relay.features.messages import store
-from relay.features.messages.lines.feedback import NOTE, TYPED, UPDATES
-from relay.features.messages.lines.layout import LINE, masked
+from relay.features.messages.lines.layout import masked
 from relay.features.messages.model import Message
 from relay.features.messages.operations import history as history_operations
+from relay.features.messages.orders import threads
 from relay.operations.context import Context
 from relay.operations.dispatch import call, parse
+from relay.protocol.addresses import Address
 from relay.protocol.header import MOST_PARTS, Header, MessageType, compose, parse_line
 from relay.protocol.text import LINE_LIMIT
 from relay.runtime import Runtime
@@ -40,8 +41,8 @@ def shown(rt: Runtime, said: Said) -> list[Message]:
 
     This device knows its own posts by their ids, and another device's only by their words.
     """
-    kinds = [kind.name for kind in (LINE, UPDATES, NOTE, TYPED)]
-    ids = [subject for kind, subject in said.subjects if kind in kinds]
+    # Whatever its kind, a post whose subject is a message's id belongs to that message.
+    ids = [subject for _, subject in said.subjects]
     if not said.subjects and (replied := said.replied) and replied.is_from(said.sent.bot_id):
         for header in _headers(rt, replied.words):
             messages = store.newest_under(rt, header, SEARCHED)
@@ -50,6 +51,19 @@ def shown(rt: Runtime, said: Said) -> list[Message]:
             )
             ids += _shown_in(rt, replied.words, replied.date, header, candidates)
     return sorted(_known(rt, ids), key=lambda message: message.created_at, reverse=True)
+
+
+def replied_to(rt: Runtime, said: Said) -> dict[Address, str | None]:
+    """Return whose messages the owner has replied to, each with its thread's 명령 if it has one."""
+    found = dict[Address, str | None]()
+    for message in reversed(shown(rt, said)):
+        device, _, agent = message.origin.partition("/")
+        writer = Address(device, agent) if agent else message.source
+        if in_thread := threads.follow_up_target(rt, message):
+            found[in_thread[0]] = in_thread[1]
+        elif writer.agent:
+            found[writer] = None
+    return found
 
 
 def orders_meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Annotated
 
 from pydantic import Field
@@ -98,7 +99,12 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
         readers.take(rt, message.id)
         return shown
 
-    with readers.Claimant(rt, context.id) as reader, rt.db.signal("untaken") as changed:
+    will_wait = (request.wait or request.follow) and not request.peek
+    with (
+        readers.Claimant(rt, context.id) as reader,
+        readers.waiting_for(rt, selection) if will_wait else nullcontext(),
+        rt.db.signal("untaken") as changed,
+    ):
         while not context.gone():
             try:
                 while len(found) < most and not context.gone() and (shown := next_one(reader)):

@@ -32,16 +32,21 @@ def complete(order: Message, source: Address, target: Address) -> tuple[Address,
 
 
 def follow_up_target(rt: Runtime, message: Message) -> tuple[Address, str] | None:
-    """Return the worker and the first 명령 of the thread that a message belongs to, if any."""
+    """Return whom a reply to a message is for, and the first 명령 of its thread, if any."""
     first, seen = message, {message.id}
     while first.re not in seen and (earlier := store.get(rt, first.re)):
         first = earlier
         seen.add(first.id)
     if not first.is_order:
         return None
-    # An order that named no agent has since been answered by one.
-    is_worker = message is not first and message.sender == first.recipient
-    return _with_agent(first.target, message.source) if is_worker else first.target, first.id
+    if message.from_agent and not message.is_order:
+        return message.source, first.id
+    # A follow-up may have been handed over, and so have another worker than the first 명령.
+    order = shared_with(rt, message) if message.is_order and message.by_owner else first
+    # An order that named no agent may since have been answered by one.
+    word = (store.get(rt, order.result_id) if message.is_order else None) or message
+    is_worker = word is not order and word.sender == order.recipient
+    return _with_agent(order.target, word.source) if is_worker else order.target, first.id
 
 
 def _may_mean(given: Address, party: Address) -> bool:

@@ -39,7 +39,11 @@ async def run(rt: Runtime, push: Callable[[Event], Awaitable[None]]) -> None:
     await asyncio.sleep(START_SECONDS)
     while True:
         # The tools report bad settings or a bad disk. The channel waits for the fix.
-        with suppress(RelayError), rt.db.signal("untaken") as changed:
+        with (
+            suppress(RelayError),
+            readers.waiting_for(rt, Selection()),
+            rt.db.signal("untaken") as changed,
+        ):
             while True:
                 for event in await runner.run(_news, rt, announced):
                     await push(event)

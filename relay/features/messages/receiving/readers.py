@@ -5,7 +5,7 @@ reader's lock, so a reader that dies half way leaves the message for the next.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -19,12 +19,16 @@ from relay.features.messages.orders.events import announce
 from relay.features.messages.receiving import untaken
 from relay.features.messages.receiving.untaken import Selection, Untaken
 from relay.frames import READER_LOCK
+from relay.protocol.devices import OWNER
+from relay.protocol.header import MessageType
+from relay.protocol.ids import new_id
 from relay.runtime import Runtime
 from relay.store.locks import FileLock, is_held
 
 # An empty file of this name and an id says that the message was taken while the disk was full.
 _MARK = "taken-"
 _LASTING = "agent:"
+_WAITING = "waiting-"
 
 
 def make_untaken(rt: Runtime, message: Message, *, ready: bool = True) -> None:
@@ -58,6 +62,20 @@ def is_being_read(rt: Runtime, message_id: str) -> bool:
     by = place and place["claimed_by"]
     claimed = by and (by.startswith(_LASTING) or is_held(_lock_path(rt, by)))
     return bool(claimed) or _mark(rt, message_id).exists()
+
+
+def waiting_for(rt: Runtime, selection: Selection) -> AbstractContextManager[object]:
+    """Hold it while a reader waits, so that the chat knows where plain text would be taken."""
+    takes_orders = MessageType.ORDER in (selection.types or MessageType)
+    from_owner = OWNER.name in (selection.senders or [OWNER.name])
+    if selection.unaddressed and takes_orders and from_owner:
+        return FileLock(rt.paths.locks / f"{_WAITING}{new_id()}")
+    return nullcontext()
+
+
+def is_reader_waiting(rt: Runtime) -> bool:
+    """Whether a reader or a channel would take an order of the owner's that names no agent."""
+    return any(map(is_held, rt.paths.locks.glob(f"{_WAITING}*")))
 
 
 def is_downloading(rt: Runtime, message_id: str) -> bool:
