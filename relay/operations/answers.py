@@ -62,14 +62,21 @@ def run_call(rt: Runtime, call_id: str, peer: str, call: Call) -> Steps[None]:
         answer = _failure(call_id, f"{call.operation} crashed there. See that device's log.")
     except RelayError as error:
         answer.error, answer.field, answer.exit_code = str(error), error.field, error.exit_code
-    if len(answer.model_dump_json().encode()) > LARGEST_BODY:
+    if peer != rt.settings.here and len(answer.model_dump_json().encode()) > LARGEST_BODY:
         answer = _failure(call_id, "it ran, but its output is over 2 MiB. Ask for less.")
     _send(rt, peer, answer)
 
 
 def fail_interrupted_calls(rt: Runtime) -> None:
-    """Answer the calls that the last daemon was running when it died."""
+    """Answer the calls that the last daemon was running when it died.
+
+    One that only reads is run again instead.
+    """
     for row in store.running(rt.db):
+        operation = registry.find(rt, Call.model_validate_json(row["body"]).operation)
+        if operation and operation.read_only:
+            store.make_due_again(rt.db, row["id"])
+            continue
         text = "the daemon there stopped during the call, so the outcome is unknown."
         _send(rt, row["peer"], _failure(row["id"], text, TimedOut.exit_code))
 
@@ -98,6 +105,9 @@ def _failure(call_id: str, text: str, exit_code: int = 1) -> Answer:
 
 def _send(rt: Runtime, peer: str, answer: Answer) -> None:
     with rt.db.transaction():
+        if peer == rt.settings.here:
+            store.keep_answer(rt.db, answer.call, answer.model_dump_json(), stage="running")
+            return
         store.finish(rt.db, answer.call)
         envelope = Envelope(peer, "answer", new_id(), answer.model_dump(), expires=rt.now() + DAY)
         outbox.enqueue(rt.db, envelope)

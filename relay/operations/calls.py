@@ -1,7 +1,7 @@
 """Asking another device to run an operation, at most once, through parcels."""
 
 import time
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -12,6 +12,7 @@ from relay.operations.registry import Operation, Q, R
 from relay.operations.steps import Sleep, Steps
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
+from relay.runtime import Runtime
 
 LARGEST_BODY = 2 << 20
 
@@ -22,6 +23,11 @@ class Call(LazyModel):
     operation: str
     request: dict[str, Any]
     deadline: float
+
+    @classmethod
+    def of(cls, operation: Operation[Q, R], request: Q, deadline: float) -> Self:
+        fields = request.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        return cls(operation=operation.name, request=fields, deadline=deadline)
 
 
 class Answer(LazyModel):
@@ -40,11 +46,31 @@ def ask(
 ) -> Steps[R]:
     """Return the operation's result on `peer`, or raise the error that it met there."""
     seconds = timeout + request.waits()
-    fields = request.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    call = Call(operation=operation.name, request=fields, deadline=context.rt.now() + seconds)
+    call = Call.of(operation, request, context.rt.now() + seconds)
     answer = yield from _exchange(context, peer, call, seconds)
     for warning in answer.warnings:
         context.warn(warning)
+    return result_of(answer, peer, operation)
+
+
+def place(rt: Runtime, call_id: str, device: str, call: Call) -> None:
+    """Have a device's daemon, even this one's, run a call. `store.take_answer` gets its answer."""
+    from relay.sync import outbox
+    from relay.sync.envelopes import Envelope
+
+    if len(body := call.model_dump_json().encode()) > LARGEST_BODY:
+        raise RelayError("a remote call may hold at most 2 MiB. Send less.")
+    with rt.db.transaction():
+        if device == rt.settings.here:
+            store.add_due(rt.db, call_id, device, call.deadline, body.decode())
+        else:
+            store.add_asked(rt.db, call_id, device, call.deadline)
+            envelope = Envelope(device, "call", call_id, call.model_dump(), expires=call.deadline)
+            outbox.enqueue(rt.db, envelope)
+
+
+def result_of(answer: Answer, peer: str, operation: Operation[Q, R]) -> R:
+    """Return the result in an answer, or raise its error."""
     if answer.error is not None:
         kind = TimedOut if answer.exit_code == TimedOut.exit_code else RelayError
         error = kind(answer.error, field=answer.field)
@@ -61,23 +87,17 @@ def ask(
 
 def _exchange(context: Context, peer: str, call: Call, seconds: float) -> Steps[Answer]:
     from relay.sync import outbox, peers
-    from relay.sync.envelopes import Envelope
 
     rt, call_id = context.rt, new_id()
     if not rt.daemon_is_running():
         raise RelayError(
             f"reaching {peer} needs this device's daemon. Start it with `relay service start`."
         )
-    if len(call.model_dump_json().encode()) > LARGEST_BODY:
-        raise RelayError("a remote call may hold at most 2 MiB. Send less.")
     if not peers.has_been_seen(rt.db, peer):
         context.warn(f"{peer}'s daemon has never been seen, so it may not answer.")
     give_up = time.monotonic() + seconds
     with rt.db.signal(store.key_of(call_id)) as answered:
-        with rt.db.transaction():
-            store.add_asked(rt.db, call_id, peer, call.deadline)
-            envelope = Envelope(peer, "call", call_id, call.model_dump(), expires=call.deadline)
-            outbox.enqueue(rt.db, envelope)
+        place(rt, call_id, peer, call)
         try:
             while (left := give_up - time.monotonic()) > 0:
                 yield Sleep(left, answered)

@@ -1,11 +1,14 @@
-"""Remote calls. One made here is asked, then answered. A peer's is due, running, then done."""
+"""Remote calls. One made here is asked, then answered. A peer's is due, running, then done.
+
+One that this device makes to itself is due, running, then answered.
+"""
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from relay.store.database import Database, Row
 
-DUE = "due calls"
+DUE, ANSWERED = "due calls", "answered calls"
 
 
 def key_of(call_id: str) -> str:
@@ -17,14 +20,15 @@ def add_asked(db: "Database", call_id: str, peer: str, deadline: float) -> None:
     db.insert("calls", {"id": call_id, "peer": peer, "stage": "asked", "deadline": deadline})
 
 
-def keep_answer(db: "Database", call_id: str, body: str) -> None:
-    sql = "UPDATE calls SET stage = 'answered', body = ? WHERE id = ? AND stage = 'asked'"
-    db.execute(sql, (body, call_id))
-    db.touch(key_of(call_id))
+def keep_answer(db: "Database", call_id: str, body: str, *, stage: str = "asked") -> None:
+    sql = "UPDATE calls SET stage = 'answered', body = ? WHERE id = ? AND stage = ?"
+    db.execute(sql, (body, call_id, stage))
+    db.touch(key_of(call_id), ANSWERED)
 
 
 def take_answer(db: "Database", call_id: str) -> str | None:
-    body: str | None = db.value("SELECT body FROM calls WHERE id = ?", (call_id,))
+    sql = "SELECT body FROM calls WHERE id = ? AND stage = 'answered'"
+    body: str | None = db.value(sql, (call_id,))
     if body:
         db.execute("DELETE FROM calls WHERE id = ?", (call_id,))
     return body
@@ -45,7 +49,11 @@ def start_due(db: "Database") -> list["Row"]:
 
 
 def running(db: "Database") -> list["Row"]:
-    return db.all("SELECT id, peer FROM calls WHERE stage = 'running'")
+    return db.all("SELECT id, peer, body FROM calls WHERE stage = 'running'")
+
+
+def make_due_again(db: "Database", call_id: str) -> None:
+    db.execute("UPDATE calls SET stage = 'due' WHERE id = ?", (call_id,))
 
 
 def finish(db: "Database", call_id: str) -> None:

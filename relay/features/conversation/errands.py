@@ -1,0 +1,189 @@
+"""Errands: how a tap or a chat command runs an operation on the device that it concerns.
+
+`begin` only stores a call, so no other message or tap waits for it. The daemon of that device,
+which may be this one, runs the call at most once, and never after its deadline. Its outcome is
+posted where it was asked for, in the commit that takes the answer.
+
+    @errand("quit", agents.quit_agent)
+    def quitting(rt: Runtime, request: AgentRequest, done: AgentOutcome) -> Shown:
+        return rt.tr("{agent} has quit.", agent=done.address)
+
+    quitting.begin(context, tap, AgentRequest(address="wsl/api"))
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic
+
+from relay.errors import RelayError
+from relay.faces.chat.part import Said, Tap, explain, parts_of
+from relay.operations import calls
+from relay.operations import store as call_store
+from relay.operations.context import Context
+from relay.operations.registry import Operation, Q, R
+from relay.protocol.text import LINE_LIMIT, for_terminal, split
+from relay.protocol.times import DAY, MINUTE
+from relay.runtime import Runtime
+from relay.store.database import Row
+from relay.sync import peers
+from relay.system import runner
+from relay.tasks import Task
+from relay.telegram import post_queue
+from relay.telegram.post import Place, Post, SentPost
+from relay.telegram.post_queue import Kind, Priority
+
+# What is posted for an errand is about the errand's id.
+OUTCOME = Kind("errand", Priority.ANSWER)
+# How long an answer may be on its way back.
+_RETURN_SECONDS = 30.0
+# The loop's clock stops while the lid is shut, so a long timer would fire late.
+_LOOK_SECONDS = 5.0
+
+Shown = str | Post | Sequence[Post] | None
+_declared: dict[str, "Errand[Any, Any]"] = {}
+
+
+@dataclass(frozen=True)
+class Errand(Generic[Q, R]):
+    """`show` words the result. It runs inside a transaction, so it must be quick."""
+
+    name: str
+    operation: Operation[Q, R]
+    show: Callable[[Runtime, Q, R], Shown]
+    # Seconds after which it is stale, and is no longer begun.
+    patience: float
+
+    def begin(
+        self,
+        context: Context,
+        asked: Said | Tap,
+        request: Q,
+        *,
+        on: str | None = None,
+        edits: bool = False,
+    ) -> None:
+        """Run it on the device `on`, or else at the operation's home.
+
+        If it `edits`, its first post replaces the tapped one. A failure or a file never does.
+        """
+        rt, home = context.rt, self.operation.home
+        on = on or (home(rt.settings, request) if home else None)
+        device = rt.settings.table.find(on).name if on else rt.settings.require_device()
+        deadline = (asked.at if isinstance(asked, Said) else rt.now()) + self.patience
+        if deadline < rt.now():
+            raise RelayError(rt.tr("That reached relay too late, so nothing was done."))
+        # A handler that is called again after a crash arrives at the same id.
+        key = hashlib.sha256(f"{context.id} {self.name} {device}".encode()).hexdigest()[:16]
+        row = {"id": key, "name": self.name, "device": device, "stage": "waiting"}
+        where = {"place": str(asked.place), "number": asked.number, "edits": edits}
+        expected = deadline + request.waits() + _RETURN_SECONDS
+        errand = row | where | {"request": request.model_dump_json(), "expected": expected}
+        with rt.db.transaction():
+            if not rt.db.insert("errands", errand, on_conflict="IGNORE"):
+                return
+            calls.place(rt, key, device, calls.Call.of(self.operation, request, deadline))
+            if device != rt.settings.here and not peers.load(rt.db, device).is_awake(rt.now()):
+                words = rt.tr(
+                    "{device} seems to be asleep. Unless it wakes within {minutes} min, "
+                    "this will not be done.",
+                    device=device,
+                    minutes=max(1, round(self.patience / MINUTE)),
+                )
+                _post(rt, errand, words)
+                _move(rt, errand, "overdue")
+
+
+def errand(
+    name: str, operation: Operation[Q, R], *, patience: float = 2 * MINUTE
+) -> Callable[[Callable[[Runtime, Q, R], Shown]], Errand[Q, R]]:
+    """Declare an errand, in a module that a part of the chat imports. Its name is stored."""
+
+    def declare(show: Callable[[Runtime, Q, R], Shown]) -> Errand[Q, R]:
+        declared = Errand(name, operation, show, patience)
+        if not operation.remote or _declared.setdefault(name, declared) is not declared:
+            raise ValueError(f"the errand {name} needs a remote operation and a name of its own")
+        return declared
+
+    return declare
+
+
+def address_in(rt: Runtime, subject: str) -> str | None:
+    """Return the `address` in the request of the errand that an `OUTCOME` is about."""
+    sql = "SELECT request ->> '$.address' FROM errands WHERE id = ?"
+    address: str | None = rt.db.value(sql, (subject,))
+    return address
+
+
+def prune(rt: Runtime) -> None:
+    """An errand is kept for as long as a reply to its post can be recognised."""
+    before = rt.now() - rt.settings.history_days * DAY
+    rt.db.execute("DELETE FROM errands WHERE expected < ?", (before,))
+
+
+async def _run(rt: Runtime) -> None:
+    with rt.db.signal("errands", call_store.ANSWERED) as changed:
+        while True:
+            await changed.wait(_LOOK_SECONDS if await runner.run(_look, rt) else None)
+
+
+def _look(rt: Runtime) -> bool:
+    """Post what has been answered or is overdue, and return whether any errand still waits."""
+    unfinished = """
+        SELECT errands.*, calls.stage = 'answered' AS is_answered
+        FROM calls JOIN errands USING (id) WHERE errands.stage != 'done'"""
+    for row in rt.db.all(unfinished):
+        if row["is_answered"]:
+            parts_of(rt)  # Importing them declares the errands.
+            with rt.db.transaction():
+                _finish(rt, row)
+        elif row["stage"] == "waiting" and row["expected"] < rt.now():
+            words = rt.tr(
+                "{device} has not answered, and may be asleep. "
+                "If it has not begun this, it no longer will.",
+                device=row["device"],
+            )
+            with rt.db.transaction():
+                if _move(rt, row, "overdue"):
+                    _post(rt, row, words)
+    return any(row["stage"] == "waiting" for row in rt.db.all(unfinished))
+
+
+def _finish(rt: Runtime, row: Row) -> None:
+    if not (body := call_store.take_answer(rt.db, row["id"])):
+        return
+    _move(rt, row, "done")
+    try:
+        declared, answer = _declared[row["name"]], calls.Answer.model_validate_json(body)
+        if answer.error is not None:
+            _post(rt, row, f"⚠️ {row['device']}: {rt.tr(answer.error)}")
+            return
+        result = calls.result_of(answer, row["device"], declared.operation)
+        request = declared.operation.request.model_validate_json(row["request"])
+        with rt.db.transaction():
+            _post(rt, row, declared.show(rt, request, result), edits=row["edits"])
+    except Exception as error:  # One that cannot be worded must not hold up the rest.
+        _post(rt, row, explain(rt, error))
+
+
+def _move(rt: Runtime, row: Row, stage: str) -> bool:
+    sql = "UPDATE errands SET stage = ?1 WHERE id = ?2 AND stage NOT IN (?1, 'done')"
+    return rt.db.execute(sql, (stage, row["id"])) > 0
+
+
+def _post(rt: Runtime, row: Row, shown: Shown, *, edits: bool = False) -> None:
+    if isinstance(shown, str):
+        shown = Post(next(split(for_terminal(rt.redact(shown)), LINE_LIMIT)))
+    posts = [shown] if isinstance(shown, Post) else list(shown or ())
+    place, number = Place.parse(row["place"]), row["number"]
+    if edits and posts and not posts[0].file:
+        # An edit goes to the newest post of its subject, so it has a subject to itself.
+        route, subject = place.route(rt.settings), f"{place} {number}"
+        tapped = SentPost(route.bot.id, route.chat_id, number)
+        post_queue.remember(rt, OUTCOME, [subject], place, tapped)
+        post_queue.edit(rt, OUTCOME, subject, posts.pop(0), soon=True)
+    for post in posts:
+        post_queue.add(rt, OUTCOME, row["id"], place, replace(post, reply_to=number))
+
+
+TASKS: tuple[Task, ...] = (Task("errands", _run),)
