@@ -92,6 +92,7 @@ class QuickMachine(Machine):
         self.kill()
         if self._rt is not None:
             self._rt.close()
+            self._rt = None
 
 
 class Forked:

@@ -66,7 +66,7 @@ async def next_request(
 
     def look() -> tuple[Request | None, bool]:
         check()
-        return _look(rt, agent)
+        return look_for_request(rt, agent)
 
     with rt.db.signal("agents", "runs", "untaken", OF_AGENTS) as changed:
         while True:
@@ -76,7 +76,7 @@ async def next_request(
             await changed.wait(AGAIN_SECONDS if is_held_up else None)
 
 
-def _look(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
+def look_for_request(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
     """Return the request, or else whether there may be one soon with no change in the store."""
     agent = store.get(rt, seen.name)
     if agent is None or agent.seat != seen.seat or not agent.is_running:

@@ -116,11 +116,11 @@ async def run(rt: Runtime) -> None:
     """Keep the peers told."""
     has_roles = any(given.roles for given in local_agents(rt.settings).values())
     with rt.db.signal("agents") as joined:
-        while not await runner.run(_tell_peers, rt):
+        while not await runner.run(tell_peers, rt):
             await joined.wait()
     with rt.db.signal("agents", "runs", "peers", *(["untaken"] if has_roles else [])) as changed:
         while True:
-            await runner.run(_tell_peers, rt)
+            await runner.run(tell_peers, rt)
             await asyncio.sleep(1)
             await changed.wait()
 
@@ -153,7 +153,7 @@ def _short(rt: Runtime, folder: Path | None) -> str:
     return rt.paths.abbreviate(folder or rt.paths.home)
 
 
-def _tell_peers(rt: Runtime) -> bool:
+def tell_peers(rt: Runtime) -> bool:
     """Send the roster where it is news, and return whether this device has any agents."""
     roster = own(rt)
     # Work that no order began is not worth a mailbox write.

@@ -72,7 +72,7 @@ def settle(step: Step) -> None:
 
 def _restart(step: Step, run: Run) -> bool:
     """Go on unasked, once for each run."""
-    is_recent = 0 <= step.facts.now - run.trail.at < RESTART_SECONDS
+    is_recent = abs(step.facts.now - run.trail.at) < RESTART_SECONDS
     if run.was_restarted or run.was_restored or not (step.facts.has_autostart and is_recent):
         return False
     run.was_restarted = step.move(run, Cue.RESTARTED, phrase("it crashed, and is started again"))

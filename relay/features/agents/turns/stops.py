@@ -21,6 +21,9 @@ def stopping(standing: Standing, runs: list[Run], facts: Facts) -> Interrupt | H
         if run.stage is Stage.STOPPING:
             if turn and turn.id == run.turn:
                 return Interrupt(turn.id)
+            # After a restore, nobody knows whether the running turn is this order's.
+            if turn and run.heir and run.was_restored:
+                continue
             return Halt(run.order, run.background, run.order in standing.limited)
     for offer in standing.offers:
         known = facts.messages.get(offer.message_id)
