@@ -67,6 +67,7 @@ jobs.list_jobs                      peer chat page
 jobs.run_job
 messages.cancel                     mcp chat page
 messages.confirm
+messages.go_on                      chat page
 messages.history                    peer mcp chat page
 messages.order                      chat page
 messages.pause                      chat page

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from relay.features.messages.chat.matching import replied_to
 
     # The operations, for `relay.Client` and other features' commands.
-    from relay.features.messages.operations.control import retry, stop
+    from relay.features.messages.operations.control import go_on, retry, stop
     from relay.features.messages.operations.history import show
     from relay.features.messages.operations.receive import Outcome, receive, wait
     from relay.features.messages.operations.send import reply, send, update

@@ -5,6 +5,7 @@ from pydantic import Field
 from relay.errors import RelayError
 from relay.features.messages import store
 from relay.features.messages.holding import brake
+from relay.features.messages.model import Message
 from relay.features.messages.operations.send import warn_if_stranded
 from relay.features.messages.orders import cancellation, expiry, succession
 from relay.features.messages.sending import guards, sender
@@ -64,21 +65,28 @@ class RetryRequest(IdRequest):
 def retry(context: Context, request: RetryRequest) -> Amended:
     """Send a FAILED message again, or have a stalled 명령 go on. Either keeps its id."""
     rt = context.rt
-    failed, caller = store.find(rt, request.id), context.caller()
-    is_anothers = failed.via or failed.sender == OWNER.name
-    if caller.is_program and (is_anothers or not caller.may_act_as(failed.from_agent)):
-        raise caller.refusal(f"retry what {failed.source} sent. Send a message of your own.")
+    failed = _for_its_sender(context, request.id)
     if request.heir or succession.is_stuck(failed):
-        heir = parse_address(request.heir, rt.settings.table) if request.heir else failed.target
-        order = succession.request(rt, failed.id, heir)
-        _warn_if_no_daemon(context)
-        return Amended(message=view(rt, order), asked=order.recipient, worker=str(heir))
+        return go_on(context, request)
     guards.check_route(rt, failed.recipient)
     message = sender.retry(rt, failed.id, by=context.origin())
     if message.via == OWNER.name:
         raise RelayError(f"{message.id} came from the chat. Type it there again.")
     warn_if_stranded(context, message)
     return Amended(message=view(rt, message), asked=message.via)
+
+
+@operation("messages.go_on", chat=True, page=True)
+def go_on(context: Context, request: RetryRequest) -> Amended:
+    """Have a stalled or limited 명령 go on, or hand it over.
+
+    Buttons use this and not `retry`, so that a late tap cannot send a stopped 명령 again.
+    """
+    rt, order = context.rt, _for_its_sender(context, request.id)
+    heir = parse_address(request.heir, rt.settings.table) if request.heir else order.target
+    order = succession.request(rt, order.id, heir)
+    _warn_if_no_daemon(context)
+    return Amended(message=view(rt, order), asked=order.recipient, worker=str(heir))
 
 
 @operation("messages.cancel", tool="cancel", destructive=True, chat=True, page=True)
@@ -123,6 +131,15 @@ def resume(context: Context, request: Nothing) -> Brake:
             "`relay resume` in a terminal, or /resume in the chat."
         )
     return _switch(context, paused=False)
+
+
+def _for_its_sender(context: Context, message_id: str) -> Message:
+    """Find a message, unless the caller is an agent or a hook that did not send it."""
+    message, caller = store.find(context.rt, message_id), context.caller()
+    is_anothers = message.via or message.sender == OWNER.name
+    if caller.is_program and (is_anothers or not caller.may_act_as(message.from_agent)):
+        raise caller.refusal(f"retry what {message.source} sent. Send a message of your own.")
+    return message
 
 
 def _switch(context: Context, *, paused: bool) -> Brake:
