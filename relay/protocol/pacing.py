@@ -13,8 +13,9 @@ class Bucket:
     seconds: float
     _full_at: float = field(default=NEVER, init=False)
 
-    def free_at(self) -> float:
-        return self._full_at - (self.burst - 1) * self.seconds
+    def free_at(self, reserve: int = 0) -> float:
+        """Return when one may go and still leave `reserve` of the burst for others."""
+        return self._full_at - (self.burst - reserve - 1) * self.seconds
 
     def spend(self, now: float) -> None:
         self._full_at = max(self._full_at, now) + self.seconds

@@ -59,3 +59,5 @@ class Handler:
     ordered: bool = False
     # It may wait for the next mailbox write, and seldom causes one.
     unhurried: bool = False
+    # It comes often, so it and its acknowledgement get only the writes that the mailbox can spare.
+    yields: bool = False

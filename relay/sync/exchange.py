@@ -74,6 +74,9 @@ class Exchange:
         self._intake = Intake(rt, handlers)
         self._ordered = {kind for kind, handler in handlers.items() if handler.ordered}
         self._unhurried = {kind for kind, handler in handlers.items() if handler.unhurried}
+        self._yielding = {kind for kind, handler in handlers.items() if handler.yields}
+        # By peer: the envelopes of those kinds that its latest parcel offered.
+        self._yielding_acks: dict[str, frozenset[Key]] = defaultdict(frozenset)
         self._sequence = itertools.count(1)
         self._packing = threading.Lock()
 
@@ -195,7 +198,11 @@ class Exchange:
             settled = store.settle(db, name, (Key(*ack) for ack in parcel.acks))
             for envelope in settled:
                 self._intake.acknowledged(envelope)
-            stored = {key for raw in parcel.envelopes if (key := self._intake.take(name, raw))}
+            taken = {key: raw for raw in parcel.envelopes if (key := self._intake.take(name, raw))}
+            stored = set(taken)
+            self._yielding_acks[name] = frozenset(
+                key for key, raw in taken.items() if str(raw.get("kind")) in self._yielding
+            )
             if is_news := bool(settled or stored - peer.acks):
                 self.traffic_at[name] = time.monotonic()
             # Parcels of two boots have no order, so the older may be the one that came second.
@@ -272,7 +279,10 @@ class Exchange:
         direct = [ping.key for ping in pings if ping.lane == "direct"]
         acks = frozenset((*peer.acks, *(ping.key for ping in (*pings, *echoes))))
         unhurried = frozenset(key for key, kind in kinds.items() if kind in self._unhurried)
-        return News(frozenset((*kinds, *direct)), acks, unhurried)
+        yielding = self._yielding_acks[peer.name].union(
+            key for key, kind in kinds.items() if kind in self._yielding
+        )
+        return News(frozenset((*kinds, *direct)), acks, unhurried, yielding)
 
     def _description(self) -> dict[str, Any]:
         """Return the fields of the presence that peers must be told of as soon as they change."""

@@ -1,24 +1,28 @@
 """What a parcel says, as far as a lane needs it to decide whether another is worth sending."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relay.sync.envelopes import Key
 
 
 @dataclass(frozen=True)
 class News:
-    """`unhurried` are the envelopes that may wait to be sent with others."""
+    """`unhurried` are the envelopes that may wait to be sent with others.
+
+    `yielding` are the envelopes and acknowledgements that must leave room for all the rest.
+    """
 
     envelopes: frozenset[Key] = frozenset()
     acks: frozenset[Key] = frozenset()
     unhurried: frozenset[Key] = frozenset()
+    yielding: frozenset[Key] = frozenset()
 
     @property
     def is_urgent(self) -> bool:
-        return bool(self.acks or self.envelopes - self.unhurried)
+        return bool((self.acks | self.envelopes) - self.unhurried - self.yielding)
 
     def __sub__(self, told: "News") -> "News":
-        return News(self.envelopes - told.envelopes, self.acks - told.acks, self.unhurried)
+        return replace(self, envelopes=self.envelopes - told.envelopes, acks=self.acks - told.acks)
 
     def __and__(self, other: "News") -> "News":
         return self - (self - other)

@@ -9,10 +9,19 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
 
-from relay.protocol.pacing import backoff
+from relay.protocol.pacing import Bucket, backoff
 from relay.protocol.times import MINUTE
 
 PRIVATE_SECONDS, GROUP_SECONDS = 3.0, 9.0
+
+
+def new_budget() -> Bucket:
+    """Return what one chat's cards and its mailbox share, since Telegram punishes steady editing.
+
+    A card waits for it, and the mailbox only spends from it. An hour thus holds at most 360 calls,
+    this burst and the mailbox's own burst of 60, which is under 8 a minute.
+    """
+    return Bucket(50, 10)
 
 
 class Priority(IntEnum):

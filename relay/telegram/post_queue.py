@@ -12,8 +12,9 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from relay.errors import RelayError
+from relay.protocol.pacing import Bucket
 from relay.settings.routing import Route
-from relay.telegram.limiter import PRIVATE_SECONDS, Limiter, Priority
+from relay.telegram.limiter import PRIVATE_SECONDS, Limiter, Priority, new_budget
 from relay.telegram.post import Place, Post, SentPost, Upload
 
 if TYPE_CHECKING:
@@ -120,7 +121,10 @@ def add_all(rt: "Runtime", kind: Kind, subjects: Iterable[str], place: Place) ->
 
 
 def edit(rt: "Runtime", kind: Kind, subject: str, post: Post, *, soon: bool = False) -> None:
-    """Change the newest post about a subject: at most twice a minute, unless `soon`."""
+    """Change the newest post about a subject: at most twice a minute, unless `soon`.
+
+    A kind whose posts are no more urgent than edits stays behind all others even then.
+    """
     about = kind.name, subject
     with rt.db.transaction():
         if rt.db.execute(
@@ -134,7 +138,8 @@ def edit(rt: "Runtime", kind: Kind, subject: str, post: Post, *, soon: bool = Fa
         for last in posted(rt, kind, subject)[-1:]:
             age = rt.now() - last.at  # Well below zero, if the clock has been set back.
             wait = 0 if age < -PRIVATE_SECONDS else EDIT_SECONDS - max(0, age)
-            priority, due = (Priority.ANSWER, 0) if soon else (Priority.EDIT, time.time() + wait)
+            hurried = Priority.EDIT if kind.priority is Priority.EDIT else Priority.ANSWER
+            priority, due = (hurried, 0) if soon else (Priority.EDIT, time.time() + wait)
             _insert(rt, kind, subject, last.place, priority, "edit", _stored(post), due)
 
 
@@ -212,6 +217,11 @@ def disown(rt: "Runtime", kind: Kind, subject: str) -> None:
 
 def forget(rt: "Runtime", before: float) -> None:
     rt.db.execute("DELETE FROM posted WHERE at < ?", (before,))
+
+
+def budget(rt: "Runtime", route: Route) -> Bucket:
+    """Return the budget of a chat's cards and mailbox, in monotonic time. The daemon keeps it."""
+    return rt.shared(("budget", route.bot.id, route.chat_id), new_budget)
 
 
 # The rest serves the courier.

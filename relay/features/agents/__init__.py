@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 from relay.feature import Feature
 
 if TYPE_CHECKING:
-    from relay.features.agents import chat, operations, restoration, roster, settings, tasks
+    from relay.features.agents import (
+        chat,
+        operations,
+        restoration,
+        roster,
+        settings,
+        tasks,
+        trail_news,
+    )
     from relay.features.agents.joining import identity, names
 
 FEATURE = Feature(
@@ -13,12 +21,12 @@ FEATURE = Feature(
     settings=lambda: settings.AgentSections,
     commands={"Agents": ("commands:agents", "commands:agent", "commands:hook")},
     operations=lambda: [operations],
-    envelopes=lambda: roster.HANDLERS,
+    envelopes=lambda: {**roster.HANDLERS, **trail_news.HANDLERS},
     caller=lambda: identity.caller,
     presence=lambda: identity.presence,
     chat=lambda: chat.CHAT,
     tasks=lambda: tasks.TASKS,
     prune=lambda: [names.prune],
     after_restore=lambda: restoration.stall_runs,
-    page_tables=["agents", "rosters", "runs"],
+    page_tables=["agents", "rosters", "runs", "sightings"],
 )

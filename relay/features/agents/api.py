@@ -12,9 +12,15 @@ if TYPE_CHECKING:
     from relay.features.agents.model import Phase
     from relay.features.agents.operations import own_roster
     from relay.features.agents.roster import Roster, RosterEntry, rosters
+    from relay.features.agents.usage import Usage
 
     # Who could take the owner's words.
     from relay.features.agents.hook import hooks_of
+
+    # What an agent has been doing, on whichever device.
+    from relay.features.agents.events import Doing, Planned, Stepped, Todo
+    from relay.features.agents.trail import Trail
+    from relay.features.agents.trail_news import Sighting, trail_of, watch, watched_turns
 
     # The device on which each agent lives.
     from relay.features.agents.settings import AgentSections

@@ -38,10 +38,23 @@ def agents(session: Session, as_json: bool) -> None:
             ],
         )
         for each in found:
+            if usage := _usage(each):
+                session.console.out(f"  {each.address}: {usage}")
+        for each in found:
             if each.problem:
                 session.console.out(f"! {each.address}: {each.problem}")
     else:
         session.console.err("No agent has joined. Run `relay agent install`, and then start one.")
+
+
+def _usage(agent: operations.AgentView) -> str:
+    usage, at = agent.usage, agent.resumes_at
+    facts = [f"limited until {at.astimezone():%F %R}"] if at else []
+    for window in usage.windows:
+        reset = f" (resets {window.resets_at.astimezone():%F %R})" if window.resets_at else ""
+        facts.append(f"{window.name} {window.percent}% used{reset}")
+    facts += [f"conversation {usage.context}% full"] * (usage.context is not None)
+    return ", ".join([*facts, usage.model] if usage.model else facts)
 
 
 @click.group()

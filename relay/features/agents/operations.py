@@ -76,7 +76,8 @@ def list_agents(context: Context, request: Nothing) -> Agents:
             AgentView(
                 address=f"{device}/{entry.name}",
                 age=max(0, round(now - told.at)),
-                **entry.model_dump(include=set(roster.Condition.model_fields)),
+                usage=entry.usage.as_of(now),
+                **entry.model_dump(include=roster.Condition.model_fields.keys() - {"usage"}),
             )
             for device, told in rosters.items()
             for entry in told.agents

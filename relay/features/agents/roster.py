@@ -4,12 +4,15 @@ import asyncio
 from datetime import datetime
 from pathlib import Path
 
+from pydantic import Field
+
 from relay.features.agents import store
 from relay.features.agents.dispatcher import reader_for
 from relay.features.agents.hook import hooks_of
 from relay.features.agents.model import Agent, Phase
 from relay.features.agents.runs import Stage
 from relay.features.agents.settings import local_agents
+from relay.features.agents.usage import Usage
 from relay.operations.models import Result
 from relay.protocol.ids import new_id
 from relay.protocol.times import moment
@@ -37,6 +40,7 @@ class Condition(Result):
     problem: str | None = None
     # When its usage limit lifts, if it is `limited` and its program has said.
     resumes_at: datetime | None = None
+    usage: Usage = Field(default_factory=Usage)
 
 
 class RosterEntry(Condition):
@@ -135,6 +139,7 @@ def _entry(rt: Runtime, agent: Agent, order: str | None) -> RosterEntry:
         since=moment(round(standing.since)),
         message_id=order,
         problem=standing.problem,
+        usage=Usage.of(standing.usage),
         resumes_at=moment(round(at))
         if (at := standing.limit and standing.limit.resets_at)
         else None,
@@ -156,15 +161,7 @@ def _short(rt: Runtime, folder: Path | None) -> str:
 def tell_peers(rt: Runtime) -> bool:
     """Send the roster where it is news, and return whether this device has any agents."""
     roster = own(rt)
-    # Work that no order began is not worth a mailbox write.
-    gist = [
-        (
-            each.is_running,
-            each.activity == Phase.LIMITED,
-            each.model_dump(exclude={"since"} if each.message_id else {"since", "activity"}),
-        )
-        for each in roster.agents
-    ]
+    gist = [(e.model_dump(exclude={"since", "usage"}), e.usage.gist()) for e in roster.agents]
     for peer in (peers.load(rt.db, device.name) for device in rt.settings.table):
         if peer.presence is None:
             continue
@@ -184,4 +181,4 @@ def _receive(rt: Runtime, envelope: Envelope) -> None:
     store.save_roster(rt, envelope.peer, roster.at, roster.model_dump_json())
 
 
-HANDLERS: dict[str, Handler] = {KIND: Handler(_receive, unhurried=True)}
+HANDLERS: dict[str, Handler] = {KIND: Handler(_receive, yields=True)}

@@ -1,4 +1,4 @@
-"""All the SQL of agents: this device's own, their runs, and the peers' rosters."""
+"""All the SQL of agents: this device's own, their runs, and what the peers tell of theirs."""
 
 import json
 from functools import cache
@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from relay.features.agents.model import Agent
 from relay.features.agents.runs import Run
+from relay.protocol.times import DAY
 from relay.runtime import Runtime
 
 _JSON = ("background", "trail")
@@ -100,6 +101,8 @@ def has_run(rt: Runtime, order: str, attempt: int) -> bool:
 def delete_runs(rt: Runtime) -> None:
     """A run is kept for as long as its order is."""
     rt.db.execute("DELETE FROM runs WHERE order_id NOT IN (SELECT id FROM messages)")
+    sql = "DELETE FROM sightings WHERE told_at < ? AND subject NOT IN (SELECT id FROM messages)"
+    rt.db.execute(sql, (rt.now() - DAY,))
 
 
 def _runs(rt: Runtime, clauses: str, *parameters: object) -> list[Run]:
@@ -108,6 +111,27 @@ def _runs(rt: Runtime, clauses: str, *parameters: object) -> list[Run]:
         row |= {name: json.loads(row[name]) for name in _JSON} | {"order": row.pop("order_id")}
         runs.append(_run_codec().validate_python(row))
     return runs
+
+
+# Sightings
+
+
+def save_sighting(rt: Runtime, subject: str, address: str, told_at: float, record: str) -> None:
+    """Keep what an agent's device tells of some work, unless newer news has overtaken it."""
+    sql = """
+        INSERT INTO sightings VALUES (?1, ?2, ?3, ?4)
+        ON CONFLICT DO UPDATE SET told_at = ?3, record = ?4 WHERE told_at <= ?3"""
+    rt.db.execute(sql, (subject, address, told_at, record))
+
+
+def sightings(rt: Runtime, subject: str) -> list[str]:
+    sql = "SELECT record FROM sightings WHERE subject = ?"
+    return [row["record"] for row in rt.db.all(sql, (subject,))]
+
+
+def sightings_of(rt: Runtime, address: str, since: float) -> list[str]:
+    sql = "SELECT record FROM sightings WHERE address = ? AND told_at >= ?"
+    return [row["record"] for row in rt.db.all(sql, (address, since))]
 
 
 # Rosters

@@ -1,6 +1,6 @@
 """What the daemon does for agents."""
 
-from relay.features.agents import continuation, hook_queue, roster, watcher
+from relay.features.agents import continuation, hook_queue, roster, trail_news, watcher
 from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.starting import starter
 from relay.tasks import Task
@@ -12,4 +12,5 @@ TASKS: tuple[Task, ...] = (
     Task("autostart", starter.run),
     Task("stuck orders", continuation.run),
     Task("roster", roster.run),
+    Task("trails", trail_news.run),
 )

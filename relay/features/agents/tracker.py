@@ -8,7 +8,7 @@ from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
-from relay.features.agents import prompts, store
+from relay.features.agents import prompts, store, trail_news
 from relay.features.agents.events import Event
 from relay.features.agents.model import Agent, Standing
 from relay.features.agents.runs import Run, Stage
@@ -123,6 +123,9 @@ def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:
     for run in runs:
         if run not in earlier:
             store.save_run(rt, run)
+    stages = {run.order: run.stage for run in earlier}
+    moved = [run for run in runs if stages.get(run.order) is not run.stage]
+    trail_news.tell_of_change(rt, agent, before.turn, moved, event)
     for effect in effects:
         log.info(f"agent.{effect.act.name.lower()}", agent=agent.name, message_id=effect.message_id)
         if message := get_message(rt, effect.message_id):

@@ -16,6 +16,9 @@ from relay.sync.news import News, ParcelContent
 REFRESH_SECONDS = 15 * MINUTE
 # Time for a fast lane to deliver first, and the spacing of writes for unhurried envelopes.
 FAST_LANE_GRACE, UNHURRIED_SECONDS = 2.0, 15.0
+# The same for envelopes that yield, and for their acknowledgements. Neither may use the writes
+# that are reserved, so a result or a question never waits for the pace because of them.
+YIELDING_SECONDS, YIELDING_ACK_SECONDS, RESERVED_WRITES = 10.0, MINUTE, 30
 
 
 class MailboxStage(Enum):
@@ -84,7 +87,8 @@ class Mailbox:
         self.record, self.check_seconds = record, check_seconds
         posted = MailboxStage.PINNED if record.pinned else MailboxStage.UNPINNED
         self.stage = MailboxStage.ABSENT if record.message_id is None else posted
-        self.pace = Pace(Bucket(1, 1), Bucket(5, 3), Bucket(60, 15))
+        self._hourly = Bucket(60, 15)
+        self.pace = Pace(Bucket(1, 1), Bucket(5, 3), self._hourly)
         self.check_at = NEVER
         # The version that peers should see, or None if that is unknown or out of date.
         self.written: Version | None = None
@@ -207,5 +211,13 @@ class Mailbox:
                 # The wait starts again only if a fast lane has dealt with all that it was for.
                 self._deferred[peer] = (deferred, since) if deferred & untold else (untold, now)
                 grace = self._deferred[peer][1] + FAST_LANE_GRACE * (peer in fast) - now
-                due.append(grace if untold.is_urgent else max(grace, UNHURRIED_SECONDS - age))
+                due.append(max(grace, self._patience(untold, age, now)))
         return min(due)
+
+    def _patience(self, untold: News, age: float, now: float) -> float:
+        """Return how long news may still wait, `age` seconds after the last write."""
+        if untold.is_urgent:
+            return 0
+        spacing = YIELDING_SECONDS if untold.envelopes & untold.yielding else YIELDING_ACK_SECONDS
+        spare = max(spacing - age, self._hourly.free_at(RESERVED_WRITES) - now)
+        return min(spare, UNHURRIED_SECONDS - age) if untold.envelopes - untold.yielding else spare

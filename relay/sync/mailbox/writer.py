@@ -19,6 +19,7 @@ from relay.sync.parcel import Parcel
 from relay.sync.sealing import BadParcel
 from relay.system import runner
 from relay.system.logs import log
+from relay.telegram import post_queue
 from relay.telegram.failures import Flooded, Refused, Uncertain
 
 PART, TWIN = "mailbox", "twin"
@@ -137,6 +138,7 @@ class Writer:
         record.boot = exchange.boot
         record.sequence = max((parcel.sequence for parcel in packed.values()), default=0)
         mailbox.writing(time.monotonic(), time.time())
+        post_queue.budget(self._rt, self._pin.route).spend(time.monotonic())
 
         async def send() -> None:
             try:
