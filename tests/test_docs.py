@@ -44,7 +44,7 @@ def test_the_readme_lists_every_page():
 
 def test_the_state_table_is_the_codes():
     table = TRANSITIONS[MessageType.ORDER]
-    unanswered = {status.detail for status in table.values()} - {"answered"}
+    unanswered = {status.detail for status in table.values()} - {"answered", "joined"}
     rows = re.findall(
         r"(?m)^\| (.+) \| ([a-z ]+) \| `([A-Z]+ \w+)` \|$", (TOP / "docs/messages.md").read_text()
     )
