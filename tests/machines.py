@@ -29,6 +29,7 @@ class QuickMachine(Machine):
     def __init__(self, name, home, telegram):
         super().__init__(name, home, telegram)
         self.set(RELAY_MAILBOX__READ_SECONDS=0.1)
+        self.env["TMUX_TMPDIR"] = str(home)  # No test may reach the tmux server of its user.
         self._rt = None
 
     shell = Machine.run

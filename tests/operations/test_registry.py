@@ -13,6 +13,7 @@ OFFERS = """
 agents.check_free                   peer
 agents.install
 agents.list                         mcp chat page
+agents.projects                     peer chat page
 agents.quit                         peer chat page
 agents.roster                       peer
 agents.start                        peer chat page

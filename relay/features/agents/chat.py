@@ -3,7 +3,13 @@
 from relay.errors import RelayError
 from relay.faces.chat.part import PEER_SECONDS, ChatPart, Command, Said, Tap
 from relay.features.agents.model import Phase
-from relay.features.agents.operations import AgentView, list_agents, quit_agent, start_agent
+from relay.features.agents.operations import (
+    AgentOutcome,
+    AgentView,
+    list_agents,
+    quit_agent,
+    start_agent,
+)
 from relay.features.messages.api import stop
 from relay.operations.context import Context
 from relay.operations.dispatch import call
@@ -58,6 +64,7 @@ def _tap(context: Context, tap: Tap) -> str | None:
     known = {
         fingerprint(each.address): each.address for each in call(list_agents, context, {}).agents
     }
+    done: AgentOutcome
     if verb not in ("start", "quit") or key not in known:
         return "That agent is no longer known. Send /agents again."
     try:

@@ -1,5 +1,7 @@
 """`relay agents`, `relay agent …`, and `relay hook`, the callback that agent programs run."""
 
+from typing import Any
+
 import click
 
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
@@ -82,11 +84,16 @@ def uninstall(session: Session, program: str | None, as_json: bool) -> None:
 
 @agent.command()
 @click.argument("address")
+@click.option(
+    "--program", metavar="NAME", help="Such as codex.  [default: the last one used there]"
+)
+@click.option("--worktree", metavar="NAME", help="Work in a git worktree, as PROJECT-NAME.")
+@click.option("--resume", is_flag=True, help="Go on with its last conversation.")
 @click.option("--wait", type=DURATION, help="How long it may take to join.  [default: 30s]")
 @pass_session
-def start(session: Session, address: str, wait: float | None) -> None:
-    """Start an agent, such as wsl/api, in tmux on its device."""
-    done = session.run(operations.start_agent, address=address, wait=wait)
+def start(session: Session, /, **request: Any) -> None:
+    """Start an agent in a project of its device, such as wsl/blog."""
+    done = session.run(operations.start_agent, **request)
     session.console.out(f"{done.address} {done.outcome}")
 
 

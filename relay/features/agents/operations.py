@@ -1,20 +1,23 @@
 """Listing, starting and quitting agents, and setting their programs up."""
 
+import re
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from relay.errors import RelayError
 from relay.features.agents import roster
 from relay.features.agents.joining import installation
 from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.programs.base import Program
-from relay.features.agents.starting import starter
+from relay.features.agents.starting import projects, starter
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import operation
 from relay.operations.steps import Steps
 from relay.protocol.addresses import Address, agent_name, parse_address
+from relay.protocol.devices import fold
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 
@@ -39,8 +42,17 @@ class AgentRequest(Request):
         return Address(settings.require_device(), agent_name(self.address))
 
 
+def _check_worktree(spelling: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,39}", name := fold(spelling)):
+        raise ValueError("it must be a name of up to 40 letters, digits, '_' and '-', such as fix")
+    return name
+
+
 class StartRequest(AgentRequest):
     wait: float = Field(starter.JOIN_SECONDS, gt=0, le=600)
+    program: str | None = Field(None, description="By default, the one last used there.")
+    worktree: Annotated[str, AfterValidator(_check_worktree)] | None = None
+    resume: bool = False
 
     def waits(self) -> float:
         return self.wait
@@ -49,6 +61,33 @@ class StartRequest(AgentRequest):
 class AgentOutcome(Result):
     address: str
     outcome: str
+
+
+class StartOutcome(AgentOutcome):
+    was_running: bool = False
+    is_resumed: bool = False
+
+
+class DeviceRequest(Request):
+    device: str | None = None
+
+
+class ProjectView(Result):
+    """`program` is the one that would start, and `resumable` the one with a conversation there."""
+
+    name: str
+    folder: str
+    program: str
+    resumable: str | None = None
+    is_running: bool = False
+
+
+class Projects(Result):
+    """The last to be used come first. `programs` has each program's title under its name."""
+
+    device: str
+    projects: list[ProjectView]
+    programs: dict[str, str]
 
 
 class ProgramRequest(Request):
@@ -90,11 +129,54 @@ def _its_device(settings: Settings, request: AgentRequest) -> str:
 
 
 @operation("agents.start", home=_its_device, remote=True, chat=True, page=True)
-def start_agent(context: Context, request: StartRequest) -> Steps[AgentOutcome]:
-    """Start an agent in tmux, with the command and folder of its own device's settings."""
-    address = request.resolve(context.rt.settings)
-    outcome = yield from starter.start(context.rt, str(address.agent), request.wait)
-    return AgentOutcome(address=str(address), outcome=outcome)
+def start_agent(context: Context, request: StartRequest) -> Steps[StartOutcome]:
+    """Start an agent in a project of its device, or in a worktree of that project."""
+    device, name = request.resolve(context.rt.settings)
+    done = yield from starter.start(
+        context.rt,
+        str(name),
+        request.wait,
+        resume=request.resume,
+        engine=request.program,
+        worktree=request.worktree,
+    )
+    how = " in its last conversation" if done.is_resumed else " afresh" if request.resume else ""
+    return StartOutcome(
+        address=f"{device}/{done.name}",
+        outcome=f"has started{how}. To watch it: {done.watch}"
+        if done.watch
+        else "is running already",
+        was_running=done.watch is None,
+        is_resumed=done.is_resumed,
+    )
+
+
+@operation(
+    "agents.projects",
+    home=lambda settings, request: request.device,
+    remote=True,
+    read_only=True,
+    chat=True,
+    page=True,
+)
+def list_projects(context: Context, request: DeviceRequest) -> Projects:
+    """List the projects in which a device can start an agent, and the programs that it has."""
+    rt = context.rt
+    return Projects(
+        device=rt.settings.require_device(),
+        projects=[
+            ProjectView(
+                name=each.name,
+                folder=rt.paths.abbreviate(each.folder),
+                program=each.engine,
+                resumable=each.last.seat.engine if each.last else None,
+                is_running=bool(each.last and each.last.is_running),
+            )
+            for each in projects.every(rt).values()
+            if each.folder.is_dir()
+        ],
+        programs={e: each.title for e, each in PROGRAMS.items() if starter.location(rt, each)},
+    )
 
 
 @operation("agents.quit", home=_its_device, remote=True, chat=True, page=True)
@@ -112,6 +194,8 @@ def check_free(context: Context, request: AgentRequest) -> AgentOutcome:
     entry = roster.own(rt).find(address.agent)
     if why := entry.obstacle(rt.now()) if entry else "there is no such agent. See `relay agents`.":
         raise RelayError(f"{address} cannot take it: {why}")
+    if entry and not entry.is_running:
+        starter.plan(rt, projects.find(rt, entry.name))
     return AgentOutcome(address=str(address), outcome="can take it")
 
 

@@ -34,7 +34,7 @@ class Condition(Result):
     activity: str
     since: datetime | None = None
     message_id: str | None = None
-    # Whether `relay agent start` has a command for it.
+    # Whether `relay agent start` knows its program and its folder.
     can_start: bool = False
     # Why its orders wait, and what to do about it.
     problem: str | None = None
@@ -111,7 +111,7 @@ def own(rt: Runtime) -> Roster:
             )
     for name, given in listed.items():
         entry = entries[name]
-        entry.can_start, entry.autostart = bool(given.command), given.autostart
+        entry.can_start, entry.autostart = entry.can_start or bool(given.command), given.autostart
         entry.roles, entry.wants_work = given.roles, bool(given.roles) and _is_idle(rt, entry)
     return Roster(at=rt.now(), agents=[entries[name] for name in sorted(entries)])
 
@@ -138,6 +138,7 @@ def _entry(rt: Runtime, agent: Agent, order: str | None) -> RosterEntry:
         activity=standing.phase,
         since=moment(round(standing.since)),
         message_id=order,
+        can_start=True,
         problem=standing.problem,
         usage=Usage.of(standing.usage),
         resumes_at=moment(round(at))

@@ -140,6 +140,8 @@ class HookSettings(Section):
 class AgentSections(Sections):
     agents: dict[str, AgentSettings] = {}
     hooks: list[HookSettings] = []
+    # Each folder in these is a project, in which an agent can be started by its name.
+    projects: Annotated[list[SettingsPath], BeforeValidator(as_list)] = []
     fallback_after: Timeout = 600
 
     def named_devices(self) -> Iterator[NamedDevice]:

@@ -79,12 +79,12 @@ def _named(
             return True
         return name not in workers and folders.get(name, seat.folder) == seat.folder
 
-    name = next(filter(is_free, _numbered(first)))
+    name = next(filter(is_free, numbered(first)))
     agent = holders.get(name) or Agent(name, seat)
     return agent if agent.seat.folder == seat.folder else Agent(name, seat, named_at=rt.now())
 
 
-def _numbered(name: str) -> Iterator[str]:
+def numbered(name: str) -> Iterator[str]:
     yield name
     for number in count(2):
         yield f"{name[:60]}-{number}"

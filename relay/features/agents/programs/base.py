@@ -8,6 +8,7 @@ from typing import Any
 
 from relay.features.agents.joining.additions import Addition
 from relay.features.agents.model import Agent, Seat
+from relay.features.agents.starting.hosts import Host, TmuxSession
 from relay.runtime import Runtime
 
 
@@ -47,8 +48,10 @@ class Equipment:
 class Program(ABC):
     engine: str
     title: str
-    # What it needs on its command line to join at once.
-    first_prompt: tuple[str, ...] = ()
+    # What follows `engine` in its command, for a project that has no command of its own.
+    usual_arguments: tuple[str, ...] = ()
+    # Whether it joins only after `relay agent install`.
+    needs_installation = True
     # What its user must do after an installation.
     next_step: str
 
@@ -71,6 +74,14 @@ class Program(ABC):
     @abstractmethod
     async def attend(self, rt: Runtime, agent: Agent) -> None:
         """Record one conversation's events, and serve its requests, until cancelled."""
+
+    def command_line(self, command: Sequence[str], conversation: str | None) -> list[str]:
+        """Add to a user's command what makes it join at once, in this conversation or a new one."""
+        return list(command)
+
+    def host(self, rt: Runtime, name: str) -> Host:
+        """Return what runs the agent `name` when relay starts it."""
+        return TmuxSession(rt, name)
 
     def is_permission_prompt(self, screen: str) -> bool:
         """Whether the end of a terminal's screen, put on one line, asks to allow a call."""

@@ -1,69 +1,198 @@
-"""Starting and quitting agents in tmux, by this device's own settings."""
+"""Starting and quitting agents. A caller gives only names, and this device knows the rest."""
 
 import os
+import shutil
 import signal
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
-from relay.errors import RelayError, did_you_mean
-from relay.features.agents import dispatcher, store, tracker
+from relay.errors import RelayError
+from relay.features.agents import dispatcher, screens, store, tracker
 from relay.features.agents.events import Leaving, Left
 from relay.features.agents.joining import installation
 from relay.features.agents.programs import PROGRAMS
-from relay.features.agents.settings import AgentSettings, local_agents
-from relay.features.agents.tmux import Tmux
+from relay.features.agents.programs.base import Program
+from relay.features.agents.settings import local_agents
+from relay.features.agents.starting import projects, worktrees
+from relay.features.agents.starting.hosts import Host, Launch, TmuxSession
+from relay.features.agents.starting.projects import Project
 from relay.features.messages.api import report_trouble
 from relay.operations.steps import Sleep, Steps, block
+from relay.protocol.addresses import agent_name
 from relay.runtime import Runtime
+from relay.settings.routing import fingerprint
+from relay.store.locks import FileLock
 from relay.system import runner
 from relay.system.processes import GRACE_SECONDS
-from relay.system.programs import outside_the_service
 
 JOIN_SECONDS = 30.0
 # A program that has no adapter never joins, and counts as started once it has lasted this long.
 _ALIVE_SECONDS = 2.0
+# A program whose screen stands still for this long, and which has not joined, is at a prompt.
+_PROMPT_SECONDS = 5.0
 _LOOK_SECONDS = 0.25
 
 
+class Started(NamedTuple):
+    """`watch` is the command that shows it. There is none if it was running already."""
+
+    name: str
+    watch: str | None = None
+    is_resumed: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to start an agent. With no `program`, relay does not know the one in its command."""
+
+    name: str
+    program: Program | None
+    launch: Launch
+
+
+class _Ended(RelayError):
+    """The program ended before it joined."""
+
+
 def start(
-    rt: Runtime, name: str, seconds: float = JOIN_SECONDS, *, resume: bool = False
-) -> Steps[str]:
-    """Start an agent unless it runs, wait until it joins, and say what came of it."""
-    if _is_running(rt, name):
-        return "is running already"
-    given, session = _settings_of(rt, name), _Session(rt, name)
-    program = PROGRAMS.get(given.program)
-    if program and not installation.is_installed(rt, program):
+    rt: Runtime,
+    name: str,
+    seconds: float = JOIN_SECONDS,
+    *,
+    resume: bool = False,
+    engine: str | None = None,
+    worktree: str | None = None,
+) -> Steps[Started]:
+    """Start an agent unless it runs, and wait until it joins.
+
+    If its last conversation cannot be resumed, it begins a new one.
+    """
+    started = agent_name(f"{name}-{worktree}") if worktree else name
+    if _is_running(rt, started):
+        return Started(started)
+    project = projects.find(rt, name)
+    if worktree:
+        project = _in_worktree(rt, project, started, worktree, engine)
+    afresh = plan(rt, project, engine)
+    if resume and (resumed := _plan_to_resume(rt, project, afresh)):
+        with suppress(_Ended):
+            return (yield from _carry_out(rt, resumed, seconds))
+    return (yield from _carry_out(rt, afresh, seconds))
+
+
+def plan(rt: Runtime, project: Project, engine: str | None = None) -> Plan:
+    """Raise RelayError if it cannot start. relay adds no option that concerns permissions."""
+    here, home, program = rt.settings.here, rt.paths.home, PROGRAMS.get(engine or project.engine)
+    if program and program.needs_installation and not installation.is_installed(rt, program):
         raise RelayError(
-            f"{program.title} could not join. Run `relay agent install` on {rt.settings.here}."
+            f"{program.title} could not join, since `relay agent install` was not run on {here}."
         )
-    if not session.is_alive():
-        session.open(given, program.first_prompt if program else ())
-    give_up = time.monotonic() + (seconds if program else _ALIVE_SECONDS)
+    if not project.folder.is_dir():
+        raise RelayError(f"{project.folder}, where {project.name} works, is not a folder.")
+    if project.given and project.given.command and engine in (None, project.engine):
+        file, *arguments = project.given.command
+        file = str(home / file[2:]) if file.startswith("~/") else file
+    elif program and (found := location(rt, program)):
+        file, arguments = found, list(program.usual_arguments)
+    else:
+        known = ", ".join(each.engine for each in PROGRAMS.values() if location(rt, each))
+        raise RelayError(
+            f"{here} has no program {(engine or project.engine)[:40]!r} on its daemon's PATH. "
+            f"It has {known or 'none that relay knows'}."
+        )
+    return Plan(project.name, program, Launch([file, *arguments], project.folder))
+
+
+def location(rt: Runtime, program: Program) -> str | None:
+    """A tmux server that was running before has a PATH of its own."""
+    return shutil.which(program.engine, path=rt.environ.get("PATH", ""))
+
+
+def _in_worktree(
+    rt: Runtime, project: Project, name: str, worktree: str, engine: str | None
+) -> Project:
+    plan(rt, project, engine)  # No worktree is made for a start that must fail.
+    namesake = projects.every(rt).get(name)
+    taken = namesake.folder if namesake else None
+    folder = worktrees.prepare(rt, project.folder, worktree, only_at=taken)
+    if namesake and (namesake.given or namesake.last):
+        return namesake
+    return replace(project, name=name, folder=folder, last=None)
+
+
+def _plan_to_resume(rt: Runtime, project: Project, afresh: Plan) -> Plan | None:
+    """A command that relay does not know, such as a wrapper, ran the program that last joined."""
+    if project.last is None:
+        return None
+    seat, program = project.last.seat, PROGRAMS.get(project.last.seat.engine)
+    is_open = any(
+        each.seat.conversation == seat.conversation
+        for each in store.running(rt)
+        if each.name != project.name
+    )
+    if program is None or afresh.program not in (None, program) or is_open:
+        return None
+    return Plan(afresh.name, program, replace(afresh.launch, conversation=seat.conversation))
+
+
+def _carry_out(rt: Runtime, plan: Plan, seconds: float) -> Steps[Started]:
+    name, program, launch = plan.name, plan.program, plan.launch
+    host = program.host(rt, name) if program else TmuxSession(rt, name)
+    if program:
+        launch = replace(launch, command=program.command_line(launch.command, launch.conversation))
+    # A tap, a message and a stuck order can each start the same agent at the same moment.
+    with FileLock(rt.paths.locks / f"start-{fingerprint(name)}"):
+        if not (_is_running(rt, name) or host.is_alive()):
+            host.open(launch)
+    yield from _await_joining(rt, name, host, seconds if program else None)
+    agent = store.get(rt, name)
+    is_resumed = agent is not None and agent.seat.conversation == launch.conversation
+    return Started(name, host.watch, is_resumed)
+
+
+def _await_joining(rt: Runtime, name: str, host: Host, seconds: float | None) -> Steps[None]:
+    began = looked = time.monotonic()
+    screen = None
     while not _is_running(rt, name):
-        if not session.is_alive():
-            raise RelayError(f"{name} ended as it started. Its screen:\n\n{session.screen()}")
-        if time.monotonic() > give_up and program:
+        if not host.is_alive():
+            raise _Ended(f"{name} ended as it started. Its screen:\n\n{host.screen()}")
+        now = time.monotonic()
+        is_late = now - began > (seconds or _ALIVE_SECONDS)
+        if is_late and seconds is None:
+            return
+        if is_late or now - looked > _PROMPT_SECONDS / 2:
+            before, screen, looked = screen, host.screen(), now
+            if host.pane and screen and (is_late or screen == before):
+                screens.present(rt, name, host.pane, _order_for(rt, name))
+        if is_late:
             raise RelayError(
-                f"{name} has not joined after {seconds:g} s. Answer it on {rt.settings.here}, with "
-                f"`{session.attach}`. Its screen:\n\n{session.screen()}"
+                f"{name} has not joined after {seconds:g} s, and is left open. Its screen:\n\n"
+                f"{screen}"
             )
-        if time.monotonic() > give_up:
-            break
         yield Sleep(_LOOK_SECONDS)
-    return f"has started. To watch it: {session.attach}"
+
+
+def _order_for(rt: Runtime, name: str) -> str | None:
+    """Return an order that waits for the agent to start."""
+    orders = [run.order for run in store.live_runs(rt, name)]
+    orders += [e.message.id for e in dispatcher.reader_for(name).waiting(rt) if e.message.is_order]
+    return orders[-1] if orders else None
 
 
 def end(rt: Runtime, name: str) -> Steps[str]:
-    """End an agent's program, and the tmux session if relay opened it."""
-    agent, session = store.get(rt, name), _Session(rt, name)
+    """End an agent's program, and its host if relay opened one."""
+    agent = store.get(rt, name)
+    hosts: set[Host] = {program.host(rt, name) for program in PROGRAMS.values()}
     if not (agent and _is_running(rt, name)):
-        was_open = session.is_alive()
-        session.close()
+        was_open = any(host.is_alive() for host in hosts)
+        for host in hosts:
+            host.close()
         if not (agent or was_open):
-            _settings_of(rt, name)
+            projects.find(rt, name)
         return "has quit" if was_open else "was not running"
     if agent.seat.process == agent.seat.server:
         raise RelayError(
@@ -77,7 +206,8 @@ def end(rt: Runtime, name: str) -> Steps[str]:
                 os.kill(process.pid, number)
         while process.is_alive() and time.monotonic() < give_up:
             yield Sleep(_LOOK_SECONDS)
-    session.close()
+    for host in hosts:
+        host.close()
     if agent.is_alive():
         return "has quit, but its server finishes the turn. `relay stop` ends an order"
     tracker.record(rt, agent, Left(Leaving.QUIT))
@@ -107,7 +237,8 @@ def _reasons_to_start(rt: Runtime, name: str) -> list[str]:
 
 def _autostart(rt: Runtime, name: str, message_ids: list[str], _: threading.Event) -> None:
     try:
-        block(start(rt, name))
+        # An order that was cut short is about to go on, and needs its conversation.
+        block(start(rt, name, resume=bool(store.live_runs(rt, name))))
     except RelayError as error:
         cause = rt.redact(str(error))
         for message_id in message_ids:
@@ -118,62 +249,3 @@ def _autostart(rt: Runtime, name: str, message_ids: list[str], _: threading.Even
 def _is_running(rt: Runtime, name: str) -> bool:
     agent = store.get(rt, name)
     return agent is not None and agent.is_running and agent.seat.process.is_alive()
-
-
-def _settings_of(rt: Runtime, name: str) -> AgentSettings:
-    startable = {
-        known: given for known, given in local_agents(rt.settings).items() if given.command
-    }
-    if name not in startable:
-        raise RelayError(
-            f"{rt.settings.here} has no command for {name}.{did_you_mean(name, startable)} Give "
-            f"[agents.{name}] a device, a command and a folder in its relay.toml."
-        )
-    return startable[name]
-
-
-class _Session:
-    """The tmux session that relay opens for an agent."""
-
-    def __init__(self, rt: Runtime, name: str) -> None:
-        self._rt, self._tmux, self._agent = rt, Tmux(rt), name
-        self._name = f"relay-{name.replace('.', '_')}"
-        self._target = ("-t", f"={self._name}:")
-        self.attach = f"tmux attach -t {self._name}"
-
-    def open(self, given: AgentSettings, extra: tuple[str, ...]) -> None:
-        home = self._rt.paths.home
-        if not (folder := given.folder or home).is_dir():
-            raise RelayError(f"{folder} is not a folder. Correct agents.{self._agent}.folder.")
-        file, *arguments = *(given.command or []), *extra
-        file = str(home / file[2:]) if file.startswith("~/") else file
-        # tmux takes a `;` that ends an argument for the end of its command.
-        words = [f"{word[:-1]}\\;" if word.endswith(";") else word for word in (file, *arguments)]
-        self.close()
-        self._tmux.run(
-            *("new-session", "-d", "-s", self._name, "-x", "120", "-y", "40"),
-            *(
-                "-c",
-                str(folder).replace("#", "##"),
-                "env",
-                f"RELAY_AGENT={self._agent}",
-                *words,
-                ";",
-            ),
-            *("set-option", "-w", *self._target, "remain-on-exit", "on"),
-            through=outside_the_service(self._rt.settings, self._rt.environ),
-        )
-
-    def close(self) -> None:
-        with suppress(RelayError):
-            self._tmux.run("kill-session", *self._target)
-
-    def is_alive(self) -> bool:
-        try:
-            return "0" in self._tmux.run("list-panes", *self._target, "-F", "#{pane_dead}")
-        except RelayError:
-            return False
-
-    def screen(self) -> str:
-        lines = self._tmux.run("capture-pane", "-p", "-S", "-20", *self._target).splitlines()
-        return "\n".join([line for line in lines if line.strip()][-30:])

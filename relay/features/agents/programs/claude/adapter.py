@@ -78,6 +78,12 @@ class Claude(Program):
                     names.join(rt, seat, variables.get("RELAY_AGENT"))
         return None
 
+    def command_line(self, command: Sequence[str], conversation: str | None) -> list[str]:
+        if conversation is None:
+            return list(command)
+        # Of two `--resume`, the last counts.
+        return [*(w for w in command if w != "--continue"), f"--resume={conversation}"]
+
     def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
         return variables.get("CLAUDE_PID") == str(seat.process.pid)
 

@@ -32,6 +32,8 @@ _TIMEOUTS = {
     "PreToolUse": 30,
     "PermissionRequest": int(DAY),
 }
+# Codex joins only with a prompt.
+_FIRST_PROMPT = "relay has started you, and will send you work. Only say that you are ready."
 Output = dict[str, Any] | None
 
 
@@ -64,7 +66,6 @@ class _Permission(LazyModel):
 
 class Codex(Program):
     engine, title = ENGINE, "Codex"
-    first_prompt = ("relay has started you, and will send you work. Say that you are ready.",)
     next_step = "Start it again, and trust the hooks when it asks. It joins with its first prompt."
 
     def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
@@ -96,6 +97,12 @@ class Codex(Program):
             if agent := _speaker(rt, said, callback):
                 output = _respond(rt, agent, said, callback.payload)
         return output
+
+    def command_line(self, command: Sequence[str], conversation: str | None) -> list[str]:
+        if conversation is None:
+            return [*command, _FIRST_PROMPT]
+        own = [word for word in command if word not in ("resume", "--last")]
+        return [*own, "resume", conversation, _FIRST_PROMPT]
 
     def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
         # An MCP server is told which conversation calls it only in each call.
