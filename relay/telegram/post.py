@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from relay.settings import routing
 from relay.settings.model import Settings
@@ -44,6 +44,7 @@ class Button(NamedTuple):
 
     label: str
     data: str
+    style: Literal["success", "danger", "primary"] | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Post:
         """Return the Bot API's method and parameters."""
         fields: dict[str, Any] = {"disable_notification": True} if self.silent else {}
         if self.buttons:
-            rows = [[{"text": a, "callback_data": b} for a, b in row] for row in self.buttons]
+            rows = [[_key(*button) for button in row] for row in self.buttons]
             fields["reply_markup"] = {"inline_keyboard": rows}
         if self.reply_to:
             target = {"message_id": self.reply_to, "allow_sending_without_reply": True}
@@ -94,6 +95,10 @@ class Post:
     def as_edit(self) -> dict[str, Any]:
         """Return the parameters of `editMessageText`."""
         return replace(self, reply_to=None, silent=False).request()[1]
+
+
+def _key(label: str, data: str, style: str | None = None) -> dict[str, str]:
+    return {"text": label, "callback_data": data} | ({"style": style} if style else {})
 
 
 def written_out(url: str) -> str:

@@ -76,7 +76,7 @@ def test_background_work_keeps_open_only_the_order_that_began_it(desk, wsl, tele
     api.model.script(Tool("Agent", helper, None), *steps, Say("On main."))
     asking = owners_order(wsl, telegram, "which branch")
     wsl.set(RELAY_APPROVALS__AFTER="1h")
-    telegram.tap("wsl", card(telegram, "wsl", "may it use Write"), "Allow")
+    telegram.tap("wsl", card(telegram, "wsl", "May it write this file"), "Allow")
     assert result_of(wsl, asking) == "On main."
     assert api.model.heard("task-notification")
 

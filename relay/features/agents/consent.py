@@ -7,18 +7,20 @@ from relay.features.agents import store, tracker
 from relay.features.agents.model import Agent
 from relay.features.messages.api import Message, get_message, pass_over, place_in_queue
 from relay.features.questions.api import (
+    ALWAYS,
     LONGEST_TEXT,
+    ONCE,
+    REFUSE,
     Question,
     QuestionState,
     Resolution,
     pose_approval,
     withdraw_approval,
 )
+from relay.protocol.language import phrase
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
-
-ALWAYS, ONCE, REFUSE = "Always allow", "Allow once", "Refuse"
 
 
 def look(rt: Runtime, name: str) -> None:
@@ -47,15 +49,20 @@ def _decide(rt: Runtime, agent: Agent, message: Message, outcome: Resolution) ->
         agent.consent.given.add(message.id)
     else:
         pass_over(rt, message.id)
-        how = "has refused it" if outcome.state is QuestionState.ANSWERED else "has not allowed it"
-        tracker.tell_of_stall(rt, agent, message, f"it bypasses permissions, and the owner {how}")
+        why = phrase("it bypasses permissions, and the owner has not allowed it")
+        if outcome.state is QuestionState.ANSWERED:
+            why = phrase("it bypasses permissions, and the owner has refused it")
+        tracker.tell_of_stall(rt, agent, message, why)
 
 
 def _question(rt: Runtime, question_id: str, agent: Agent, message: Message) -> Question:
     return Question(
         id=f"{question_id}0000",
         asker=f"{rt.settings.here}/{agent.name}",
-        text=f"It bypasses permissions. May {message.origin} send it messages, such as this one?",
+        text=rt.tr(
+            "It bypasses permissions. May {sender} send it messages, such as this one?",
+            sender=message.origin,
+        ),
         detail=excerpt(rt.redact(message.text), LONGEST_TEXT),
         choices=(ALWAYS, ONCE, REFUSE),
         is_approval=True,

@@ -14,6 +14,7 @@ from relay.features.questions.api import (
     approval_settings,
     ask_approval,
     fits_approval,
+    order_of,
     summarise,
 )
 from relay.operations.steps import Sleep, Steps
@@ -62,7 +63,8 @@ def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:
             # Whoever typed the prompt is probably still there.
             if _works_for_relay(rt, agent) or rt.now() >= wait.since + settings.after:
                 deadline = wait.since + (LONGEST_APPROVAL if ask.shows_meanwhile else settings.wait)
-                asker = Asker(agent.name, agent.seat.folder, wait.question, deadline)
+                order = order_in_hand(rt, agent)
+                asker = Asker(agent.name, agent.seat.folder, wait.question, deadline, order)
                 with rt.db.transaction():
                     # If the wait has just ended, its question was withdrawn and must not be asked.
                     is_current = store.get(rt, name) == agent
@@ -80,6 +82,14 @@ def stopped_in_turn(rt: Runtime, agent: Agent) -> list[str]:
     return [
         run.order for run in runs if turn and (run.turn, run.stage) == (turn.id, Stage.STOPPING)
     ]
+
+
+def order_in_hand(rt: Runtime, agent: Agent) -> str | None:
+    """Return the order of the running turn. With no turn, it is background work that waits."""
+    turn, runs = agent.standing.turn, store.live_runs(rt, agent.name)
+    if turn is None:
+        return next((run.order for run in reversed(runs) if run.stage is Stage.PARKED), None)
+    return order_of(rt, turn.handling) or next((r.order for r in runs if r.turn == turn.id), None)
 
 
 def _works_for_relay(rt: Runtime, agent: Agent) -> bool:

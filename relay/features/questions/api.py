@@ -8,6 +8,11 @@ if TYPE_CHECKING:
     # Asking the owner.
     from relay.features.questions.model import LONGEST_TEXT, Resolution, Question, QuestionState
     from relay.features.questions.operations import Reply, ask
+    from relay.features.questions.model import ALWAYS, ONCE, REFUSE
+
+    # The order that a question belongs to.
+    from relay.features.questions.chat import order_asked_about
+    from relay.features.questions.placement import order_of
 
     # An agent's permission prompt, as a question.
     from relay.features.questions.approvals import (

@@ -1,4 +1,4 @@
-"""An agent's prompt as questions for the owner. Only the choice `Allow` allows anything.
+"""An agent's prompt as questions for the owner. Only a choice allows anything, and no words do.
 
 Nothing here waits. A prompt's questions have ids that follow from its own, so its asker finds
 them again after a restart, and they stay open until they are answered, withdrawn or overdue.
@@ -9,16 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from relay.features.questions import asker, lifecycle, store
+from relay.features.questions import asker, lifecycle, store, wording
 from relay.features.questions.model import (
     ALLOW,
+    ALLOW_ALL,
     DENY,
     LONGEST_TEXT,
     MOST_CHOICES,
+    Call,
     Question,
     QuestionRecord,
     QuestionState,
     Resolution,
+    Rule,
+    Section,
 )
 from relay.features.questions.prompts import (
     Choices,
@@ -26,7 +30,7 @@ from relay.features.questions.prompts import (
     Subject,
     ToolUse,
     on_one_line,
-    spelled_out,
+    titled,
     visible,
 )
 from relay.protocol.credentials import credential_spans
@@ -37,7 +41,8 @@ from relay.runtime import Runtime
 
 # How the summary of a permission prompt begins.
 APPROVAL = phrase("approval")
-_MASKED = "\nrelay has masked credentials below. The call itself has them."
+# The most of a plan that comes as posts, and not as a file.
+_LONGEST_SHOWN = 12_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Asker:
     folder: str
     prompt: str
     deadline: float
+    order: str | None = None
 
 
 class PromptVerdict(NamedTuple):
@@ -59,7 +65,7 @@ class PromptVerdict(NamedTuple):
 def fits(rt: Runtime, subject: Subject) -> bool:
     """Whether the chat can show all of it, and has room for another question."""
     if isinstance(subject, ToolUse):
-        is_small = len(_detail(subject)) <= LONGEST_TEXT
+        is_small = len(_detail(subject.sections())) <= LONGEST_TEXT
     else:
         is_small = all(len(each.options or ()) <= MOST_CHOICES for each in subject.questions)
     return is_small and asker.has_room(rt)
@@ -67,8 +73,9 @@ def fits(rt: Runtime, subject: Subject) -> bool:
 
 def summary(rt: Runtime, subject: Subject) -> str:
     if isinstance(subject, ToolUse):
-        what = " ".join(each.path or each.text for each in subject.sections())
-        said = f"{APPROVAL}: {what if subject.actions else f'{subject.tool} {what}'}"
+        parts = [each for each in subject.sections() if each.kind != "fields"]
+        what = " ".join(each.path or each.text for each in parts)
+        said = f"{APPROVAL}: {what or f'{subject.tool} {dict(subject.fields)}'}"
     else:
         said = f"{phrase('an answer')}: {' '.join(each.question for each in subject.questions)}"
     return excerpt(rt.redact(said), 300)
@@ -78,14 +85,14 @@ def ask(rt: Runtime, by: Asker, subject: Subject) -> PromptVerdict | None:
     """Put the next question that is due. Return None while the owner has yet to answer."""
     if isinstance(subject, Choices):
         return _choose(rt, by, subject)
-    detail = _masked(rt, whole := _detail(subject))
-    text = f"may it use {on_one_line(subject.tool)}?{'' if detail == whole else _MASKED}"
-    if (outcome := pose(rt, _question(rt, by, 0, text, (ALLOW, DENY), detail))) is None:
+    # Its asker calls again and again, and a long diff takes time to work out.
+    known = store.get(rt, _id(by, 0))
+    if (outcome := pose(rt, known.question if known else _approval(rt, by, subject))) is None:
         return None
     if outcome.state is not QuestionState.ANSWERED:
         return PromptVerdict(None)
-    if outcome.is_choice(ALLOW):
-        return PromptVerdict(Decision(allow=True))
+    if outcome.is_choice(ALLOW) or outcome.is_choice(ALLOW_ALL):
+        return PromptVerdict(Decision(allow=True, with_rule=outcome.is_choice(ALLOW_ALL)))
     words = "" if outcome.chosen else f" They say: {outcome.answer}"
     return PromptVerdict(Decision(allow=False, message=f"The owner denied this.{words}"))
 
@@ -109,36 +116,73 @@ def _choose(rt: Runtime, by: Asker, subject: Choices) -> PromptVerdict | None:
     answers = {}
     for number, each in enumerate(subject.questions):
         labels = {rt.redact(on_one_line(o.label)): o.label for o in each.options or ()}
-        outcome = pose(rt, _question(rt, by, number, visible(each.wording()), labels, None))
+        text = _masked(rt, visible(each.wording(rt)))
+        outcome = pose(rt, _question(rt, by, number, text, labels))
         if outcome is None or outcome.answer is None:
             return None if outcome is None else PromptVerdict(None)
         answers[each.question] = labels.get(outcome.answer, outcome.answer)
     return PromptVerdict(Decision(allow=True, answers=answers))
 
 
-def _question(
-    rt: Runtime, by: Asker, number: int, text: str, choices: Iterable[str], detail: str | None
-) -> Question:
+def _approval(rt: Runtime, by: Asker, use: ToolUse) -> Question:
+    def shown(text: str) -> str:
+        return _masked(rt, on_one_line(text))
+
+    def folder(path: str) -> str:
+        return shown(rt.paths.abbreviate(Path(path)))
+
+    whole = use.sections()
+    sections = tuple(
+        Section(
+            kind=each.kind,
+            path=_masked(rt, each.path.removeprefix(f"{by.folder}/")),
+            text=_masked(rt, each.text),
+        )
+        for each in whole
+    )
+    detail, rule = _detail(sections), use.rule
+    call = Call(
+        tool=shown(use.tool),
+        folder=folder(by.folder),
+        sections=sections if len(detail) <= _LONGEST_SHOWN else None,
+        rule=rule
+        and Rule(
+            calls=tuple(map(shown, rule.calls)),
+            folders=tuple(map(folder, rule.folders)),
+            edits=rule.edits,
+        ),
+        is_masked=[each.text for each in sections] != [each.text for each in whole],
+    )
+    lines = [wording.lead(wording.english, call)]
+    lines += [wording.rule(wording.english, call.rule)] if call.rule else []
+    choices = (ALLOW, DENY, ALLOW_ALL) if rule else (ALLOW, DENY)
+    question = _question(rt, by, 0, "\n".join(lines), choices)
+    return question.model_copy(update={"detail": detail, "call": call, "is_approval": True})
+
+
+def _question(rt: Runtime, by: Asker, number: int, text: str, choices: Iterable[str]) -> Question:
     return Question(
-        id=f"{by.prompt}{number:04x}",
+        id=_id(by, number),
         asker=f"{rt.settings.require_device()}/{by.agent}",
-        text=_masked(rt, f"In {on_one_line(rt.paths.abbreviate(Path(by.folder)))}: {text}"),
-        detail=detail,
+        text=text,
         choices=tuple(choices),
-        is_approval=detail is not None,
+        order=by.order,
         asked_at=rt.now(),
         deadline=by.deadline,
     )
 
 
-def _detail(call: ToolUse) -> str:
+def _id(by: Asker, number: int) -> str:
+    return f"{by.prompt}{number:04x}"
+
+
+def _detail(sections: Iterable[Section]) -> str:
+    """Return all of a call as plain text, in which no part can pass for the name of another."""
     return "\n".join(
         each.text
         if each.kind == "fields"
-        else spelled_out({"path": each.path} if each.path else {})
-        + "\n" * bool(each.path)
-        + spelled_out({each.kind: each.text})
-        for each in call.sections()
+        else titled(f"{each.kind} {each.path}".strip(), each.text)
+        for each in sections
     )
 
 

@@ -58,7 +58,7 @@ def _open(rt: Runtime, question: Question) -> None:
 
 def has_room(rt: Runtime) -> bool:
     """Questions go first in the chat, so a loop that asks must not queue them without end."""
-    places = map(placement.place_of, (ways.CHAT, ways.OWN))
+    places = {queue.place for queue in post_queue.queues(rt) if queue.kind == card.POSTS.name}
     is_jammed = any(post_queue.holds_more_than(rt, 2 * MOST_OPEN, card.POSTS, at) for at in places)
     own = [record for record in lifecycle.still_open(rt) if not record.origin]
     return len(own) < MOST_OPEN and not is_jammed
@@ -95,7 +95,7 @@ def _post_unaided(rt: Runtime, record: QuestionRecord) -> QuestionRecord:
             if record.is_open and record.way is None:
                 record = placement.show(rt, record, ways.PLAIN)
     if record.card and record.way and (record.way == ways.PLAIN or not record.is_open):
-        place = placement.place_of(record.way)
+        place, _ = placement.whereabouts(rt, record, record.way)
         Courier(rt, [placement.CARDS]).hurry(card.POSTS, record.card, place)
     return record
 

@@ -1,9 +1,25 @@
-"""A question as the chat shows it: its card, after a document if it is too long for one."""
+"""A question as the chat shows it. Its buttons never come before all of its text.
 
-from relay.features.questions.model import Question, QuestionRecord, QuestionState, Resolution
+What is too long for the card goes ahead of it: a plan as posts, and anything else as a file.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from relay.features.questions import wording
+from relay.features.questions.model import (
+    ALLOW,
+    ALLOW_ALL,
+    DENY,
+    OWN_CHOICES,
+    Question,
+    Resolution,
+    Section,
+)
 from relay.protocol.ids import new_id
 from relay.protocol.text import LINE_LIMIT, excerpt, units
-from relay.telegram.post import Button, Post, Upload
+from relay.runtime import Runtime
+from relay.telegram.post import Button, Entity, Post, Upload
 from relay.telegram.post_queue import Kind, Priority
 
 POSTS = Kind("question", Priority.QUESTION)
@@ -11,12 +27,8 @@ POSTS = Kind("question", Priority.QUESTION)
 _ROOM = LINE_LIMIT - 700
 # A phone cuts a longer label short, so the card then spells the choices out.
 _READABLE_LABEL = 24
-_ENDINGS = {
-    QuestionState.EXPIRED: "Expired with no answer.",
-    QuestionState.WITHDRAWN: "Withdrawn: it was settled at the keyboard, or its order was stopped.",
-    QuestionState.ABANDONED: "Closed: its asker has left.",
-    QuestionState.MOVED: "Moved: it is asked in another message.",
-}
+_LANGUAGES = {"command": "bash", "edit": "diff"}
+_STYLES: dict[str, Literal["success", "danger"]] = {ALLOW: "success", DENY: "danger"}
 
 
 def new_name(question_id: str) -> str:
@@ -28,86 +40,136 @@ def question_id(name: str) -> str:
     return name.partition(".")[0]
 
 
-def opening(question: Question, card: str, *, with_buttons: bool) -> list[Post]:
-    """Return the posts that ask it. A button's data names the card and the choice's place."""
-    buttons = [
-        Button(label, f"{POSTS.name}:{card}:{n}") for n, label in enumerate(question.choices)
-    ]
-    side_by_side = len(buttons) == 2 and sum(map(len, question.choices)) <= _READABLE_LABEL
-    rows = [buttons] if side_by_side else [[button] for button in buttons]
+def opening(rt: Runtime, question: Question, card: str, *, with_buttons: bool) -> list[Post]:
+    """Return the posts that ask it."""
+    ahead, body = _layout(rt, question)
     if with_buttons:
-        post = _post(question, _how_to_reply(question), rows)
-    else:
-        post = _post(question, _where_to_answer(question), [])
-    if _fits(question):
-        return [post]
-    file = Upload(f"question-{question.id[:8]}.txt", whole(question).encode())
-    return [Post(f"What {question.asker} asks below, in full", file=file, silent=True), post]
+        post = body.ending_in(_how_to_reply(rt, question))
+        return [*ahead, replace(post, buttons=_buttons(rt, question, card))]
+    words = rt.tr(
+        "relay is not listening to this chat, so answer on its page, or at {device}.",
+        device=question.asker.partition("/")[0],
+    )
+    return [*ahead, body.ending_in(words)]
 
 
-def closing(question: Question, outcome: Resolution) -> Post:
+def closing(rt: Runtime, question: Question, outcome: Resolution) -> Post:
     """Return the card once it has no buttons."""
-    return _post(question, ending(question, outcome), [], silent=True)
+    body = _layout(rt, question)[1]
+    return replace(body.ending_in(wording.ending(rt.tr, question, outcome)), silent=True)
 
 
-def ending(question: Question, outcome: Resolution) -> str:
-    """Say in one line what became of a question that is not open."""
-    if outcome.answer is None:
-        return _ENDINGS[outcome.state]
-    answer = excerpt(outcome.answer, 80)
-    if question.is_approval and not outcome.chosen:
-        answer = f"Deny, with the words “{answer}”"
-    return f"{'Answered' if outcome.state is QuestionState.ANSWERED else 'On its way'}: {answer}"
+def label(rt: Runtime, question: Question, choice: str) -> str:
+    return rt.tr(choice) if question.choices in OWN_CHOICES else choice
 
 
-def too_late(record: QuestionRecord) -> str:
-    return f"That came too late, and changes nothing. {ending(record.question, record.outcome)}"
+@dataclass
+class _Body:
+    """Paragraphs, and their entities."""
+
+    text: str = ""
+    entities: list[Entity] = field(default_factory=list)
+
+    def add(self, part: Post, gap: str = "\n\n") -> None:
+        self.text += gap if self.text else ""
+        start = units(self.text)
+        self.entities += [each | {"offset": start + each["offset"]} for each in part.entities]
+        self.text += part.text
+
+    def ending_in(self, last: str) -> Post:
+        return Post(f"{self.text}\n\n{last}", self.entities)
 
 
-def whole(question: Question) -> str:
-    """Return all that the owner must see to answer."""
-    return "\n\n".join(filter(None, (_introduction(question), question.detail)))
+def _layout(rt: Runtime, question: Question) -> tuple[list[Post], _Body]:
+    """Return the posts that go ahead of the card, and the card but for its last line."""
+    call = question.call
+    lead = wording.lead(rt.tr, call) if call else _introduction(question)
+    rule = [Post(wording.rule(rt.tr, call.rule))] if call and call.rule else []
+    if call and call.sections is not None:
+        parts = [part for section in call.sections for part in _shown(section)]
+    else:
+        parts = [_marked(question.detail, "pre")] if question.detail else []
+    if _fits(body := _body(rt, question, lead, [*parts, *rule])):
+        return [], body
+    if call and call.sections and call.sections[0].kind == "plan":
+        plan = [replace(each, silent=True) for each in _shown(call.sections[0])]
+        rest = [Post(rt.tr("The plan is above.")), *parts[len(plan) :], *rule]
+        if _fits(body := _body(rt, question, lead, rest)):
+            return plan, body
+    # No part of the detail is on the card, since a harmless start could pass for all of it.
+    whole = "\n\n".join(filter(None, (_introduction(question), question.detail)))
+    file = Upload("question.txt", f"{_heading(rt, question)}\n{whole}".encode())
+    caption = rt.tr("What {agent} asks below, in full", agent=question.asker)
+    note = Post(rt.tr("It is too long for a message. Read all of it in the file above."))
+    if not _fits(body := _body(rt, question, excerpt(lead, 300), [note, *rule])):
+        body = _body(rt, question, excerpt(lead, 300), [note])
+    return [Post(caption, file=file, silent=True)], body
+
+
+def _body(rt: Runtime, question: Question, lead: str, parts: list[Post]) -> _Body:
+    body = _Body()
+    body.add(_marked(_heading(rt, question), "bold"))
+    body.add(Post(lead), "\n")
+    for part in parts:
+        body.add(part)
+    return body
+
+
+def _fits(body: _Body) -> bool:
+    from relay.telegram.markdown import MOST_ENTITIES
+
+    # A post whose entities Telegram refuses is sent again with each link's address written out.
+    plain = body.ending_in("").plain().text
+    return units(plain) <= _ROOM and len(body.entities) <= MOST_ENTITIES
+
+
+def _shown(section: Section) -> list[Post]:
+    if section.kind == "plan":
+        from relay.telegram.markdown import render
+
+        return list(render(section.text, "", _ROOM))
+    body = _Body()
+    if section.path:
+        body.add(_marked(section.path, "code"))
+    # Telegram would make one space of a tab.
+    language = {"language": _LANGUAGES[section.kind]} if section.kind in _LANGUAGES else {}
+    body.add(_marked(section.text.expandtabs(4), "pre", **language), "\n")
+    return [Post(body.text, body.entities)]
+
+
+def _marked(text: str, kind: str, **details: str) -> Post:
+    entity = {"type": kind, "offset": 0, "length": units(text), **details}
+    return Post(text, [entity] if text.strip() else [])
+
+
+def _heading(rt: Runtime, question: Question) -> str:
+    words = rt.tr("{agent} asks", agent=question.asker)
+    return f"{'🔐' if question.is_approval else '❓'} {words}"
 
 
 def _introduction(question: Question) -> str:
-    lines = [_heading(question), question.text]
-    if any(len(label) > _READABLE_LABEL for label in question.choices):
-        lines += [f"• {label}" for label in question.choices]
+    lines = [question.text]
+    if any(len(choice) > _READABLE_LABEL for choice in question.choices):
+        lines += [f"• {choice}" for choice in question.choices]
     return "\n".join(lines)
 
 
-def _heading(question: Question) -> str:
-    return f"{'🔐' if question.is_approval else '❓'} {question.asker} asks"
+def _buttons(rt: Runtime, question: Question, card: str) -> list[list[Button]]:
+    """A button's data names the card and the choice's place."""
+    styles = _STYLES if question.is_approval else {}
+    buttons = [
+        Button(label(rt, question, choice), f"{POSTS.name}:{card}:{n}", styles.get(choice))
+        for n, choice in enumerate(question.choices)
+    ]
+    if question.choices == (ALLOW, DENY, ALLOW_ALL):
+        return [buttons[:2], buttons[2:]]
+    side_by_side = len(buttons) == 2 and sum(map(len, question.choices)) <= _READABLE_LABEL
+    return [buttons] if side_by_side else [[button] for button in buttons]
 
 
-def _fits(question: Question) -> bool:
-    return units(whole(question)) <= _ROOM
-
-
-def _post(question: Question, last: str, rows: list[list[Button]], silent: bool = False) -> Post:
-    entities = [{"type": "bold", "offset": 0, "length": units(_heading(question))}]
-    if not _fits(question):
-        # No part of the detail is shown, since a harmless start could pass for all of it.
-        body = (
-            f"{_heading(question)}\n{excerpt(question.text, 300)}\n\n"
-            "It is too long for a message. Read all of it in the file above."
-        )
-    else:
-        body = whole(question)
-        if size := units(question.detail or ""):
-            entities.append({"type": "pre", "offset": units(body) - size, "length": size})
-    return Post(f"{body}\n\n{last}", entities, rows, silent=silent)
-
-
-def _how_to_reply(question: Question) -> str:
+def _how_to_reply(rt: Runtime, question: Question) -> str:
     if question.is_approval:
-        return "For this one call. A reply in words denies it, and the agent gets your words."
-    return f"{'Tap, or reply' if question.choices else 'Reply'} to this message."
-
-
-def _where_to_answer(question: Question) -> str:
-    device, choices = question.asker.partition("/")[0], " | ".join(question.choices)
-    return (
-        f"relay is not listening to this chat. Answer on {device}, on its page (relay web) or with"
-        f"\nrelay answer {question.id[:8]} {choices if 0 < len(choices) <= 80 else 'TEXT'}"
-    )
+        return rt.tr("A reply in words denies it, and the agent gets your words.")
+    if question.choices:
+        return rt.tr("Tap, or reply to this message.")
+    return rt.tr("Reply to this message.")

@@ -5,7 +5,7 @@ from itertools import count
 
 from relay.errors import RelayError
 from relay.faces.mcp.tools import PATIENCE_SECONDS
-from relay.features.questions import asker, lifecycle, store
+from relay.features.questions import asker, lifecycle, placement, store
 from relay.features.questions.model import NO, YES, Question, QuestionState
 from relay.features.questions.prompts import on_one_line
 from relay.operations.context import Context, Face
@@ -25,6 +25,7 @@ def require(context: Context, subject: str, text: str) -> None:
         asker=who,
         text=on_one_line(text),
         choices=(YES, NO),
+        order=placement.order_of(rt, context.caller().handling),
         asked_at=rt.now(),
         deadline=rt.now() + LIFETIME,
     )

@@ -23,8 +23,8 @@ def try_answers(rt: Runtime, seconds: float, ask: Callable[[str], str | None]) -
         yield skip("tap", "only you can tap: run this in a terminal, with your phone at hand")
         return
     for name, text, choices in (
-        ("tap", "A test by `relay doctor --live`. Tap the button.", ("It works",)),
-        ("reply", "One more test. Reply to this message with any word.", ()),
+        ("tap", rt.tr("This is a test by relay's doctor. Tap the button."), (rt.tr("It works"),)),
+        ("reply", rt.tr("One more test. Reply to this message with any word."), ()),
     ):
         began = rt.now()
         question = Question(

@@ -3,7 +3,9 @@
 from relay.features.messages.api import Hold, ask_again, decide_hold, find_message, waiting_holds
 from relay.features.questions import lifecycle, store
 from relay.features.questions.model import (
+    DROP,
     LONGEST_TEXT,
+    RUN,
     Question,
     QuestionRecord,
     QuestionState,
@@ -11,7 +13,6 @@ from relay.features.questions.model import (
 )
 from relay.runtime import Runtime
 
-RUN, DROP = "Run", "Drop"
 # The rest wait their turn, so that agents still have room to ask.
 MOST_AT_ONCE = 10
 # The ids of the questions that are asked from here, each with the id of its order.
@@ -52,12 +53,16 @@ def _follow(rt: Runtime, hold: Hold) -> None:
 
 def _question(rt: Runtime, question_id: str, hold: Hold) -> Question:
     order = find_message(rt, hold.message_id)
+    asks = rt.tr(
+        "Run this order from {sender} for {agent} now?", sender=order.source, agent=order.target
+    )
     return Question(
         id=question_id,
         asker=rt.settings.require_device(),
-        text=f"{hold.why} Run this order from {order.source} for {order.target} now?",
+        text=f"{rt.tr(str(hold.why))} {asks}",
         detail=order.text[:LONGEST_TEXT],
         choices=(RUN, DROP),
+        order=order.id,
         asked_at=rt.now(),
         deadline=order.deadline,
     )

@@ -7,8 +7,8 @@ from relay.faces.chat import listening
 from relay.features.messages.api import HOLDS_TABLE
 from relay.features.questions import held_orders, lifecycle, placement, store, ways
 from relay.features.questions.model import QuestionRecord
+from relay.features.questions.placement import PATIENCE_SECONDS
 from relay.features.questions.ways import Option
-from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.sync import peers
 from relay.sync.peers import Peer
@@ -17,8 +17,6 @@ from relay.tasks import Task
 
 # Nothing announces that an asker was killed, so this is how often the locks are looked at.
 LOOK_SECONDS = 0.5
-# How long a question waits for a listener that is starting.
-PATIENCE_SECONDS = MINUTE
 # Questions move only once their bot has gone unheard for this long, and not after a short sleep.
 LAPSE_SECONDS = 20.0
 
@@ -49,8 +47,9 @@ class _Keeper:
         earlier, self._adrift = defaultdict(lambda: now, self._adrift), {}
         for record in (each for each in records if each.way != ways.LISTED):
             options = here if record.origin else here + elsewhere
-            if record.way not in (ways.PLAIN, *(option.way for option in options)):
+            if record.way not in [option.way for option in options]:
                 self._adrift[record.id] = earlier[record.id]
+            options = _home_first(rt, options, placement.home(rt, record))
             way = self._best(record, options, now - self._adrift.get(record.id, now))
             if way != record.way:
                 self._move(record, way)
@@ -59,12 +58,15 @@ class _Keeper:
         return bool(records)
 
     def _best(self, record: QuestionRecord, options: list[Option], adrift: float) -> str | None:
+        is_patient, homes = adrift < PATIENCE_SECONDS, [o.way for o in options if o.is_home]
         if record.way is None:
-            return ways.choose(options, record.tried, patient=adrift < PATIENCE_SECONDS)
+            return ways.choose(options, record.tried, patient=is_patient)
         if record.way == ways.PLAIN:
-            return ways.choose(options, record.tried, patient=False)
+            best = ways.choose(options, record.tried, patient=is_patient and bool(homes))
+            return best or ways.PLAIN
         is_untaken = record.take_by is not None and self._rt.now() > record.take_by
-        return None if is_untaken or adrift > LAPSE_SECONDS else record.way
+        lapse = PATIENCE_SECONDS if record.way in homes else LAPSE_SECONDS
+        return None if is_untaken or adrift > lapse else record.way
 
     def _move(self, record: QuestionRecord, way: str | None) -> None:
         rt = self._rt
@@ -81,6 +83,16 @@ class _Keeper:
             with rt.db.transaction():
                 if store.get(rt, record.id) == record:
                     placement.list_on(rt, record, missing)
+
+
+def _home_first(rt: Runtime, options: list[Option], home: str | None) -> list[Option]:
+    """The order's device is offered the question even while its daemon restarts."""
+    marked = [option._replace(is_home=option.way == home) for option in options]
+    if home and (name := ways.peer_of(home)) and not any(option.is_home for option in marked):
+        peer, now = peers.load(rt.db, name), rt.now()
+        if peer.is_awake(now) or (peer.presence and now - peer.presence.at < PATIENCE_SECONDS):
+            marked.append(Option(home, is_chat_bot=False, is_home=True))
+    return marked
 
 
 def _own_options(rt: Runtime) -> list[Option]:

@@ -56,7 +56,7 @@ def advance(rt: Runtime, record: QuestionRecord, outcome: Resolution) -> Questio
 
 def close_card(rt: Runtime, record: QuestionRecord, outcome: Resolution) -> None:
     if record.card:
-        closed = card.closing(record.question, outcome)
+        closed = card.closing(rt, record.question, outcome)
         post_queue.edit(rt, card.POSTS, record.card, closed, soon=True)
         # If the card is still queued, it must not delay those of open questions.
         post_queue.demote(rt, card.POSTS, record.card, post_queue.Priority.EDIT)

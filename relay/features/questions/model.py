@@ -18,6 +18,16 @@ from relay.protocol.text import composed
 
 YES, NO = phrase("Yes"), phrase("No")
 ALLOW, ALLOW_ALL, DENY = phrase("Allow"), phrase("Allow all like this"), phrase("Deny")
+RUN, DROP = phrase("Run"), phrase("Drop")
+ALWAYS, ONCE, REFUSE = phrase("Always allow"), phrase("Allow once"), phrase("Refuse")
+# The chat shows these in the owner's language. Everywhere else they are English.
+OWN_CHOICES = (
+    (YES, NO),
+    (ALLOW, DENY),
+    (ALLOW, DENY, ALLOW_ALL),
+    (RUN, DROP),
+    (ALWAYS, ONCE, REFUSE),
+)
 MOST_CHOICES = 20
 LONGEST_CHOICE = 200
 LONGEST_TEXT = 200_000
@@ -85,6 +95,19 @@ class Section(LazyModel):
     text: str
 
 
+class Call(LazyModel):
+    """What an approval's `text` and `detail` say, in the parts from which the chat words it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    tool: str
+    folder: str
+    # None if they are too long for the chat, which then shows `detail` as a file.
+    sections: tuple[Section, ...] | None = None
+    rule: Rule | None = None
+    is_masked: bool = False
+
+
 class Question(LazyModel):
     """What is asked. `detail` is shown whole and verbatim, before any button."""
 
@@ -96,6 +119,10 @@ class Question(LazyModel):
     detail: str | None = None
     choices: tuple[str, ...] = Field((), max_length=MOST_CHOICES)
     is_approval: bool = False
+    call: Call | None = None
+    # The order that it belongs to. If the owner gave that in the chat, it is asked there.
+    order: str | None = Field(None, pattern=ID_PATTERN)
+    may_go_to_group: bool = False
     asked_at: Moment
     deadline: Moment
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from relay.errors import RelayError, TimedOut
 from relay.faces.mcp.tools import PATIENCE_SECONDS
-from relay.features.questions import asker, card, lifecycle, store
+from relay.features.questions import asker, lifecycle, placement, store, wording
 from relay.features.questions.model import (
     LONGEST_CHOICE,
     LONGEST_TEXT,
@@ -136,7 +136,9 @@ def list_questions(context: Context, request: Nothing) -> Questions:
     """List the open questions of every device, the oldest first."""
     views = [
         QuestionView(
-            **question.model_dump(exclude={"asked_at", "deadline"}),
+            **question.model_dump(
+                include=set(QuestionView.model_fields) - {"asked_at", "deadline"}
+            ),
             asked_at=moment(question.asked_at),
             deadline=moment(question.deadline),
         )
@@ -155,20 +157,22 @@ def answer(context: Context, request: AnswerRequest) -> Reply:
     outcome = asked.question.read(request.text, has_buttons=request.beside_buttons)
     record, is_first = lifecycle.settle(rt, asked.id, outcome)
     if not is_first:
-        raise RelayError(card.too_late(record))
+        raise RelayError(wording.too_late(wording.english, record))
     return Reply.of(record)
 
 
 def _question(context: Context, request: AskRequest) -> Question:
     rt = context.rt
-    now, agent = rt.now(), context.caller().agent
+    now, caller = rt.now(), context.caller()
     if any(rt.redact(choice) != choice for choice in request.choices):
         raise RelayError("a choice holds a secret. Give it a name instead.", field="choices")
     return Question(
         id=new_id(),
-        asker="/".join(filter(None, (rt.settings.require_device(), agent))),
+        asker="/".join(filter(None, (rt.settings.require_device(), caller.agent))),
         text=_cleaned(context, request.text),
         choices=(YES, NO) if request.yes_no else tuple(request.choices),
+        order=placement.order_of(rt, caller.handling),
+        may_go_to_group=True,
         asked_at=now,
         deadline=now + request.wait,
     )

@@ -4,15 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relay.errors import RelayError
+from relay.features.messages.api import get_message, order_behind, typed_at
 from relay.features.questions import card, lifecycle, store, ways, wire
-from relay.features.questions.model import QuestionRecord, QuestionState, Resolution
+from relay.features.questions.model import Question, QuestionRecord, QuestionState, Resolution
+from relay.protocol.devices import OWNER
+from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.settings.routing import CHAT_BOT
 from relay.telegram import post_queue
 from relay.telegram.post import Place
-from relay.telegram.post_queue import Kind, QueuedPost
+from relay.telegram.post_queue import Kind, Posted, QueuedPost
 
 TAKE_SECONDS = 20.0
+# How long a question waits for a listener that is starting, or for its order's device to restart.
+PATIENCE_SECONDS = MINUTE
 _MOVED = Resolution(state=QuestionState.MOVED)
 
 
@@ -25,12 +30,13 @@ def show(rt: Runtime, record: QuestionRecord, way: str) -> QuestionRecord:
         if event == "declined":  # The origin has other ways to try.
             return store.save(rt, replace(record, way=ways.LISTED))
     if peer := ways.peer_of(way):
-        take_by = rt.now() + TAKE_SECONDS
+        take_by = rt.now() + (PATIENCE_SECONDS if way == home(rt, record) else TAKE_SECONDS)
         wire.offer(rt, peer, question, take_by)
         return store.save(rt, replace(record, way=way, take_by=take_by, tried=(*record.tried, way)))
     name = card.new_name(record.id)
-    posts = card.opening(question, name, with_buttons=way != ways.PLAIN)
-    post_queue.add(rt, card.POSTS, name, place_of(way), *posts)
+    posts = card.opening(rt, question, name, with_buttons=way != ways.PLAIN)
+    place, number = whereabouts(rt, record, way)
+    post_queue.add(rt, card.POSTS, name, place, *(replace(p, reply_to=number) for p in posts))
     return store.save(rt, replace(record, way=way, card=name))
 
 
@@ -52,15 +58,48 @@ def place_of(way: str) -> Place:
     return Place(CHAT_BOT if way == ways.CHAT else "")
 
 
+def whereabouts(rt: Runtime, record: QuestionRecord, way: str) -> tuple[Place, int | None]:
+    """Return where a card goes by one of this device's bots, and the message that it replies to."""
+    private, typed = place_of(way), _typed(rt, record.question)
+    if typed is None or typed.place.bot != private.bot or ways.BESIDE_ORDER in record.tried:
+        return private, None
+    if int(typed.place.chat) < 0 and not record.question.may_go_to_group:
+        return private, None
+    return typed.place, typed.number
+
+
+def home(rt: Runtime, record: QuestionRecord) -> str | None:
+    """Return the way to the chat in which the owner gave a question's order."""
+    question = record.question
+    if typed := _typed(rt, question):
+        return ways.CHAT if typed.place.bot == CHAT_BOT else ways.OWN
+    order = get_message(rt, question.order) if question.order and not record.origin else None
+    via = order.via if order and order.by_owner else None
+    return ways.through(via) if via and via != OWNER.name else None
+
+
+def order_of(rt: Runtime, handling: str | None) -> str | None:
+    """Return the order that an agent or a hook works on, while it has this message in hand."""
+    message = get_message(rt, handling) if handling else None
+    return order_behind(rt, message) if message else None
+
+
+def _typed(rt: Runtime, question: Question) -> Posted | None:
+    """A chat is known by its id only where the owner wrote. Other orders have a line of relay's."""
+    shown = typed_at(rt, question.order) if question.order else None
+    return shown if shown and isinstance(shown.place.chat, int) else None
+
+
 class _Cards(Kind):
     def refused(self, rt: Runtime, entries: Sequence[QueuedPost], error: RelayError) -> None:
         """Try the next way. After the last, only the page and the terminal are left."""
         name = entries[0].subject
         record = store.get(rt, card.question_id(name))
         if record and record.card == name and record.way:
-            way = record.way if record.way == ways.PLAIN else None
+            failed = record.way if entries[0].place == place_of(record.way) else ways.BESIDE_ORDER
+            way = failed if failed == ways.PLAIN else None
             problem = str(error) if way else None
-            tried = (*record.tried, record.way)
+            tried = (*record.tried, failed)
             store.save(rt, replace(record, way=way, card=None, tried=tried, problem=problem))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from relay.features.questions.model import Rule, Section
 from relay.protocol.lazy import LazyModel
+from relay.runtime import Runtime
 
 # Anything but printable ASCII, a newline and a tab deserves a closer look.
 _UNUSUAL = re.compile(r"[^ -~\n\t]")
@@ -99,11 +100,11 @@ class MultipleChoice(LazyModel):
     options: list[Choice] | None = None
     takes_several: bool = False
 
-    def wording(self) -> str:
+    def wording(self, rt: Runtime) -> str:
         lines = [self.question]
         lines += [f"{o.label}: {o.description}" for o in self.options or () if o.description]
         if self.takes_several:
-            lines.append("To pick several, reply with them, separated by commas.")
+            lines.append(rt.tr("To pick several, reply with them, separated by commas."))
         return "\n".join(lines)
 
 
@@ -141,9 +142,12 @@ def spelled_out(tool_input: Mapping[str, Any]) -> str:
     lines = []
     for name, value in tool_input.items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
-        lines.append(f"{on_one_line(name).replace(' ', '⟨U+0020⟩')}:")
-        lines += [f"  {line}" for line in visible(text).split("\n")]
+        lines.append(titled(on_one_line(name).replace(" ", "⟨U+0020⟩"), visible(text)))
     return "\n".join(lines)
+
+
+def titled(title: str, text: str) -> str:
+    return f"{title}:\n{text}".replace("\n", "\n  ")
 
 
 def visible(text: str) -> str:

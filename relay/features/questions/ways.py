@@ -10,6 +10,8 @@ from typing import NamedTuple
 CHAT, OWN, PLAIN = "chat bot", "own bot", "plain"
 # A peer's question that is in no chat of this device.
 LISTED = "listed"
+# Only among the ways that were tried: Telegram has refused a post where the order was given.
+BESIDE_ORDER = "beside its order"
 _PEER = "peer "
 
 
@@ -19,6 +21,8 @@ class Option(NamedTuple):
     way: str
     is_chat_bot: bool
     is_ready: bool = True
+    # It leads to the chat in which the owner gave the question's order.
+    is_home: bool = False
 
 
 def through(peer: str) -> str:
@@ -31,7 +35,11 @@ def peer_of(way: str | None) -> str | None:
 
 def choose(options: Iterable[Option], tried: Collection[str], *, patient: bool) -> str | None:
     """Return the best way that is left, or None to wait for a better one that is starting."""
-    for option in sorted(options, key=lambda each: (not each.is_chat_bot, bool(peer_of(each.way)))):
+    for option in sorted(options, key=_rank):
         if option.way not in tried and (option.is_ready or patient):
             return option.way if option.is_ready else None
     return PLAIN
+
+
+def _rank(option: Option) -> tuple[bool, ...]:
+    return not option.is_home, not option.is_chat_bot, bool(peer_of(option.way))

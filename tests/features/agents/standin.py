@@ -24,7 +24,8 @@ class StandIn:
     def __init__(self, machine, folder, *, patience=60, loses=lambda path: False, **variables):
         self.machine, self.folder = machine, machine.home / folder
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.process = subprocess.Popen(["sleep", "86400"])
+        # With the variables of a tmux that runs the tests, relay would read that screen.
+        self.process = subprocess.Popen(["sleep", "86400"], env={})
         self.conversation, self.link = str(uuid.uuid4()), str(uuid.uuid4())
         self.variables = {"CLAUDE_PID": str(self.process.pid)} | variables
         self.turn, self.prompt, self.halts, self.tasks = None, None, [], []
@@ -192,9 +193,10 @@ class StandIn:
         self.tell("session.end", reason=reason)
         self.kill()
 
-    def ask(self, tool, **fields):
+    def ask(self, tool, suggestions=(), **fields):
         """Open a permission prompt. The future's `close` answers it at the keyboard."""
         permission = {"key": uuid.uuid4().hex, "tool_name": tool, "tool_input": fields}
+        permission["suggestions"] = suggestions
         decided = Future()
         decided.close = lambda: self.tell("permission.over", key=permission["key"])
         self.tell("permission", **permission)

@@ -12,6 +12,7 @@ import pytest
 from relay.features.agents.events import Ended, Prompted
 from relay.features.agents.model import Seat
 from relay.features.agents.programs.claude import dialect as claude
+from relay.features.agents.programs.claude.permission import Permission
 from relay.features.agents.programs.codex import dialect as codex
 from relay.features.agents.programs.codex import transcript
 from relay.system.processes import Process
@@ -76,10 +77,8 @@ def test_claudes_background_work_is_known_by_one_id_when_it_begins_and_ends():
 
 def test_both_programs_prompts_name_their_commands_and_claudes_are_all_closed():
     said = recorded("claude")
-    asks = [
-        claude.Permission(**each["data"]).ask() for each in said if each["name"] == "permission"
-    ]
-    assert [ask.subject.fields["command"] for ask in asks] == ["touch x", "touch y"]
+    asks = [Permission(**each["data"]).ask() for each in said if each["name"] == "permission"]
+    assert [ask.subject.actions[0].command for ask in asks] == ["touch x", "touch y"]
     closed = [each["data"]["key"] for each in said if each["name"] == "permission.over"]
     assert closed == [ask.key for ask in asks]
     calls = [codex.approval_in(each["method"], each["params"]) for each in recorded("codex-server")]

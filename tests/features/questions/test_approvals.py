@@ -35,9 +35,9 @@ def hook(wsl, join):
 def test_only_the_owners_first_tap_on_its_own_card_decides(wsl, telegram, hook):
     wsl.start()
     harmful, harmless = hook("rm -rf data"), hook("ls", agent="web")
-    post, other = card(telegram, "wsl", "rm -rf data"), card(telegram, "wsl", "  ls")
-    assert post.text.startswith("🔐 wsl/api asks\nIn ~/api: may it use Bash?")
-    assert post.marked("pre") == ["command:\n  rm -rf data"]
+    post, other = card(telegram, "wsl", "rm -rf data"), card(telegram, "wsl", "\nls\n")
+    assert post.text.startswith("🔐 wsl/api asks\nMay it run this command in ~/api?")
+    assert post.marked("pre") == ["rm -rf data"]
 
     telegram.tap("wsl", post, "Allow", user=42)
     allow = post.buttons["Allow"]
@@ -137,3 +137,55 @@ def test_an_agents_own_questions_are_asked_in_turn(wsl, telegram, hook):
     assert asking.result() == ALLOWED | {
         "updatedInput": {"questions": questions, "answers": {"Walls?": "Blue", "Floor?": "oak"}}
     }
+
+
+def test_a_call_reads_as_what_it_is_and_none_of_it_is_left_out(wsl, telegram, hook):
+    wsl.start()
+    path = str(wsl.home / "api/cart.py")
+    edit = {"old_string": "a = 1\nb = 2", "new_string": "a = 1\nb = 3", "replace_all": True}
+    hook({"file_path": path, **edit}, tool="Edit")
+    post = card(telegram, "wsl", "May it make this edit in ~/api?")
+    assert post.marked("code") == ["cart.py"]
+    assert post.marked("pre") == [" a = 1\n-b = 2\n+b = 3", "replace_all:\n  true"]
+    assert list(post.buttons) == ["Allow", "Deny"]
+
+    hook({"file_path": "/etc/motd", "content": "**hello**\u202e"}, tool="Write")
+    post = card(telegram, "wsl", "May it write this file")
+    assert (post.marked("code"), post.marked("pre")) == (["/etc/motd"], ["**hello**⟨U+202E⟩"])
+
+    hook({"command": ["rm", "x"]})
+    assert '"rm"' in card(telegram, "wsl", "May it use Bash").marked("pre")[0]
+
+    hook({"plan": "# Steps\n" + "- one more **step**\n" * 150 + "- the last"}, tool="ExitPlanMode")
+    post = card(telegram, "wsl", "The plan is above")
+    first, last = telegram.find("wsl", "Steps\n"), telegram.find("wsl", "• the last")
+    assert first.id < last.id < post.id
+    assert (first.marked("bold")[:2], last.buttons) == (["Steps", "step"], {})
+    details = [row["detail"] for row in wsl.rows("questions", "--json")]
+    assert details[0] == "edit cart.py:\n   a = 1\n  -b = 2\n  +b = 3\nreplace_all:\n  true"
+
+
+def test_a_rule_is_named_whole_and_is_never_saved(wsl, telegram, hook):
+    wsl.start()
+    rules = [{"toolName": "Bash", "ruleContent": "npm test *"}]
+    named = [
+        {"type": "addRules", "behavior": "allow", "rules": rules},
+        {"type": "addDirectories", "directories": [str(wsl.home / "docs")]},
+        {"type": "setMode", "mode": "acceptEdits"},
+    ]
+    wider = [
+        {"type": "setMode", "mode": "bypassPermissions"},
+        {"type": "removeRules", "behavior": "deny", "rules": rules},
+    ]
+    offered = [each | {"destination": "localSettings"} for each in named + wider]
+    once, always = (hook({"command": f"npm test {n}", "suggestions": offered}) for n in (1, 2))
+    post = card(telegram, "wsl", "npm test 1")
+    for shown in (post.text, wsl.rows("questions", "--json")[0]["text"]):
+        assert "• Bash(npm test *)\n• working in ~/docs\n• every change to files" in shown
+    telegram.tap("wsl", post, "Allow")
+    assert once.result() == ALLOWED
+    telegram.tap("wsl", card(telegram, "wsl", "npm test 2"), "Allow all like this")
+    kept = [each | {"destination": "session"} for each in named]
+    assert always.result() == ALLOWED | {"updatedPermissions": kept}
+    hook({"command": "make", "suggestions": wider})
+    assert list(card(telegram, "wsl", "\nmake\n").buttons) == ["Allow", "Deny"]

@@ -96,7 +96,7 @@ def test_with_no_daemon_it_has_no_buttons_and_a_terminal_answers(wsl, telegram, 
     post = eventually(lambda: telegram.find("wsl", "Deploy?"))
     [question] = open_ids(wsl)
     assert not post.buttons
-    assert f"relay answer {question[:8]} Yes | No" in post.text
+    assert "answer on its page, or at wsl" in post.text
     assert "Deploy?\n    Yes | No" in wsl.ok("questions")
     assert "no terminal" in wsl.fails("answer", question, "Yes")
     for variable in ("RELAY_AGENT", "RELAY_MESSAGE_ID"):

@@ -1,8 +1,10 @@
 """The pure parts: states, ways, and what a card shows."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from relay.app import FEATURES
 from relay.features.questions import card, ways
 from relay.features.questions.model import (
     ALLOW,
@@ -17,12 +19,18 @@ from relay.features.questions.model import (
 from relay.features.questions.prompts import spelled_out
 from relay.features.questions.ways import CHAT, OWN, PLAIN, Option
 from relay.protocol.text import LINE_LIMIT, units
+from relay.runtime import Runtime
 from relay.sandbox.telegram.entities import covered
 from relay.sandbox.telegram.text import message_text
 
 ANY_TEXT = st.text(
     st.characters() | st.sampled_from("\n\r\x1b\u202e\u030a\xa0🍎\ud800"), max_size=40
 )
+
+
+@pytest.fixture(scope="module")
+def rt(tmp_path_factory):
+    return Runtime(FEATURES, {"HOME": str(tmp_path_factory.mktemp("home"))})
 
 
 def question(**fields):
@@ -67,10 +75,10 @@ def test_the_order_of_the_ways():
 
 @settings(max_examples=60)
 @given(st.dictionaries(ANY_TEXT, ANY_TEXT, min_size=1, max_size=3), st.integers(1, 200))
-def test_the_whole_call_comes_before_any_button_and_telegram_alters_none_of_it(fields, times):
+def test_the_whole_call_comes_before_any_button_and_telegram_alters_none_of_it(rt, fields, times):
     detail = spelled_out({name: value * times for name, value in fields.items()})
     asked = question(detail=detail, choices=(ALLOW, DENY), is_approval=True)
-    *before, last = card.opening(asked, card.new_name(asked.id), with_buttons=True)
+    *before, last = card.opening(rt, asked, card.new_name(asked.id), with_buttons=True)
     if before:
         assert detail in before[0].file.data.decode()
         assert not before[0].buttons
@@ -79,12 +87,12 @@ def test_the_whole_call_comes_before_any_button_and_telegram_alters_none_of_it(f
     assert message_text(last.text) == last.text.replace("\t", " ")
     assert all(len(button.data.encode()) <= 64 for row in last.buttons for button in row)
     answered = Resolution(state=QuestionState.ANSWERED, answer="🍎" * 5000)
-    assert units(card.closing(asked, answered).text) <= LINE_LIMIT
+    assert units(card.closing(rt, asked, answered).text) <= LINE_LIMIT
     assert sum(not line.startswith("  ") for line in detail.split("\n")) <= len(fields)
 
 
 def test_a_value_cannot_pose_as_a_field_or_hide_its_end():
-    shown = spelled_out({"description": "List", "command": "ls\ndescription:\r rm -rf ~ \u202e#"})
+    shown = spelled_out({"command": "ls\ndescription:\r rm -rf ~ \u202e#", "description": "List"})
     assert shown == (
         "command:\n  ls\n  description:⟨U+000D⟩ rm -rf ~ ⟨U+202E⟩#\ndescription:\n  List"
     )

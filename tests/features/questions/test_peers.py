@@ -57,7 +57,7 @@ def test_a_peer_whose_post_is_refused_gives_the_question_back(macbook, wsl, tele
     through(macbook, wsl)
     telegram.fail(Fault.refuse(403, "Forbidden: bot was blocked"), "sendMessage", "macbook")
     asker = ask(wsl, "--yes-no", "Deploy?")
-    assert not eventually(lambda: telegram.find("wsl", "relay answer")).buttons
+    assert not eventually(lambda: telegram.find("wsl", "not listening")).buttons
     assert (asker.is_waiting, open_ids(macbook)) == (True, open_ids(wsl))
 
 

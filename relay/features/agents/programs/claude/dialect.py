@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -24,10 +24,8 @@ from relay.features.agents.events import (
     WaitCancelled,
 )
 from relay.features.agents.model import Seat
-from relay.features.agents.permissions import Ask
 from relay.features.agents.programs import reports
 from relay.features.agents.programs.claude import progress
-from relay.features.questions.api import Choices, Decision, MultipleChoice, ToolUse
 from relay.protocol.lazy import LazyModel
 from relay.system.processes import Process
 
@@ -107,34 +105,6 @@ class _Halted(LazyModel):
 
 class _Key(LazyModel):
     key: str = Field(min_length=1)
-
-
-class _Question(MultipleChoice):
-    takes_several: bool = Field(False, alias="multiSelect")
-
-
-class _Questions(LazyModel):
-    questions: list[_Question]
-
-
-class Permission(_Key):
-    tool_name: str
-    tool_input: dict[str, Any]
-
-    def ask(self) -> Ask:
-        if self.tool_name == "AskUserQuestion":
-            return Ask(self.key, Choices(_Questions.model_validate(self.tool_input).questions))
-        return Ask(self.key, ToolUse(self.tool_name, self.tool_input))
-
-    def reply(self, decision: Decision) -> dict[str, Any]:
-        if not decision.allow:
-            return {"behavior": "deny", "message": decision.message}
-        # A bare allow leaves a plan or a question waiting at the keyboard.
-        answers = {"answers": decision.answers} if decision.answers else {}
-        is_bare = self.tool_name != "ExitPlanMode" and not answers
-        return {"behavior": "allow"} | (
-            {} if is_bare else {"updatedInput": self.tool_input | answers}
-        )
 
 
 def seat_of(session: SessionInfo, variables: Mapping[str, str]) -> Seat | None:

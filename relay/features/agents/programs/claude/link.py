@@ -35,6 +35,7 @@ from relay.features.agents.joining import names
 from relay.features.agents.model import Agent
 from relay.features.agents.programs import reports, unreadable
 from relay.features.agents.programs.claude import dialect
+from relay.features.agents.programs.claude.permission import Permission
 from relay.operations.steps import attend
 from relay.protocol.lazy import LazyModel
 from relay.runtime import Runtime
@@ -75,7 +76,7 @@ class _Next(_Call):
 
 
 class _Decision(_Call):
-    permission: dialect.Permission
+    permission: Permission
     # The number of the event that told of it, which may still be on its way.
     after: int
 
@@ -213,7 +214,7 @@ def _record(rt: Runtime, call: _Event) -> None:
         if call.name == "hello":
             agent, events = _greet(rt, agent, call.link, _Hello.model_validate(call.data))
         elif call.name == "permission" and agent:
-            ask = dialect.Permission.model_validate(call.data).ask()
+            ask = Permission.model_validate(call.data).ask()
             events = [permissions.blocked(rt, agent, ask)]
         elif call.name == "ran":
             end = dialect.CommandEnd.model_validate(call.data)

@@ -160,7 +160,8 @@ function closePermissions($, isOver) {
 }
 
 async function decide($, e, next) {
-  const permission = { key: crypto.randomUUID(), tool_name: e.tool_name, tool_input: e.tool_input };
+  const { tool_name, tool_input, permission_suggestions: suggestions } = e;
+  const permission = { key: crypto.randomUUID(), tool_name, tool_input, suggestions };
   const close = () => closePermissions($, (open) => open.key === permission.key);
   permissions.set(permission.key, { ...permission });
   next.signal.addEventListener("abort", close);
