@@ -29,6 +29,11 @@ class Refused(RequestFailed):
         super().__init__(message)
         self.code, self.description = code, description
 
+    @property
+    def is_topic_gone(self) -> bool:
+        """Whether the topic was deleted, or the bot's topics were switched off."""
+        return any(words in self.description for words in ("thread not found", "not a forum"))
+
 
 class ChatMoved(Refused):
     """The group has become a supergroup, under a new id."""

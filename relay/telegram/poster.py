@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ from relay.settings.model import Settings
 from relay.settings.routing import Bot, Route
 from relay.store.database import Database
 from relay.system.connections import Connections
+from relay.telegram import topics
 from relay.telegram.clock import Clock
 from relay.telegram.failures import ChatMoved, Refused, Uncertain, read_reply
 from relay.telegram.masking import masked_request
@@ -87,17 +89,44 @@ class Poster:
 
     def _post(self, route: Route, post: Post) -> SentPost:
         method, fields = post.request()
-        fields |= {"message_thread_id": route.thread} if route.thread else {}
         try:
-            message = self.call(self.current(route), method, fields)
+            message = self._send(route, method, fields)
         except ChatMoved as move:
             moved = self._db.recall(MOVED_CHATS, {})
             self._db.remember(MOVED_CHATS, moved | {str(route.chat_id): move.chat_id})
-            message = self.call(self.current(route), method, fields)
+            message = self._send(route, method, fields)
         if not isinstance(message, dict) or not isinstance(message.get("message_id"), int):
             raise Uncertain("Telegram's answer did not name the message.")
         file_id = _file_id(message) if method == "sendDocument" else None
         return SentPost(route.bot.id, self.current(route).chat_id, message["message_id"], file_id)
+
+    def _send(self, route: Route, method: str, fields: dict[str, Any]) -> Any:
+        """A private chat's topic that is gone is made again, or else the post goes outside it."""
+        chat, thread = (route.bot.id, route.chat_id), route.thread
+        # The owner may have deleted both the topic and the one that stands in for it.
+        for _ in range(3 if route.chat_id > 0 else 0):
+            make = partial(self._make_topic, route)
+            if not (thread := route.thread and topics.current(self._db, chat, route.thread, make)):
+                break
+            try:
+                return self.call(route, method, fields | {"message_thread_id": thread})
+            except Refused as refusal:
+                if not refusal.is_topic_gone:
+                    raise
+            was_known, thread = topics.note_deleted(self._db, chat, thread), None
+            if not was_known:
+                break
+        in_topic = {"message_thread_id": thread} if thread else {}
+        return self.call(self.current(route), method, fields | in_topic)
+
+    def _make_topic(self, route: Route, name: str) -> int | None:
+        try:
+            made = self.call(route, "createForumTopic", {"name": name})
+        except Refused:
+            return None
+        if not isinstance(made, dict) or not isinstance(made.get("message_thread_id"), int):
+            raise Uncertain("Telegram's answer did not name the topic.")
+        return int(made["message_thread_id"])
 
     def _request(
         self, verb: str, path: str, timeout: float, body: tuple[str, bytes] | None = None

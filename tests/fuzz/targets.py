@@ -23,17 +23,18 @@ from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed, read_time
 from relay.features.board.items import Item, ItemState, WorkerReport
 from relay.features.board.rules import unix_lines
+from relay.features.conversation import rules
 from relay.features.finance.broker.accounts import accounts_of
 from relay.features.finance.broker.files import rows_in
 from relay.features.finance.broker.rows import Reading
 from relay.features.inbox.letters import Letter, parse_json
-from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
+from relay.features.messages.chat.parser import parse_send
 from relay.features.notifications.mail.raw import read_mails
 from relay.features.notifications.model import mended
 from relay.features.producers import ntfy, payloads, webhooks
 from relay.features.questions.prompts import spelled_out
 from relay.features.setup.devices import invitations
-from relay.protocol.addresses import agent_name, nearest_agent_name, parse_address
+from relay.protocol.addresses import Address, agent_name, nearest_agent_name, parse_address
 from relay.protocol.cron import parse_cron, slots_after
 from relay.protocol.devices import Devices
 from relay.protocol.encoding import decode_saved
@@ -175,10 +176,15 @@ def settings(data, scratch):
 def address(data, scratch):
     text, devices = data.decode(errors="replace"), Devices()
     assert agent_name(name := nearest_agent_name(text)) == name
-    if to := parse_addressed(text, devices)[0]:
+    known = rules.Situation(devices, "wsl", {Address("wsl", "api"): True})
+    verdict = rules.decide(text, known)
+    for to, rest in verdict.choices if isinstance(verdict, rules.Doubt) else [verdict.choice]:
         assert parse_address(str(to), devices) == to
-    if typed := parse_command(text):
-        parse_send(typed.rest) if typed.name == "send" else parse_to(typed.rest, devices)
+        assert text.endswith(rest)
+    if (typed := parse_command(text)) and typed.name == "send":
+        parse_send(typed.rest)
+    elif typed:
+        rules.addresses_meant(rules.first_word(typed.rest)[0], known)
 
 
 @target("**완료 100%**입니다 [a](https://a.example) `b`\n\n- 🍎 *c*\n\n```sh\nx\n```\n<i>__d__</i>")

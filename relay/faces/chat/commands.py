@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 from relay.faces.chat.part import Command, Said, parts_of
 from relay.operations.context import Context
+from relay.protocol.language import phrase
+from relay.protocol.text import units
 from relay.runtime import Runtime
+from relay.telegram.post import Post
 
 # Telegram makes `/retry_ID` one word that can be tapped.
 _COMMAND = re.compile(
@@ -38,15 +41,20 @@ def by_name(rt: Runtime) -> dict[str, list[Command]]:
 
 def menu(rt: Runtime) -> dict[str, str]:
     """Return the description of each command in the menu."""
-    return {name: same[0].description for name, same in by_name(rt).items() if same[0].in_menu}
+    listed = (same[0] for same in by_name(rt).values() if same[0].in_menu)
+    return {command.name: rt.tr(command.description) for command in listed}
 
 
-def _help(context: Context, said: Said) -> str:
+def _help(context: Context, said: Said) -> Post:
+    parts = parts_of(context.rt)
+    opening = "".join(f"{part.introduction(context)}\n\n" for part in parts if part.introduction)
     listed = "\n".join(f"/{name} {text}" for name, text in menu(context.rt).items())
-    return "\n\n".join([listed, *(p.help(context) for p in parts_of(context.rt) if p.help)])
+    rest = "\n\n".join([listed, *(part.help(context) for part in parts if part.help)])
+    folded = {"type": "expandable_blockquote", "offset": units(opening), "length": units(rest)}
+    return Post(opening + rest, [folded])
 
 
 _OWN = (
-    Command("help", "What you can type here", _help),
+    Command("help", phrase("What you can type here"), _help),
     Command("start", "", _help, in_menu=False),
 )

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from relay.errors import RelayError, SettingsError, UsageError, did_you_mean
+from relay.errors import RelayError, SettingsError, UsageError
 from relay.faces.chat import listening, pieces, updates
 from relay.faces.chat.commands import Typed, by_name, parse_command
 from relay.faces.chat.incoming import ChatMessage
@@ -15,7 +15,7 @@ from relay.protocol.text import LINE_LIMIT, for_terminal, split
 from relay.runtime import Runtime
 from relay.settings.routing import owner_id, route
 from relay.telegram import post_queue
-from relay.telegram.post import Post
+from relay.telegram.post import Post, SentPost
 from relay.telegram.post_queue import Kind, Priority
 
 ANSWER = Kind("answer", Priority.ANSWER)
@@ -105,11 +105,17 @@ def _said(
         at=own[0].date,
         is_followed=is_followed,
         replied=replied,
-        subjects=post_queue.about(rt, update.sent(replied)) if replied else [],
+        subjects=_subjects(rt, update.sent(replied)) if replied else [],
         files=[message.media for message in messages if message.media],
         quote=own[0].quote.words if own[0].quote else None,
         forwarded=pieces.joined([each for each in messages if each.is_forwarded]).marked() or None,
     )
+
+
+def _subjects(rt: Runtime, sent: SentPost) -> list[tuple[str, str]]:
+    subjects = post_queue.about(rt, sent)
+    orders = (part.order_of(rt, subjects) for part in parts_of(rt) if part.order_of)
+    return subjects + [("order", each) for each in orders if each]
 
 
 def _answer(rt: Runtime, update: Update, said: Said, before: Said | None = None) -> Post | None:
@@ -154,11 +160,8 @@ def _obey(context: Context, said: Said, bot_name: str) -> Answer:
         for on_reply in (part.replies[kind] for part in parts if kind in part.replies):
             if (reply := on_reply(context, said, subject)) is not PASS:
                 return reply
-    answer = next(part.text for part in parts if part.text)(context, said)
-    if typed is None:
-        return answer
-    hint = did_you_mean(f"/{typed.name}", [f"/{name}" for name in commands])
-    return f"relay has no /{typed.name[:32]}, so that went on as an order.{hint}"
+    texts = (part.text(context, said) for part in parts if part.text)
+    return next((answer for answer in texts if answer is not PASS), None)
 
 
 def _is_for_this_bot(rt: Runtime, said: Said, typed: Typed | None, bot_name: str) -> bool:

@@ -1,32 +1,35 @@
 """Fetching the files that the owner has sent."""
 
 import time
+from collections.abc import Iterable
 
 from relay.errors import RelayError
 from relay.faces.chat.incoming import Media
-from relay.faces.chat.part import Said
 from relay.protocol.pacing import backoff
 from relay.runtime import Runtime
 from relay.settings.routing import Bot
 from relay.system.connections import RequestFailed
 from relay.telegram.failures import Refused
-from relay.telegram.post import Upload
+from relay.telegram.post import Place, Upload
 from relay.telegram.poster import LARGEST_DOWNLOAD
 
 # What the owner types next waits behind a download, and it may be `/stop`.
 PATIENCE_SECONDS = 20.0
 
 
-def fetch(rt: Runtime, said: Said) -> list[Upload]:
-    """Return all the files, or raise a RelayError that says what to do."""
-    for media in said.files:
+def check_sizes(files: Iterable[Media]) -> None:
+    for media in files:
         if media.size > LARGEST_DOWNLOAD:
             raise RelayError(
                 f"{media.name[:60]} is over 20 MiB, the most that a bot can fetch, so nothing was "
                 "sent. Send a smaller file, or a link to it."
             )
-    bot = said.place.route(rt.settings).bot
-    return [Upload(media.name, _download(rt, bot, media)) for media in said.files]
+
+
+def fetch(rt: Runtime, place: Place, files: Iterable[Media]) -> list[Upload]:
+    """Return all the files, or raise a RelayError that says what to do."""
+    bot = place.route(rt.settings).bot
+    return [Upload(media.name, _download(rt, bot, media)) for media in files]
 
 
 def _download(rt: Runtime, bot: Bot, media: Media) -> bytes:

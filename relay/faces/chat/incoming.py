@@ -70,6 +70,8 @@ class Media(NamedTuple):
     name: str
     file_id: str
     size: int
+    # A voice note of the sender's own, and not one that was forwarded.
+    is_spoken: bool = False
 
 
 class ChatMessage(BaseModel):
@@ -109,7 +111,8 @@ class ChatMessage(BaseModel):
             if isinstance(file, dict) and "file_id" in file:
                 known = ending or mimetypes.guess_extension(str(file.get("mime_type"))) or ""
                 name = file.get("file_name") or kind + known
-                return Media(str(name), str(file["file_id"]), file.get("file_size") or 0)
+                is_spoken = kind == "voice" and not self.is_forwarded
+                return Media(str(name), str(file["file_id"]), file.get("file_size") or 0, is_spoken)
         return None
 
     @property

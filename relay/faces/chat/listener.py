@@ -22,6 +22,7 @@ from relay.sync.exchange import Exchange
 from relay.system import runner
 from relay.system.connections import RequestFailed
 from relay.system.logs import log
+from relay.telegram import topics
 from relay.telegram.client import ANSWER_SECONDS, BotClient, parse
 from relay.telegram.failures import Flooded, Refused, Uncertain
 
@@ -168,7 +169,7 @@ class _Poller:
         # The offset is sent with one poll only, and never saved. After a quiet week update ids can
         # restart lower, and an old offset would delete unread updates. `updates` drops repeats.
         self._offset: int | None = None
-        self._menu_due = NEVER
+        self._menu_due = self._me_due = NEVER
 
     async def prepare(self) -> bool:
         """Return whether the bot can be polled, which a webhook rules out."""
@@ -180,8 +181,12 @@ class _Poller:
             # Telegram keeps `allowed_updates` for every later client, so only add to it.
             if allowed := webhook.get("allowed_updates"):
                 self._allowed = list(dict.fromkeys([*allowed, *WANTED_UPDATES]))
+        # The owner may switch topics on at any time, and no update tells of that.
+        if time.monotonic() > self._me_due:
             me = _object(await self._client.call(self.bot, methods.GetMe()))
-            self.name = str(me.get("username", ""))
+            has_topics = bool(me.get("has_topics_enabled"))
+            await runner.run(topics.note_switch, self._rt.db, self.bot.id, on=has_topics)
+            self.name, self._me_due = str(me.get("username", "")), time.monotonic() + 5 * MINUTE
         return True
 
     async def poll(self, seconds: int) -> None:

@@ -9,6 +9,7 @@ from relay.faces.chat.formatting import Formatted
 from relay.faces.chat.incoming import ChatMessage, Media
 from relay.operations.context import Context
 from relay.operations.dispatch import classify
+from relay.protocol.addresses import Address
 from relay.runtime import Runtime
 from relay.telegram.post import Place, Post, SentPost
 from relay.telegram.post_queue import Kind
@@ -46,6 +47,8 @@ class Said:
     # The part of a message that the owner picked out, and the words of others that came with it.
     quote: str | None = None
     forwarded: str | None = None
+    # The address that stood before a command, as in `wsl/api: /diff`.
+    address: Address | None = None
 
     @property
     def text(self) -> str:
@@ -80,8 +83,12 @@ class Tap:
 
     data: str
     place: Place
-    number: int
+    sent: SentPost
     subjects: Sequence[tuple[str, str]]
+
+    @property
+    def number(self) -> int:
+        return self.sent.number
 
 
 @dataclass(frozen=True)
@@ -100,7 +107,7 @@ class Command:
 
 @dataclass(frozen=True)
 class ChatPart:
-    """`replies` are by the kind of post replied to, and `text` gets what nothing else has taken.
+    """`replies` are by the kind of post replied to, and each `text` in turn gets what is left.
 
     A tap's handler is named by the start of its button's data, and returns what the app shows.
     `edited` gets a message as it was and as it is. If all pass, the edit counts as a new message.
@@ -113,8 +120,12 @@ class ChatPart:
         default_factory=dict
     )
     taps: Mapping[str, Callable[[Context, Tap], str | None]] = field(default_factory=dict)
-    text: Callable[[Context, Said], Answer] | None = None
+    text: Callable[[Context, Said], Answer | Pass] | None = None
     edited: Callable[[Context, Said, Said], Answer | Pass] | None = None
+    # The id of the order that a post belongs to, if that is not among the post's subjects.
+    order_of: Callable[[Runtime, Sequence[tuple[str, str]]], str | None] | None = None
+    # What `/help` opens with, and what it folds away.
+    introduction: Callable[[Context], str] | None = None
     help: Callable[[Context], str] | None = None
 
 

@@ -32,8 +32,8 @@ def _handle(rt: Runtime, update: Update, query: CallbackQuery) -> None:
         updates.mark_handled(rt, [update])
         return
     name, _, data = query.data.partition(":")
-    subjects = post_queue.about(rt, update.sent(query.message))
-    tap = Tap(data, place, query.message.message_id, subjects)
+    sent = update.sent(query.message)
+    tap = Tap(data, place, sent, post_queue.about(rt, sent))
     toast = _obey(Context(rt, id=update.call_id, face=Face.CHAT), name, tap)
     updates.mark_handled(rt, [update])
     _confirm(rt, tap, query, toast)

@@ -144,6 +144,8 @@ def _offer(rt: Runtime, agent: Agent, reader: Reader, due: Run | None) -> Reques
         tracker.tell_of_stall(rt, agent, message, f"{why}: `relay recv --as {agent.name}` has it")
         return None
     shown, now = view(rt, message), moment(rt.now())
+    if tracker.has_forgotten(rt, agent, message):
+        shown.quoted = prompts.forgotten(str(message.replied), message.quoted)
     request: Request
     if due and due.stage is Stage.OWING:
         text = prompts.reminder(shown)

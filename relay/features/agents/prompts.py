@@ -66,6 +66,11 @@ def brief(run: Run, where: str) -> str:
     return "\n\n".join(told) or f"No step was taken, in {where}."
 
 
+def forgotten(replied: str, quoted: str | None) -> str:
+    lead = "(Your user replies to this, from a conversation that you no longer have.)"
+    return "\n\n".join(filter(None, [lead, replied, quoted]))
+
+
 def reminder(order: MessageView) -> str:
     how = "Say what came of it. " * (order.by_owner or order.is_item) + _how_to_answer(order)
     return (

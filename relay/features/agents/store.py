@@ -93,6 +93,15 @@ def last_run(rt: Runtime, order: str) -> Run | None:
     return next(reversed(_runs(rt, "WHERE order_id = ?", order)), None)
 
 
+def conversations_of(rt: Runtime, agent: str, thread: str, besides: str) -> set[str]:
+    """Return the conversations in which an agent has worked on the other orders of a thread."""
+    sql = """
+        SELECT DISTINCT conversation FROM runs
+        WHERE agent = ?1 AND order_id != ?3 AND order_id IN (
+            SELECT ?2 UNION SELECT id FROM messages WHERE re = ?2 AND type != '결과')"""
+    return {row["conversation"] for row in rt.db.all(sql, (agent, thread, besides))}
+
+
 def has_run(rt: Runtime, order: str, attempt: int) -> bool:
     sql = "SELECT 1 FROM runs WHERE order_id = ? AND attempt = ?"
     return bool(rt.db.value(sql, (order, attempt)))

@@ -98,6 +98,14 @@ def brief(rt: Runtime, agent: Agent, run: Run) -> str:
     return rt.redact(prompts.brief(run, where))
 
 
+def has_forgotten(rt: Runtime, agent: Agent, message: Message) -> bool:
+    """Whether it follows up work that the agent did in other conversations than its present one."""
+    if not (message.replied and message.re):
+        return False
+    had = store.conversations_of(rt, agent.name, message.re, besides=message.id)
+    return bool(had) and agent.seat.conversation not in had
+
+
 def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: str = "") -> None:
     """Give the sender the cause and the agent's last words, and the owner one alert."""
     why = excerpt(rt.redact(why), 400)
@@ -152,6 +160,13 @@ def _carry_out(
     match effect.act:
         case Act.TAKE:
             take(rt, message.id)
+            if has_forgotten(rt, agent, message):
+                afresh = rt.tr(
+                    "{agent} no longer has that conversation, so it starts afresh from the message "
+                    "that you replied to.",
+                    agent=agent.name,
+                )
+                update_order(rt, message, afresh)
         case Act.GIVE_BACK:
             Claimant.lasting(rt, agent.name).give_back(message.id)
             if message.stop_requested:

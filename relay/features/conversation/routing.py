@@ -6,11 +6,13 @@ from relay.features.agents.api import RosterEntry, hooks_of, rosters
 from relay.features.conversation import rules
 from relay.features.conversation.rules import Doubt, Situation
 from relay.features.messages.api import is_reader_waiting, replied_to
+from relay.features.notifications.api import notifying_agents
 from relay.operations.context import Context
 from relay.protocol.addresses import Address
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.runtime import Runtime
+from relay.telegram import topics
 from relay.telegram.post import SentPost
 
 # The kinds of post whose subject is an agent's address.
@@ -23,9 +25,11 @@ def agent_reached(context: Context, said: Said, named: str = "") -> Address:
     `named` is a word of the command that is an address or an agent's name, if it has one.
     """
     rt, known = context.rt, situation(context.rt, said)
-    if named:
+    if said.address:
+        found = [said.address]
+    elif named:
         found = rules.addresses_meant(named, known)
-    elif isinstance(verdict := rules.decide(said.plain, known), Doubt):
+    elif isinstance(verdict := rules.decide("", known), Doubt):
         found = [each.to for each in verdict.choices]
     else:
         found = [verdict.choice.to]
@@ -48,12 +52,15 @@ def situation(rt: Runtime, said: Said) -> Situation:
     agents = {address: entry.is_running for address, entry in known_agents(rt).items()}
     used = rt.db.recall(_key("used", said.sent))
     last, at = rt.db.recall(_key("last", said.sent), (None, 0))
-    about = [_stored(rt, subject) for kind, subject in said.subjects if kind in _ABOUT_AN_AGENT]
+    about = [subject for kind, subject in said.subjects if kind in _ABOUT_AN_AGENT]
+    about += notifying_agents(rt, said.subjects)
+    topic = said.place.thread and topics.name_of(rt.db, said.sent, said.place.thread)
     return Situation(
         rt.settings.table,
         rt.settings.require_device(),
         agents,
-        replied=about or [*replied_to(rt, said)],
+        replied=[_stored(rt, each) for each in about] or [*replied_to(rt, said)],
+        topic=_stored(rt, topic) if topic else None,
         used=_stored(rt, used) if used else None,
         default=unaddressed_taker(rt),
         last=_stored(rt, last) if last else None,

@@ -17,8 +17,9 @@ from relay.protocol.times import HOUR
 
 LAST_SECONDS = 3 * HOUR
 
-_ADDRESSED = re.compile(r"\s*([^\s/:：]+)/([^\s/:：]*)[:：]\s*(.*)", re.DOTALL)
+_ADDRESSED = re.compile(r"\s*([^\s/:：]+)/([^\s:：]*)[:：]\s*(.*)", re.DOTALL)
 _NAMED = re.compile(r"\s*([\w.-]+)[:：](?!//)\s*(.*)", re.DOTALL)
+_WORD = re.compile(r"\s*(\S+?)[:：]?(?:\s|$)")
 _TWO_WORDS = re.compile(
     r"\s*[@/]?(?P<device>[^\s/\\:：]{1,40})(?P<between>\s*[/\\:：]\s*|\s+)(?P<name>[\w.-]{1,64})"
     r"(?P<after>\s*[:：;,]\s*|\s+|$)(?P<rest>.*)",
@@ -99,6 +100,8 @@ def decide(words: str, known: Situation) -> Reach | Doubt:
     others = usual.choices if isinstance(usual, Doubt) else [usual.choice]
     if [each.to for each in guesses] == [each.to for each in others] and not _has_slash(words):
         return usual
+    if command_in(guesses[0].text):  # Anyone else would get it as prose.
+        return Doubt(guesses, is_slip=True)
     guessed = {each.to for each in guesses}
     return Doubt([*guesses, *(each for each in others if each.to not in guessed)], is_slip=True)
 
@@ -119,6 +122,21 @@ def heading(words: str, devices: Devices) -> str:
     if two and (two["between"].strip() or ":" in two["after"]):
         return words.removesuffix(two["rest"])
     return words.removesuffix(one[3]) if (one := _ONE_WORD.fullmatch(words)) else ""
+
+
+def first_word(words: str) -> tuple[str, str]:
+    """Split what follows a command into a word that may be an address, and the rest."""
+    match = _WORD.match(words)
+    return (match[1], words[match.end() :]) if match else ("", "")
+
+
+def is_address(word: str, known: Situation) -> bool:
+    """Whether a command's first word names a device or an agent."""
+    return bool(known.devices.get(word.partition("/")[0]) or _named(word, known))
+
+
+def is_name_of(words: str, address: Address) -> bool:
+    return fold(words) in (str(address), address.agent)
 
 
 def addresses_meant(word: str, known: Situation) -> list[Address]:
@@ -143,19 +161,19 @@ def _unless_slipped(words: str, known: Situation) -> Reach | Doubt:
         # Another agent would get the command as prose.
         if by_name and command_in(by_name[0].text) and not texts.keys() & {*context}:
             return Doubt(by_name)
-        return _one_of(choices, Rule.REPLY)
+        return one_of(choices, Rule.REPLY)
     if by_name:
-        return _one_of(by_name, Rule.NAME)
+        return one_of(by_name, Rule.NAME)
     last = known.last if known.last_age <= LAST_SECONDS else None
     for address, rule in (known.used, Rule.USE), (known.default, Rule.DEFAULT), (last, Rule.LAST):
         if address:
             return Reach(Choice(address, words), rule)
     if running := [Choice(each, words) for each, runs in known.agents.items() if runs]:
-        return _one_of(running, Rule.ONLY)
+        return one_of(running, Rule.ONLY)
     return Reach(Choice(Address(known.here), words), Rule.DEVICE)
 
 
-def _one_of(choices: Sequence[Choice], rule: Rule) -> Reach | Doubt:
+def one_of(choices: Sequence[Choice], rule: Rule) -> Reach | Doubt:
     return Doubt(choices) if choices[1:] else Reach(choices[0], rule)
 
 

@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from relay.features.messages.views import MessageDetails, MessageView, view
 
     # Reading what the owner has typed.
+    from relay.features.messages.attachments import MOST_FILES
+    from relay.features.messages.chat.edits import follow as follow_edit
     from relay.features.messages.chat.matching import replied_to
+    from relay.features.messages.holding.holds import put as put_hold
+    from relay.features.messages.lines.layout import LINE
+    from relay.features.messages.operations.send import order
 
     # The operations, for `relay.Client` and other features' commands.
     from relay.features.messages.operations.control import go_on, retry, stop
@@ -71,7 +76,7 @@ if TYPE_CHECKING:
         decide as decide_hold,
         waiting as waiting_holds,
     )
-    from relay.features.messages.holding.holds import TABLE as HOLDS_TABLE, Hold, put as put_hold
+    from relay.features.messages.holding.holds import TABLE as HOLDS_TABLE, Hold
 
     # How things stand, for `relay status`.
     from relay.features.messages.orders.expiry import settle

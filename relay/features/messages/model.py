@@ -83,6 +83,7 @@ class WireMessage(LazyModel):
     from_agent: AgentName | None = None
     to_agent: AgentName | None = None
     quoted: str | None = Field(None, max_length=LARGEST_TEXT)
+    replied: str | None = Field(None, max_length=LARGEST_TEXT)
     chain: MessageId | None = None
     hops: int = Field(0, ge=0, lt=1 << 31)
     origin: str = Field("", max_length=200)
@@ -128,6 +129,8 @@ class Message:
     to_agent: str | None = None
     # What the owner replied to, in giving this order.
     quoted: str | None = None
+    # The post that a follow-up replies to, for an agent that no longer has that conversation.
+    replied: str | None = None
     # The first of the messages that led to this one, each sent while the last was being handled.
     chain: str | None = None
     hops: int = 0

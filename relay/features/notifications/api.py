@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     )
     from relay.features.notifications.routing import Logged
 
+    # Whose notification the owner has replied to.
+    from relay.features.notifications.pushes import notifying_agents
+
     # Which device keeps the log.
     from relay.features.notifications.channels import Channels
     from relay.features.notifications.settings import NotificationSections

@@ -25,7 +25,7 @@ from relay.features.notifications.publication import Created
 from relay.features.notifications.routing import Logged
 from relay.features.notifications.search import fold
 from relay.features.notifications.settings import NotificationSections
-from relay.operations.context import Context
+from relay.operations.context import Context, Face
 from relay.operations.dispatch import call
 from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import Endpoint, operation
@@ -71,9 +71,18 @@ def notification_create(context: Context, request: CreateRequest) -> Steps[Creat
     """
     rt = context.rt
     logged: Logged = yield Commit(rt, publication.record_keyed, (request, context.key))
+    if context.face in (Face.OWN, Face.MCP):
+        yield Blocking(partial(_note_author, context, logged.position))
     push = partial(publication.push, rt, logged)
     receipt: Created = (yield Blocking(push)) if logged.needs_pushing else push()
     return receipt
+
+
+def _note_author(context: Context, position: int) -> None:
+    """So that the owner's reply finds the agent. The notification stands even if this fails."""
+    with suppress(RelayError):
+        if (author := context.address()).agent:
+            store.note_author(context.rt.db, position, str(author))
 
 
 class RecentRequest(Request):

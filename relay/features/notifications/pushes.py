@@ -109,6 +109,12 @@ def deliver(rt: Runtime, chat: ChatChannel, position: int) -> PushStatus:
     return outcome(rt, chat, position)
 
 
+def notifying_agents(rt: Runtime, subjects: Sequence[tuple[str, str]]) -> list[str]:
+    """Return the agents whose notifications a post shows, given what the post is about."""
+    authors = (store.author(rt.db, int(each)) for kind, each in subjects if kind == PUSH.name)
+    return [*dict.fromkeys(filter(None, authors))]
+
+
 def show_counts(rt: Runtime, *, with_buttons: bool) -> None:
     """Queue an edit of each post whose count of repeats has grown."""
     if not store.unshown_folds(rt.db):

@@ -77,6 +77,17 @@ def earlier_answer(db: Database, key: str) -> Any:
     return None if text is None else json.loads(text)
 
 
+def note_author(db: Database, position: int, address: str) -> None:
+    row = {"key": f"author:{position}", "answer": json.dumps(address)}
+    db.insert("notification_keys", row, on_conflict="IGNORE")
+
+
+def author(db: Database, position: int) -> str | None:
+    """Return the address of the agent that made a notification, if one did."""
+    address: str | None = earlier_answer(db, f"author:{position}")
+    return address
+
+
 def keep_answer(db: Database, key: str, answer: Any) -> None:
     """Record, in the transaction that did the work, that a key has been used."""
     db.insert("notification_keys", {"key": key, "answer": json.dumps(answer)})

@@ -73,4 +73,5 @@ CHAT: ChatPart = ChatPart(
     kinds=[placement.CARDS],
     taps={card.POSTS.name: _tapped},
     replies={card.POSTS.name: _replied},
+    order_of=order_asked_about,
 )

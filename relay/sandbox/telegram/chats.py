@@ -78,7 +78,8 @@ class Chat:
     message_ids: Iterator[int]
     messages: dict[int, Message] = field(default_factory=dict)
     pins: set[int] = field(default_factory=set)
-    topics: set[int] = field(default_factory=set)
+    # The names of its topics, by their ids.
+    topics: dict[int, str] = field(default_factory=dict)
     upgraded_to: int | None = None
     cached_pin: Message | None = None
     cached_until: float = float("-inf")
@@ -111,3 +112,9 @@ class Chat:
         """Delete a message, and its pin with it."""
         del self.messages[message_id]
         self.pins.discard(message_id)
+
+    def remove_topic(self, topic: int) -> None:
+        """Delete a topic, and every message in it."""
+        del self.topics[topic]
+        for message in [each for each in self.messages.values() if each.thread == topic]:
+            self.remove(message.id)

@@ -10,6 +10,7 @@ from relay.sandbox.telegram.text import ALTERATIONS
 TYPES = frozenset(
     {"bold", "italic", "underline", "strikethrough", "spoiler", "code", "pre", "text_link"}
     | {"blockquote", "expandable_blockquote", "url", "mention", "hashtag", "bot_command"}
+    | {"date_time"}
 )
 MOST_ENTITIES = 100
 # A host needs a dot, so `localhost` will not do.

@@ -21,6 +21,7 @@ from relay.sandbox.telegram.world import Bot, World
 DELETABLE_FOR = 48 * 3600
 DOCUMENTS = "documents/"
 GENERAL_TOPIC = 1
+LONGEST_TOPIC_NAME = 128
 
 
 def download(bot: Bot, path: str) -> bytes:
@@ -32,7 +33,8 @@ def download(bot: Bot, path: str) -> bytes:
 
 
 def _get_me(world: World, bot: Bot, params: Params) -> Json:
-    return {**world.users[bot.id], "can_join_groups": True, "can_read_all_group_messages": False}
+    abilities = {"can_join_groups": True, "can_read_all_group_messages": False}
+    return world.users[bot.id] | abilities | {"has_topics_enabled": bot.has_topics}
 
 
 def _get_chat(world: World, bot: Bot, params: Params) -> Json:
@@ -142,6 +144,26 @@ def _delete(world: World, bot: Bot, params: Params) -> bool:
     return True
 
 
+def _create_topic(world: World, bot: Bot, params: Params) -> Json:
+    chat, name = world.writable_chat(bot, params.text("chat_id")), params.text("name").strip()
+    if chat.is_group:
+        raise bad_request("not enough rights to create a topic")
+    if not 0 < len(name) <= LONGEST_TOPIC_NAME:
+        raise bad_request("the name of a topic must have 1 to 128 characters")
+    topic = world.add_private_topic(bot, chat, name, by=bot.id)
+    return {"message_thread_id": topic, "name": name, "icon_color": 0x6FB9F0}
+
+
+def _delete_topic(world: World, bot: Bot, params: Params) -> bool:
+    chat = world.writable_chat(bot, params.text("chat_id"))
+    if chat.is_group:
+        raise bad_request("not enough rights to delete a topic")
+    if (topic := _topic(bot, chat, params)) is None:
+        raise bad_request("message thread not found")
+    chat.remove_topic(topic)
+    return True
+
+
 def _get_updates(world: World, bot: Bot, params: Params) -> list[Json]:
     if bot.webhook:
         raise conflict(
@@ -202,6 +224,8 @@ def _get_commands(world: World, bot: Bot, params: Params) -> list[Json]:
 
 METHODS: dict[str, Callable[[World, Bot, Params], Any]] = {
     "answerCallbackQuery": _answer_tap,
+    "createForumTopic": _create_topic,
+    "deleteForumTopic": _delete_topic,
     "deleteMessage": _delete,
     "deleteWebhook": _delete_webhook,
     "editMessageCaption": _edit_caption,
@@ -276,19 +300,23 @@ def _replied_to(chat: Chat, params: Params) -> int | None:
     return None
 
 
-def _topic(chat: Chat, params: Params) -> int | None:
+def _topic(bot: Bot, chat: Chat, params: Params) -> int | None:
     topic = params.integer("message_thread_id")
-    if topic == GENERAL_TOPIC or (topic and chat.topics and topic not in chat.topics):
+    if topic and not (chat.is_group or bot.has_topics):
+        raise bad_request("the chat is not a forum")
+    is_forum = chat.topics or not chat.is_group
+    if topic == GENERAL_TOPIC or (topic and is_forum and topic not in chat.topics):
         raise bad_request("message thread not found")
     return topic or None
 
 
 def _send(world: World, bot: Bot, params: Params, **content: Any) -> Json:
     chat = world.writable_chat(bot, params.text("chat_id"))
+    topic, reply_to = _topic(bot, chat, params), _replied_to(chat, params)
     content |= {
-        "reply_to": _replied_to(chat, params),
+        "reply_to": reply_to,
         "silent": params.flag("disable_notification"),
-        "thread": _topic(chat, params),
+        "thread": chat.messages[reply_to].thread if reply_to and not chat.is_group else topic,
         "keyboard": keyboard(params),
     }
     world.spend_allowance(bot, chat)

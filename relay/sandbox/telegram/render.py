@@ -42,7 +42,7 @@ def message_json(
     if command := _COMMAND.match(message.words):
         entities.insert(0, {"type": "bot_command", "offset": 0, "length": command.end()})
     # In a forum, a message that replies to nothing comes as a reply to its topic's first line.
-    replied = inner(message.reply_to or (message.thread if chat.topics else None))
+    replied = inner(message.reply_to or (message.thread if chat.is_group and chat.topics else None))
     rows = [list(row) for row in message.keyboard]
     origin = {"type": "hidden_user", "sender_user_name": "Stranger", "date": message.date}
     fields = {

@@ -175,6 +175,8 @@ class Simulator:
             place = world.add_group(chat) if chat and chat < 0 else world.private_chat(bot, user)
             if quote and not (reply_to and quote in place.messages[reply_to].words):
                 raise ValueError(f"{quote!r} is not in the message that is replied to")
+            if reply_to in place.messages and not (topic or place.is_group):
+                topic = place.messages[reply_to].thread
             message = world.post(
                 place,
                 user,
@@ -272,6 +274,23 @@ class Simulator:
         """Start a topic in a group, which makes that a forum. Returns the topic's id."""
         with self._world.lock:
             return self._world.add_topic(self._world.groups[chat])
+
+    def open_topic(self, name: str, title: str = "New chat") -> int:
+        """Start a topic in the chat with a bot, as the owner's app does when they write in All."""
+        with self._world.lock:
+            return self._world.add_private_topic(
+                self.bots[name], self._chat(name, OWNER), title, by=OWNER
+            )
+
+    def topics(self, name: str) -> dict[str, int]:
+        """The ids of the topics in the owner's chat with a bot, by their names."""
+        with self._world.lock:
+            return {title: topic for topic, title in self._chat(name, OWNER).topics.items()}
+
+    def delete_topic(self, name: str, topic: int) -> None:
+        """Delete a topic and its messages, as the owner. The bot is not told."""
+        with self._world.lock:
+            self._chat(name, OWNER).remove_topic(topic)
 
     def add_group(self, chat_id: int) -> None:
         """Make another group that holds every bot."""

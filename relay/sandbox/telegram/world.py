@@ -22,6 +22,7 @@ OWNER = 5_550_001_234
 GROUP = -1_001_234_567_890
 
 FIRST_BOT_ID = 7_000_000_001
+FIRST_PRIVATE_TOPIC = 900_000_001
 SUPERGROUPS_BELOW = -(10**12)
 OWNER_CHANGE_LAG = 60
 UNPIN_GAP = 1
@@ -37,6 +38,7 @@ class Bot:
     token: str = field(repr=False)
     updates: Updates = field(repr=False)
     bot_to_bot: bool = False
+    has_topics: bool = False
     webhook: str = ""
     blocked: bool = False
     revoked: bool = False
@@ -64,6 +66,7 @@ class World:
         self.groups: dict[int, Chat] = {}
         self.bots: dict[str, Bot] = {}
         self._dice = dice
+        self._topic_ids = itertools.count(FIRST_PRIVATE_TOPIC)
         self.add_person(OWNER)
         self.add_group(GROUP)
         for name in names:
@@ -106,8 +109,20 @@ class World:
         created = {"name": f"Topic {len(chat.topics) + 1}", "icon_color": 0x6FB9F0}
         line = self.post(chat, OWNER, other={"forum_topic_created": created})
         chat.messages[line.id] = replace(line, thread=line.id)
-        chat.topics.add(line.id)
+        chat.topics[line.id] = str(created["name"])
         return line.id
+
+    def add_private_topic(self, bot: Bot, chat: Chat, name: str, by: int) -> int:
+        """Start a topic in a private chat. Unlike a group's, its id is no message's."""
+        if not bot.has_topics:
+            raise bad_request("the chat is not a forum")
+        chat.topics[topic := next(self._topic_ids)] = name
+        created: Json = {"name": name, "icon_color": 0x6FB9F0}
+        created |= {} if by == bot.id else {"is_name_implicit": True}
+        line = self.post(chat, by, thread=topic, other={"forum_topic_created": created})
+        if by != bot.id:
+            self.tell(bot, chat, line)
+        return topic
 
     def private_chat(self, bot: Bot, user_id: int) -> Chat:
         """The bot's chat with a known person or bot, started now if there was none."""

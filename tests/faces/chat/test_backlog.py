@@ -155,7 +155,7 @@ def test_an_edit_counts_until_the_order_is_taken(wsl, telegram):
     moved = wsl.one("recv", "--json", "--as", "api")
     assert len(moved["files"]) == 2
     assert "Asked wsl/api to stop" in ask(telegram, "wsl", "/stop", reply_to=second)
-    assert len(answers_to(telegram, "wsl", first)) == 3
+    assert len(answers_to(telegram, "wsl", first)) == 4  # The first says that nobody reads.
 
     assert "ERROR" in ask(telegram, "wsl", "/to wls build")
     telegram.edit("wsl", telegram.messages("wsl")[-2].id, "/to wsl build")
@@ -206,7 +206,7 @@ def test_an_old_order_asks_first_and_keeps_its_date(wsl, telegram):
 
     has_run_before(wsl)
     old = telegram.say("wsl", "restart prod", age=23 * HOUR)
-    telegram.say("wsl", "macbook/api: restart there", age=2 * HOUR)
+    telegram.say("wsl", "/to macbook restart there", age=2 * HOUR)
     telegram.say("wsl", "[wsl->macbook] [명령] restart that", age=2 * HOUR)
     telegram.say("wsl", "still fresh", age=HOUR - 100)
     texts = ("restart prod", "restart there", "restart that")
@@ -241,5 +241,4 @@ def test_marks_and_rich_text_reach_the_reader_and_an_expiry_reaches_the_chat(wsl
     assert store.search(wsl.rt, store.Search(), 1)[0].quoted == "news"
 
     expiry.expire_overdue(wsl.rt, wsl.rt.now() + 2 * DAY)
-    (note,) = eventually(lambda: answers_to(telegram, "wsl", number))
-    assert "expired" in note.text
+    assert eventually(lambda: telegram.find("wsl", "expired")).reply_to == number

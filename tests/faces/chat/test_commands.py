@@ -24,9 +24,9 @@ def test_other_text_is_an_order_from_the_owner_and_is_answered_in_the_chat(teleg
     got = wsl.take()
     assert (got["from"], got["type"], got["text"]) == ("owner", "명령", "/var/log 정리해 줘")
     wsl.ok("reply", got["id"], "했어요")
-    assert telegram.lines("wsl") == ["[🪟→👤] [결과] 했어요"]
+    assert "[🪟→👤] [결과] 했어요" in telegram.lines("wsl")
     assert "Did you mean /status?" in ask(telegram, "wsl", "/stauts")
-    assert wsl.take()["text"] == "/stauts"
+    assert wsl.ok("recv") == ""
 
 
 def test_a_send_takes_its_identity_from_its_words_alone(telegram, macbook, wsl):

@@ -52,7 +52,7 @@ def test_one_chat_gives_orders_to_any_agent_and_replies_follow_them_up(telegram,
 
     telegram.say("desk", "/to wsl note: plain")
     telegram.say("desk", "src/app.py: what is this?")
-    assert (wsl.take()["text"], macbook.take()["text"]) == (
+    assert (wsl.take()["text"], take_as(wsl, "api")["text"]) == (
         "note: plain",
         "src/app.py: what is this?",
     )

@@ -1,4 +1,4 @@
-"""The chat's commands for messages, and the owner's other words."""
+"""The chat's commands for messages, and whole lines that the owner types."""
 
 from functools import partial
 from typing import Any
@@ -6,10 +6,12 @@ from typing import Any
 from relay.errors import RelayError, UsageError
 from relay.faces.chat import updates
 from relay.faces.chat.commands import parse_command
-from relay.faces.chat.part import ChatPart, Command, Said
+from relay.faces.chat.part import PASS, ChatPart, Command, Pass, Said
 from relay.features.messages import store
-from relay.features.messages.chat import edits, matching, orders
-from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
+from relay.features.messages.chat import edits, matching
+from relay.features.messages.chat.parser import parse_send
+from relay.features.messages.holding import confirmation, holds
+from relay.features.messages.holding.holds import Hold
 from relay.features.messages.lines.backlog import BACKLOG
 from relay.features.messages.lines.feedback import TYPED, UPDATES
 from relay.features.messages.operations.control import cancel, pause, resume, retry, stop
@@ -21,8 +23,10 @@ from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.devices import OWNER
 from relay.protocol.header import parse_line
+from relay.protocol.language import phrase
 from relay.protocol.text import excerpt
 from relay.protocol.times import span
+from relay.runtime import Runtime
 from relay.settings.routing import owner_id
 from relay.telegram import post_queue
 
@@ -34,8 +38,8 @@ def entry(message: MessageView, now: float, *, with_actions: bool = False) -> st
     age = span(now - message.created_at.timestamp())
     handle = message.id
     if with_actions and message.detail != "answered":
-        verb = "stop" if message.detail == "taken" else "cancel"
-        handle = f"/{'retry' if message.state == 'FAILED' else verb}_{message.id}"
+        verb = "retry" if message.state == "FAILED" else "cancel"
+        handle = f"/{'stop' if _has_begun(message) else verb}_{message.id}"
     return (
         f"{message.header} {excerpt(message.shown_text, 60)}\n"
         f"{message.state} {message.stage} · {age} ago\n{handle}"
@@ -55,12 +59,12 @@ def _send(context: Context, said: Said) -> str:
 def _sent(context: Context, said: Said, fields: dict[str, Any]) -> str:
     if said.files:
         raise UsageError("only your own orders take files, so nothing was sent. Use /to DEVICE.")
-    rt, is_held = context.rt, orders.must_wait(context.rt, said)
+    rt, is_held = context.rt, _must_wait(context.rt, said)
     with rt.db.transaction():
         for piece in said.pieces:
             post_queue.remember(rt, TYPED, [context.id], said.place, piece)
         if is_held and store.get(rt, context.id) is None:
-            orders.hold(rt, said, context.id)
+            _hold(rt, said, context.id)
     sent = call(send, context, fields | {"text": said.marked(fields["text"])})
     verb = "Queued for" if fields.get("queue") or is_held else "Sent to"
     if sent.duplicate:
@@ -68,28 +72,42 @@ def _sent(context: Context, said: Said, fields: dict[str, Any]) -> str:
     return f"{verb} {sent.message.recipient}:\n{sent.message.id}"
 
 
-def _to(context: Context, said: Said) -> None:
-    orders.give(context, said, *parse_to(said.rest, context.rt.settings.table))
+def _line(context: Context, said: Said) -> str | Pass:
+    if (line := parse_line(said.plain, context.rt.settings.table)) is None:
+        return PASS
+    header, text = line
+    parties = {"from": header.sender.name, "to": header.recipient.name}
+    return _sent(context, said, parties | {"type": header.type, "text": text})
 
 
-def _text(context: Context, said: Said) -> str | None:
-    devices = context.rt.settings.table
-    if line := parse_line(said.plain, devices):
-        header, text = line
-        parties = {"from": header.sender.name, "to": header.recipient.name}
-        return _sent(context, said, parties | {"type": header.type, "text": text})
-    orders.give(context, said, *parse_addressed(said.plain, devices))
-    return None
+def _hold(rt: Runtime, said: Said, message_id: str) -> None:
+    """Call it before the message is sent, so that it is held from its first moment."""
+    holds.put(rt, Hold(message_id, "typed", said.place.bot, said.at))
+
+
+def _must_wait(rt: Runtime, said: Said) -> bool:
+    """Whether a `/send` or `/retry` must be held like a typed order, and not run at once."""
+    is_behind_one = any(each.stage == "typed" for each in holds.oldest_first(rt))
+    return said.is_followed or is_behind_one or bool(confirmation.staleness(rt, said.at))
 
 
 def _stop(context: Context, said: Said) -> str:
     """With no id and no reply, as from the menu, list the work that could be stopped."""
+    rt = context.rt
     if said.rest.strip() or said.replied:
         return _amend("stop", context, said)
     found = call(history, context, {"open": True, "limit": 100}).messages
-    begun = [entry(m, context.rt.now(), with_actions=True) for m in found if m.detail == "taken"]
-    none = f"{context.rt.settings.here} knows of no work that has begun."
-    return "\n\n".join(["Which one?", *begun[:CHOICES]]) if begun else none
+    found += call(history, context, {"state": "FAILED", "limit": 100}).messages
+    begun = {m.id: entry(m, rt.now(), with_actions=True) for m in found if _has_begun(m)}
+    if not begun:
+        return rt.tr("{device} knows of no work that has begun.", device=rt.settings.here)
+    return "\n\n".join([rt.tr("Which one?"), *[*begun.values()][:CHOICES]])
+
+
+def _has_begun(message: MessageView) -> bool:
+    """An order's deadline does not end its agent's work."""
+    is_overdue = message.detail == "expired" and bool(message.taken_at and message.activity)
+    return message.detail == "taken" or is_overdue
 
 
 def _amend(verb: str, context: Context, said: Said) -> str:
@@ -118,10 +136,10 @@ def _amend(verb: str, context: Context, said: Said) -> str:
 def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
     if verb == "stop":
         return str(call(stop, context, {"id": message_id}))
-    if verb == "retry" and orders.must_wait(context.rt, said):
+    if verb == "retry" and _must_wait(context.rt, said):
         known = store.find(context.rt, message_id)
         if known.via is None and not known.is_pending:
-            orders.hold(context.rt, said, known.id)
+            _hold(context.rt, said, known.id)
     given = {"id": message_id}
     done = call(retry, context, given) if verb == "retry" else call(cancel, context, given)
     outcome = "Sent again" if verb == "retry" else "Cancelled"
@@ -150,36 +168,28 @@ def _resume(context: Context, said: Said) -> str:
 def _help(context: Context) -> str:
     settings = context.rt.settings
     devices = ", ".join(f"{device.emoji} {device.name}" for device in settings.table.in_use)
-    return "\n".join(
-        [
-            "DEVICE/AGENT: text, or /to DEVICE text, gives an order.",
-            "Reply to a result to follow it up. Photos, files and voice go along.",
-            "",
-            "/send FROM TO TYPE text",
-            "or a whole line: [mac->wsl] [명령] text",
-            f"Devices: {devices}",
-            "Types: 명령, 결과, 알림, 상태",
-            "",
-            "/retry, /cancel or /stop, with an id or as a reply to a 명령",
-            "",
-            f"Any other text goes to the agent on {settings.here}, as a 명령 from you.",
-        ]
+    return context.rt.tr(
+        "/retry, /cancel and /stop take an id, or a reply to an order.\n\n"
+        "/send FROM TO TYPE text\n"
+        "or a whole line: [mac->wsl] [명령] text\n"
+        "Devices: {devices}\n"
+        "Types: 명령, 결과, 알림, 상태",
+        devices=devices,
     )
 
 
 CHAT: ChatPart = ChatPart(
     commands=[
-        Command("recent", "The latest messages", _recent),
-        Command("stop", "Stop the work on a 명령", _stop, acts=True),
-        Command("pause", "Wake no agent anywhere", _pause, acts=True),
-        Command("resume", "Undo /pause, and release the brake", _resume, acts=True),
-        Command("to", "", _to, acts=True, in_menu=False),
+        Command("recent", phrase("The latest messages"), _recent),
+        Command("stop", phrase("Stop the work on a 명령"), _stop, acts=True),
+        Command("pause", phrase("Wake no agent anywhere"), _pause, acts=True),
+        Command("resume", phrase("Undo /pause, and release the brake"), _resume, acts=True),
         Command("send", "", _send, acts=True, in_menu=False),
         Command("retry", "", partial(_amend, "retry"), acts=True, in_menu=False),
         Command("cancel", "", partial(_amend, "cancel"), acts=True, in_menu=False),
     ],
     kinds=[BACKLOG, UPDATES],
-    text=_text,
-    edited=edits.follow,
+    text=_line,
+    edited=edits.follow_send,
     help=_help,
 )

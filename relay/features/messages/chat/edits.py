@@ -1,13 +1,12 @@
 """Applying the owner's edit in the chat to the message that was made from the original."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 from relay.errors import RelayError
-from relay.faces.chat import commands
 from relay.faces.chat.commands import parse_command
 from relay.faces.chat.part import PASS, Answer, Pass, Said
 from relay.features.messages import store
-from relay.features.messages.chat.parser import parse_addressed, parse_send, parse_to
+from relay.features.messages.chat.parser import parse_send
 from relay.features.messages.lines.feedback import TYPED
 from relay.features.messages.lines.layout import LINE
 from relay.features.messages.model import Message
@@ -19,30 +18,38 @@ from relay.protocol.states import CANCELLED
 from relay.protocol.text import is_blank
 from relay.runtime import Runtime
 from relay.telegram import post_queue
+from relay.telegram.post_queue import Kind
 
 
-class _Meant(NamedTuple):
-    """`heading` is all but the text: the address, the type and the options."""
+def follow(
+    context: Context,
+    before: Said,
+    said: Said,
+    kind: Kind,
+    new_text: Callable[[Message], str | None],
+) -> Answer | Pass:
+    """A new text is changed in place. After any other change it starts again, as a new message.
 
-    heading: object
-    text: str
-
-
-def follow(context: Context, before: Said, said: Said) -> Answer | Pass:
-    """A new text is changed in place. After any other change it starts again, as a new message."""
+    `kind` is what the owner's message is remembered as. `new_text` is None if more has changed.
+    """
     rt = context.rt
-    subjects = post_queue.about(rt, said.sent)
-    ids = [each for kind, each in subjects if kind in (LINE.name, TYPED.name)]
+    ids = [each for name, each in post_queue.about(rt, said.sent) if name == kind.name]
     made = [message for each in ids if each != context.id and (message := store.get(rt, each))]
     if not made:
         return PASS
-    old, new = _meant(rt, before), _meant(rt, said)
-    is_same_heading = old and new and old.heading == new.heading
-    if new and is_same_heading and said.has_files_of(before) and not is_blank(new.text):
-        sender.check_text(text := said.marked(new.text))
+    if said.has_files_of(before) and not is_blank(text := new_text(made[0]) or ""):
+        sender.check_text(text)
         return edits.edit(rt, made[0].id, text)
     with rt.db.transaction():
         return _withdraw(rt, store.find(rt, made[0].id))
+
+
+def follow_send(context: Context, before: Said, said: Said) -> Answer | Pass:
+    def new_text(_: Message) -> str | None:
+        old, new = _meant(context.rt, before), _meant(context.rt, said)
+        return said.marked(new[1]) if old and new and old[0] == new[0] else None
+
+    return follow(context, before, said, TYPED, new_text)
 
 
 def _withdraw(rt: Runtime, message: Message) -> Answer | Pass:
@@ -59,17 +66,13 @@ def _withdraw(rt: Runtime, message: Message) -> Answer | Pass:
     return PASS
 
 
-def _meant(rt: Runtime, said: Said) -> _Meant | None:
-    """Return None for words that make no message."""
-    devices, typed = rt.settings.table, parse_command(said.plain)
+def _meant(rt: Runtime, said: Said) -> tuple[object, str] | None:
+    """Return the parties, type and options of a `/send` or a whole line, and its text."""
+    typed = parse_command(said.plain)
     try:
-        if typed and typed.name == "to":
-            return _Meant(*parse_to(typed.rest, devices))
         if typed and typed.name == "send":
             fields = parse_send(typed.rest)
-            return _Meant(fields | {"text": None}, fields["text"])
-        if typed and typed.name in commands.by_name(rt):
-            return None
-        return _Meant(*parse_line(said.plain, devices) or parse_addressed(said.plain, devices))
+            return fields | {"text": None}, fields["text"]
+        return parse_line(said.plain, rt.settings.table)
     except RelayError:
         return None

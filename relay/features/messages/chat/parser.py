@@ -1,11 +1,9 @@
-"""Reading what the owner typed. Nothing here has an effect."""
+"""Reading the words after `/send`. Nothing here has an effect."""
 
 import re
 from typing import Any
 
-from relay.errors import RelayError, UsageError
-from relay.protocol.addresses import Address, parse_address
-from relay.protocol.devices import Devices
+from relay.errors import UsageError
 from relay.protocol.times import parse_duration
 
 SEND_USAGE = "Write it as: /send FROM TO TYPE text"
@@ -14,29 +12,9 @@ _VALUED = ("deadline", "re", "key")
 _TERMINAL_ONLY = ("file", "wait", "confirm", "json")
 
 _WORD = re.compile(r"\s*(\S+)\s?")
-_ADDRESSED = re.compile(r"\s*([^\s/:]+)/([^\s:：]*)[:：]\s*(.*)", re.DOTALL)
 # Phones turn `--` into one long dash.
 _DASHES = "(?:--|[—–])"
 _OPTION = re.compile(f"{_DASHES}({'|'.join(_FLAGS + _VALUED + _TERMINAL_ONLY)})(?:=(.*))?")
-
-
-def parse_addressed(text: str, devices: Devices) -> tuple[Address | None, str]:
-    """Split `wsl/api: text`. Unless it starts with a known device and a slash, all is text."""
-    if (match := _ADDRESSED.fullmatch(text)) is None:
-        return None, text
-    device, agent, rest = match.groups()
-    try:
-        devices.find(device)
-    except RelayError:
-        return None, text
-    return parse_address(f"{device}/{agent}".removesuffix("/"), devices), rest
-
-
-def parse_to(rest: str, devices: Devices) -> tuple[Address, str]:
-    """Split the words after `/to`."""
-    if (word := _WORD.match(rest)) is None:
-        raise UsageError("say for whom, as in: /to wsl/api run the tests")
-    return parse_address(word[1].rstrip(":："), devices), rest[word.end() :]
 
 
 def parse_send(rest: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from relay.errors import RelayError
 from relay.features.messages.attachments import folder_of
 from relay.features.messages.model import Attachment, Message
 from relay.protocol.devices import OWNER
-from relay.protocol.header import MOST_PARTS, Header, compose
+from relay.protocol.header import MOST_PARTS, Header, compose, with_agent
 from relay.protocol.text import LINE_LIMIT, strip_escapes, units
 from relay.runtime import Runtime
 from relay.telegram import post_queue
@@ -68,11 +68,14 @@ def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
     if OWNER.name not in (message.sender, message.recipient):
         # Telegram recompresses a photo, so the device needs the document as well.
         found += [partial(attached, f, photo=True) for f in message.files if _is_picture(f)]
-    parts, whole = (_readable if for_owner else _plain)(header, masked(rt, message.shown_text))
+    text = masked(rt, message.shown_text)
+    parts, whole = (
+        _readable(header, message.from_agent, text) if for_owner else _plain(header, text)
+    )
     found += [partial(replace, part, reply_to=reply_to, silent=silent) for part in parts]
     if whole is not None:
-        text = Upload("message.txt", whole.encode())
-        found.append(partial(Post, str(header), file=text, reply_to=reply_to, silent=True))
+        document = Upload("message.txt", whole.encode())
+        found.append(partial(Post, str(header), file=document, reply_to=reply_to, silent=True))
     return found
 
 
@@ -90,11 +93,11 @@ def _plain(header: Header, text: str) -> tuple[list[Post], str | None]:
     return [Post(part) for part in line.parts], line.document
 
 
-def _readable(header: Header, shown: str) -> tuple[list[Post], str | None]:
+def _readable(header: Header, agent: str | None, shown: str) -> tuple[list[Post], str | None]:
     """Like `_plain`, for a person who reads an agent's Markdown."""
     from relay.telegram.markdown import render
 
-    prefix = f"{header}\n" if "\n" in shown.strip() else f"{header} "
+    prefix = f"{header} {with_agent(agent, '')}".rstrip() + ("\n" if "\n" in shown.strip() else " ")
     start = shown[: MOST_PARTS * LINE_LIMIT]
     parts = list(islice(render(start, prefix, LINE_LIMIT - units(prefix) - 1), MOST_PARTS + 1))
     if start == shown and len(parts) <= MOST_PARTS:

@@ -60,6 +60,7 @@ class OrderRequest(Request):
     text: str
     files: list[tuple[str, bytes]] = []
     quoted: str | None = None
+    replied: str | None = None
     re: str | None = None
     manner: Manner | None = None
 
@@ -142,6 +143,7 @@ def order(context: Context, request: OrderRequest) -> Sent:
         order_id=context.id,
         files=request.files,
         quoted=request.quoted,
+        replied=request.replied,
         re=request.re,
         manner=request.manner,
     )

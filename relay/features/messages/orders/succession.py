@@ -121,7 +121,7 @@ def follow(rt: Runtime, order: Message, moved: Message) -> bool:
 
 
 def _tell_holders(rt: Runtime, order: Message, skip: str | None = None) -> None:
-    bare = replace(order, text="", quoted=None, files=[]).to_wire()
+    bare = replace(order, text="", quoted=None, replied=None, files=[]).to_wire()
     tell(rt, order.holders - {skip}, MOVE_KIND, order, order=bare)
 
 

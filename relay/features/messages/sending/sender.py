@@ -50,6 +50,7 @@ class Draft:
     files: Sequence[Path] = ()
     vet: Vet | None = None
     quoted: str | None = None
+    replied: str | None = None
     manner: Manner | None = None
     # The message that its sender has in hand, whose chain it continues.
     handling: str | None = None
@@ -196,6 +197,7 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
         from_agent=draft.from_agent,
         to_agent=draft.to_agent,
         quoted=draft.quoted,
+        replied=draft.replied,
         manner=draft.manner,
         chain=(cause.chain or cause.id) if cause else None,
         hops=cause.hops + 1 if cause else 0,
@@ -263,6 +265,7 @@ def order_from_owner(
     order_id: str,
     files: Sequence[tuple[str, bytes]] = (),
     quoted: str | None = None,
+    replied: str | None = None,
     re: str | None = None,
     manner: Manner | None = None,
 ) -> Message:
@@ -279,6 +282,7 @@ def order_from_owner(
         origin=OWNER.name,
         to_agent=to.agent,
         quoted=quoted,
+        replied=replied,
         re=re,
         manner=manner,
         id=order_id,
