@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from relay.feature import Feature
 
 if TYPE_CHECKING:
-    from relay.features.board import chat, operations, page, settings
+    from relay.features.board import chat, feeder, operations, page, requests, settings, store
 
 FEATURE = Feature(
     __name__,
@@ -13,4 +13,7 @@ FEATURE = Feature(
     commands={"Agents": ("commands:board",)},
     operations=lambda: [operations, page],
     chat=lambda: chat.CHAT,
+    envelopes=lambda: requests.HANDLERS,
+    tasks=lambda: feeder.TASKS,
+    after_restore=lambda: store.note_restore,
 )

@@ -104,7 +104,7 @@ def run_create(call: BoardSession, objective: str) -> None:
 @command("post")
 @click.option("--title", required=True, help="One line.")
 @click.option("--run", metavar="ID", help="The run that it belongs to.")
-@click.option("--role", help="Who should do it, such as coder or reviewer.")
+@click.option("--role", help="Who should do it, such as coder. An agent with that role is woken.")
 @click.option("--agent", type=ENGINES, help="The model that should do it.")
 @click.option(
     "--to", metavar="WORKER", help="Whom it is meant for (any). DEVICE/AGENT wakes that agent."

@@ -105,11 +105,11 @@ class Board:
                 continue  # memorybox has just moved it.
         return found
 
-    def has_orders(self) -> bool:
-        """Whether an open item is for a named agent. This is far quicker than reading them all."""
-        for path in self.files(ItemState.OPEN):
+    def has_addressed_items(self) -> bool:
+        """Whether an unfinished item is for a named agent. This is quicker than parsing them."""
+        for path in self.files(ItemState.OPEN) + self.files(ItemState.CLAIMED):
             with suppress(OSError):
-                if path.is_file() and b"\norder: " in path.read_bytes():
+                if path.is_file() and b"\nauthor: " in path.read_bytes():
                     return True
         return False
 
@@ -127,6 +127,10 @@ class Board:
                 continue
         return None
 
+    def find_plain(self, item_id: str) -> Item | None:
+        """Like `find`, for an id from a file, which may be anything."""
+        return self.find(item_id) if is_plain(item_id) else None
+
     def require(self, item_id: str) -> Item:
         if (item := self.find(item_id)) is None:
             raise RelayError(f"item {item_id} does not exist. `relay board` lists the items.")
@@ -137,7 +141,7 @@ class Board:
         waiting = {}
         for item_id in item.depends:
             try:
-                other = self.find(item_id) if is_plain(item_id) else None
+                other = self.find_plain(item_id)
             except Damaged as damage:
                 self.report(damage)
                 waiting[item_id] = "damaged"
@@ -160,7 +164,7 @@ class Board:
 
     def save(self, item: Item, event: str, *, source: Path | None = None) -> bool:
         """Write an item and log the event. False: memorybox has taken `source` first."""
-        if os.path.lexists(item.path):
+        if source != item.path and os.path.lexists(item.path):
             raise self.damaged(item.path, "it is a second copy of an item. Remove the stale one")
         line, log = logbook.stamp(event, self.now), self.log_of(item["run"])
         return self.journal.commit(item.path, item.document.render(), log, line, source=source)

@@ -51,9 +51,31 @@ class Item:
 
     @property
     def worker(self) -> str:
-        """The name by which its addressee claims it. Of DEVICE/AGENT, that is the agent's."""
-        device, _, agent = self["to"].partition("/")
-        return agent if rules.is_plain(agent) else device
+        """The name by which its addressee claims it."""
+        return worker_name(self["to"])
+
+    @property
+    def holder(self) -> str:
+        """Who has claimed it: an agent's address if relay did that, or else a worker's name."""
+        name = self["claimed_by"]
+        return self["holder"] if worker_name(self["holder"]) == name else name
+
+    @property
+    def is_addressed(self) -> bool:
+        return "/" in self["to"]
+
+    @property
+    def is_for_a_role(self) -> bool:
+        return self["to"] == ANYONE and bool(self["role"])
+
+    @property
+    def is_review(self) -> bool:
+        return self["kind"] == "review" or self["role"].lower() == "reviewer"
+
+    @property
+    def age_order(self) -> tuple[str, str]:
+        """An id holds its time only to the minute, so it cannot give the order alone."""
+        return self["created"], self.id
 
     @property
     def round(self) -> int:
@@ -89,6 +111,13 @@ class Item:
         *earlier, last = _HEADING.split(self.document.body)
         return _lines(last) if earlier and earlier[-1].lower() == "learned" else []
 
+    @property
+    def result(self) -> str:
+        """The Result as the item holds it. Here too, the last heading counts."""
+        _, *rest = _HEADING.split(self.document.body)
+        sections = {name.lower(): text for name, text in zip(rest[::2], rest[1::2], strict=True)}
+        return sections.get("result", "").strip()
+
     def event(self, state: str, detail: str) -> str:
         """Return the log's entry for a change of state."""
         return f"{self['kind']} {self.id} | round {self.round} | state {state} | {detail}"
@@ -117,6 +146,15 @@ class WorkerReport:
         result = "\n\n".join(textwrap.dedent(part).strip("\n") for part in sections["result"])
         return cls(rules.checked_text(result, "the Result"), tuple(learned))
 
+    @classmethod
+    def of_reply(cls, text: str) -> Self:
+        """Read an agent's reply. Nobody is there to correct it, so all of a bad one is kept."""
+        text = text.replace("\0", "\ufffd")
+        try:
+            return cls.parse(text)
+        except RelayError:
+            return cls(_HEADING.sub(r"\1:", rules.unix_lines(text)).strip(), ())
+
     @property
     def overflows(self) -> bool:
         """Whether the Result belongs in an artifact."""
@@ -130,6 +168,12 @@ class WorkerReport:
             # An emoji that lies across the cut is left out whole.
             result = f"{start.decode('utf-16-le', 'ignore')}…\n\n{artifact_pointer(item_id)}"
         return "\n\n".join(("## Result", result, "## Learned", "\n".join(self.learned)))
+
+
+def worker_name(to: str) -> str:
+    """Return the name under which a worker claims. Of DEVICE/AGENT, that is the agent's."""
+    device, _, agent = to.partition("/")
+    return agent if rules.is_plain(agent) else device
 
 
 def artifact_pointer(item_id: str) -> str:

@@ -16,7 +16,7 @@ from relay.features.board import logbook, runs, sweeper, work, workers
 from relay.features.board.folder import Board, first_link, opened
 from relay.features.board.items import ANYONE, LEAD, Item, artifact_pointer
 from relay.features.board.overview import Overview, survey
-from relay.features.board.settings import BoardSections
+from relay.features.board.settings import BoardSections, own_folder
 from relay.operations.context import Context, Face
 from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import operation
@@ -66,7 +66,9 @@ class PostRequest(BoardRequest):
         "At most 1000 characters."
     )
     run: str = Field("", description="The run that it belongs to. A closed one is reopened.")
-    role: str = Field("", description="Who should do it, such as coder or reviewer.")
+    role: str = Field(
+        "", description="Who should do it, such as coder. An idle agent with this role is woken."
+    )
     agent: Engine | None = Field(None, description="The model that should do it.")
     to: str = Field(
         ANYONE, description="The worker that it is meant for. DEVICE/AGENT also wakes that agent."
@@ -201,15 +203,27 @@ def post(context: Context, request: PostRequest) -> FrontMatter:
 
         author = request.author or assignments.author_of(context)
         given |= assignments.fields_for(context, request.to, author)
-        if _is_named(context, request) and not given["to"].startswith(
-            f"{context.rt.settings.here}/"
-        ):
-            raise RelayError(f"{given['to']} cannot reach a board that is named by its folder.")
     with _open(context, request) as board:
         item = work.post(board, given, request.ask, request.depends, request.expires)
-        if item["order"]:
-            assignments.wake_ready(context, board, _command(context, request, board, afar=True))
+        if item.is_addressed or (item.is_for_a_role and board.root == own_folder(context.rt)):
+            _announce(context, board, item)
         return FrontMatter(fields=item.document.fields)
+
+
+def _announce(context: Context, board: Board, item: Item) -> None:
+    """Tell the daemon of an item for an agent. Trouble only warns, since the item is posted."""
+    from relay.features.board import store
+
+    rt = context.rt
+    try:
+        store.note_post(rt, board, item, context.origin(), context.caller().handling)
+        if item.is_addressed:
+            from relay.features.board import assignments
+
+            store.watch(rt, board.root)
+            assignments.warn_of_delay(context, item)
+    except RelayError as error:
+        context.warn(f"the item is posted, but the daemon was not told: {error}")
 
 
 @_on_the_board("board.claim", tool="board_claim")
@@ -270,11 +284,14 @@ def done(context: Context, request: DoneRequest) -> FrontMatter:
     """Finish an item that you hold, with its result. A long result is kept as an artifact."""
     with _open(context, request) as board:
         item = work.finish(board, request.id, request.by, request.outcome, request.report)
-        if item["order"] or board.has_orders():
+        if item["order"]:
             from relay.features.board import assignments
 
-            assignments.tell_author(context, item, request.report)
-            assignments.wake_ready(context, board, _command(context, request, board, afar=True))
+            assignments.answer_by_hand(context, item, request.report)
+        if board.has_addressed_items():  # Version 0.1.0 did not tell the daemon of this folder.
+            from relay.features.board import store
+
+            store.watch(context.rt, board.root)
         return FrontMatter(fields=item.document.fields)
 
 
@@ -351,7 +368,7 @@ def worker(context: Context, request: WorkerRequest) -> WorkerState:
 def brief(context: Context, request: ClaimRequest) -> Text:
     """As the lead, get the instructions to start a worker with. This does not claim the item."""
     with _open(context, request, writing=False) as board:
-        command = _command(context, request, board, afar=bool(context.remote))
+        command = _command(context, request, board)
         return Text(text=workers.brief(board.require(request.id), request.by, command))
 
 
@@ -361,15 +378,13 @@ def path(context: Context, request: BoardRequest) -> Location:
     return Location(path=str(_folder(context, request)))
 
 
-def _command(context: Context, request: BoardRequest, board: Board, *, afar: bool) -> str:
+def _command(context: Context, request: BoardRequest, board: Board) -> str:
     """Return how a worker reaches this board, from a shell that may have other variables."""
-    if _is_named(context, request) and not context.remote:
+    if context.remote:
+        return f"relay --on {context.rt.settings.here} board"
+    if request.dir or context.variables.get("MEMORYBOX"):
         return f"relay board --dir {shlex.quote(str(board.root))}"
-    return f"relay --on {context.rt.settings.here} board" if afar else "relay board"
-
-
-def _is_named(context: Context, request: BoardRequest) -> bool:
-    return bool(request.dir or context.variables.get("MEMORYBOX"))
+    return "relay board"
 
 
 def _open(
@@ -382,10 +397,7 @@ def _folder(context: Context, request: BoardRequest) -> Path:
     rt, chosen = context.rt, request.dir
     if chosen is None and (variable := rt.settings.variable("MEMORYBOX")):
         chosen = Path(variable.value)
-    if chosen is None:
-        root = BoardSections.of(rt.settings).board.dir or rt.paths.state / "memorybox"
-    else:
-        root = context.locate(chosen)
+    root = own_folder(rt) if chosen is None else context.locate(chosen)
     # A model may name only certain folders, and a link would lead out of them.
     if context.face is Face.MCP and request.dir and (link := first_link(root)):
         raise RelayError(

@@ -15,7 +15,7 @@ from relay.store.files import write_atomically
 _UNCLAIMED = dict.fromkeys(("claimed_by", "claimed", "outcome", "finished"), "")
 _POSTED_KEYS = (
     *("id", "kind", "title", "run", "role", "agent", "thread", "round"),
-    *("depends", "from", "to", "ref", "created", "expires", "author", "order"),
+    *("depends", "from", "to", "ref", "created", "expires", "author", "request"),
 )
 
 
@@ -52,7 +52,7 @@ def post(
     return item
 
 
-def claim(board: Board, item_id: str, by: str) -> Item:
+def claim(board: Board, item_id: str, by: str, **more: str) -> Item:
     """Take an open item whose dependencies have succeeded. Its holder may ask again."""
     rules.plain_name(by, "a worker's name")
     item = board.find(item_id)
@@ -68,7 +68,13 @@ def claim(board: Board, item_id: str, by: str) -> Item:
             "It can be claimed once every dependency has succeeded."
         )
     document = item.document.with_fields(**_UNCLAIMED)
-    document = document.with_fields(claimed_by=by, claimed=write_time(board.now))
+    document = document.with_fields(claimed_by=by, claimed=write_time(board.now), **more)
+    return _move(board, item, ItemState.CLAIMED, document, item.event("claimed", by))
+
+
+def pass_on(board: Board, item: Item, by: str, **more: str) -> Item:
+    """Give a claimed item to another worker, with no moment in which it is open."""
+    document = item.document.with_fields(claimed_by=by, **more)
     return _move(board, item, ItemState.CLAIMED, document, item.event("claimed", by))
 
 
@@ -87,8 +93,7 @@ def next_ready(board: Board, by: str, role: str | None, agent: str | None) -> It
         and (not role or item["role"] in ("", role))
         and (not agent or item["agent"] in ("", agent))
     ]
-    # An id holds its time only to the minute, so it cannot give the order alone.
-    for item in sorted(suitable, key=lambda item: (item["created"], item.id)):
+    for item in sorted(suitable, key=lambda item: item.age_order):
         try:
             if len(board.copies(item.id)) == 1 and not board.blockers(item):
                 return item
@@ -97,13 +102,14 @@ def next_ready(board: Board, by: str, role: str | None, agent: str | None) -> It
     return None
 
 
-def finish(board: Board, item_id: str, by: str, outcome: str, text: str) -> Item:
+def finish(board: Board, item_id: str, by: str, outcome: str, report: str | WorkerReport) -> Item:
     """Hand in the report on an item that `by` holds."""
     rules.plain_name(by, "a worker's name")
     item = _claimed(board, item_id)
     if item["claimed_by"] != by:
         raise RelayError(f"{item_id} is {item.standing}, not {by}. Only its holder can finish it.")
-    report = WorkerReport.parse(text)
+    if isinstance(report, str):
+        report = WorkerReport.parse(report)
     if report.overflows:
         write_atomically(board.root / "artifacts" / item.path.name, f"{report.result}\n".encode())
     document = replace(
@@ -127,8 +133,8 @@ def _checked(given: Mapping[str, str]) -> dict[str, str]:
         for key, value in given.items()
         if key == "title" or not is_blank(value)
     }
-    # The `to` of an item with an order is an address, which has been checked as one.
-    for key in fields.keys() & ({"from"} if "order" in fields else {"from", "to"}):
+    # The `to` of an item with an author is an address, which has been checked as one.
+    for key in fields.keys() & ({"from"} if "author" in fields else {"from", "to"}):
         rules.plain_name(fields[key], f"the name after '{key}'")
     return fields
 

@@ -1,13 +1,16 @@
 """What a worker needs to start, and to start again: its brief and its checkpoint."""
 
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 from relay.features.board import rules
 from relay.features.board.document import Document, write_time
-from relay.features.board.folder import Board
-from relay.features.board.items import Item, ItemState
+from relay.features.board.folder import Board, Damaged
+from relay.features.board.items import Item, ItemState, artifact_pointer
 from relay.store.files import write_atomically
+
+LONGEST_RESULT_QUOTED = 6000
 
 _BRIEF = """\
 You are {by}, a worker on a shared board. Your item is {id}.
@@ -79,3 +82,25 @@ def brief(item: Item, by: str, command: str) -> str:
         notes=_NOTES.format(relay=command, run=item["run"], by=by) if has_run else "",
         quoted=textwrap.indent(item.document.render().rstrip(), "> ", lambda _: True),
     )
+
+
+def order_text(board: Board, item: Item) -> str:
+    """Return all that an agent needs to do an item without reading the board. The title leads."""
+    parts = [item["title"] or item.id, item.document.body.removeprefix("## Ask").strip()]
+    parts += [f"Start from: {item['ref']}"] * bool(item["ref"])
+    for item_id in item.depends[: rules.MAX_UNFINISHED]:
+        with suppress(Damaged):
+            if earlier := board.find_plain(item_id):
+                parts.append(_outcome(board, earlier))
+    return "\n\n".join(parts)
+
+
+def _outcome(board: Board, item: Item) -> str:
+    text = item.result
+    if artifact_pointer(item.id) in text:
+        with suppress(FileNotFoundError, Damaged):
+            text = board.text(board.root / "artifacts" / item.path.name).strip()
+    if len(text) > LONGEST_RESULT_QUOTED:
+        text = f"{text[:LONGEST_RESULT_QUOTED]}…"
+    quoted = textwrap.indent("\n".join([text, *item.learned]), "> ", lambda _: True)
+    return f"It follows the item {item.id}, {item['title']}. {item.holder} reported:\n{quoted}"

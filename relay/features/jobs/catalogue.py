@@ -8,6 +8,7 @@ from relay.features.jobs.cleanup import clean_up
 from relay.features.jobs.model import Firing, Job
 from relay.features.jobs.settings import GC, JobSections, JobSettings, SendSettings
 from relay.features.messages.api import Draft, send_draft
+from relay.protocol.addresses import parse_address
 from relay.runtime import Runtime
 from relay.system.programs import ProgramFailed, end_orphan, run_program
 
@@ -57,11 +58,14 @@ def _run_command(job: JobSettings, firing: Firing) -> str:
 
 def _send(send: SendSettings, firing: Firing) -> str:
     table = firing.rt.settings.table
+    source, target = (parse_address(each, table) for each in (send.sender, send.to))
     draft = Draft(
-        table.find(send.sender).name,
-        table.find(send.to).name,
+        source.device,
+        target.device,
         send.type,
         send.text.replace("{as_of}", firing.as_of),
+        from_agent=source.agent,
+        to_agent=target.agent,
         queue=True,
         silent=send.silent,
         key=firing.key,

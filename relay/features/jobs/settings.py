@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from relay.errors import RelayError
+from relay.protocol.addresses import agent_name
 from relay.protocol.text import composed, not_blank
 from relay.settings.fields import (
     Arguments,
@@ -35,9 +37,22 @@ def _check_table(value: object) -> object:
     return value
 
 
+def _check_agent(address: str) -> str:
+    _, slash, agent = address.partition("/")
+    try:
+        if slash:
+            agent_name(agent)
+    except RelayError:
+        raise ValueError("it must be a device, or an agent's address such as wsl/api") from None
+    return address
+
+
+_Address = Annotated[str, AfterValidator(_check_agent)]
+
+
 class SendSettings(Section):
-    sender: str = Field(alias="from")
-    to: str
+    sender: _Address = Field(alias="from")
+    to: _Address
     type: Type
     text: Annotated[str, AfterValidator(not_blank)]
     silent: bool = False
@@ -64,5 +79,5 @@ class JobSections(Sections):
     def named_devices(self) -> Iterator[NamedDevice]:
         for number, job in enumerate(self.jobs, 1):
             if job.send:
-                yield ("jobs", number, "send", "from"), job.send.sender
-                yield ("jobs", number, "send", "to"), job.send.to
+                yield ("jobs", number, "send", "from"), job.send.sender.partition("/")[0]
+                yield ("jobs", number, "send", "to"), job.send.to.partition("/")[0]

@@ -60,7 +60,7 @@ if TYPE_CHECKING:
     )
 
     # Working on an order.
-    from relay.features.messages.orders.cancellation import confirm_stop
+    from relay.features.messages.orders.cancellation import confirm_stop, stop as stop_order
     from relay.features.messages.orders.events import report_trouble, set_activity
     from relay.features.messages.store import OF_AGENTS, awaits_results, is_to_stop, orders_taken_by
     from relay.features.messages.orders.threads import join as join_order

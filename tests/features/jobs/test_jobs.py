@@ -67,6 +67,7 @@ def test_the_monthly_jobs_run_only_where_they_belong(macmini, toml, monthly):
         (HEAD + 'command = "ls -l"', "must be a list"),
         (HEAD + 'send = "hi"', "must be like"),
         (HEAD + 'send = {from = "wsl", to = "wls", type = "알림", text = "x"}', "Did you mean wsl"),
+        (HEAD + 'send = {from = "wsl", to = "wsl/a b", type = "알림", text = "x"}', "wsl/api"),
         (HEAD + 'send = {from = "wsl", to = "wsl", type = "x", text = "x"}', "one of 명령"),
         (HEAD + 'send = {from = "wsl", to = "wsl", type = "알림", txt = "x"}', "send.text"),
     ],
@@ -199,3 +200,11 @@ def test_another_device_s_jobs_can_be_listed(macmini, wsl):
     macmini.start()
     rows = {row["name"]: row for row in wsl.rows("--on", "macmini", "jobs", "--json")}
     assert rows["there"] == listed(macmini)["there"]
+
+
+def test_a_send_may_be_from_and_to_agents(macmini):
+    send = '{from = "macmini/cron", to = "WSL/Api", type = "명령", text = "x"}'
+    macmini.configure(f"{HEAD}send = {send}")
+    macmini.ok("jobs", "run", "a")
+    sent = macmini.one("history", "--json")
+    assert (sent["from_agent"], sent["to"], sent["to_agent"]) == ("cron", "wsl", "api")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from relay.features.messages.model import LARGEST_TEXT, Message
+from relay.features.messages.model import LARGEST_TEXT, Manner, Message
 from relay.features.messages.sending import sender
 from relay.features.messages.sending.sender import Draft
 from relay.protocol.addresses import Address
@@ -42,6 +42,7 @@ def _draft(order: Message, kind: MessageType, text: str, *, failed: bool) -> Dra
         re=order.id,
         failed=failed,
         handling=order.id,
+        silent=order.manner is Manner.ITEM,  # The board's digest tells of it.
     )
 
 
