@@ -7,7 +7,7 @@ import pytest
 from relay.sandbox.machine import eventually
 from tests.features.agents.standin import roster, wait_for_activity
 from tests.features.questions.asking import card, ending
-from tests.real_agents.model import Shell, Think, Tool
+from tests.real_agents.model import Say, Shell, Think, Tool
 from tests.real_agents.test_named import every_kind, join, order, reply
 
 
@@ -39,7 +39,7 @@ def test_the_phone_allows_one_call_and_denies_the_next_two(desk, wsl, telegram, 
     assert api.model.heard("They say: yes, but on Monday")
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex-server"])
+@every_kind
 def test_a_prompt_that_the_phone_leaves_alone_stays_with_the_keyboard(desk, wsl, telegram, kind):
     wsl.set(RELAY_APPROVALS__WAIT="4s")
     (api,) = join(wsl, desk.agent(kind))
@@ -50,7 +50,7 @@ def test_a_prompt_that_the_phone_leaves_alone_stays_with_the_keyboard(desk, wsl,
     wait_for_activity(wsl, work, "blocked")
     assert made(api) == []
     eventually(lambda: api.press("Enter") or thought.begun.wait(1))
-    ending(telegram, "wsl", post, "Withdrawn" if kind == "claude" else "Expired")
+    ending(telegram, "wsl", post, "Expired" if kind == "codex" else "Withdrawn")
     assert made(api) == ["late"]
 
 
@@ -66,26 +66,63 @@ def test_a_stop_denies_the_call_that_waits_for_the_phone(desk, wsl, telegram, ki
     assert made(api) == []
 
 
-def test_claude_asks_late_in_a_typed_turn_and_escape_closes_the_question(desk, wsl, telegram):
+@pytest.mark.parametrize("kind", ["claude", "codex-server"])
+def test_a_typed_turn_asks_late_and_escape_closes_the_question(desk, wsl, telegram, kind):
     wsl.set(RELAY_APPROVALS__AFTER="2s")
-    (api,) = join(wsl, desk.agent("claude"))
-    api.type("do it")
-    api.model.script(touch("typed"))
-    api.press("Enter")
+    (api,) = join(wsl, desk.agent(kind))
+    api.ask("do it", touch("typed"))
     post = card(telegram, "wsl", "touch typed")
     api.press("Escape")
     eventually(lambda: not telegram.message("wsl", post.id).buttons)
     assert made(api) == []
 
 
-def test_codex_keeps_a_typed_turns_prompt_and_the_owner_is_told(desk, wsl, telegram):
-    wsl.set(RELAY_APPROVALS__AFTER="2s")
+def test_claudes_rule_covers_its_like_until_the_conversation_is_cleared(desk, wsl, telegram):
+    (api,) = join(wsl, desk.agent("claude"))
+    file = api.folder / "a.txt"
+    write = Tool("Write", {"file_path": str(file), "content": "one\n"}, None)
+    edit = Tool("Edit", {"file_path": str(file), "old_string": "one", "new_string": "two"}, None)
+    tests = [Shell(f"npm test --version --n={n}") for n in range(3)]
+    api.model.script(*tests[:2], write, edit, Say("Both held."))
+    work = order(wsl, "test and edit")
+    post = card(telegram, "wsl", "• Bash(npm test *)")
+    telegram.tap("wsl", post, "Allow all like this")
+    post = card(telegram, "wsl", "May it write this file")
+    assert "• every change to files" in post.text
+    telegram.tap("wsl", post, "Allow all like this")
+    api.wait_for("Both held.")
+    assert file.read_text() == "two\n"
+    saved = "".join(each.read_text() for each in wsl.home.rglob("settings*.json"))
+    assert "npm test" not in saved
+    assert "acceptEdits" not in saved
+
+    wsl.ok("reply", work, "done")
+    eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
+    api.type("/clear")
+    eventually(lambda: api.press("Enter") or "Both held." not in api.screen())
+    api.model.script(tests[2], Tool("Write", {"file_path": f"{file}2", "content": "x"}, None))
+    order(wsl, "once more")
+    telegram.tap("wsl", card(telegram, "wsl", "--n=2"), "Allow")
+    card(telegram, "wsl", "a.txt2")
+
+
+def test_codex_shows_an_edit_as_a_diff_and_its_rule_covers_that_file(desk, wsl, telegram):
     (api,) = join(wsl, desk.agent("codex-server"))
-    api.ask("do it", touch("typed"))
-    api.wait_for_approval_prompt()
-    told = eventually(lambda: telegram.find("wsl", "waits at its keyboard"))
-    assert "touch typed" in told.text
-    assert wsl.rows("questions", "--json") == []
+    (file := api.folder / "a.txt").write_text("1\n")
+
+    def patch(lines):
+        return Shell(f"apply_patch <<'EOF'\n*** Begin Patch\n{lines}\n*** End Patch\nEOF")
+
+    edits = [patch(f"*** Update File: a.txt\n@@\n-{n}\n+{n + 1}") for n in (1, 2)]
+    api.model.script(*edits, patch("*** Add File: b.txt\n+new"))
+    order(wsl, "edit")
+    post = card(telegram, "wsl", "• every change to a.txt")
+    assert "-1\n+2" in post.marked("pre")[0]
+    wsl.kill()
+    wsl.start()
+    telegram.tap("wsl", post, "Allow all like this")
+    assert card(telegram, "wsl", "May it write this file").marked("code") == ["b.txt"]
+    assert (file.read_text(), made(api)) == ("3\n", ["a.txt"])
 
 
 def test_claudes_own_question_and_relays_tool_are_answered_by_a_tap(desk, wsl, telegram):

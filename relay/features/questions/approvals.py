@@ -148,6 +148,7 @@ def _approval(rt: Runtime, by: Asker, use: ToolUse) -> Question:
         rule=rule
         and Rule(
             calls=tuple(map(shown, rule.calls)),
+            files=tuple(shown(each.removeprefix(f"{by.folder}/")) for each in rule.files),
             folders=tuple(map(folder, rule.folders)),
             edits=rule.edits,
         ),

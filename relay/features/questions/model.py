@@ -79,6 +79,8 @@ class Rule(LazyModel):
 
     # Calls, in the program's own notation, such as `Bash(npm test *)`.
     calls: tuple[str, ...] = ()
+    # Files that it may then change in any way.
+    files: tuple[str, ...] = ()
     # Folders that the agent may then work in, as it does in its own.
     folders: tuple[str, ...] = ()
     # Every change to the files in its folders.

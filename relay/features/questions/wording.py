@@ -46,6 +46,7 @@ def lead(say: Say, call: Call) -> str:
 
 def rule(say: Say, offered: Rule) -> str:
     items = list(offered.calls)
+    items += [say(phrase("every change to {file}"), file=each) for each in offered.files]
     items += [say(phrase("working in {folder}"), folder=each) for each in offered.folders]
     if offered.edits:
         words = phrase("every change to files in its folders, also by commands such as rm and mv")

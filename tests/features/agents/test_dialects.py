@@ -13,8 +13,8 @@ from relay.features.agents.events import Ended, Prompted
 from relay.features.agents.model import Seat
 from relay.features.agents.programs.claude import dialect as claude
 from relay.features.agents.programs.claude.permission import Permission
+from relay.features.agents.programs.codex import approvals, transcript
 from relay.features.agents.programs.codex import dialect as codex
-from relay.features.agents.programs.codex import transcript
 from relay.system.processes import Process
 
 STORY = [
@@ -81,5 +81,11 @@ def test_both_programs_prompts_name_their_commands_and_claudes_are_all_closed():
     assert [ask.subject.actions[0].command for ask in asks] == ["touch x", "touch y"]
     closed = [each["data"]["key"] for each in said if each["name"] == "permission.over"]
     assert closed == [ask.key for ask in asks]
-    calls = [codex.approval_in(each["method"], each["params"]) for each in recorded("codex-server")]
-    assert [call.fields["command"][-8:] for call in calls if call] == ["touch x'", "touch y'"]
+    asked = [each for each in recorded("codex-server") if each["method"] == approvals.COMMAND]
+    calls = [approvals.of_command(each["params"], "~/api") for each in asked]
+    assert [call.actions[0].command for call in calls] == ["touch x", "touch y"]
+    assert (calls[0].fields, calls[0].rule) == ({"reason": "A test asks."}, None)
+    odd = asked[0]["params"] | {"command": "./bash -lc ls", "cwd": "/", "newPower": "all"}
+    call = approvals.of_command(odd, "~/api")
+    assert call.actions[0].command == "./bash -lc ls"
+    assert call.fields.keys() == {"reason", "cwd", "newPower"}

@@ -17,7 +17,7 @@ from relay.features.agents.joining.additions import Addition
 from relay.features.agents.model import Agent, Seat
 from relay.features.agents.programs import unreadable
 from relay.features.agents.programs.base import Callback, Equipment, Program
-from relay.features.agents.programs.claude import dialect
+from relay.features.agents.programs.claude import dialect, permission
 from relay.runtime import Runtime
 
 _MOVED = "CLAUDE_CONFIG_DIR"
@@ -83,6 +83,9 @@ class Claude(Program):
             return list(command)
         # Of two `--resume`, the last counts.
         return [*(w for w in command if w != "--continue"), f"--resume={conversation}"]
+
+    def is_permission_prompt(self, screen: str) -> bool:
+        return bool(permission.PROMPT.search(screen))
 
     def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
         return variables.get("CLAUDE_PID") == str(seat.process.pid)

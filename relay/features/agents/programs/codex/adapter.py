@@ -15,9 +15,14 @@ from relay.features.agents.joining.additions import Addition
 from relay.features.agents.model import Agent, Seat
 from relay.features.agents.programs import unreadable
 from relay.features.agents.programs.base import Callback, Equipment, Program
-from relay.features.agents.programs.codex import ENGINE, processes, serverless, transcript
+from relay.features.agents.programs.codex import (
+    ENGINE,
+    approvals,
+    processes,
+    serverless,
+    transcript,
+)
 from relay.features.messages.api import get_message, is_paused
-from relay.features.questions.api import ToolUse
 from relay.operations.steps import block
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
@@ -104,6 +109,9 @@ class Codex(Program):
         own = [word for word in command if word not in ("resume", "--last")]
         return [*own, "resume", conversation, _FIRST_PROMPT]
 
+    def is_permission_prompt(self, screen: str) -> bool:
+        return bool(approvals.PROMPT.search(screen))
+
     def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
         # An MCP server is told which conversation calls it only in each call.
         return seat.conversation == (
@@ -155,7 +163,7 @@ def _respond(rt: Runtime, agent: Agent, said: CallbackInput, payload: bytes) -> 
             why = prompts.halt(stopped)
             return _specific(said, permissionDecision="deny", permissionDecisionReason=why)
         case "PermissionRequest":
-            decision = _decide(rt, agent, _Permission.model_validate_json(payload))
+            decision = _decide(rt, agent, said, _Permission.model_validate_json(payload))
             return decision and _specific(said, decision=decision)
     return None
 
@@ -184,11 +192,17 @@ def _is_wanted(rt: Runtime, name: str, message_id: str) -> bool:
     return message.taken_at is not None
 
 
-def _decide(rt: Runtime, agent: Agent, said: _Permission) -> Output:
+def _decide(rt: Runtime, agent: Agent, caller: CallbackInput, said: _Permission) -> Output:
+    # The server asks next, but tells the daemon nothing of a subagent's prompts.
+    is_served = agent.seat.server and said.tool_name in approvals.SERVED_TOOLS
+    if is_served and not caller.agent_id and rt.daemon_is_running():
+        return None
     # The callback runs before an automatic reviewer, where no person would have been asked.
     if agent.notes.get("reviewer", "user") != "user":
         return None
-    ask = permissions.Ask(new_id(), ToolUse(said.tool_name, said.tool_input), shows_meanwhile=False)
+    ask = permissions.Ask(
+        new_id(), approvals.in_callback(said.tool_name, said.tool_input), shows_meanwhile=False
+    )
     wait, decision = permissions.blocked(rt, agent, ask), None
     try:
         tracker.record(rt, agent, wait)

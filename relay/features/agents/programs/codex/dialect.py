@@ -6,7 +6,7 @@ from pydantic import Field
 
 from relay.features.agents import prompts
 from relay.features.agents.events import Ended, Ending, Prompted
-from relay.features.questions.api import Decision, MultipleChoice, ToolUse
+from relay.features.questions.api import Decision, MultipleChoice
 from relay.protocol.lazy import LazyModel
 
 _ENDINGS = {"completed": Ending.FINISHED, "interrupted": Ending.INTERRUPTED}
@@ -85,14 +85,6 @@ class AskedQuestions(LazyModel):
     def reply(self, decision: Decision) -> dict[str, Any]:
         given = {each.id: {"answers": [decision.answers[each.question]]} for each in self.questions}
         return {"answers": given}
-
-
-def approval_in(method: str, params: dict[str, Any]) -> ToolUse | None:
-    """Return what a request at the keyboard is about, if this is one."""
-    if not method.endswith(("/requestApproval", "/elicitation/request")):
-        return None
-    shown = {name: params[name] for name in ("command", "reason", "message") if params.get(name)}
-    return ToolUse(method.split("/")[1], shown)
 
 
 def reviewer_in(settings: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ first reads the turns that it has missed.
 
 import asyncio
 import os
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -29,8 +30,8 @@ from relay.features.agents.events import (
 )
 from relay.features.agents.model import Agent
 from relay.features.agents.programs import unreadable
-from relay.features.agents.programs.codex import ENGINE, dialect
-from relay.features.questions.api import Choices, summarise
+from relay.features.agents.programs.codex import ENGINE, approvals, dialect
+from relay.features.questions.api import Choices, Decision, Subject, summarise
 from relay.operations.steps import attend as attend_steps
 from relay.protocol.pacing import backoff
 from relay.runtime import Runtime
@@ -80,6 +81,7 @@ class Link:
         # The last turn that relay began.
         self._begun: Prompted | None = None
         self._plan = ""
+        self._edits: dict[str, approvals.Edit] = {}
         self.is_subscribed = False
 
     async def run(self) -> None:
@@ -169,9 +171,18 @@ class Link:
                 await self._put_questions(
                     key, request, dialect.AskedQuestions.model_validate(params)
                 )
+            case "item/started" if params["item"]["type"] == "fileChange":
+                begun = approvals.Edit.model_validate(params["item"])
+                self._edits[begun.id] = begun
+            case approvals.COMMAND:
+                use = approvals.of_command(params, self._agent.seat.folder)
+                await self._put(key + params["turnId"], request, use, self._decide)
+            case approvals.EDIT if edit := await self._edit(params["itemId"]):
+                use = approvals.of_edit(params, edit.changes)
+                await self._put(key + params["turnId"], request, use, self._decide)
             case "serverRequest/resolved":
-                await self._record(Unblocked(key))
-            case _ if call := dialect.approval_in(method, params):
+                await self._record(Unblocked(key), edit="")
+            case _ if call := approvals.at_keyboard(method, params):
                 await self._record(Blocked(key, summarise(self._rt, call)))
 
     async def _end(self, turn: dialect.ServerTurn) -> None:
@@ -181,7 +192,16 @@ class Link:
         begun = [self._begun] if self._begun and self._begun.turn == turn.id else []
         await self._record(*begun, Unblocked(), ended, turn=turn.id)
         self._ended.add(turn.id)
+        self._edits.clear()
         self._plan = ""
+
+    async def _edit(self, item: str) -> approvals.Edit | None:
+        """On a new connection the server repeats a request, but not the edit that it is about."""
+        if edit := self._edits.get(item):
+            await self._record(edit=edit.model_dump_json())
+        elif (agent := await self._record()) and (stored := agent.notes.get("edit")):
+            edit = approvals.Edit.model_validate_json(stored)
+        return edit if edit and edit.id == item else None
 
     async def _put_questions(
         self, key: str, request: object, asked: dialect.AskedQuestions
@@ -189,16 +209,38 @@ class Link:
         if any(each.is_secret for each in asked.questions):  # The chat is no place for a password.
             await self._record(Blocked(key, "a secret that it has asked for"))
             return
-        # A later server uses a request's number again, and never a turn's id.
-        rt, ask = self._rt, permissions.Ask(key + asked.turn, Choices(asked.questions))
+
+        async def reply(decision: Decision) -> object:
+            return asked.reply(decision)
+
+        await self._put(key + asked.turn, request, Choices(asked.questions), reply)
+
+    async def _put(
+        self,
+        key: str,
+        request: object,
+        subject: Subject,
+        reply: Callable[[Decision], Awaitable[object]],
+    ) -> None:
+        """`key` ends in the turn's id, since a later server uses a request's number again."""
+        rt, ask = self._rt, permissions.Ask(key, subject)
         await self._record(await runner.run(permissions.blocked, rt, self._agent, ask))
 
         async def answer() -> None:
             steps = permissions.decide(rt, self._agent.name, ask)
-            if (decision := await attend_steps(steps, runner.TASKS)) and decision.allow:
-                await self._socket.send_json({"id": request, "result": asked.reply(decision)})
+            if decision := await attend_steps(steps, runner.TASKS):
+                await self._socket.send_json({"id": request, "result": await reply(decision)})
 
         self._group.create_task(answer())
+
+    async def _decide(self, decision: Decision) -> object:
+        """A denial has no room for words, so they go into the conversation ahead of it."""
+        if decision.message:
+            content = [{"type": "input_text", "text": decision.message}]
+            with suppress(ServerError):
+                note = {"type": "message", "role": "user", "content": content}
+                await self._ask("thread/inject_items", items=[note])
+        return approvals.reply(decision)
 
     # Requests
 
