@@ -22,6 +22,16 @@ if TYPE_CHECKING:
     from relay.features.agents.trail import Trail
     from relay.features.agents.trail_news import Sighting, trail_of, watch, watched_turns
 
+    # Starting one, and ending it.
+    from relay.features.agents.operations import (
+        AgentOutcome,
+        AgentRequest,
+        StartOutcome,
+        StartRequest,
+        quit_agent,
+        start_agent,
+    )
+
     # The device on which each agent lives.
     from relay.features.agents.settings import AgentSections
 else:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from relay.features.agents import prompts, store, trail_news
-from relay.features.agents.events import Event
+from relay.features.agents.events import Ended, Ending, Event, Spoke
 from relay.features.agents.model import Agent, Standing
 from relay.features.agents.runs import Run, Stage
 from relay.features.agents.settings import local_agents
@@ -36,12 +36,12 @@ from relay.features.messages.api import (
     update_order,
 )
 from relay.features.questions.api import withdraw_approval
+from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.protocol.language import phrase
 from relay.protocol.states import Activity
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
-from relay.settings.routing import fingerprint
 from relay.system.logs import log
 from relay.system.processes import uptime
 
@@ -61,6 +61,9 @@ def record(
         agent = deepcopy(stored)
         agent.notes |= notes or {}
         for event in events or (None,):
+            # Not every program reports a turn's last words as words too.
+            if isinstance(event, Ended) and event.ending is Ending.FINISHED and event.words:
+                _advance(rt, agent, Spoke(event.words))
             _advance(rt, agent, event)
         if agent != stored:
             store.save(rt, agent)
@@ -107,20 +110,14 @@ def has_forgotten(rt: Runtime, agent: Agent, message: Message) -> bool:
 
 
 def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: str = "") -> None:
-    """Give the sender the cause and the agent's last words, and the owner one alert."""
+    """Give the sender the cause and the agent's last words. The chat tells the owner by itself."""
     why = excerpt(rt.redact(why), 400)
     if not message.is_order:
         report_trouble(rt, message.id, f"{agent.name}: {why}")
         return
     set_activity(rt, message.id, Activity.STALLED, why)
-    update_order(rt, message, prompts.stall(why, rt.redact(words)))
-    rt.alert(
-        f"Order {message.id[:8]} for {rt.settings.here}/{agent.name} has stalled",
-        f"{message.id} ({excerpt(message.text)}): {why}.\n\n"
-        f"It stays open for a reply. /stop_{message.id} ends it.",
-        source="relay:agents",
-        once=f"stalled:{message.id}:{fingerprint(message.attempt, why)}",
-    )
+    if message.sender != OWNER.name:
+        update_order(rt, message, prompts.stall(why, rt.redact(words)))
 
 
 def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:

@@ -15,6 +15,7 @@ from relay.features.agents.runs import Run, Stage
 from relay.features.agents.trail import Trail
 from relay.features.messages.api import get_message
 from relay.protocol.addresses import Address
+from relay.protocol.devices import OWNER
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
 from relay.protocol.times import DAY, MINUTE
@@ -62,7 +63,7 @@ def trail_of(rt: Runtime, order_id: str) -> Trail | None:
 
 
 def watch(rt: Runtime, address: Address, *, is_on: bool) -> None:
-    """Ask an agent's device to tell of the turns that no order began, or to stop that."""
+    """Ask an agent's device to tell of the turns that the owner did not order, or to stop that."""
     asked = _Watch(agent=str(address.agent), is_on=is_on, at=rt.now())
     if address.device == rt.settings.here:
         _note_watcher(rt, address.device, asked)
@@ -87,7 +88,8 @@ def tell_of_change(
         if run.trail.at > run.trail.began:
             _tell_of_run(rt, run)
     now = agent.standing.turn
-    if turn and (now is None or now.id != turn.id) and not turn.handling:
+    is_over = turn and (now is None or now.id != turn.id)
+    if turn and is_over and (turn.was_typed_in or not _has_card(rt, turn)):
         words = rt.redact(event.words) if isinstance(event, Ended) else ""
         cut = words[:_LONGEST_WORDS] + "…" * (len(words) > _LONGEST_WORDS)
         _tell_of_turn(rt, agent, replace(turn, trail=replace(turn.trail, at=rt.now())), cut)
@@ -129,8 +131,14 @@ def _live(rt: Runtime) -> Iterator[tuple[str, Run | Agent]]:
         if each.stage is not Stage.STALLED and each.trail.at > each.trail.began:
             yield each.order, each
     for agent in store.running(rt):
-        if (turn := agent.standing.turn) and not turn.handling and _watchers(rt, agent.name):
+        if (turn := agent.standing.turn) and _watchers(rt, agent.name) and not _has_card(rt, turn):
             yield turn.id, agent
+
+
+def _has_card(rt: Runtime, turn: Turn) -> bool:
+    """Whether it works on an order of the owner's, which is shown whether it is watched or not."""
+    handled = get_message(rt, turn.handling) if turn.handling else None
+    return handled is not None and handled.sender == OWNER.name
 
 
 def _times(work: Run | Agent) -> tuple[float, float]:

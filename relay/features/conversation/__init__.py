@@ -6,11 +6,13 @@ from relay.feature import Feature
 
 if TYPE_CHECKING:
     from relay.features.conversation import drafts, settings, steering, talk
+    from relay.features.conversation.progress import chat as progress
+    from relay.features.conversation.progress import keeper
 
 FEATURE = Feature(
     __name__,
     settings=lambda: settings.ConversationSections,
-    chat=lambda: [talk.CHAT, steering.CHAT],
-    tasks=lambda: [*drafts.TASKS],
+    chat=lambda: [talk.CHAT, steering.CHAT, progress.CHAT],
+    tasks=lambda: [*keeper.TASKS, *drafts.TASKS],
     prune=lambda: [drafts.prune],
 )

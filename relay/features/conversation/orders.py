@@ -8,11 +8,13 @@ from relay.faces.chat import downloads
 from relay.faces.chat.incoming import Media
 from relay.faces.chat.part import Said
 from relay.features.conversation import routing, rules, voice
+from relay.features.conversation.progress import cards
 from relay.features.messages.api import (
     LINE,
     MOST_FILES,
     Hold,
     Manner,
+    find_message,
     get_message,
     is_paused,
     order,
@@ -23,7 +25,6 @@ from relay.operations.context import Context, Face
 from relay.operations.dispatch import call
 from relay.protocol.addresses import Address
 from relay.protocol.lazy import LazyModel
-from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.system.programs import Stopped
 from relay.telegram import post_queue, topics
@@ -34,7 +35,6 @@ from relay.telegram.post_queue import Kind, Priority
 TOPIC = Kind("topic", Priority.LINE)
 # What relay has to say of an order as it is given. Its subject is the order's id.
 REMARK = Kind("remark", Priority.ANSWER)
-_LONGEST_SHOWN = 1500
 
 
 class OrderDraft(LazyModel):
@@ -51,6 +51,7 @@ class OrderDraft(LazyModel):
     re: str | None = None
     quoted: str | None = None
     replied: str | None = None
+    spoken: str = ""
 
     @property
     def has_voice(self) -> bool:
@@ -96,7 +97,6 @@ def fetch(
             continue
         try:
             words.append(voice.transcribe(rt, upload.data, stop))
-            remarks.append(f"🎤 {excerpt(rt.redact(words[-1]), _LONGEST_SHOWN)}")
         except Stopped:
             raise
         except RelayError as error:
@@ -107,7 +107,8 @@ def fetch(
                     why=rt.redact(str(error)),
                 )
             )
-    return given.model_copy(update={"text": "\n".join(filter(None, words))}), uploads, remarks
+    heard = {"text": "\n".join(filter(None, words)), "spoken": "\n".join(words[1:])}
+    return given.model_copy(update=heard), uploads, remarks
 
 
 def give(
@@ -137,6 +138,8 @@ def give(
         note_typed(rt, given)
         put_hold(rt, Hold(given.id, "typed", given.place.bot, given.at))
         call(order, Context(rt, id=given.id, face=Face.CHAT), fields)
+        if given.spoken:
+            cards.show_spoken(rt, find_message(rt, given.id), given.spoken)
         if told := [*remarks, *_obstacles(rt, given.to)]:
             remark(rt, given, "\n\n".join(told))
         _settle_topics(rt, given)
@@ -174,8 +177,6 @@ def _obstacles(rt: Runtime, to: Address) -> list[str]:
         return [rt.tr("relay is paused, so this waits. /resume lets it go.")]
     if to == (rt.settings.here, None) and routing.unaddressed_taker(rt) is None:
         return [rt.tr("Nothing is reading on {device}, so this waits. See /agents.", device=to)]
-    if to.agent and to not in routing.known_agents(rt):
-        return [rt.tr("{address} is not running, so this waits for it.", address=to)]
     return []
 
 

@@ -70,6 +70,15 @@ if TYPE_CHECKING:
     from relay.features.messages.orders.succession import catch_up, close_request, hand_over
     from relay.features.messages.store import to_be_continued
 
+    # Following orders in the chat.
+    from relay.features.messages.lines.feedback import (
+        CARD,
+        asked_at,
+        has_updates_post,
+        is_given_here,
+    )
+    from relay.features.messages.store import followed_orders, thread as thread_of
+
     # Asking the owner whether a held order may begin.
     from relay.features.messages.holding.confirmation import (
         ask_again,

@@ -166,6 +166,19 @@ def stalled(rt: Runtime) -> list[str]:
     return [row["id"] for row in rt.db.all(sql)]
 
 
+def followed_orders(rt: Runtime) -> list[Message]:
+    """Return the open orders that the owner gave here, and any order here that is in trouble."""
+    sql = """
+        WHERE position IN (
+            SELECT position FROM messages INDEXED BY messages_open
+            WHERE open AND sender = 'owner' AND ifnull(via, 'owner') = 'owner'
+            UNION SELECT position FROM messages INDEXED BY messages_in_trouble
+            WHERE type = '명령' AND (activity IN ('stalled', 'limited') OR trouble NOT NULL)
+              AND recipient = ?)
+        ORDER BY position"""
+    return select(rt, sql, rt.settings.here)
+
+
 def failed_since(rt: Runtime, since: float, limit: int) -> list[Message]:
     return select(rt, f"WHERE {_FAILED} ORDER BY sent_at DESC LIMIT ?", since, limit)
 

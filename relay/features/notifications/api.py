@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from relay.features.notifications.operations import notification_create
     from relay.features.notifications.publication import (
         create as create_notification,
+        log_alert,
         push as push_notification,
         record as record_notifications,
     )

@@ -144,3 +144,15 @@ def raise_alert(
             store.keep_answer(rt.db, f"alert:{once!a}", logged.id)
     if not rt.db.in_transaction:
         push(rt, logged)
+
+
+def log_alert(rt: Runtime, title: str, body: str, *, source: str) -> bool:
+    """Log an alert that the caller is to post itself, with buttons of its own.
+
+    Return False if a mute holds it. It is then counted like any other, and must not be posted.
+    """
+    is_muted = any(mute.name in (source, title) for mute in store.mutes(rt.db, rt.now()))
+    channels: list[str] | None = None if is_muted else []
+    draft = mended(title=title, body=body, source=source, severity="alert", push_channels=channels)
+    record(rt, [draft])
+    return not is_muted

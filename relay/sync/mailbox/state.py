@@ -18,7 +18,7 @@ REFRESH_SECONDS = 15 * MINUTE
 FAST_LANE_GRACE, UNHURRIED_SECONDS = 2.0, 15.0
 # The same for envelopes that yield, and for their acknowledgements. Neither may use the writes
 # that are reserved, so a result or a question never waits for the pace because of them.
-YIELDING_SECONDS, YIELDING_ACK_SECONDS, RESERVED_WRITES = 10.0, MINUTE, 30
+YIELDING_SECONDS, YIELDING_ACK_SECONDS, RESERVED_WRITES = 10.0, MINUTE, 40
 
 
 class MailboxStage(Enum):

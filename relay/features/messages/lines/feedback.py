@@ -4,21 +4,35 @@ from relay.features.messages import store
 from relay.features.messages.lines import layout
 from relay.features.messages.lines.layout import LINE
 from relay.features.messages.model import Message
+from relay.protocol.devices import OWNER
 from relay.protocol.states import State
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
+from relay.settings.routing import CHAT_BOT
 from relay.telegram import post_queue
 from relay.telegram.post import Place, Post
-from relay.telegram.post_queue import Kind, Priority
+from relay.telegram.post_queue import Kind, Posted, Priority
 
 # The subject of both is a message's id. `TYPED` is the owner's `/send`, which is not its line.
 NOTE, TYPED = Kind("note", Priority.ANSWER), Kind("typed", Priority.ANSWER)
 _EMOJI = {State.WAITING: "👀", State.COMPLETED: "👍", State.FAILED: "👎"}
-# Its subject is the 명령's id.
+# The subject of both is the 명령's id. The feature `conversation` draws the card.
+CARD = Kind("card", Priority.EDIT)
 UPDATES = Kind("updates", Priority.LINE, part="queued lines")
 SHOWN = 6
 # In characters, each up to two UTF-16 units. All the updates shown fit one message.
 _EARLIER, _LATEST = 160, 1000
+
+
+def is_given_here(order: Message) -> bool:
+    """Whether the owner gave it in this device's chat, or on its page."""
+    return order.sender == OWNER.name and order.via in (None, OWNER.name)
+
+
+def asked_at(rt: Runtime, order: Message) -> Posted | None:
+    """Return the owner's own message, if they gave this order in a chat that is heard here."""
+    typed = layout.typed_at(rt, order.id) if is_given_here(order) else None
+    return typed if typed and typed.place.bot in ("", CHAT_BOT) else None
 
 
 def react(rt: Runtime, message: Message) -> None:
@@ -35,11 +49,17 @@ def note(rt: Runtime, message: Message, text: str) -> None:
 
 
 def show_update(rt: Runtime, update: Message) -> None:
-    """Bring the message up to date. Call it in the transaction that has stored `update`."""
+    """Bring the message up to date. Call it in the transaction that has stored `update`.
+
+    An order's card shows its updates in place of this message, if the card was there first.
+    """
     subject = str(update.re)
+    order = store.get(rt, subject)
+    is_for_owner = order and order.is_unfinished and update.recipient == OWNER.name
+    if is_for_owner and _has(rt, CARD, subject) and not has_updates_post(rt, subject):
+        return
     thread = store.thread(rt, subject)
     *earlier, _ = [each for each in thread if each.is_update and each.target == update.target]
-    order = store.get(rt, subject)
     about = excerpt(order.text, 40) if order else subject
     rows = [f"{update.header(rt.settings.table)} ↳ {about}"]
     if hidden := len(earlier[: 1 - SHOWN]):
@@ -49,7 +69,15 @@ def show_update(rt: Runtime, update: Message) -> None:
 
     reply_to = typed.number if (typed := layout.typed_order(rt, update)) else None
     post = Post("\n".join(rows), reply_to=reply_to, silent=True)
-    if post_queue.is_waiting(rt, UPDATES, subject) or post_queue.posted(rt, UPDATES, subject):
+    if has_updates_post(rt, subject):
         post_queue.edit(rt, UPDATES, subject, post)
     else:
         post_queue.add(rt, UPDATES, subject, layout.place_of(rt, update), post)
+
+
+def has_updates_post(rt: Runtime, order_id: str) -> bool:
+    return _has(rt, UPDATES, order_id)
+
+
+def _has(rt: Runtime, kind: Kind, subject: str) -> bool:
+    return post_queue.is_waiting(rt, kind, subject) or bool(post_queue.posted(rt, kind, subject))

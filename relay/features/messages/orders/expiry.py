@@ -8,7 +8,6 @@ from relay.features.messages.lines import feedback
 from relay.features.messages.model import Message
 from relay.features.messages.receiving import readers
 from relay.features.messages.sending import departures
-from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.protocol.text import excerpt
 from relay.protocol.times import DAY, span
@@ -37,7 +36,7 @@ def expire_overdue(rt: Runtime, now: float) -> None:
                     # A hook is at work on it, and must still be able to answer or be stopped.
                     readers.take(rt, message.id)
                     message = store.find(rt, message.id)
-                is_owners = message.sender == OWNER.name and message.via in (None, OWNER.name)
+                is_owners = feedback.is_given_here(message)
                 message.expire(now, alert=_is_worth_an_alert(rt, message) and not is_owners)
                 if is_owners:
                     feedback.note(rt, message, _expired_order(message))
