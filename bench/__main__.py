@@ -9,8 +9,8 @@ from contextlib import nullcontext
 
 from bench import idle
 
-NAMES = ("send", "commands", "start", "idle", "lanes", "backlog", "traffic", "agents", "run")
-NAMES += ("memory", "history", "board", "inbox", "page", "notifications", "mail")
+NAMES = ("send", "commands", "start", "idle", "lanes", "backlog", "traffic", "agents", "cards")
+NAMES += ("run", "memory", "history", "board", "inbox", "page", "notifications", "mail")
 # These show how costs grow with the data, which takes much data. `--quick` runs them only by name.
 LONG = ("memory", "history", "board", "inbox")
 

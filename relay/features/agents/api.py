@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from relay.features.agents.hook import hooks_of
 
     # What an agent has been doing, on whichever device.
+    from relay.features.agents.dispatcher import JOIN_SECONDS
     from relay.features.agents.events import Doing, Planned, Stepped, Todo
     from relay.features.agents.trail import Trail
     from relay.features.agents.trail_news import Sighting, trail_of, watch, watched_turns

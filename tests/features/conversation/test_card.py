@@ -41,7 +41,7 @@ BUSY = order("the first", taken_at=NOON, activity="working")
         (Sight(order(activity="limited", resumes_at=NOON + 3600), API), "by itself at 13:00"),
         (Sight(order(activity="limited", resumes_at=NOON + 86400), API), "at 01-16 12:00"),
         (Sight(BUSY, updates=["built", "testing"]), "📝 built\n📝 testing"),
-        (Sight(BUSY, API, neighbours=[order("no!", manner=Manner.JOINS)]), "reads “no!” at its"),
+        (Sight(BUSY, API, neighbours=[order("no!", manner=Manner.JOINS)]), "yet to read “no!”"),
     ],
 )
 def test_a_card_says_how_things_stand(sight, words):

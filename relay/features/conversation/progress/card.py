@@ -65,7 +65,7 @@ def of_order(sight: Sight, say: Wording, *, is_reply: bool = True, spoken: str =
         earlier = order.earlier_runs[-1].address
         details.append(say.tr("It was handed over from {agent}.", agent=earlier))
     details += [
-        say.tr("It reads {words} at its next step.", words=say.quote(each.text))
+        say.tr("It has yet to read {words}.", words=say.quote(each.text))
         for each in sight.additions[-_UPDATES:]
     ]
     head = [_marked("", headline, "bold"), *map(Post, details), *about]
@@ -141,6 +141,8 @@ def _what_is_ahead(sight: Sight, say: Wording) -> str:
         return say.tr("It comes after another order.")
     if entry and entry.activity in (Phase.WORKING, Phase.BLOCKED):
         return say.tr("It comes after the work that was begun at the keyboard.")
+    if order.manner is Manner.COMMAND:
+        return say.tr("Its program is running the command.")
     return say.tr("Nothing there has taken it yet.")
 
 
