@@ -94,3 +94,26 @@ def end_group(leader: int, pause: Callable[[float], object] = time.sleep) -> Non
             pause(_LOOK_SECONDS)
             os.killpg(leader, 0)
         os.killpg(leader, signal.SIGKILL)
+
+
+def end_marked(variable: str, value: str) -> None:
+    """End every other process that has this variable, and its children, whatever their groups."""
+    import psutil
+
+    def marked() -> set[Process]:
+        pids = set()
+        for each in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if each.pid != os.getpid() and each.environ().get(variable) == value:
+                    pids |= {each.pid, *(child.pid for child in each.children(recursive=True))}
+        return {*filter(None, map(Process.find, pids - {os.getpid()}))}
+
+    left = marked()
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        give_up, told = time.monotonic() + GRACE_SECONDS, left
+        for process in told:
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(process.pid, number)
+        while (left := {each for each in left if each.is_alive()}) and time.monotonic() < give_up:
+            time.sleep(_LOOK_SECONDS)
+        left |= marked() if told else set()

@@ -22,6 +22,8 @@ from relay.system.processes import Process, end_group
 LARGEST_OUTPUT = 1 << 20
 _LOOK_SECONDS = 0.05
 _CHUNK = 1 << 16
+# It marks an agent's program and its children, which end with it. What relay starts does not.
+HOLDER_VARIABLE = "HELD_BY_RELAY"
 # What systemd tells the daemon about itself. A child would take it for its own.
 _SYSTEMDS = (
     *("NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "INVOCATION_ID"),
@@ -171,7 +173,8 @@ def _inherited(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]
     return {
         name: value
         for name, value in environ.items()
-        if not name.startswith(_SYSTEMDS) and not any(each in value for each in settings.secrets)
+        if not name.startswith((*_SYSTEMDS, HOLDER_VARIABLE))
+        if not any(each in value for each in settings.secrets)
     }
 
 

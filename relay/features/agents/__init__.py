@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         trail_news,
     )
     from relay.features.agents.joining import identity, names
+    from relay.features.agents.programs.acp import host
 
 FEATURE = Feature(
     __name__,
@@ -26,7 +27,7 @@ FEATURE = Feature(
     presence=lambda: identity.presence,
     chat=lambda: chat.CHAT,
     tasks=lambda: tasks.TASKS,
-    prune=lambda: [names.prune],
+    prune=lambda: [names.prune, host.prune],
     after_restore=lambda: restoration.stall_runs,
     page_tables=["agents", "rosters", "runs", "sightings"],
 )

@@ -6,14 +6,15 @@ import click
 
 from relay.faces.cli.session import DURATION, Session, json_option, pass_session
 from relay.features.agents import operations
-from relay.features.agents.programs import PROGRAMS
+from relay.features.agents.programs import INSTALLABLE
 from relay.features.agents.programs.base import Callback
+from relay.features.agents.starting import watching
 from relay.protocol.times import span
 from relay.system.logs import log
 from relay.system.processes import environment_of
 
 _LARGEST_CALLBACK_INPUT = 15 << 20
-_program_argument = click.argument("program", type=click.Choice(list(PROGRAMS)), required=False)
+_program_argument = click.argument("program", type=click.Choice(list(INSTALLABLE)), required=False)
 
 
 @click.command()
@@ -61,7 +62,7 @@ def _usage(agent: operations.AgentView) -> str:
 
 @click.group()
 def agent() -> None:
-    """Set up Claude Code and Codex, or start or quit an agent."""
+    """Set up Claude Code and Codex, or start, watch or quit an agent."""
 
 
 @agent.command()
@@ -106,6 +107,16 @@ def quit_(session: Session, address: str) -> None:
     session.console.out(f"{done.address} {done.outcome}")
 
 
+@agent.command()
+@click.argument("address")
+@pass_session
+def watch(session: Session, address: str) -> None:
+    """Show an agent of this device at work: its conversation, or its terminal in tmux."""
+    found = operations.AgentRequest(address=address).resolve(session.rt.settings)
+    for line in watching.watch(session.rt, found):
+        session.console.out(line)
+
+
 @click.command(hidden=True)
 @click.argument("engine")
 @click.argument("event")
@@ -116,7 +127,7 @@ def hook(session: Session, engine: str, event: str, parent_pid: int) -> None:
     try:
         context, payload = session.context, session.console.read_in(_LARGEST_CALLBACK_INPUT)
         variables = {**environment_of(context.pid), **context.variables}
-        output = PROGRAMS[engine].respond(
+        output = INSTALLABLE[engine].respond(
             session.rt, Callback(event, payload, parent_pid, variables)
         )
     except Exception as error:  # A fault here must never break the agent.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from relay.errors import RelayError
 from relay.features.agents import store
 from relay.features.agents.joining import installation
-from relay.features.agents.programs import PROGRAMS, unreadable
+from relay.features.agents.programs import ADAPTERS, unreadable
 from relay.features.agents.programs.base import Program
 from relay.runtime import Runtime
 from relay.system.findings import Finding, fail, ok, skip, warn
@@ -27,7 +27,7 @@ def of_program(rt: Runtime, program: Program) -> list[str]:
 def problems(rt: Runtime) -> dict[str, str]:
     """Return the problems of each program that has any, by its title."""
     found = {}
-    for program in PROGRAMS.values():
+    for program in ADAPTERS:
         try:
             is_outdated = installation.is_outdated(rt, program)
         except RelayError as error:

@@ -20,6 +20,8 @@ class Seat:
     # no process of its own, `process` is this too.
     server: Process | None = None
     contact: dict[str, str] = field(default_factory=dict)
+    # What it speaks, if its adapter serves many programs.
+    protocol: str | None = None
 
 
 class Phase(StrEnum):

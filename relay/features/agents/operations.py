@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from relay.errors import RelayError
 from relay.features.agents import roster
 from relay.features.agents.joining import installation
-from relay.features.agents.programs import PROGRAMS
+from relay.features.agents.programs import INSTALLABLE, PROGRAMS
 from relay.features.agents.programs.base import Program
 from relay.features.agents.starting import projects, starter
 from relay.operations.context import Context
@@ -211,7 +211,7 @@ def install(context: Context, request: ProgramRequest) -> Installations:
     rt = context.rt
     if not (programs := _chosen(rt, request)):
         raise RelayError(
-            f"neither {' nor '.join(PROGRAMS)} is on PATH. Install one, or name it, as in "
+            f"neither {' nor '.join(INSTALLABLE)} is on PATH. Install one, or name it, as in "
             "`relay agent install claude`."
         )
     for program in programs:  # A file that cannot be used is found before any other is changed.
@@ -244,4 +244,4 @@ def uninstall(context: Context, request: ProgramRequest) -> Installations:
 
 
 def _chosen(rt: Runtime, request: ProgramRequest) -> list[Program]:
-    return [PROGRAMS[request.engine]] if request.engine else installation.found(rt)
+    return [INSTALLABLE[request.engine]] if request.engine else installation.found(rt)

@@ -128,6 +128,11 @@ def press(rt: Runtime, name: str, ticket: str, key: Key) -> bool:
     return True
 
 
+def pane_of(rt: Runtime, name: str) -> Pane | None:
+    """Return the tmux pane in which an agent is the foreground program."""
+    return pane if (pane := _find(rt, name)) and _look(rt, pane) else None
+
+
 def _keep(rt: Runtime, name: str, screen: WaitingScreen | None) -> None:
     with rt.db.transaction():
         kept = {**waiting(rt), name: screen}

@@ -73,6 +73,7 @@ class AgentSettings(Section):
 
     device: str
     command: Arguments | None = None
+    protocol: Literal["acp"] | None = None
     folder: SettingsPath | None = None
     autostart: bool = False
     fallback: Annotated[
@@ -100,6 +101,8 @@ class AgentSettings(Section):
     def _can_start(self) -> Self:
         if self.autostart and not self.command:
             raise ValueError('autostart needs a command, such as command = ["claude"]')
+        if self.protocol and not self.command:
+            raise ValueError('protocol needs a command, such as command = ["opencode", "acp"]')
         return self
 
 

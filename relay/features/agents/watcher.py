@@ -10,7 +10,7 @@ from functools import partial
 from relay.features.agents import consent, dispatcher, store, tracker
 from relay.features.agents.events import Event, Leaving, Left, Unconfirmed
 from relay.features.agents.model import Agent, Phase, Purpose, Seat
-from relay.features.agents.programs import PROGRAMS
+from relay.features.agents.programs import program_of
 from relay.features.agents.runs import Stage
 from relay.features.messages.api import OF_AGENTS, report_trouble
 from relay.features.questions.api import approval_settings
@@ -60,7 +60,7 @@ class _Watcher:
                 del self._adapters[name]
         for name in running.keys() - self._adapters.keys():
             agent = running[name]
-            task = group.create_task(PROGRAMS[agent.seat.engine].attend(self._rt, agent))
+            task = group.create_task(program_of(agent.seat).attend(self._rt, agent))
             self._adapters[name] = agent.seat, task
 
     def look(self) -> list[Agent]:
@@ -75,7 +75,7 @@ class _Watcher:
 
     def _news(self, agent: Agent) -> list[Event]:
         if agent.is_running and not agent.is_alive():
-            PROGRAMS[agent.seat.engine].catch_up(self._rt, agent)
+            program_of(agent.seat).catch_up(self._rt, agent)
             return [Left(Leaving.VANISHED)]
         offer, now = next(iter(agent.standing.offers), None), time.monotonic()
         key, since = self._offers.pop(agent.name, (None, now))

@@ -94,7 +94,8 @@ def ask(rt: Runtime, by: Asker, subject: Subject) -> PromptVerdict | None:
     if outcome.is_choice(ALLOW) or outcome.is_choice(ALLOW_ALL):
         return PromptVerdict(Decision(allow=True, with_rule=outcome.is_choice(ALLOW_ALL)))
     words = "" if outcome.chosen else f" They say: {outcome.answer}"
-    return PromptVerdict(Decision(allow=False, message=f"The owner denied this.{words}"))
+    message = f"The owner denied this.{words}"
+    return PromptVerdict(Decision(allow=False, message=message, is_explained=bool(words)))
 
 
 def pose(rt: Runtime, question: Question) -> Resolution | None:

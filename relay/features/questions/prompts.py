@@ -86,6 +86,8 @@ class Decision:
     answers: Mapping[str, str] = field(default_factory=dict)
     # The owner has allowed the call's `rule` too.
     with_rule: bool = False
+    # The `message` has words of the owner's own.
+    is_explained: bool = False
 
 
 class Choice(LazyModel):

@@ -30,13 +30,11 @@ def _around(
     Environment variables decide only among the conversations of one server, and for a process that
     has been reparented.
     """
-    from relay.features.agents.programs import PROGRAMS
+    from relay.features.agents.programs import program_of
 
     # The launcher passes on only relay's own variables.
     variables = {**environment_of(pid), **variables}
-    named = [
-        each for each in running if PROGRAMS[each.seat.engine].is_named_in(each.seat, variables)
-    ]
+    named = [each for each in running if program_of(each.seat).is_named_in(each.seat, variables)]
     line, is_hook = ancestors(pid) if pid else [], bool(variables.get(MESSAGE_VARIABLE))
     for depth, process in enumerate(line):
         inside = [each for each in running if process == (each.seat.server or each.seat.process)]

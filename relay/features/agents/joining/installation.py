@@ -16,15 +16,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from relay.errors import RelayError
 from relay.features.agents.joining.additions import Added, Addition, SettingsFile, locked
-from relay.features.agents.programs import PROGRAMS
-from relay.features.agents.programs.base import Equipment, Program
+from relay.features.agents.programs import INSTALLABLE
+from relay.features.agents.programs.base import TOOLS, Equipment, Program, mcp_server
 from relay.runtime import Runtime
 from relay.settings.paths import locating_variables
 from relay.store.copies import replaced_folder
 from relay.store.files import make_private_folder, real_path, write_atomically
 from relay.system.build import own_command
 
-TOOLS = ("send", "reply", "update", "receive", "wait", "agents", "ask")
 _TRIES = 20
 
 
@@ -39,7 +38,7 @@ def found(rt: Runtime) -> list[Program]:
     """Return the programs that this user has."""
     return [
         program
-        for program in PROGRAMS.values()
+        for program in INSTALLABLE.values()
         if shutil.which(program.engine, path=rt.environ.get("PATH", ""))
         or is_installed(rt, program)
     ]
@@ -178,12 +177,8 @@ def _additions(rt: Runtime, program: Program) -> list[Addition]:
     relay, variables = own_command(rt.environ), locating_variables(rt.environ)
     start = ["env", *(f"{name}={value}" for name, value in variables.items())] * bool(variables)
     callback = shlex.join([*start, *relay, "hook", program.engine])
-    server = {"command": relay[0], "args": [*relay[1:], "mcp", "--tools", ",".join(TOOLS)]}
     skill = (files(__package__) / "SKILL.md").read_text(encoding="utf-8")
-    equipment = Equipment(
-        callback, server | ({"env": variables} if variables else {}), TOOLS, skill
-    )
-    return program.additions(rt, equipment)
+    return program.additions(rt, Equipment(callback, mcp_server(rt), TOOLS, skill))
 
 
 def _record(rt: Runtime, program: Program) -> Path:

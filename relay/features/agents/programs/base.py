@@ -1,7 +1,7 @@
 """What relay needs of a program whose agents join by name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,18 @@ from relay.features.agents.joining.additions import Addition
 from relay.features.agents.model import Agent, Seat
 from relay.features.agents.starting.hosts import Host, TmuxSession
 from relay.runtime import Runtime
+from relay.settings.paths import locating_variables
+from relay.system.build import own_command
+
+# The tools of relay that an agent may use unasked.
+TOOLS = ("send", "reply", "update", "receive", "wait", "agents", "ask")
+
+
+def mcp_server(rt: Runtime) -> dict[str, Any]:
+    """Return the entry of relay's MCP server, as programs' settings have it."""
+    relay, variables = own_command(rt.environ), locating_variables(rt.environ)
+    server = {"command": relay[0], "args": [*relay[1:], "mcp", "--tools", ",".join(TOOLS)]}
+    return server | ({"env": variables} if variables else {})
 
 
 @dataclass(frozen=True)
@@ -53,19 +65,19 @@ class Program(ABC):
     # Whether it joins only after `relay agent install`.
     needs_installation = True
     # What its user must do after an installation.
-    next_step: str
+    next_step = ""
 
-    @abstractmethod
     def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
         """Return what joining needs in the user's files."""
+        return []
 
-    @abstractmethod
     def obstacles(self, rt: Runtime, folders: Sequence[str]) -> list[str]:
         """Say which of the user's own settings keep its agents from joining, and what to do."""
+        return []
 
-    @abstractmethod
     def respond(self, rt: Runtime, callback: Callback) -> dict[str, Any] | None:
         """Act on a callback, and return what the program is to be told, if anything."""
+        return None
 
     @abstractmethod
     def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
@@ -82,6 +94,10 @@ class Program(ABC):
     def host(self, rt: Runtime, name: str) -> Host:
         """Return what runs the agent `name` when relay starts it."""
         return TmuxSession(rt, name)
+
+    def follow(self, rt: Runtime, name: str) -> Iterator[str] | None:
+        """Return the lines of an agent's conversation as they come, if it has no terminal."""
+        return None
 
     def is_permission_prompt(self, screen: str) -> bool:
         """Whether the end of a terminal's screen, put on one line, asks to allow a call."""

@@ -17,9 +17,9 @@ def reading(rt: Runtime, engine: str, kind: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        _note(rt, engine, kind, error)
+        note(rt, engine, kind, error)
     else:
-        _note(rt, engine, kind, None)
+        note(rt, engine, kind, None)
 
 
 @asynccontextmanager
@@ -27,9 +27,9 @@ async def reading_on_loop(rt: Runtime, engine: str, kind: str) -> AsyncIterator[
     try:
         yield
     except ValidationError as error:
-        await runner.run(_note, rt, engine, kind, error)
+        await runner.run(note, rt, engine, kind, error)
     else:
-        await runner.run(_note, rt, engine, kind, None)
+        await runner.run(note, rt, engine, kind, None)
 
 
 def problems(rt: Runtime, engine: str) -> list[str]:
@@ -39,7 +39,7 @@ def problems(rt: Runtime, engine: str) -> list[str]:
     ]
 
 
-def _note(rt: Runtime, engine: str, kind: str, error: ValidationError | None) -> None:
+def note(rt: Runtime, engine: str, kind: str, error: ValidationError | None) -> None:
     known, kind = rt.db.recall(_key(engine), {}), kind[:60]
     if error:
         # The payload may hold anything, so only the name of the field is kept.

@@ -14,7 +14,7 @@ from relay.errors import RelayError
 from relay.features.agents import dispatcher, screens, store, tracker
 from relay.features.agents.events import Leaving, Left
 from relay.features.agents.joining import installation
-from relay.features.agents.programs import PROGRAMS
+from relay.features.agents.programs import ADAPTERS, PROGRAMS, program_for, program_of
 from relay.features.agents.programs.base import Program
 from relay.features.agents.settings import local_agents
 from relay.features.agents.starting import projects, worktrees
@@ -87,14 +87,17 @@ def start(
 def plan(rt: Runtime, project: Project, engine: str | None = None) -> Plan:
     """Raise RelayError if it cannot start. relay adds no option that concerns permissions."""
     here, home, program = rt.settings.here, rt.paths.home, PROGRAMS.get(engine or project.engine)
+    given = project.given if engine in (None, project.engine) else None
+    if given:
+        program = program_for(given.program, given.protocol)
     if program and program.needs_installation and not installation.is_installed(rt, program):
         raise RelayError(
             f"{program.title} could not join, since `relay agent install` was not run on {here}."
         )
     if not project.folder.is_dir():
         raise RelayError(f"{project.folder}, where {project.name} works, is not a folder.")
-    if project.given and project.given.command and engine in (None, project.engine):
-        file, *arguments = project.given.command
+    if given and given.command:
+        file, *arguments = given.command
         file = str(home / file[2:]) if file.startswith("~/") else file
     elif program and (found := location(rt, program)):
         file, arguments = found, list(program.usual_arguments)
@@ -128,13 +131,14 @@ def _plan_to_resume(rt: Runtime, project: Project, afresh: Plan) -> Plan | None:
     """A command that relay does not know, such as a wrapper, ran the program that last joined."""
     if project.last is None:
         return None
-    seat, program = project.last.seat, PROGRAMS.get(project.last.seat.engine)
+    seat, program = project.last.seat, program_of(project.last.seat)
     is_open = any(
         each.seat.conversation == seat.conversation
         for each in store.running(rt)
         if each.name != project.name
     )
-    if program is None or afresh.program not in (None, program) or is_open:
+    is_same = afresh.program == program if afresh.program or seat.protocol else True
+    if is_open or not is_same:
         return None
     return Plan(afresh.name, program, replace(afresh.launch, conversation=seat.conversation))
 
@@ -186,7 +190,7 @@ def _order_for(rt: Runtime, name: str) -> str | None:
 def end(rt: Runtime, name: str) -> Steps[str]:
     """End an agent's program, and its host if relay opened one."""
     agent = store.get(rt, name)
-    hosts: set[Host] = {program.host(rt, name) for program in PROGRAMS.values()}
+    hosts: set[Host] = {program.host(rt, name) for program in ADAPTERS}
     if not (agent and _is_running(rt, name)):
         was_open = any(host.is_alive() for host in hosts)
         for host in hosts:
@@ -198,7 +202,9 @@ def end(rt: Runtime, name: str) -> Steps[str]:
         raise RelayError(
             f"{name} runs in a server that others share. Close it where it was opened."
         )
-    process = agent.seat.process
+    process, own = agent.seat.process, program_of(agent.seat).host(rt, name)
+    if not own.pane:  # Only its host can tell it that this is no shutdown, and end its children.
+        own.close()
     for number in (signal.SIGTERM, signal.SIGKILL):
         give_up = time.monotonic() + GRACE_SECONDS
         with suppress(ProcessLookupError):
