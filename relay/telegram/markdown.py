@@ -12,15 +12,13 @@ from markdown_it.tree import SyntaxTreeNode
 
 from relay.protocol.emphasis import bold_before_particles
 from relay.protocol.text import split, units
-from relay.telegram.post import Entity, Post, written_out
+from relay.telegram.post import MOST_ENTITIES, Entity, Post, written_out
 
 # The rules left out would drop characters of paths, patterns and logs that were never Markdown.
 _PARSER = MarkdownIt("js-default").disable(["escape", "entity", "reference", "lheading"])
 _PARSER.use(bold_before_particles)
 _STYLES = {"strong": "bold", "heading": "bold", "em": "italic", "s": "strikethrough"}
-# Telegram ignores a message's entities past this many.
-MOST_ENTITIES = 100
-# It refuses a link whose host has no dot, such as localhost.
+# Telegram refuses a link whose host has no dot, such as localhost.
 _LINKABLE = re.compile(r"https?://[\w-]{1,63}(\.[\w-]{1,63}){1,9}(:\d{1,5})?([/?#].{0,500})?")
 _LONGEST_LABEL = 60
 

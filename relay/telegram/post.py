@@ -9,6 +9,9 @@ from relay.settings.model import Settings
 from relay.settings.routing import Route
 
 Entity = dict[str, Any]
+# Telegram ignores a message's entities past this many.
+MOST_ENTITIES = 100
+_STYLES = ("bold", "italic", "underline", "strikethrough", "code")
 
 
 class Place(NamedTuple):
@@ -75,7 +78,7 @@ class Post:
             target = {"message_id": self.reply_to, "allow_sending_without_reply": True}
             fields["reply_parameters"] = target
         if self.entities:
-            fields["caption_entities" if self.file else "entities"] = self.entities
+            fields["caption_entities" if self.file else "entities"] = _within_limit(self.entities)
         if self.file is None:
             fields |= {"text": self.text, "link_preview_options": {"is_disabled": True}}
             return "sendMessage", fields
@@ -95,6 +98,14 @@ class Post:
     def as_edit(self) -> dict[str, Any]:
         """Return the parameters of `editMessageText`."""
         return replace(self, reply_to=None, silent=False).request()[1]
+
+
+def _within_limit(entities: Sequence[Entity]) -> Sequence[Entity]:
+    """Of too many, drop the last styles, since a link or a fold means more."""
+    if len(entities) <= MOST_ENTITIES:
+        return entities
+    kept = sorted(entities, key=lambda entity: entity["type"] in _STYLES)[:MOST_ENTITIES]
+    return sorted(kept, key=lambda entity: entity["offset"])
 
 
 def _key(label: str, data: str, style: str | None = None) -> dict[str, str]:

@@ -97,7 +97,7 @@ class Poster:
             message = self._send(route, method, fields)
         if not isinstance(message, dict) or not isinstance(message.get("message_id"), int):
             raise Uncertain("Telegram's answer did not name the message.")
-        file_id = _file_id(message) if method == "sendDocument" else None
+        file_id = _file_id(message) if post.file else None
         return SentPost(route.bot.id, self.current(route).chat_id, message["message_id"], file_id)
 
     def _send(self, route: Route, method: str, fields: dict[str, Any]) -> Any:
@@ -165,9 +165,10 @@ def _read(response: http.client.HTTPResponse, give_up: float) -> bytes:
 
 def _file_id(message: Mapping[str, Any]) -> str:
     # Telegram files some uploads under another kind, whatever it is asked.
-    for kind in ("document", "sticker", "animation", "video", "audio", "voice"):
-        if isinstance(message.get(kind), dict) and "file_id" in message[kind]:
-            return str(message[kind]["file_id"])
+    for kind in ("document", "photo", "sticker", "animation", "video", "audio", "voice"):
+        match message.get(kind):
+            case {"file_id": file_id} | [*_, {"file_id": file_id}]:  # A photo's largest size.
+                return str(file_id)
     raise Uncertain("Telegram's answer did not name the file.")
 
 

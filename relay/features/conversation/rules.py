@@ -5,10 +5,10 @@ that waits for a tap does less harm than one that reaches the wrong agent.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from os.path import commonpath
+from itertools import takewhile
 from typing import NamedTuple
 
 from relay.protocol.addresses import Address, agent_name, nearest_agent_name, parse_address
@@ -179,6 +179,8 @@ def one_of(choices: Sequence[Choice], rule: Rule) -> Reach | Doubt:
 
 def _slips(words: str, known: Situation) -> list[Choice]:
     """Return what the start of the words may have been meant as, if it is nearly an address."""
+    if one_off := [*_one_letter_off(words.lstrip(), known)]:
+        return one_off
     if (two := _TWO_WORDS.fullmatch(words)) and (meant := _two_words(two, known)):
         return [Choice(each, two["rest"]) for each in meant]
     if (one := _ONE_WORD.fullmatch(words)) is None:
@@ -191,6 +193,17 @@ def _slips(words: str, known: Situation) -> list[Choice]:
         there = [each for each, runs in known.agents.items() if runs and each.device == device.name]
         return [Choice(each, rest) for each in [*there, Address(device.name)]]
     return [Choice(each, rest) for each in known.agents if _is_near(word, str(each.agent))]
+
+
+def _one_letter_off(words: str, known: Situation) -> Iterator[Choice]:
+    """Yield the agents whose `device/name:` the words start with, but for one slip."""
+    ends = [match.end() for match in re.finditer(r"[^\s:](?=\s|$)|:", words[:150])]
+    for each in known.agents:
+        spellings = known.devices.party(each.device).spellings
+        heads = [f"{device}/{each.agent}:" for device in spellings]
+        fitting = (n for n in ends for head in heads if _is_near(fold(words[:n]), head))
+        if end := max(fitting, default=0):
+            yield Choice(each, words[end:].lstrip())
 
 
 def _two_words(match: re.Match[str], known: Situation) -> list[Address]:
@@ -242,7 +255,7 @@ def _is_near(typed: str, name: str) -> bool:
     """Whether one letter was added, dropped, changed or swapped with the next."""
     if len(name) < 3 or abs(len(typed) - len(name)) > 1:
         return False
-    same = len(commonpath([typed, name]))
+    same = len([*takewhile(lambda pair: pair[0] == pair[1], zip(typed, name, strict=False))])
     one, other = typed[same:], name[same:]
     swapped = one[1:2] + one[:1] + one[2:]
     return other[1:] in (one, one[1:]) or other in (one[1:], swapped)

@@ -19,7 +19,7 @@ from relay.features.questions.model import (
 from relay.protocol.ids import new_id
 from relay.protocol.text import LINE_LIMIT, excerpt, units
 from relay.runtime import Runtime
-from relay.telegram.post import Button, Entity, Post, Upload
+from relay.telegram.post import MOST_ENTITIES, Button, Entity, Post, Upload
 from relay.telegram.post_queue import Kind, Priority
 
 POSTS = Kind("question", Priority.QUESTION)
@@ -116,8 +116,6 @@ def _body(rt: Runtime, question: Question, lead: str, parts: list[Post]) -> _Bod
 
 
 def _fits(body: _Body) -> bool:
-    from relay.telegram.markdown import MOST_ENTITIES
-
     # A post whose entities Telegram refuses is sent again with each link's address written out.
     plain = body.ending_in("").plain().text
     return units(plain) <= _ROOM and len(body.entities) <= MOST_ENTITIES

@@ -26,6 +26,7 @@ TYPED = "what you typed"
 class KnownBot:
     bot: Bot
     username: str
+    has_topics: bool
 
 
 def gather_bots(
@@ -110,4 +111,5 @@ def _prove(rt: Runtime, bot: Bot, others: list[Bot]) -> KnownBot:
             raise SettingsError(
                 f"{bot.source} is {other.device}'s bot. Each device needs one of its own."
             )
-    return KnownBot(bot, str(query(rt, bot, "getMe").get("username")))
+    me = query(rt, bot, "getMe")
+    return KnownBot(bot, str(me.get("username")), bool(me.get("has_topics_enabled")))

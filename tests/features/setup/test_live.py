@@ -51,6 +51,20 @@ def test_with_no_daemon_each_step_is_tried_silently_and_removed(macbook, telegra
     assert all(call.params["disable_notification"] in (True, "true") for call in posts)
 
 
+def test_topics_are_tried_if_they_are_on_and_leave_the_mailbox_in_view(macbook, telegram):
+    assert "Threads Settings" in live(macbook)["topics"]
+    telegram.bots["macbook"].has_topics = True
+    publish(telegram, macbook)
+    macbook.stop()
+    checks = live(macbook)
+    steps = ("long formatting", "topics", "pin with topics", "deleted topics")
+    assert [step for step in steps if not checks[step].startswith("ok")] == []
+    assert "still shows the mailbox" in checks["pin with topics"]
+    assert (telegram.topics("macbook"), left_behind(telegram)) == ({}, [telegram.pinned("macbook")])
+    telegram.fail(NO, "createForumTopic")
+    assert "Switch this bot's topics off" in live(macbook)["topics"]
+
+
 @pytest.mark.parametrize(
     ("method", "step"),
     [

@@ -14,6 +14,7 @@ from relay.features.messages.holding import confirmation, holds
 from relay.features.messages.holding.holds import Hold
 from relay.features.messages.lines.backlog import BACKLOG
 from relay.features.messages.lines.feedback import TYPED, UPDATES
+from relay.features.messages.lines.reposts import REPOSTS
 from relay.features.messages.operations.control import cancel, pause, resume, retry, stop
 from relay.features.messages.operations.history import history
 from relay.features.messages.operations.send import send
@@ -188,7 +189,7 @@ CHAT: ChatPart = ChatPart(
         Command("retry", "", partial(_amend, "retry"), acts=True, in_menu=False),
         Command("cancel", "", partial(_amend, "cancel"), acts=True, in_menu=False),
     ],
-    kinds=[BACKLOG, UPDATES],
+    kinds=[BACKLOG, UPDATES, REPOSTS],
     text=_line,
     edited=edits.follow_send,
     help=_help,

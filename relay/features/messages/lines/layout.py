@@ -63,11 +63,11 @@ def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
         return Post(f"{header} 📎", file=upload, photo=photo, reply_to=reply_to, silent=True)
 
     found: list[Callable[[], Post]] = [
-        partial(attached, file, photo=for_owner and _is_picture(file)) for file in message.files
+        partial(attached, file, photo=for_owner and is_picture(file)) for file in message.files
     ]
     if OWNER.name not in (message.sender, message.recipient):
         # Telegram recompresses a photo, so the device needs the document as well.
-        found += [partial(attached, f, photo=True) for f in message.files if _is_picture(f)]
+        found += [partial(attached, f, photo=True) for f in message.files if is_picture(f)]
     text = masked(rt, message.shown_text)
     parts, whole = (
         _readable(header, message.from_agent, text) if for_owner else _plain(header, text)
@@ -84,7 +84,7 @@ def masked(rt: Runtime, text: str) -> str:
     return rt.redact(strip_escapes(text))
 
 
-def _is_picture(file: Attachment) -> bool:
+def is_picture(file: Attachment) -> bool:
     return file.name.lower().endswith(PICTURES) and file.size <= LARGEST_PHOTO
 
 

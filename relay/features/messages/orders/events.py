@@ -9,6 +9,7 @@ from typing import Any, Literal
 from relay.features.messages import store
 from relay.features.messages.model import (
     UNDELIVERED_LIFETIME,
+    Attachment,
     Message,
     MessageId,
     OrderNews,
@@ -47,6 +48,8 @@ class WireEvent(WireAbout):
     by: str = ""
     result_id: MessageId | None = None
     result: WireMessage | None = None
+    # The files of a 결과 for the owner, as its sender's bot has them.
+    files: list[Attachment] = []
 
 
 def announce(

@@ -10,6 +10,7 @@ from relay.features.messages.model import Message
 from relay.features.messages.orders.events import announce
 from relay.features.messages.receiving import untaken
 from relay.protocol.addresses import Address
+from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.protocol.states import JOINED
 from relay.runtime import Runtime
@@ -81,8 +82,9 @@ def close_order(rt: Runtime, result: Message, *, skip: Iterable[str] | None) -> 
         untaken.remove_untaken(rt, order.id)
         feedback.react(rt, order)
         if skip is not None:
-            text_only = replace(result, files=[]).to_wire()
-            announce(rt, order, "answered", skip=skip, result_id=result.id, result=text_only)
+            news = {"result_id": result.id, "result": replace(result, files=[]).to_wire()}
+            files = [file.model_dump() for file in result.files if result.recipient == OWNER.name]
+            announce(rt, order, "answered", skip=skip, files=files, **news)
     return True
 
 

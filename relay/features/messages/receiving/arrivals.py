@@ -6,7 +6,7 @@ from relay.errors import RelayError
 from relay.features.messages import store
 from relay.features.messages.attachments import MOST_FILES, safe_names
 from relay.features.messages.holding import brake
-from relay.features.messages.lines import feedback
+from relay.features.messages.lines import feedback, reposts
 from relay.features.messages.model import KIND, Manner, Message, OrderNews, WireMessage
 from relay.features.messages.orders import cancellation, events, succession, threads
 from relay.features.messages.orders.events import WireEvent, WireProgress, announce
@@ -139,7 +139,9 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
 def _answered(rt: Runtime, order: Message, news: WireEvent, peer: str) -> None:
     if news.result_id is None or news.result is None:
         raise RelayError("it says that a 명령 was answered, but has no 결과.")
+    is_new = store.get(rt, news.result_id) is None
     result = _keep_copy(rt, news.result_id, news.result, peer)
+    reposts.queue(rt, result, news.files if is_new else ())
     result.match(order)
     store.save(rt, result)
     threads.close_order(rt, result, skip=None)

@@ -6,6 +6,7 @@ from relay.errors import RelayError
 from relay.features.questions.api import try_answers
 from relay.features.setup.doctor import phone
 from relay.features.setup.doctor.lanes import try_lanes
+from relay.features.setup.doctor.topics import try_topics
 from relay.features.setup.doctor.trial import Trial
 from relay.runtime import Runtime
 from relay.store.locks import FileLock
@@ -32,6 +33,7 @@ def prove(
             report(map(trial.post_line, devices))
             report(trial.try_mailbox(peers))
             report(phone.try_posts(rt, trial))
+            report(try_topics(rt, trial))
         finally:
             tidied = trial.tidy()
         report([tidied])

@@ -12,7 +12,7 @@ from relay.settings.plugin import plugin_uses_bot
 from relay.settings.routing import CHAT_BOT, owner_route, usable_bots
 from relay.sync import peers
 from relay.system.findings import Finding, fail, ok, warn
-from relay.telegram.post import Post, Upload
+from relay.telegram.post import MOST_ENTITIES, Entity, Post, Upload
 
 REACTIONS = "👀👎👍"
 _NEW_BOT = "Give RELAY_CHAT_TOKEN a bot of its own, from @BotFather."
@@ -57,17 +57,29 @@ def try_posts(rt: Runtime, trial: Trial) -> Iterator[Finding]:
         posted = trial.post(way, method, fields | {"reply_markup": link})
         number = posted["message_id"]
         edited = trial.call(way, "editMessageText", message_id=number, text=CAPTION)
-        yield _judge(
+        yield judge(
             step,
             "reply_markup" in posted and "reply_markup" not in edited,
             "a post had a button, and an edit took it away",
             "A closed question may keep its buttons, which then do nothing.",
         )
-        yield _judge(
+        yield judge(
             "entities",
             marked in posted.get("entities", []),
             "a code block after an emoji stayed in its place",
             "Code blocks and links may be marked in the wrong place.",
+        )
+
+        step = "long formatting"
+        marks: list[Entity] = [{"type": "expandable_blockquote", "offset": 0, "length": 299}]
+        marks += [{"type": "bold", "offset": 3 * n, "length": 1} for n in range(MOST_ENTITIES - 1)]
+        edit = Post(" ".join(["ab"] * MOST_ENTITIES), marks).as_edit()
+        kept = trial.call(way, "editMessageText", message_id=number, **edit).get("entities", [])
+        yield judge(
+            step,
+            all(mark in kept for mark in marks),
+            f"a post kept a fold and {MOST_ENTITIES} entities",
+            "Long results may lose some formatting, and /help may not fold.",
         )
 
         step = "reactions"
@@ -80,7 +92,7 @@ def try_posts(rt: Runtime, trial: Trial) -> Iterator[Finding]:
         picture = Upload("relay-doctor.png", _PICTURE)
         reply = Post(CAPTION, file=picture, photo=True, reply_to=number, silent=True)
         photo = trial.post(way, *reply.request())
-        yield _judge(
+        yield judge(
             step,
             "photo" in photo and "reply_to_message" in photo,
             "a picture was posted as a reply",
@@ -90,5 +102,5 @@ def try_posts(rt: Runtime, trial: Trial) -> Iterator[Finding]:
         yield fail(step, error, "Lines and messages do not need this.")
 
 
-def _judge(name: str, holds: bool, claim: str, effect: str) -> Finding:
+def judge(name: str, holds: bool, claim: str, effect: str) -> Finding:
     return ok(name, claim) if holds else warn(name, f"Telegram did not show that {claim}.", effect)

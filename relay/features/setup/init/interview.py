@@ -10,6 +10,7 @@ from relay.errors import RelayError, SettingsError
 from relay.features.setup.devices.roster import tables_for
 from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.doctor.machine import check_modes
+from relay.features.setup.doctor.topics import HOW_TO_SWITCH_ON
 from relay.features.setup.init.chats import OwnerFinder
 from relay.features.setup.queries import query
 from relay.features.setup.settings_files import SettingsDraft, is_inits_own
@@ -97,11 +98,14 @@ class _Interview:
         self._draft.tables["listen"] = listen
         may_poll = not (is_taken or self._rt.daemon_is_running())
         self._chats(bots, OwnerFinder(self._rt, bots[here], self._dialogue, may_poll=may_poll))
+        heard = None if is_taken else bots[here]
         # A machine that joins leaves the further bot to the one that invited it.
         if is_taken and not (self._settings.chat_token or self._choices.invitation):
             taken = [each.bot for each in bots.values()]
-            if further := offer_chat_bot(self._rt, taken, self._dialogue):
-                self._keep(token_variable(CHAT_BOT), further.bot.token)
+            if heard := offer_chat_bot(self._rt, taken, self._dialogue):
+                self._keep(token_variable(CHAT_BOT), heard.bot.token)
+        if heard and not heard.has_topics:
+            self._dialogue.tell(f"@{heard.username} has topics off. {HOW_TO_SWITCH_ON}")
         return here
 
     def _device(self) -> str:
