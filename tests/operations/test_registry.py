@@ -11,6 +11,8 @@ from relay.operations.registry import find, offered_to
 # One operation to a line, and who may call it besides this device's own commands.
 OFFERS = """
 agents.check_free                   peer
+agents.diff                         peer chat page
+agents.file                         peer chat page
 agents.install
 agents.list                         mcp chat page
 agents.projects                     peer chat page

@@ -33,6 +33,14 @@ if TYPE_CHECKING:
         start_agent,
     )
 
+    # Starting and quitting one, and where it works.
+    from relay.features.agents.operations import (
+        DeviceRequest,
+        Projects,
+        list_projects,
+    )
+    from relay.features.agents.starting.projects import folder_of
+
     # The device on which each agent lives.
     from relay.features.agents.settings import AgentSections
 else:

@@ -1,26 +1,18 @@
-"""`/agents`, with buttons to start one, quit one, or stop its order."""
+"""`/agents`, with buttons to start one, quit one, or stop its order. Taps are `conversation`'s."""
 
-from relay.errors import RelayError
-from relay.faces.chat.part import PEER_SECONDS, ChatPart, Command, Said, Tap
+from relay.faces.chat.part import ChatPart, Command, Said
 from relay.features.agents.model import Phase
 from relay.features.agents.operations import (
-    AgentOutcome,
     AgentView,
     list_agents,
-    quit_agent,
-    start_agent,
 )
-from relay.features.messages.api import stop
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.text import excerpt
 from relay.protocol.times import MINUTE, span
 from relay.settings.routing import fingerprint
-from relay.telegram import post_queue
 from relay.telegram.post import Button, Post
-from relay.telegram.post_queue import Kind, Priority
 
-_OUTCOME = Kind("agent", Priority.ANSWER)
 _MOST_LISTED = 25
 
 
@@ -55,33 +47,6 @@ def _buttons(agent: AgentView) -> list[Button]:
     return row
 
 
-def _tap(context: Context, tap: Tap) -> str | None:
-    """Answer in a message, since the outcome of a start can be too long for a tap's popup."""
-    verb, _, key = tap.data.partition(":")
-    if verb == "stop":
-        call(stop, context, {"id": key})
-        return "Stopping it."
-    known = {
-        fingerprint(each.address): each.address for each in call(list_agents, context, {}).agents
-    }
-    done: AgentOutcome
-    if verb not in ("start", "quit") or key not in known:
-        return "That agent is no longer known. Send /agents again."
-    try:
-        if verb == "start":
-            given = {"address": known[key], "wait": PEER_SECONDS}
-            done = call(start_agent, context, given, timeout=PEER_SECONDS)
-        else:
-            done = call(quit_agent, context, {"address": known[key]}, timeout=PEER_SECONDS)
-        text = f"{done.address} {done.outcome}"
-    except RelayError as error:
-        text = str(error)
-    with context.rt.db.transaction():
-        post_queue.add(context.rt, _OUTCOME, context.id, tap.place, Post(text[:4000]))
-    return None
-
-
 CHAT: ChatPart = ChatPart(
     commands=[Command("agents", "Every agent, to start, quit or stop one", _agents)],
-    taps={"agents": _tap},
 )

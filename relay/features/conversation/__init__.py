@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING
 from relay.feature import Feature
 
 if TYPE_CHECKING:
-    from relay.features.conversation import drafts, settings, steering, talk
+    from relay.features.conversation import drafts, errands, settings, starting, steering, talk
     from relay.features.conversation.progress import chat as progress
     from relay.features.conversation.progress import keeper
+    from relay.features.conversation.workspace import chat as workspace
+    from relay.features.conversation.workspace import operations
 
 FEATURE = Feature(
     __name__,
     settings=lambda: settings.ConversationSections,
-    chat=lambda: [talk.CHAT, steering.CHAT, progress.CHAT],
-    tasks=lambda: [*keeper.TASKS, *drafts.TASKS],
-    prune=lambda: [drafts.prune],
+    operations=lambda: [operations],
+    chat=lambda: [talk.CHAT, steering.CHAT, progress.CHAT, starting.CHAT, workspace.CHAT],
+    tasks=lambda: [*keeper.TASKS, *drafts.TASKS, *errands.TASKS],
+    prune=lambda: [drafts.prune, errands.prune],
 )

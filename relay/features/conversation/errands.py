@@ -18,10 +18,12 @@ from typing import Any, Generic
 
 from relay.errors import RelayError
 from relay.faces.chat.part import Said, Tap, explain, parts_of
+from relay.features.messages.api import get_message
 from relay.operations import calls
 from relay.operations import store as call_store
 from relay.operations.context import Context
 from relay.operations.registry import Operation, Q, R
+from relay.protocol.addresses import Address
 from relay.protocol.text import LINE_LIMIT, for_terminal, split
 from relay.protocol.times import DAY, MINUTE
 from relay.runtime import Runtime
@@ -93,6 +95,14 @@ class Errand(Generic[Q, R]):
                 _post(rt, errand, words)
                 _move(rt, errand, "overdue")
 
+    def request_behind(self, rt: Runtime, tap: Tap) -> Q:
+        """Return the request whose outcome was tapped. A button's data has no room for it."""
+        sql = "SELECT request FROM errands WHERE id = ? AND name = ?"
+        for _, subject in tap.subjects:
+            if request := rt.db.value(sql, (subject, self.name)):
+                return self.operation.request.model_validate_json(request)
+        raise stale(rt)
+
 
 def errand(
     name: str, operation: Operation[Q, R], *, patience: float = 2 * MINUTE
@@ -108,11 +118,32 @@ def errand(
     return declare
 
 
-def address_in(rt: Runtime, subject: str) -> str | None:
-    """Return the `address` in the request of the errand that an `OUTCOME` is about."""
+def rewrite(rt: Runtime, tap: Tap, post: Post) -> None:
+    """Replace a tapped post at once, in order with the edits of errands."""
+    with rt.db.transaction():
+        _edit(rt, tap.place, tap.number, post)
+
+
+def stale(rt: Runtime) -> RelayError:
+    return RelayError(rt.tr("this button is too old, so nothing was done."))
+
+
+def agent_of(rt: Runtime, order_id: str) -> Address:
+    """Return the agent that a button about an order concerns."""
+    if (order := get_message(rt, order_id)) is None:
+        raise stale(rt)
+    result = get_message(rt, order.result_id)
+    default = rt.settings.default_agent if order.recipient == rt.settings.here else None
+    if not (name := order.to_agent or (result.from_agent if result else default)):
+        raise RelayError(rt.tr("that order was for no named agent, so nothing was done."))
+    return Address(order.recipient, name)
+
+
+def addresses_in(rt: Runtime, subjects: Sequence[tuple[str, str]]) -> list[str]:
+    """Return the agents whose errands a post is about, so that a reply to it can reach them."""
     sql = "SELECT request ->> '$.address' FROM errands WHERE id = ?"
-    address: str | None = rt.db.value(sql, (subject,))
-    return address
+    found = (rt.db.value(sql, (subject,)) for kind, subject in subjects if kind == OUTCOME.name)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def prune(rt: Runtime) -> None:
@@ -177,13 +208,19 @@ def _post(rt: Runtime, row: Row, shown: Shown, *, edits: bool = False) -> None:
     posts = [shown] if isinstance(shown, Post) else list(shown or ())
     place, number = Place.parse(row["place"]), row["number"]
     if edits and posts and not posts[0].file:
-        # An edit goes to the newest post of its subject, so it has a subject to itself.
-        route, subject = place.route(rt.settings), f"{place} {number}"
-        tapped = SentPost(route.bot.id, route.chat_id, number)
-        post_queue.remember(rt, OUTCOME, [subject], place, tapped)
-        post_queue.edit(rt, OUTCOME, subject, posts.pop(0), soon=True)
+        tapped = _edit(rt, place, number, posts.pop(0))
+        post_queue.remember(rt, OUTCOME, [row["id"]], place, tapped)
     for post in posts:
         post_queue.add(rt, OUTCOME, row["id"], place, replace(post, reply_to=number))
+
+
+def _edit(rt: Runtime, place: Place, number: int, post: Post) -> SentPost:
+    """An edit goes to the newest post of its subject, so the post gets a subject to itself."""
+    route, subject = place.route(rt.settings), f"{place} {number}"
+    edited = SentPost(route.bot.id, route.chat_id, number)
+    post_queue.remember(rt, OUTCOME, [subject], place, edited)
+    post_queue.edit(rt, OUTCOME, subject, post, soon=True)
+    return edited
 
 
 TASKS: tuple[Task, ...] = (Task("errands", _run),)

@@ -3,7 +3,7 @@
 from relay.errors import RelayError
 from relay.faces.chat.part import Said
 from relay.features.agents.api import RosterEntry, hooks_of, rosters
-from relay.features.conversation import rules
+from relay.features.conversation import errands, rules
 from relay.features.conversation.rules import Doubt, Situation
 from relay.features.messages.api import is_reader_waiting, replied_to
 from relay.features.notifications.api import notifying_agents
@@ -54,6 +54,7 @@ def situation(rt: Runtime, said: Said) -> Situation:
     last, at = rt.db.recall(_key("last", said.sent), (None, 0))
     about = [subject for kind, subject in said.subjects if kind in _ABOUT_AN_AGENT]
     about += notifying_agents(rt, said.subjects)
+    about += errands.addresses_in(rt, said.subjects)
     topic = said.place.thread and topics.name_of(rt.db, said.sent, said.place.thread)
     return Situation(
         rt.settings.table,

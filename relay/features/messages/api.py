@@ -42,6 +42,9 @@ if TYPE_CHECKING:
         send as send_draft,
     )
 
+    # Which files may go to Telegram.
+    from relay.features.messages.sending.disclosure import doubt as doubt_about_file
+
     # Handing what has arrived to a reader.
     from relay.features.messages.holding.brake import is_paused
     from relay.features.messages.receiving.readers import (

@@ -62,6 +62,18 @@ def find(rt: Runtime, name: str) -> Project:
     return known[name]
 
 
+def folder_of(rt: Runtime, name: str) -> Path:
+    """Return where an agent works, or last did. That outranks what the settings say now."""
+    hooks = (hook for hook in AgentSections.of(rt.settings).hooks if hook.agent == name)
+    if agent := store.get(rt, name):
+        folder = Path(agent.seat.folder)
+    else:
+        folder = next((hook.folder for hook in hooks if hook.folder), None) or find(rt, name).folder
+    if not folder.is_dir():
+        raise RelayError(f"{folder}, where {name} works, is not a folder.")
+    return real_path(folder)
+
+
 def _listed(rt: Runtime) -> Iterator[Path]:
     """Yield the folders in each of `projects`, but for hidden ones and links that lead out."""
     roots = [real_path(root) for root in AgentSections.of(rt.settings).projects]

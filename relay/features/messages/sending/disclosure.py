@@ -8,6 +8,7 @@ from pathlib import Path
 from relay.errors import RelayError
 from relay.operations.context import Context
 from relay.protocol.credentials import credential_spans
+from relay.protocol.language import phrase
 from relay.protocol.masking import own_spans
 from relay.runtime import Runtime
 from relay.settings.plugin import plugin_folder
@@ -42,7 +43,7 @@ def doubt(rt: Runtime, path: Path, data: bytes) -> str | None:
     """Return why a file needs the owner's yes, if it does. Raise RelayError if it may never go."""
     real, reason = real_path(path), None
     if _has_telling_name(path) or _has_telling_name(real):
-        reason = "Such a file usually holds credentials."
+        reason = phrase("Such a file usually holds credentials.")
     secrets = [secret.encode(errors="replace") for secret in rt.settings.own_secrets()]
     is_relays = _is_relays(rt, real)
     try:
@@ -55,16 +56,16 @@ def doubt(rt: Runtime, path: Path, data: bytes) -> str | None:
                 raise RelayError(f"{path} holds one of relay's own secrets. Take that out first.")
             reason = reason or _doubt_of_content(name, content)
     except archives.Opaque:
-        return reason or "relay cannot look through all that is packed in it."
+        return reason or phrase("relay cannot look through all that is packed in it.")
     return reason
 
 
 def _doubt_of_content(name: str, content: bytes) -> str | None:
     if _has_telling_name(Path(name)):
-        return "A file that usually holds credentials is packed in it."
+        return phrase("A file that usually holds credentials is packed in it.")
     text = content[:_SEARCHED].decode("latin-1")
     if credential_spans(text) or own_spans(text, ()):
-        return "There seems to be a credential in it."
+        return phrase("There seems to be a credential in it.")
     return None
 
 

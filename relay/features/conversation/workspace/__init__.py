@@ -1,0 +1,1 @@
+"""Looking into the folder of an agent, which costs it no turn: `/diff` and `/get`."""
