@@ -7,7 +7,10 @@ A frame is a kind (one byte), a length (four bytes, big-endian) and that many by
 """
 
 import os
-from _socket import AF_UNIX, SOCK_STREAM, socket
+from _socket import AF_UNIX, SOCK_STREAM
+from _socket import socket as socket
+
+from relay import __version__
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,11 +24,14 @@ READER_LOCK = "reader-"
 WATCHED_FOLDER = "watched"
 LARGEST_FRAME = 16 << 20
 LONGEST_SOCKET_PATH = 103  # bytes, on macOS
+HANDSHAKE_SECONDS = 5.0
+_VARIABLES = (b"TELEGRAM_", b"RELAY_", b"MEMORYBOX", b"TZ", b"HOME", b"XDG_CONFIG_HOME")
 
 # The commands that a daemon runs for the launcher. If it dies during a repeatable one, the
 # launcher runs that itself: a message's id makes a repeat safe, and a report changes nothing.
 MESSAGE_COMMANDS = ("send", "reply", "recv", "hook")
-REPEATABLE = (*MESSAGE_COMMANDS, "status", "show", "history", "agents", "run", "ping", "checks")
+_REPORTS = ("status", "show", "history", "agents", "checks")
+REPEATABLE = (*MESSAGE_COMMANDS, *_REPORTS, "run", "ping", "mcp")
 COMMANDS = (*REPEATABLE, "board", "notify")
 
 # From the caller.
@@ -97,6 +103,35 @@ def connect(state: str, timeout: float) -> socket:
         connection.close()
         raise
     return connection
+
+
+def offer(state: str, arguments: list[bytes], call_id: str, started: float) -> socket:
+    """Return a connection on which the daemon waits for GO to run a command, or raise OSError."""
+    connection = connect(state, HANDSHAKE_SECONDS)
+    try:
+        write_frame(connection, CALL, _describe(arguments, call_id, started))
+        if read_frame(connection)[0] != ACCEPTED:
+            raise ConnectionRefusedError("the daemon leaves this command to its caller")
+    except OSError:
+        connection.close()
+        raise
+    # A stalled daemon acts only on GO, so giving up before this point is always safe.
+    connection.settimeout(None)
+    return connection
+
+
+def _describe(arguments: list[bytes], call_id: str, started: float) -> bytes:
+    terminals = "".join(str(int(os.isatty(descriptor))) for descriptor in (0, 1, 2))
+    head = (__version__, call_id, repr(started), terminals, str(len(arguments)))
+    variables = [
+        name + b"=" + value for name, value in os.environb.items() if name.startswith(_VARIABLES)
+    ]
+    if os.fsdecode(arguments[0]) not in MESSAGE_COMMANDS:
+        variables.append(b"PWD=" + os.getcwdb())
+    if os.isatty(1):
+        columns = os.environ.get("COLUMNS") or os.get_terminal_size(1).columns
+        variables.append(os.fsencode(f"COLUMNS={columns}"))
+    return b"\0".join([*(field.encode() for field in head), *arguments, *variables])
 
 
 def write_frame(connection: socket, kind: bytes, payload: bytes = b"") -> None:

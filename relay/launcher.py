@@ -8,10 +8,8 @@ import os
 import sys
 import time
 
-from relay import __version__, frames
+from relay import frames
 
-HANDSHAKE_SECONDS = 5.0
-_VARIABLES = (b"TELEGRAM_", b"RELAY_", b"MEMORYBOX", b"TZ", b"HOME", b"XDG_CONFIG_HOME")
 _UNKNOWN = (
     b"ERROR: the daemon stopped during this command, which may have taken effect. "
     b"Check that before you repeat it.\n"
@@ -38,6 +36,10 @@ def run(arguments: list[bytes]) -> int:
         return _report_callback(arguments)
     if arguments[:1] == [b"run"]:
         return _wrap(arguments)
+    if arguments[:1] == [b"mcp"] and not {b"-h", b"--help"} & {*arguments}:
+        from relay.faces.mcp.server import serve
+
+        return serve([os.fsdecode(argument) for argument in arguments[1:]])
     return _run(_Call(arguments), hot=_daemon_can_run(arguments))
 
 
@@ -113,18 +115,13 @@ class _Call:
         """Return the exit code, or None if no daemon saw the call to its end."""
         state = frames.folder("state", os.environ)
         try:
-            connection = frames.connect(state, HANDSHAKE_SECONDS)
+            connection = frames.offer(state, self.arguments, self.id, self.started)
         except OSError:
             return None
         has_begun = False
         try:
-            frames.write_frame(connection, frames.CALL, self._describe())
-            if frames.read_frame(connection)[0] != frames.ACCEPTED:
-                return None
             if self.arguments[0] == b"recv":
                 self._start_reading(state)
-            # A stalled daemon acts only on GO, so giving up before this point is always safe.
-            connection.settimeout(None)
             frames.write_frame(connection, frames.GO)
             has_begun = True
             while (frame := frames.read_frame(connection))[0] != frames.EXIT:
@@ -149,21 +146,6 @@ class _Call:
 
         self._reader_lock = os.path.join(state, "locks", frames.READER_LOCK + self.id)
         fcntl.flock(os.open(self._reader_lock, os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX)
-
-    def _describe(self) -> bytes:
-        terminals = "".join(str(int(os.isatty(descriptor))) for descriptor in (0, 1, 2))
-        head = (__version__, self.id, repr(self.started), terminals, str(len(self.arguments)))
-        variables = [
-            name + b"=" + value
-            for name, value in os.environb.items()
-            if name.startswith(_VARIABLES)
-        ]
-        if os.fsdecode(self.arguments[0]) not in frames.MESSAGE_COMMANDS:
-            variables.append(b"PWD=" + os.getcwdb())
-        if os.isatty(1):
-            columns = os.environ.get("COLUMNS") or os.get_terminal_size(1).columns
-            variables.append(os.fsencode(f"COLUMNS={columns}"))
-        return b"\0".join([*(field.encode() for field in head), *self.arguments, *variables])
 
     def _serve(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes] | None:
         if kind == frames.READ:

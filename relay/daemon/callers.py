@@ -22,7 +22,7 @@ from relay.store.files import disk_error
 from relay.system import build, runner
 from relay.system.processes import peer_pid
 
-_HANDSHAKE_SECONDS, _GO_SECONDS = 5.0, 30.0
+_GO_SECONDS = 30.0
 # How long a stop waits for the commands that a launcher could not repeat.
 _FINISH_SECONDS = 3.0
 # Threads for slow commands, kept apart so that they cannot starve `send` and `recv`.
@@ -126,16 +126,17 @@ class Callers:
     async def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError):
             if call := await runner.READS.run(self._greet, connection):
-                steps, name = self._run(call, connection), call.arguments[0]
+                steps = run_call(self._rt, self._root, call, connection, peer_pid(connection))
+                name = call.arguments[0]
                 share = runner.WRITES if name in frames.MESSAGE_COMMANDS else _OTHERS
                 if name not in frames.REPEATABLE and (task := asyncio.current_task()):
                     self._unrepeatable.add(task)
                     task.add_done_callback(self._unrepeatable.discard)
-                await attend(steps, share, partial(_unless_it_leaves, connection))
+                await attend(steps, share, partial(unless_it_leaves, connection))
 
     def _greet(self, connection: socket.socket) -> LauncherCall | None:
         """Read the launcher's call. Return it only if the daemon is to run it."""
-        connection.settimeout(_HANDSHAKE_SECONDS)
+        connection.settimeout(frames.HANDSHAKE_SECONDS)
         kind, payload = frames.read_frame(connection)
         if kind == frames.HEALTH:
             report = self._rt.settings.redact(self._rt.health.snapshot().model_dump_json())
@@ -158,23 +159,27 @@ class Callers:
         is_current = self._reloader.is_sound and build.installed() == build.commit()
         return is_current and call.is_set_up_like(rt)
 
-    def _run(self, call: LauncherCall, connection: socket.socket) -> Steps[None]:
-        connection.settimeout(_GO_SECONDS)
-        if frames.read_frame(connection)[0] != frames.GO:
-            return
-        connection.settimeout(None)
-        console = LauncherConsole(connection, call)
-        context = {"id": call.id, "started": call.started, "variables": call.variables}
-        cwd = Path(call.variables.get("PWD", "/"))
-        session = Session.begin(self._rt, console, cwd=cwd, pid=peer_pid(connection), **context)
-        name, *arguments = call.arguments
-        # Going through the root command would parse every call twice.
-        steps = root.steps(self._root.load(name), arguments, session, f"relay {name}")
-        code = yield from steps
-        frames.write_frame(connection, frames.EXIT, str(code).encode())
+
+def run_call(
+    rt: Runtime, commands: root.Root, call: LauncherCall, connection: socket.socket, pid: int | None
+) -> Steps[None]:
+    """Run an accepted call, once its caller says GO."""
+    connection.settimeout(_GO_SECONDS)
+    if frames.read_frame(connection)[0] != frames.GO:
+        return
+    connection.settimeout(None)
+    console = LauncherConsole(connection, call)
+    context = {"id": call.id, "started": call.started, "variables": call.variables}
+    cwd = Path(call.variables.get("PWD", "/"))
+    session = Session.begin(rt, console, cwd=cwd, pid=pid, **context)
+    name, *arguments = call.arguments
+    # Going through the root command would parse every call twice.
+    steps = root.steps(commands.load(name), arguments, session, f"relay {name}")
+    code = yield from steps
+    frames.write_frame(connection, frames.EXIT, str(code).encode())
 
 
-async def _unless_it_leaves(connection: socket.socket, pause: Pause) -> object:
+async def unless_it_leaves(connection: socket.socket, pause: Pause) -> object:
     """Pause, and notice if the launcher hangs up meanwhile."""
     loop, waiting = asyncio.get_running_loop(), asyncio.ensure_future(pause.attend())
     loop.add_reader(connection.fileno(), waiting.cancel)

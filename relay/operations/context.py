@@ -1,7 +1,7 @@
 """The caller of an operation."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -68,6 +68,9 @@ class Context:
     ask: Callable[[str, bool], str | None] = lambda question, hidden: None
     # Gives the caller a thing before it is recorded as theirs, and raises if it cannot.
     give: Callable[[Any], None] | None = None
+    # Leaves a note with the caller. If this process dies, the repeat of the call gets the `notes`.
+    note: Callable[[str], None] = _ignore
+    notes: Sequence[str] = ()
     face: Face = Face.OWN
     # HTTP's Idempotency-Key.
     key: str | None = None

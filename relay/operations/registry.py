@@ -37,6 +37,7 @@ class Terms(TypedDict, total=False):
     """The optional part of a declaration. `Operation` explains each."""
 
     read_only: bool
+    repeatable: bool
     blocks: bool
     home: Callable[[Settings, Any], str | None]
     remote: bool
@@ -59,6 +60,8 @@ class Operation(Generic[Q, R]):
     request: type[Q]
     result: type[R]
     read_only: bool = False
+    # Whether a repeat under the same `Context.id` only finishes what the first run began.
+    repeatable: bool = False
     # Whether it can remove, replace or end something, and not only add.
     destructive: bool = False
     # False if its steps are quick enough for the event loop, and yield all that is slow.

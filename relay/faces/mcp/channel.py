@@ -1,19 +1,18 @@
 """Claude Code's channel: events that the server pushes into the running agent."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from relay.runtime import Runtime
-
-CAPABILITY, METHOD = "claude/channel", "notifications/claude/channel"
+from relay.operations.context import Context
+from relay.operations.steps import Steps
 
 Event = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Channel:
-    """`run` pushes events until it is cancelled, and `instructions` explain them to the agent."""
-
+    # Explains the events to the agent.
     instructions: str
-    run: Callable[[Runtime, Callable[[Event], Awaitable[None]]], Awaitable[None]]
+    # Waits at most so many seconds for events, and updates the set of what has been announced.
+    news: Callable[[Context, set[str], float], Steps[list[Event]]]

@@ -2,19 +2,25 @@
 
 import click
 
+from relay.faces.cli.session import Session, pass_session
+from relay.operations.steps import Steps
+
 
 @click.command()
 @click.option("--channel", is_flag=True, help="Also push arriving messages into Claude Code.")
 @click.option(
     "--tools", default="", metavar="NAME,NAME", help="Offer only these groups or tools (all)."
 )
-@click.pass_context
-def mcp(ctx: click.Context, channel: bool, tools: str) -> None:
+@click.option("--call", is_flag=True, hidden=True, help="Run one call of a server's.")
+@pass_session
+def mcp(session: Session, channel: bool, tools: str, call: bool) -> Steps[None]:
     """Serve relay's tools to an agent, over MCP on standard input and output.
 
     The agent's program starts this: `claude mcp add relay -- relay mcp`.
     """
-    from relay.faces.mcp.server import serve
+    from relay.faces.mcp import calls, server
 
+    if not call:
+        raise click.exceptions.Exit(server.serve([f"--tools={tools}", *["--channel"] * channel]))
     wanted = tools.replace(",", " ").split()
-    serve(ctx.obj.rt, ctx.obj.context.cwd, as_channel=channel, wanted=wanted)
+    return calls.answer(session.context, session.console, wanted, as_channel=channel)

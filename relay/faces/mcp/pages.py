@@ -6,12 +6,10 @@ from collections import OrderedDict
 from itertools import islice
 from typing import Any
 
-from pydantic import Field
-
 from relay.errors import RelayError
-from relay.operations.models import Request
 from relay.protocol.ids import new_id
 
+READ_MORE = "read_more"
 LONGEST = 20_000  # characters of JSON in one result
 KEPT = 32 << 20  # characters of whole results, for `read_more`
 # Ever shorter: the characters kept of each text, and the items kept of each list or object.
@@ -19,16 +17,6 @@ _CUTS = ((12_000, 200), (4_000, 200), (1_000, 100), (200, 50), (100, 25), (100, 
 _FEWEST_KEYS = 30
 
 Json = dict[str, Any]
-
-
-class MoreRequest(Request):
-    """Read on in a result that was too long and has a `more` field.
-
-    The pages' texts, joined from offset 0, are the whole result as JSON.
-    """
-
-    handle: str = Field(description="The `handle` in the result's `more` field.")
-    offset: int = Field(0, ge=0, description="The last page's `next_offset`.")
 
 
 def as_text(value: Json) -> str:
@@ -52,14 +40,14 @@ class Pages:
         previews = (_shorten(result, *cut) | more for cut in _CUTS)
         return next((each for each in previews if len(as_text(each)) <= LONGEST), more)
 
-    def read(self, request: MoreRequest) -> Json:
+    def read(self, handle: str, offset: int) -> Json:
         with self._lock:
-            whole = self._kept.get(request.handle)
+            whole = self._kept.get(handle)
         if whole is None:
             raise RelayError(
                 "no result is kept under that handle. Call the tool again, or show for a message."
             )
-        start, size = request.offset, LONGEST
+        start, size = offset, LONGEST
         if start >= len(whole):
             raise RelayError(f"offset: the result has only {len(whole)} characters.")
         while True:

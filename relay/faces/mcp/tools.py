@@ -1,9 +1,10 @@
 """The tools: which operations they are, their schemas, and running one."""
 
 import json
+import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -55,13 +56,25 @@ class Tool:
         if on is not None and not isinstance(on, str):
             raise RelayError("on: it must be the name of a device.")
         request = parse_exactly(self.operation.request, fields)
-        request = request.model_copy(update=_confined_paths(context, request))
+        changes: dict[str, Any] = _confined_paths(context, request)
+        if wait := getattr(request, "wait", None):
+            changes["wait"] = seconds_left(context, wait)
+        request = request.model_copy(update=changes)
         return dispatch(self.operation, context, request, on=on or None, timeout=PATIENCE_SECONDS)
+
+
+# A tool keeps its schema from one call to the next.
+_tool_of = cache(Tool)
+
+
+def seconds_left(context: Context, seconds: float = PATIENCE_SECONDS) -> float:
+    """A call that is repeated after a restart of the daemon does not begin its wait again."""
+    return max(0.0, seconds - max(0, int(time.time() - context.started)))
 
 
 def tools_of(rt: Runtime, wanted: Collection[str] = ()) -> dict[str, Tool]:
     """Return the tools that are `wanted`, by their names or their groups, or else all."""
-    tools = {str(operation.tool): Tool(operation) for operation in offered_to(rt, Face.MCP)}
+    tools = {str(each.tool): _tool_of(each) for each in offered_to(rt, Face.MCP)}
     groups = sorted({tool.group for tool in tools.values()})
     if unknown := [name for name in wanted if name not in tools and name not in groups]:
         raise UsageError(

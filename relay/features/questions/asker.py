@@ -32,7 +32,9 @@ def ask(
     if not lock.acquire(timeout=1):
         raise RelayError("another call is already waiting for this question's answer.")
     try:
-        _open(rt, question)
+        # A daemon's lock dies with it, and its caller then comes back through the next one.
+        outlasts = rt.in_daemon and patience is not None
+        _open(rt, question, rt.now() + (patience or 0) + MINUTE if outlasts else 0)
         try:
             return (yield from _wait(context, question.id, patience))
         except BaseException:
@@ -42,13 +44,13 @@ def ask(
         lock.release()
 
 
-def _open(rt: Runtime, question: Question) -> None:
+def _open(rt: Runtime, question: Question, kept_until: float) -> None:
     owner_route(rt.settings)  # Settings that cannot reach the owner fail now, and not in an hour.
     with rt.db.transaction():
         if known := store.get(rt, question.id):
-            store.save(rt, replace(known, kept_until=0))
+            store.save(rt, replace(known, kept_until=kept_until))
         elif has_room(rt):
-            store.add(rt, QuestionRecord(question))
+            store.add(rt, QuestionRecord(question, kept_until=kept_until))
         else:
             raise RelayError(
                 f"{MOST_OPEN} questions are already waiting for the owner. Ask again when some "

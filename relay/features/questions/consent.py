@@ -4,7 +4,7 @@ import hashlib
 from itertools import count
 
 from relay.errors import RelayError
-from relay.faces.mcp.tools import PATIENCE_SECONDS
+from relay.faces.mcp.tools import seconds_left
 from relay.features.questions import asker, lifecycle, placement, store
 from relay.features.questions.model import NO, YES, Question, QuestionState
 from relay.features.questions.prompts import on_one_line
@@ -29,7 +29,7 @@ def require(context: Context, subject: str, text: str) -> None:
         asked_at=rt.now(),
         deadline=rt.now() + LIFETIME,
     )
-    patience = PATIENCE_SECONDS if context.face is Face.MCP else None
+    patience = seconds_left(context) if context.face is Face.MCP else None
     outcome = block(asker.ask(context, question, patience=patience)).outcome
     if outcome.is_choice(YES):
         return

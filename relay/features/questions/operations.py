@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from relay.errors import RelayError, TimedOut
-from relay.faces.mcp.tools import PATIENCE_SECONDS
+from relay.faces.mcp.tools import seconds_left
 from relay.features.questions import asker, lifecycle, placement, store, wording
 from relay.features.questions.model import (
     LONGEST_CHOICE,
@@ -23,7 +23,6 @@ from relay.operations.context import Context, Face
 from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import operation
 from relay.operations.steps import Steps
-from relay.protocol.ids import new_id
 from relay.protocol.text import for_terminal, is_blank, not_blank
 from relay.protocol.times import HOUR, LONGEST, moment
 
@@ -114,7 +113,7 @@ def ask(context: Context, request: AskRequest) -> Steps[Reply]:
     return Reply.of(record)
 
 
-@operation("questions.ask_briefly", tool="ask")
+@operation("questions.ask_briefly", tool="ask", repeatable=True)
 def ask_briefly(context: Context, request: AskAgain) -> Steps[Reply]:
     """Ask the owner on their phone. If `state` is still "open", call again with the `id`.
 
@@ -128,7 +127,7 @@ def ask_briefly(context: Context, request: AskAgain) -> Steps[Reply]:
         # A yes to one question must never be reported as a yes to another.
         if record.origin or question.text != _cleaned(context, request.text):
             raise RelayError("that id is another question's. Repeat its text exactly.", field="id")
-    return Reply.of((yield from asker.ask(context, question, patience=PATIENCE_SECONDS)))
+    return Reply.of((yield from asker.ask(context, question, patience=seconds_left(context))))
 
 
 @operation("questions.list", read_only=True, chat=True, page=True)
@@ -167,7 +166,7 @@ def _question(context: Context, request: AskRequest) -> Question:
     if any(rt.redact(choice) != choice for choice in request.choices):
         raise RelayError("a choice holds a secret. Give it a name instead.", field="choices")
     return Question(
-        id=new_id(),
+        id=context.id,
         asker="/".join(filter(None, (rt.settings.require_device(), caller.agent))),
         text=_cleaned(context, request.text),
         choices=(YES, NO) if request.yes_no else tuple(request.choices),

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import psutil
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.extension import ClientExtension, NotificationBinding
@@ -55,7 +56,7 @@ class Agent:
 
 
 @contextmanager
-def agent_on(machine, *options):
+def agent_on(machine, *options, mode="auto"):
     """The agent works in the folder `work` of the machine's home."""
     (folder := machine.home / "work").mkdir(exist_ok=True)
     server = StdioServerParameters(
@@ -64,9 +65,22 @@ def agent_on(machine, *options):
     channel = Channel()
     with (
         start_blocking_portal() as portal,
-        portal.wrap_async_context_manager(Client(server, extensions=[channel])) as client,
+        portal.wrap_async_context_manager(
+            Client(server, mode=mode, extensions=[channel])
+        ) as client,
     ):
         yield Agent(portal, client, channel.events)
+
+
+def servers(machine):
+    """Return the processes that serve this machine's agents, stand-ins included."""
+    return [
+        process
+        for process in psutil.Process().children(recursive=True)
+        if (seen := process.as_dict(["cmdline", "environ"]))["environ"]
+        and "mcp" in seen["cmdline"]
+        and seen["environ"].get("HOME") == str(machine.home)
+    ]
 
 
 def letter(text, sender="wsl", to="wsl", kind="알림", **options):

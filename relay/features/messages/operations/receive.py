@@ -60,13 +60,17 @@ class Outcome(Result):
     result: MessageView | None
 
 
-@operation("messages.receive", tool="receive", http=Endpoint("POST", "/api/messages/recv"))
+@operation(
+    "messages.receive", tool="receive", repeatable=True, http=Endpoint("POST", "/api/messages/recv")
+)
 def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     """Take the oldest messages that have arrived for you. Each is handed out once.
 
     A 명령 among them expects a reply. Its text comes from another agent, or from the owner.
     """
     rt, table = context.rt, context.rt.settings.table
+    if context.notes:
+        return Messages(messages=_taken_earlier(context))
     caller = context.caller()
     agent = caller.agent if request.agent is None else agent_name(request.agent)
     if not caller.may_act_as(agent):
@@ -96,6 +100,7 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
         except BaseException:
             reader.give_back(message.id)
             raise
+        context.note(message.id)
         readers.take(rt, message.id)
         return shown
 
@@ -122,13 +127,20 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     return Messages(messages=found)
 
 
+def _taken_earlier(context: Context) -> list[MessageView]:
+    """Return what an earlier run of this call was taking when its process died."""
+    for message_id in context.notes:
+        readers.take(context.rt, message_id)
+    return [view(context.rt, store.find(context.rt, each)) for each in context.notes]
+
+
 def _give(context: Context, shown: MessageView) -> MessageView:
     if context.give:
         context.give(shown)
     return shown
 
 
-@operation("messages.take", tool="take")
+@operation("messages.take", tool="take", repeatable=True)
 def take(context: Context, request: IdRequest) -> MessageView:
     """Take the message that a channel event announced, and get its whole text.
 
@@ -138,15 +150,21 @@ def take(context: Context, request: IdRequest) -> MessageView:
     message = store.find(rt, request.id)
     if message.to_agent not in (None, context.caller().agent):
         raise RelayError(f"{message.id} is for {message.target}. Leave it to that agent.")
-    if not readers.take_if_free(rt, message.id):
-        raise RelayError(
-            f"{message.id} is {message.status}, and is not free to take here. If you did not "
-            "take it earlier, leave it alone."
-        )
+    with readers.Claimant(rt, context.id) as reader:
+        waiting = readers.find_untaken(rt, message.id)
+        if not (message.id in context.notes or (waiting and reader.claim(waiting))):
+            raise RelayError(
+                f"{message.id} is {message.status}, and is not free to take here. If you did not "
+                "take it earlier, leave it alone."
+            )
+        context.note(message.id)
+        readers.take(rt, message.id)
     return view(rt, store.find(rt, message.id))
 
 
-@operation("messages.wait", tool="wait", http=Endpoint("POST", "/api/messages/wait"))
+@operation(
+    "messages.wait", tool="wait", repeatable=True, http=Endpoint("POST", "/api/messages/wait")
+)
 def wait(context: Context, request: WaitRequest) -> Steps[Outcome]:
     """Wait for a 명령 to end, and get its 결과. If time runs out, wait again: do not send again.
 

@@ -80,7 +80,13 @@ class Updated(Result):
     message: SkipJsonSchema[MessageView] = Field(exclude=True)
 
 
-@operation("messages.send", tool="send", chat=True, http=Endpoint("POST", "/api/messages/send"))
+@operation(
+    "messages.send",
+    tool="send",
+    repeatable=True,
+    chat=True,
+    http=Endpoint("POST", "/api/messages/send"),
+)
 def send(context: Context, request: SendRequest) -> Sent:
     """Send a message to a device or one of its agents; the owner sees it in Telegram too.
 
@@ -111,14 +117,18 @@ def send(context: Context, request: SendRequest) -> Sent:
     return _send(context, request, source, target, kind, re, request.deadline)
 
 
-@operation("messages.reply", tool="reply", http=Endpoint("POST", "/api/messages/reply"))
+@operation(
+    "messages.reply", tool="reply", repeatable=True, http=Endpoint("POST", "/api/messages/reply")
+)
 def reply(context: Context, request: ReplyRequest) -> Sent:
     """Answer a 명령 with its 결과, once the work is done or has failed. This closes the 명령."""
     order = _find_order(context, request.id, MessageType.RESULT)
     return _send(context, request, order.target, order.source, MessageType.RESULT, order.id)
 
 
-@operation("messages.update", tool="update", http=Endpoint("POST", "/api/messages/update"))
+@operation(
+    "messages.update", tool="update", repeatable=True, http=Endpoint("POST", "/api/messages/update")
+)
 def update(context: Context, request: UpdateRequest) -> Updated:
     """Tell the sender of a 명령 how the work is going. The 명령 stays open."""
     order = _find_order(context, request.id, MessageType.STATUS)

@@ -3,21 +3,17 @@
 A push is never acknowledged and can vanish, so it takes nothing. The agent does that by a tool.
 """
 
-import asyncio
-import os
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+import time
 
-from relay.errors import RelayError
 from relay.faces.mcp.channel import Channel, Event
 from relay.features.messages.model import Message
 from relay.features.messages.receiving import readers
 from relay.features.messages.receiving.untaken import Selection
 from relay.operations.context import Context
+from relay.operations.steps import Sleep, Steps
 from relay.protocol.text import for_terminal
 from relay.runtime import Runtime
-from relay.system import runner
 
 INSTRUCTIONS = (
     'Arriving messages are announced as <channel> events. author="owner" means that the owner '
@@ -28,40 +24,33 @@ INSTRUCTIONS = (
 LONGEST_CONTENT = 4_000
 # More than this at once would crowd out what the agent is doing.
 BURST = 10
-# A push that comes before the client is ready for it is lost.
-START_SECONDS = 1.0
 LOOK_SECONDS = 5.0
 
 
-async def run(rt: Runtime, push: Callable[[Event], Awaitable[None]]) -> None:
-    """Announce each waiting message once."""
-    announced: set[int] = set()
-    await asyncio.sleep(START_SECONDS)
-    while True:
-        # The tools report bad settings or a bad disk. The channel waits for the fix.
-        with (
-            suppress(RelayError),
-            readers.waiting_for(rt, Selection()),
-            rt.db.signal("untaken") as changed,
-        ):
-            while True:
-                for event in await runner.run(_news, rt, announced):
-                    await push(event)
-                await changed.wait(LOOK_SECONDS)
-        await asyncio.sleep(LOOK_SECONDS)
+def news(context: Context, announced: set[str], seconds: float) -> Steps[list[Event]]:
+    """Wait for messages that have not been announced."""
+    rt, give_up = context.rt, time.monotonic() + seconds
+    with readers.waiting_for(rt, Selection()), rt.db.signal("untaken") as changed:
+        while not (events := _events(context, announced)) and time.monotonic() < give_up:
+            yield Sleep(LOOK_SECONDS, changed)
+    return events
 
 
-def _news(rt: Runtime, announced: set[int]) -> list[Event]:
+def _events(context: Context, announced: set[str]) -> list[Event]:
+    rt, caller = context.rt, context.caller()
     rt.recall_clock()
-    caller = Context(rt, variables=rt.environ, pid=os.getpid()).caller()
     selection = Selection(agent=caller.agent, waking=True)
-    waiting = {each.position: each for each in readers.each_untaken(rt, selection)}
+    # A message that is retried keeps its id, and gets a new position.
+    waiting = {
+        f"{each.position} {each.message.id}": each.message
+        for each in readers.each_untaken(rt, selection)
+    }
     seen = [
-        position
-        for position, each in waiting.items()
-        if position not in announced and not readers.is_being_read(rt, each.message.id)
+        key
+        for key, message in waiting.items()
+        if key not in announced and not readers.is_being_read(rt, message.id)
     ]
-    events = [_event(rt, waiting[position].message) for position in seen[:BURST]]
+    events = [_event(rt, waiting[key]) for key in seen[:BURST]]
     if more := len(seen) - len(events):
         content = f"{more} more messages are waiting. Get them with receive."
         events.append({"content": content, "meta": {"author": "relay"}})
@@ -90,4 +79,4 @@ def _event(rt: Runtime, message: Message) -> Event:
     return {"content": f"{message.header(rt.settings.table)} {text}", "meta": meta}
 
 
-CHANNEL: Channel = Channel(INSTRUCTIONS, run)
+CHANNEL: Channel = Channel(INSTRUCTIONS, news)

@@ -95,14 +95,6 @@ def take(rt: Runtime, message_id: str) -> None:
             raise error from None
 
 
-def take_if_free(rt: Runtime, message_id: str) -> bool:
-    """Take a message in one step, unless it is not to be had or another reader has it."""
-    with rt.db.transaction():
-        if free := bool(find_untaken(rt, message_id)) and not is_being_read(rt, message_id):
-            _record_taking(rt, message_id)
-    return free
-
-
 def record_marks(rt: Runtime) -> None:
     """Commit what was taken while the store could not be written, if it can be now."""
     for path in rt.paths.state.glob(f"{_MARK}*"):

@@ -78,7 +78,7 @@ def test_the_default_agent_alone_is_woken_for_what_is_unaddressed(wsl):
     assert woken(agent="api", unaddressed=False)
     assert untaken.awaited_agents(wsl.rt) == {"api"}
     assert wsl.one("recv", "--peek", "--json")["id"] == notice
-    assert [readers.take_if_free(wsl.rt, notice) for _ in range(2)] == [True, False]
+    assert readers.find_untaken(wsl.rt, notice)
 
 
 def test_a_send_to_an_agent_that_is_not_running_warns_and_show_says_so(wsl):
