@@ -27,6 +27,7 @@ def test_new_starts_an_agent_by_buttons_and_start_resumes_it(telegram, macbook, 
         return eventually(lambda: telegram.message("macbook", menu.id).text == words)
 
     with with_projects(wsl, '[agents.a]\ndevice = "wsl"\ncommand = ["true"]\n'):
+        macbook.set(RELAY_DEVICES__WSL__URL=wsl.url)
         listen(macbook, wsl)
         eventually(lambda: "wsl/a" in roster(macbook))
         menu = choose("wsl", "blog", "Claude Code")

@@ -179,6 +179,7 @@ def test_both_work_in_the_middle_of_a_turn_on_another_device(telegram, macbook, 
         [post] = eventually(lambda: answers_to(telegram, "macbook", number))
         return post.words, post.document.data
 
+    macbook.set(RELAY_DEVICES__WSL__URL=wsl.url)
     listen(macbook, wsl)
     agent = join("code/api")
     eventually(lambda: "wsl/api" in roster(macbook))
