@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from os.path import isdir
 from pathlib import Path
 
 from relay.errors import RelayError, did_you_mean
@@ -15,6 +16,8 @@ from relay.runtime import Runtime
 from relay.store.files import real_path
 
 DEFAULT_PROGRAM = "claude"
+# Under each worktree's folder, the name of the project that it was made from.
+_WORKTREES = "agents.worktrees"
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Project:
     name: str
     folder: Path
     engine: str = DEFAULT_PROGRAM
-    # Its `[agents]` entry, if that has a command.
+    # Its `[agents]` entry, or that of the project whose worktree it is, if that has a command.
     given: AgentSettings | None = None
     last: Agent | None = None
 
@@ -44,9 +47,10 @@ def every(rt: Runtime) -> dict[str, Project]:
             names = numbered(nearest_agent_name(folder.name))
             folders[next(n for n in names if n not in folders and n not in workers)] = folder
     engines = {Path(agent.seat.folder): agent.seat.engine for agent in reversed(agents.values())}
-    found = {}
+    commands = {name: given for name, given in local.items() if given.command}
+    found, sources = {}, rt.db.recall(_WORKTREES, {})
     for name, folder in folders.items():
-        given = local[name] if name in local and local[name].command else None
+        given = commands.get(name) or commands.get(sources.get(str(folder)))
         last = agents[name] if name in agents and agents[name].seat.folder == str(folder) else None
         used = last.seat.engine if last else engines.get(folder, DEFAULT_PROGRAM)
         found[name] = Project(name, folder, given.program if given else used, given, last)
@@ -60,6 +64,15 @@ def find(rt: Runtime, name: str) -> Project:
             "projects are the folders in its setting `projects`, and those of its agents."
         )
     return known[name]
+
+
+def note_worktree(rt: Runtime, folder: Path, project: Project) -> None:
+    """Have a worktree started by its project's command, also when only its own name is given."""
+    with rt.db.transaction():
+        kept = {each: name for each, name in rt.db.recall(_WORKTREES, {}).items() if isdir(each)}
+        rt.db.remember(
+            _WORKTREES, kept | {str(folder): kept.get(str(project.folder), project.name)}
+        )
 
 
 def folder_of(rt: Runtime, name: str) -> Path:
