@@ -4,6 +4,7 @@ import pytest
 
 from relay.sandbox.telegram import GROUP, picture
 from relay.sandbox.telegram.pictures import MAX_BYTES, sides
+from relay.telegram.post import Post
 from tests.sandbox.client import Client, refused
 
 
@@ -150,6 +151,29 @@ def test_a_forum_knows_its_topics(telegram, wsl):
     for unknown in (1, topic + 1):
         with refused("message thread not found"):
             wsl.post(chat_id=GROUP, message_thread_id=unknown)
+
+
+def test_a_private_chat_has_topics_only_once_they_are_switched_on(telegram, wsl):
+    with refused("not a forum"):
+        wsl.createForumTopic(name="api")
+    wsl.bot.has_topics = True
+    topic = wsl.createForumTopic(name="api")["message_thread_id"]
+    first = wsl.post(message_thread_id=topic)
+    wsl.post(reply_parameters={"message_id": first})
+    wsl.post("outside")
+    assert [message.thread for message in telegram.messages("wsl")] == [topic, topic, None]
+    telegram.delete_topic("wsl", topic)
+    assert (telegram.lines("wsl"), heard(wsl)) == (["outside"], [])
+    with refused("message thread not found"):
+        wsl.post(message_thread_id=topic)
+
+
+def test_of_too_many_entities_a_post_keeps_its_link(telegram, wsl):
+    marks = [{"type": "bold", "offset": n, "length": 1} for n in range(150)]
+    marks.append({"type": "text_link", "offset": 150, "length": 1, "url": "https://a.example"})
+    as_given = telegram.message("wsl", wsl.post("a" * 151, entities=marks))
+    fitted = telegram.message("wsl", wsl.post(**Post("a" * 151, marks).request()[1]))
+    assert (as_given.marked("text_link"), fitted.marked("text_link")) == ([], ["a"])
 
 
 def test_a_bot_can_be_added(telegram):

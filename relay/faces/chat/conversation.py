@@ -11,6 +11,7 @@ from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.part import PASS, Answer, Pass, Said, explain, parts_of
 from relay.faces.chat.updates import Update
 from relay.operations.context import Context, Face
+from relay.protocol.language import phrase
 from relay.protocol.text import LINE_LIMIT, for_terminal, split
 from relay.runtime import Runtime
 from relay.settings.routing import owner_id, route
@@ -19,11 +20,11 @@ from relay.telegram.post import Post, SentPost
 from relay.telegram.post_queue import Kind, Priority
 
 ANSWER = Kind("answer", Priority.ANSWER)
-UNREADABLE = (
+UNREADABLE = phrase(
     "relay cannot read this kind of message, so nothing was sent. "
     "It takes text, photos, files, voice and video."
 )
-FORGOTTEN = "That edit came too late, and changes nothing: relay no longer has the message."
+FORGOTTEN = phrase("That edit came too late, and changes nothing: relay no longer has the message.")
 
 
 def handle_next(rt: Runtime, waiting: list[Update]) -> float | None:
@@ -70,7 +71,8 @@ def _handle_edit(rt: Runtime, update: Update, edited: ChatMessage, *, is_followe
     new = [edited if each.message_id == edited.message_id else each for each in old] or [edited]
     said, answer = _said(rt, update, new, is_followed=is_followed), None
     if said and not old:
-        answer = Post(FORGOTTEN) if said.text and (edited.chat.id > 0 or said.subjects) else None
+        is_ours = said.text and (edited.chat.id > 0 or said.subjects)
+        answer = Post(rt.tr(FORGOTTEN)) if is_ours else None
     # Telegram also reports changes that are not the owner's, such as a reaction or a preview.
     elif said and (before := _said(rt, update, old)) and _differ(before, said):
         answer = _answer(rt, update, replace(said, at=edited.edit_date or said.at), before)
@@ -147,11 +149,14 @@ def _obey(context: Context, said: Said, bot_name: str) -> Answer:
             return None
         if any(command.acts for command in named):
             raise UsageError(
-                "every bot in this group may have heard that, so none acts on it. "
-                f"Write /{typed.name}@{bot_name}."
+                rt.tr(
+                    "every bot in this group may have heard that, so none acts on it. "
+                    "Write {command}.",
+                    command=f"/{typed.name}@{bot_name}",
+                )
             )
     if not said.text and not said.files:
-        raise RelayError(UNREADABLE)
+        raise RelayError(rt.tr(UNREADABLE))
     if typed and named:
         answers = [command.run(context, replace(said, rest=typed.rest)) for command in named]
         return "\n\n".join(str(each) for each in answers if each) if answers[1:] else answers[0]

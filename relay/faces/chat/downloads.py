@@ -17,12 +17,15 @@ from relay.telegram.poster import LARGEST_DOWNLOAD
 PATIENCE_SECONDS = 20.0
 
 
-def check_sizes(files: Iterable[Media]) -> None:
+def check_sizes(rt: Runtime, files: Iterable[Media]) -> None:
     for media in files:
         if media.size > LARGEST_DOWNLOAD:
             raise RelayError(
-                f"{media.name[:60]} is over 20 MiB, the most that a bot can fetch, so nothing was "
-                "sent. Send a smaller file, or a link to it."
+                rt.tr(
+                    "{name} is over 20 MiB, the most that a bot can fetch, so nothing was sent. "
+                    "Send a smaller file, or a link to it.",
+                    name=media.name[:60],
+                )
             )
 
 
@@ -40,7 +43,10 @@ def _download(rt: Runtime, bot: Bot, media: Media) -> bytes:
         except RequestFailed as error:
             if isinstance(error, Refused) or time.monotonic() > give_up:
                 raise RelayError(
-                    f"{media.name[:60]} could not be fetched, so nothing was sent: {error} "
-                    "Send it again."
+                    rt.tr(
+                        "{name} could not be fetched, so nothing was sent: {why} Send it again.",
+                        name=media.name[:60],
+                        why=error,
+                    )
                 ) from None
             time.sleep(backoff(failures := failures + 1))

@@ -142,5 +142,5 @@ def explain(rt: Runtime, failure: Exception) -> str:
     if isinstance(failure, StoreError):
         raise failure
     if isinstance(error := classify(rt, failure), Crashed):
-        return "ERROR: this is a fault in relay. See the daemon's log, and please report it."
-    return f"ERROR: {error}"
+        return rt.tr("ERROR: this is a fault in relay. See the daemon's log, and please report it.")
+    return rt.tr("ERROR: {problem}", problem=error)

@@ -43,7 +43,7 @@ def _obey(context: Context, name: str, tap: Tap) -> str | None:
     rt = context.rt
     handler = next((part.taps[name] for part in parts_of(rt) if name in part.taps), None)
     if handler is None:
-        return "relay does not know this button, so nothing was done."
+        return rt.tr("relay does not know this button, so nothing was done.")
     try:
         return handler(context, tap)
     except Exception as error:

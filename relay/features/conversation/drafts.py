@@ -57,14 +57,14 @@ def give_soon(rt: Runtime, given: OrderDraft) -> None:
 def tapped(context: Context, tap: Tap) -> str | None:
     rt, (draft_id, _, choice) = context.rt, tap.data.partition(":")
     with rt.db.transaction():
-        versions = dict(enumerate(_undecided(rt, draft_id)))
+        versions = {str(n): each for n, each in enumerate(_undecided(rt, draft_id))}
         # A post whose id was lost in a crash has no subjects.
         if not versions or (tap.subjects and (WHOM.name, draft_id) not in tap.subjects):
             return rt.tr("That question is closed, so nothing was done.")
         if choice == _DROP:
             withdraw(rt, draft_id, rt.tr("Dropped. Nobody got it."))
-        elif chosen := next((n for n in versions.items() if str(n[0]) == choice), None):
-            _choose(rt, chosen[1])
+        elif choice in versions:
+            _choose(rt, versions[choice])
     return None
 
 

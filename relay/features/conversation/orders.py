@@ -71,7 +71,7 @@ def draft(context: Context, said: Said, to: Address, text: str, *, joins: bool) 
         raise UsageError(
             rt.tr("an order takes at most {most} files, so nothing was sent.", most=MOST_FILES)
         )
-    downloads.check_sizes(files)
+    downloads.check_sizes(rt, files)
     return OrderDraft(
         id=context.id,
         to=to,
@@ -185,7 +185,7 @@ def _settle_topics(rt: Runtime, given: OrderDraft) -> None:
     chat, name = given.pieces[0], str(given.to)
     if chat.chat_id < 0:
         return
-    if given.place.thread:
+    if given.place.thread and given.to.agent:
         topics.adopt(rt.db, chat, given.place.thread, name)
     is_wanted = topics.are_on(rt.db, chat.bot_id) and given.to in routing.known_agents(rt)
     is_planned = post_queue.is_waiting(rt, TOPIC, name)

@@ -15,7 +15,7 @@ from relay.protocol.header import parse_line
 from relay.protocol.language import phrase
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
-from relay.telegram import post_queue
+from relay.telegram import post_queue, topics
 from relay.telegram.post import Button, Post
 
 # After an address these are still relay's: a program's own would need its keyboard, or wait.
@@ -84,8 +84,7 @@ def _use(context: Context, said: Said) -> Answer:
     if word := said.rest.strip():
         offered = rules.addresses_meant(word.rstrip(":："), known)
         if not offered[1:]:
-            routing.use(rt, said.sent, offered[0])
-            return _usage(rt, offered[0])
+            return _choose(rt, said, offered[0])
     others = [each for each in offered if each != known.used][: drafts.MOST_CHOICES]
     rows = [[Button(str(each), f"use:{fingerprint(str(each))}")] for each in others]
     rows += [[Button(rt.tr("Let relay choose"), "use:")]] * bool(known.used)
@@ -97,12 +96,22 @@ def _use_tapped(context: Context, tap: Tap) -> str:
     known = {fingerprint(str(each)): each for each in routing.known_agents(rt)}
     if tap.data and tap.data not in known:
         return rt.tr("That agent is no longer known, so nothing was done.")
-    text = _usage(rt, known.get(tap.data))
     with rt.db.transaction():
-        routing.use(rt, tap.sent, known.get(tap.data))
+        text = _choose(rt, tap, known.get(tap.data))
         for _, subject in tap.subjects:
             post_queue.edit(rt, ANSWER, subject, Post(text), soon=True)
     return text
+
+
+def _choose(rt: Runtime, asked: Said | Tap, used: Address | None) -> str:
+    """A topic outranks `/use`, so the one that this was asked in follows it if it can."""
+    routing.use(rt, asked.sent, used)
+    if used and (thread := asked.place.thread) and topics.name_of(rt.db, asked.sent, thread):
+        topics.adopt(rt.db, asked.sent, thread, str(used))
+        if (own := topics.name_of(rt.db, asked.sent, thread)) != str(used):
+            here = rt.tr("In this topic it still goes to {address}.", address=own)
+            return f"{_usage(rt, used)} {here}"
+    return _usage(rt, used)
 
 
 def _usage(rt: Runtime, used: Address | None) -> str:

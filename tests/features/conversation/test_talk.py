@@ -161,6 +161,9 @@ def test_each_agent_has_a_topic_which_is_made_again(join, telegram, wsl):
     expected = {"one": "api", "two": "web", "three": "api", "four": "web"}
     assert {text: to for to, text in orders(wsl)} == expected
 
+    telegram.say("wsl", "/use api", topic=own["wsl/web"])
+    shown(telegram, "In this topic it still goes to wsl/web")
+
     for topic in (opened, own["wsl/api"]):
         telegram.delete_topic("wsl", topic)
     api.begin()

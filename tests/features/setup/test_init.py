@@ -65,6 +65,7 @@ def test_a_person_goes_from_nothing_to_settings_that_work(new, telegram):
     terminal.answer(f"user id {OWNER}?", "y")
     assert terminal.finish() == 0
     assert not any(bot.token[:20] in terminal.screen for bot in bots.values())
+    assert "has topics off" in terminal.screen
     assert toml(new) == {"device": "macbook", "listen": "auto"}
     assert {path.stat().st_mode & 0o777 for path in new.paths.config.iterdir()} == {0o600}
     assert not any("offset" in call.params for call in telegram.calls("getUpdates"))

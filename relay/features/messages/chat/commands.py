@@ -50,7 +50,9 @@ def entry(message: MessageView, now: float, *, with_actions: bool = False) -> st
 def _recent(context: Context, said: Said) -> str:
     found = call(history, context, {"limit": RECENT}).messages
     entries = [entry(message, context.rt.now()) for message in reversed(found)]
-    return "\n\n".join(["Recent messages:", *entries]) if entries else "No messages yet."
+    if not entries:
+        return context.rt.tr("No messages yet.")
+    return "\n\n".join([context.rt.tr("Recent messages:"), *entries])
 
 
 def _send(context: Context, said: Said) -> str:
@@ -59,7 +61,9 @@ def _send(context: Context, said: Said) -> str:
 
 def _sent(context: Context, said: Said, fields: dict[str, Any]) -> str:
     if said.files:
-        raise UsageError("only your own orders take files, so nothing was sent. Use /to DEVICE.")
+        raise UsageError(
+            context.rt.tr("only your own orders take files, so nothing was sent. Use /to DEVICE.")
+        )
     rt, is_held = context.rt, _must_wait(context.rt, said)
     with rt.db.transaction():
         for piece in said.pieces:
@@ -67,10 +71,14 @@ def _sent(context: Context, said: Said, fields: dict[str, Any]) -> str:
         if is_held and store.get(rt, context.id) is None:
             _hold(rt, said, context.id)
     sent = call(send, context, fields | {"text": said.marked(fields["text"])})
-    verb = "Queued for" if fields.get("queue") or is_held else "Sent to"
+    to = sent.message.recipient
     if sent.duplicate:
-        verb = "Already sent to"
-    return f"{verb} {sent.message.recipient}:\n{sent.message.id}"
+        outcome = rt.tr("Already sent to {device}:", device=to)
+    elif fields.get("queue") or is_held:
+        outcome = rt.tr("Queued for {device}:", device=to)
+    else:
+        outcome = rt.tr("Sent to {device}:", device=to)
+    return f"{outcome}\n{sent.message.id}"
 
 
 def _line(context: Context, said: Said) -> str | Pass:
@@ -116,21 +124,30 @@ def _amend(verb: str, context: Context, said: Said) -> str:
     if said.rest.strip():
         return _act(context, said, verb, said.rest)
     if said.replied is None:
-        raise UsageError(f"reply to a 명령's line with /{verb}, or write /{verb} ID. See /pending.")
+        raise UsageError(
+            rt.tr(
+                "reply to a 명령's line with /{verb}, or write /{verb} ID. See /pending.", verb=verb
+            )
+        )
     found = matching.orders_meant(rt, said, said.replied)
     if len(found) == 1:
         return _act(context, said, verb, found[0].id)
     if found:
         choices = [f"{excerpt(m.text, 40)} ({m.status})\n/{verb}_{m.id}" for m in found[:CHOICES]]
-        more = [f"… and {len(found) - CHOICES} more."] if len(found) > CHOICES else []
-        return "\n\n".join(["Which one?", *choices, *more])
+        more = [rt.tr("… and {count} more.", count=len(found) - CHOICES)] * (len(found) > CHOICES)
+        return "\n\n".join([rt.tr("Which one?"), *choices, *more])
     if verb == "retry" and (remote := matching.failed_at_sender(context, said.replied)):
         with rt.db.transaction():
             announce(rt, remote, "retry", by=OWNER.name)
-        return f"Asked {remote.via} to retry:\n{remote.id}"
+        return rt.tr(
+            "Asked {device} to retry: {text}", device=remote.via, text=excerpt(remote.text)
+        )
     raise RelayError(
-        f"{rt.settings.here} knows no 명령 by that. If it has just been sent, try again in a "
-        "moment. Otherwise use /pending in the chat of the device that sent it."
+        rt.tr(
+            "{device} knows no 명령 by that. If it has just been sent, try again in a moment. "
+            "Otherwise use /pending in the chat of the device that sent it.",
+            device=rt.settings.here,
+        )
     )
 
 
@@ -143,12 +160,18 @@ def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
             _hold(context.rt, said, known.id)
     given = {"id": message_id}
     done = call(retry, context, given) if verb == "retry" else call(cancel, context, given)
-    outcome = "Sent again" if verb == "retry" else "Cancelled"
+    tr, text = context.rt.tr, excerpt(done.message.text, 60)
     if done.worker:
-        outcome = f"Asked {done.worker} to go on"
+        outcome = tr("Asked {agent} to go on: {text}", agent=done.worker, text=text)
+    elif done.asked and verb == "retry":
+        outcome = tr("Asked {device} to retry: {text}", device=done.asked, text=text)
     elif done.asked:
-        outcome = f"Asked {done.asked} to {verb}"
-    return f"{outcome}: {excerpt(done.message.text, 60)}\n{done.message.id}"
+        outcome = tr("Asked {device} to cancel: {text}", device=done.asked, text=text)
+    elif verb == "retry":
+        outcome = tr("Sent again: {text}", text=text)
+    else:
+        outcome = tr("Cancelled: {text}", text=text)
+    return f"{outcome}\n{done.message.id}"
 
 
 def _pause(context: Context, said: Said) -> str:
@@ -162,7 +185,7 @@ def _resume(context: Context, said: Said) -> str:
         if later and later.is_from(owner_id(context.rt.settings)) and not later.is_forwarded:
             typed = parse_command(later.formatted.plain)
             if typed and typed.name == "pause":
-                return "Not resumed, because a /pause follows."
+                return context.rt.tr("Not resumed, because a /pause follows.")
     return str(call(resume, context, {}))
 
 

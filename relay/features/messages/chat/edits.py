@@ -56,10 +56,12 @@ def _withdraw(rt: Runtime, message: Message) -> Answer | Pass:
     if not edits.is_editable(rt, message):
         return edits.too_late(message)
     if cancellation.cancel(rt, message.id).status != CANCELLED:
-        return (
-            f"That edit came too late: it changes more than the text, and the first version has "
-            f"left for {message.target}. Asked {message.recipient} to cancel that, unless it has "
-            "begun. Send the new one as a message of its own."
+        return rt.tr(
+            "That edit came too late: it changes more than the text, and the first version has "
+            "left for {address}. Asked {device} to cancel that, unless it has begun. Send the new "
+            "one as a message of its own.",
+            address=message.target,
+            device=message.recipient,
         )
     for kind in (LINE, TYPED):
         post_queue.disown(rt, kind, message.id)
