@@ -2,14 +2,20 @@
 
 import re
 import shlex
+import shutil
+import subprocess
 import textwrap
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 
 from relay.errors import RelayError
 from relay.faces.cli.console import Console
 from relay.sandbox.machine import Machine, eventually
+from relay.sandbox.pretend_agent import PretendAgent
 from relay.sandbox.telegram import Simulator
+from relay.sandbox.telegram.chats import Message
 
 AGENTS = '[agents]\nstock = "macbook"\nbudget = "macmini"\n'
 # A script stands where `claude -p` or `codex exec` would.
@@ -17,6 +23,9 @@ WORKER = '[[hooks]]\nagent = "api"\ncommand = ["sh", "work.sh"]\nreply = true\n'
 WORK = '{relay} update "$RELAY_MESSAGE_ID" "Built; testing" >&2\nsleep 3\necho 97 passed\n'
 ACCOUNTS = "계좌,예수금,평가액\n일반,50000,31000000\n"
 QUESTION = "Deploy 2.4 to production?"
+CART = "def total(price, discount):\n    return {}\n"
+PLAN = ("Reproduce the bug", "Fix the rounding", "Run the tests")
+LIMIT_SECONDS = 3
 
 
 def run(
@@ -35,11 +44,12 @@ def run(
         _order_an_agent(console, macbook, wsl)
         _ask(console, telegram, wsl)
         _settle(console, macbook, macmini)
-    except (RuntimeError, TimeoutError) as error:
+        console.out("\n── The three chats, as the phone shows them ──")
+        for machine in machines:
+            _show_chat(console, telegram, machine.name)
+        _fix_a_bug(console, telegram, wsl)
+    except (RuntimeError, OSError, subprocess.CalledProcessError) as error:
         raise RelayError(f"the demo went wrong: {error}") from None
-    console.out("\n── The three chats, as the phone shows them ──")
-    for machine in machines:
-        _show_chat(console, telegram, machine.name)
     console.out("\nTo do this with your own bots: relay init")
 
 
@@ -77,6 +87,49 @@ def _ask(console: Console, telegram: Simulator, wsl: Machine) -> None:
     eventually(lambda: not telegram.message(wsl.name, card.id).buttons)
 
 
+def _fix_a_bug(console: Console, telegram: Simulator, wsl: Machine) -> None:
+    def shown(words: str) -> Message:
+        return eventually(lambda: telegram.find(wsl.name, words))
+
+    def say(words: str) -> None:
+        console.out(f"\nyou> {words}")
+        telegram.say(wsl.name, words)
+
+    console.out("\n── From the phone: a bug fix, with a pretend agent ──")
+    cart = wsl.home / "shop/cart.py"
+    cart.parent.mkdir()
+    cart.write_text(CART.format("round(price) * round(1 - discount, 1)"))
+    if has_git := shutil.which("git", path=wsl.env["PATH"]):
+        commit = "-c user.name=demo -c user.email=demo@example.com commit -qm cart"
+        for words in ("init -q", "add .", commit):
+            subprocess.run(["git", *words.split()], cwd=cart.parent, env=wsl.env, check=True)
+    with closing(PretendAgent(wsl, cart.parent)) as agent:
+        say("wsl/shop: a 15% discount gives the wrong total. Fix it")
+        agent.begin()
+        agent.step("Bash", command="pytest tests/test_cart.py")
+        agent.step("Read", file_path=str(cart))
+        agent.tell("words", text="`total` rounds the discount before it multiplies.")
+        agent.plan(*PLAN, done=1)
+        _show(console, shown(PLAN[1]))
+        say("leave the coupons alone")
+        agent.hear()
+        console.out("  (that joins the running turn)")
+        agent.step("Edit", file_path=str(cart))
+        cart.write_text(CART.format("round(price * (1 - discount))"))
+        agent.meet_limit(time.time() + LIMIT_SECONDS)
+        _show(console, shown("has met a usage limit."))
+        time.sleep(LIMIT_SECONDS)
+        agent.go_on()
+        agent.step("Bash", command="pytest")
+        agent.finish("It now rounds once, at the end. The coupons are untouched; 31 tests pass.")
+        _show(console, shown("31 tests pass"))
+        _show(console, card := shown("finished in"))
+        if has_git:
+            console.out("  (tap)")
+            telegram.tap(wsl.name, card, "Diff")
+            _show(console, shown("+    return round("))
+
+
 def _settle(console: Console, macbook: Machine, macmini: Machine) -> None:
     console.out("\n── The MacBook's balance is settled in the Mac mini's books ──")
     (macbook.home / "accounts.csv").write_text(ACCOUNTS, encoding="utf-8")
@@ -98,5 +151,14 @@ def _type(console: Console, machine: Machine, *words: str) -> str:
 def _show_chat(console: Console, telegram: Simulator, name: str) -> None:
     console.out(f"\n{name}'s bot")
     for message in telegram.messages(name):
-        text = message.text or f"📌 {(message.caption or '').splitlines()[0]}"
-        console.out(textwrap.indent(text, "  │ ", lambda _: True))
+        console.out(_drawn(message))
+
+
+def _show(console: Console, message: Message) -> None:
+    console.out(f"\n{_drawn(message)}")
+
+
+def _drawn(message: Message) -> str:
+    text = message.text or f"📌 {(message.caption or '').splitlines()[0]}"
+    buttons = " ".join(f"[{label}]" for label in message.buttons)
+    return textwrap.indent(f"{text}\n{buttons}".rstrip(), "  │ ", lambda _: True)
