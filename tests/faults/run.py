@@ -31,7 +31,7 @@ _EXPIRED = """
     WHERE state = 'FAILED' AND detail = 'expired'
 """
 _UNFINISHED = """
-    SELECT (SELECT count(*) FROM outbox)
+    SELECT (SELECT count(*) FROM outbox WHERE kind NOT IN ('roster', 'trail'))
          + (SELECT count(*) FROM untaken JOIN messages ON id = message_id
             WHERE text NOT LIKE 'order-%' AND text != 'done' AND NOT (type = '상태' AND re NOTNULL))
          + (SELECT count(*) FROM unposted)

@@ -11,7 +11,8 @@ _TAKEN = "SELECT count(*) FROM messages WHERE to_agent = 'api' AND recipient = ?
 _OFFERS = "SELECT count(*) FROM agents WHERE record ->> '$.standing.offer' IS NOT NULL"
 _PAUSED = "SELECT value ->> 'paused' FROM facts WHERE key = 'messages.pause'"
 _INBOUND = """
-    SELECT (SELECT count(*) FROM outbox WHERE peer = ?) + (SELECT count(*) FROM unposted)
+    SELECT (SELECT count(*) FROM outbox WHERE peer = ? AND kind NOT IN ('roster', 'trail'))
+         + (SELECT count(*) FROM unposted)
 """
 _LEAVING = "SELECT count(*) FROM messages WHERE state = 'WAITING' AND delivered_at IS NULL"
 _WAITING_FROM = "SELECT count(*) FROM untaken WHERE via = ?"

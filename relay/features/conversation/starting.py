@@ -13,7 +13,7 @@ from relay.features.agents.api import AgentRequest, DeviceRequest, Projects, Sta
 from relay.features.conversation import errands
 from relay.features.conversation.errands import Shown, errand
 from relay.features.conversation.routing import known_agents, note_addressed
-from relay.features.messages.api import stop
+from relay.features.messages.api import get_message, stop
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.addresses import Address
@@ -155,6 +155,9 @@ def _start_by_tap(context: Context, tap: Tap, address: Address, *, resume: bool)
 
 
 def _on_start_tap(context: Context, tap: Tap) -> str:
+    order = get_message(context.rt, tap.data)
+    if not (order and order.is_pending) or order.taken_at or order.stop_requested:
+        raise errands.stale(context.rt)
     return _start_by_tap(context, tap, errands.agent_of(context.rt, tap.data), resume=True)
 
 

@@ -36,9 +36,8 @@ def caption(
     """Return the status card that the owner sees under the file."""
     device = settings.table.party(settings.require_device())
     when = datetime.fromtimestamp(now, ZoneInfo(settings.timezone))
-    waiting = [
-        f"{len(c.news.envelopes)} for {peer}" for peer, c in told.items() if c.news.envelopes
-    ]
+    counts = {peer: len(c.news.envelopes - c.news.yielding) for peer, c in told.items()}
+    waiting = [f"{count} for {peer}" for peer, count in counts.items() if count]
     state = f"{STOPPED if stopping else 'up'} {when:%m-%d %H:%M}"
     marks = " ".join(_mark(device.name, peer, content) for peer, content in told.items())
     return (

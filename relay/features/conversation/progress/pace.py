@@ -10,7 +10,7 @@ from typing import NamedTuple
 from relay.protocol.pacing import Bucket
 from relay.protocol.times import MINUTE
 
-EARLY_SECONDS = 45.0
+EARLY_SECONDS = 48.0
 
 
 class Change(NamedTuple):
@@ -34,10 +34,10 @@ def _claim(change: Change) -> _Claim:
         return _Claim(4, 0)
     if change.is_of_state:
         return _Claim(0, 2)
-    if change.age < EARLY_SECONDS:
-        return _Claim(8, 9)
+    if change.age < EARLY_SECONDS and change.waited >= 14:
+        return _Claim(8, 14)
     if change.age < 2 * MINUTE or change.waited > 3 * MINUTE:
-        return _Claim(24, 12)
+        return _Claim(30, 9)
     return _Claim(40, 20)
 
 
