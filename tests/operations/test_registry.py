@@ -42,6 +42,7 @@ board.worker                        peer mcp
 checks.list                         peer mcp chat page
 checks.ping                         peer
 checks.report_run
+conversation.screen                 peer
 devices.add
 devices.invite
 devices.join

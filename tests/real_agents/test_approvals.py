@@ -1,9 +1,12 @@
 """Permission prompts on the phone, with the real programs."""
 
+import json
+import re
 import time
 
 import pytest
 
+from relay.features.agents.programs import PROGRAMS
 from relay.sandbox.machine import eventually
 from tests.features.agents.standin import roster, wait_for_activity
 from tests.features.questions.asking import card, ending
@@ -48,6 +51,13 @@ def test_a_prompt_that_the_phone_leaves_alone_stays_with_the_keyboard(desk, wsl,
     post = card(telegram, "wsl", "touch late")
     api.wait_for_approval_prompt()
     wait_for_activity(wsl, work, "blocked")
+    telegram.say("wsl", "/screen wsl/api")
+    screen = eventually(lambda: telegram.find("wsl", "wsl/api's screen"))
+    assert "1. Yes" in screen.text
+    assert not screen.buttons
+    assert any(
+        each.is_permission_prompt(" ".join(screen.text.split())) for each in PROGRAMS.values()
+    )
     assert made(api) == []
     eventually(lambda: api.press("Enter") or thought.begun.wait(1))
     ending(telegram, "wsl", post, "Expired" if kind == "codex" else "Withdrawn")
@@ -156,3 +166,42 @@ def test_escape_at_a_prompt_stalls_the_order_and_frees_the_agent(desk, wsl, kind
     assert "interrupted" in wait_for_activity(wsl, work, "stalled")
     eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
     assert not api.model.heard("still waits")
+
+
+def choose(telegram, question, answer):
+    """Move down a waiting screen's menu to an answer, and press Enter."""
+    post = card(telegram, "wsl", question)
+    while not re.search(f"[❯›] .*{answer}", post.text):
+        print(post.text)
+        telegram.tap("wsl", post, "↓")
+        post = eventually(lambda old=post: (new := telegram.message("wsl", old.id)) != old and new)
+    print(post.text)
+    telegram.tap("wsl", post, "Enter")
+    return post
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex-server"])
+def test_the_phone_answers_what_a_start_stops_at(desk, wsl, telegram, kind):
+    api = desk.agent(kind)
+    if kind == "claude":
+        (wsl.home / ".claude.json").write_text('{"hasCompletedOnboarding": true}')
+    entry = f'device = "wsl"\nfolder = "~/api"\ncommand = {json.dumps(api.command)}'
+    wsl.configure(f"[agents.api]\n{entry}\nautostart = true\n")
+    wsl.ok("agent", "install")
+    wsl.start()
+    typed = telegram.say("wsl", "wsl/api: the first order")
+    post = choose(telegram, "waits at its keyboard", "(Yes|Trust all)")
+    assert post.reply_to == typed
+    eventually(lambda: api.model.heard("the first order"))
+    ending(telegram, "wsl", post, "no longer waits")
+
+
+def test_a_menu_that_holds_an_order_up_is_closed_from_the_phone(desk, wsl, telegram):
+    (api,) = join(wsl, desk.agent("claude"))
+    api.type("/model")
+    eventually(lambda: api.press("Enter") or time.sleep(1) or "Sonnet" in api.screen()[400:])
+    telegram.say("wsl", "wsl/api: behind the menu")
+    post = card(telegram, "wsl", "waits at its keyboard")
+    print(post.text)
+    telegram.tap("wsl", post, "Esc")
+    eventually(lambda: api.model.heard("behind the menu"))

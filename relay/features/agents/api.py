@@ -41,6 +41,17 @@ if TYPE_CHECKING:
     )
     from relay.features.agents.starting.projects import folder_of
 
+    # An agent's screen in tmux.
+    from relay.features.agents.screens import (
+        CHANGED as SCREENS_CHANGED,
+        Key as ScreenKey,
+        ScreenView,
+        WaitingScreen,
+        press as press_key,
+        view as view_screen,
+        waiting as waiting_screens,
+    )
+
     # The device on which each agent lives.
     from relay.features.agents.settings import AgentSections
 else:

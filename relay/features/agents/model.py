@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from relay.features.agents.events import Measured
 from relay.features.agents.trail import Trail
+from relay.protocol.language import phrase
 from relay.system.processes import Process
 
 
@@ -127,7 +128,9 @@ class Standing:
     @property
     def awaited(self) -> str:
         """What it waits for, in words."""
-        return next((w.what for w in self.waits.values() if w.what), "an answer at its keyboard")
+        return next(
+            (w.what for w in self.waits.values() if w.what), phrase("an answer at its keyboard")
+        )
 
 
 @dataclass

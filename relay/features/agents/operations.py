@@ -139,6 +139,7 @@ def start_agent(context: Context, request: StartRequest) -> Steps[StartOutcome]:
         resume=request.resume,
         engine=request.program,
         worktree=request.worktree,
+        asked_from=context.remote,
     )
     how = " in its last conversation" if done.is_resumed else " afresh" if request.resume else ""
     return StartOutcome(

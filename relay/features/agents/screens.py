@@ -8,6 +8,7 @@ since the end of a screen may not show all that it would allow.
 import os
 import textwrap
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -25,10 +26,12 @@ from relay.settings.routing import fingerprint
 from relay.system.processes import Process, ask_ps, environment_of
 
 # tmux's names for them.
-Key = Literal["Up", "Down", "Left", "Right", "Enter", "Escape"]
+Key = Literal["Up", "Down", "Left", "Right", "Escape", "Enter"]
 
 # The key of `db.signal` that wakes when `waiting` changes, and under which that is stored.
 CHANGED = "agents.screens"
+# The key of the value from which an agent's tickets are made, until a key is sent.
+_SECRET = "agents.screen_secret.{}".format
 _MOST_LINES, _MOST_CHARACTERS = 30, 1700
 # How long a program gets to draw what follows a key, and a blinking mark to come round again.
 _DRAW_SECONDS = 1.5
@@ -48,6 +51,8 @@ class WaitingScreen(LazyModel):
     pane: Pane
     order: str | None = None
     has_joined: bool = True
+    # The device from which its start was asked for.
+    asked_from: str | None = None
 
 
 class ScreenView(LazyModel):
@@ -57,17 +62,22 @@ class ScreenView(LazyModel):
     ticket: str | None = None
 
 
-def present(rt: Runtime, name: str, target: str, order: str | None = None) -> bool:
+def present(
+    rt: Runtime, name: str, target: str, order: str | None = None, asked_from: str | None = None
+) -> bool:
     """Show the owner a tmux pane that relay has opened, until the agent `name` joins or ends.
 
-    It comes where `order` was given. Return whether there is such a screen.
+    It comes to the device that asked for the start, or where `order` was given.
+    Return whether there is such a screen.
     """
     with suppress(RelayError):
         look = Tmux(rt).look(target)
         if process := Process.find(look.pid):
             pane = Pane(look.socket, look.id, process)
             if not ((known := waiting(rt).get(name)) and known.pane == pane):
-                wait = WaitingScreen(id=new_id(), pane=pane, order=order, has_joined=False)
+                wait = WaitingScreen(
+                    id=new_id(), pane=pane, order=order, has_joined=False, asked_from=asked_from
+                )
                 _keep(rt, name, wait)
             return True
     return False
@@ -75,10 +85,11 @@ def present(rt: Runtime, name: str, target: str, order: str | None = None) -> bo
 
 def present_joined(rt: Runtime, agent: Agent, order: str | None) -> bool:
     """Show the owner an agent's screen until `withdraw`. Return whether it has one to show."""
+    if (known := waiting(rt).get(agent.name)) and known.has_joined:
+        return True
     if (pane := _pane_of(agent)) is None or _look(rt, pane) is None:
         return False
-    if not ((known := waiting(rt).get(agent.name)) and known.has_joined):
-        _keep(rt, agent.name, WaitingScreen(id=new_id(), pane=pane, order=order))
+    _keep(rt, agent.name, WaitingScreen(id=new_id(), pane=pane, order=order))
     return True
 
 
@@ -98,32 +109,33 @@ def view(rt: Runtime, name: str) -> ScreenView | None:
     """Return None unless the agent is the foreground program of a tmux pane."""
     if (pane := _find(rt, name)) is None or (look := _look(rt, pane)) is None:
         return None
-    text = _end_of(rt, look)
-    if _asks_permission(rt, name, look):
-        return ScreenView(text=text)
-    with rt.db.transaction():
-        mark, ticket = rt.db.recall(_ticket_key(name), (None, None))
-        if mark != (mark := _mark(rt, pane, look)):
-            rt.db.remember(_ticket_key(name), (mark, ticket := new_id()))
-    return ScreenView(text=text, ticket=ticket)
+    ticket = (
+        None if _asks_permission(rt, name, look) else _ticket(rt, _secret(rt, name), pane, look)
+    )
+    return ScreenView(text=_end_of(rt, look), ticket=ticket)
 
 
 def press(rt: Runtime, name: str, ticket: str, key: Key) -> bool:
     """Send a key to the screen of this ticket, and give it time to change. Return whether sent."""
-    mark, issued = rt.db.recall(_ticket_key(name), (None, None))
-    if ticket != issued or (pane := _find(rt, name)) is None:
+    if (pane := _find(rt, name)) is None:
         return False
-    # It is spent first, so that a repeat after a crash cannot press the key twice.
+    secret = _secret(rt, name)
+
+    def is_seen(look: PaneLook) -> bool:
+        return _ticket(rt, secret, pane, look) == ticket
+
+    if not ((look := _await(rt, pane, is_seen)) and not _asks_permission(rt, name, look)):
+        return False
+    # Its tickets are spent first, so that neither a second tap nor a crash can repeat the key.
     with rt.db.transaction():
-        if rt.db.recall(_ticket_key(name)) != [mark, ticket]:
+        if _secret(rt, name) != secret:
             return False
-        rt.db.remember(_ticket_key(name), None)
-    look = _await(rt, pane, mark, is_same=True)
-    if look is None or _asks_permission(rt, name, look):
+        rt.db.remember(_SECRET(name), new_id())
+    # That commit may have waited for the disk.
+    look = _await(rt, pane, is_seen)
+    if not (look and _tmux(rt, pane).send_key(look, key)):
         return False
-    if not _tmux(rt, pane).send_key(look, key):
-        return False
-    _await(rt, pane, mark, is_same=False)
+    _await(rt, pane, lambda look: not is_seen(look))
     time.sleep(_LOOK_SECONDS)  # The first change may be half a screen.
     return True
 
@@ -141,8 +153,15 @@ def _keep(rt: Runtime, name: str, screen: WaitingScreen | None) -> None:
         rt.db.touch(CHANGED)
 
 
-def _ticket_key(name: str) -> str:
-    return f"agents.ticket.{name}"
+def _secret(rt: Runtime, name: str) -> str:
+    with rt.db.transaction():
+        if (secret := rt.db.recall(_SECRET(name))) is None:
+            rt.db.remember(_SECRET(name), secret := new_id())
+    return str(secret)
+
+
+def _ticket(rt: Runtime, secret: str, pane: Pane, look: PaneLook) -> str:
+    return fingerprint(secret, pane, look.program, _end_of(rt, look))
 
 
 def _find(rt: Runtime, name: str) -> Pane | None:
@@ -172,18 +191,13 @@ def _look(rt: Runtime, pane: Pane) -> PaneLook | None:
     return None
 
 
-def _await(rt: Runtime, pane: Pane, mark: str, *, is_same: bool) -> PaneLook | None:
-    """Wait a moment for the screen to be the marked one, or else to be another."""
+def _await(rt: Runtime, pane: Pane, is_wanted: Callable[[PaneLook], bool]) -> PaneLook | None:
     give_up = time.monotonic() + _DRAW_SECONDS
-    while (look := _look(rt, pane)) and time.monotonic() < give_up:
-        if (_mark(rt, pane, look) == mark) == is_same:
-            return look
+    while (look := _look(rt, pane)) and not is_wanted(look):
+        if time.monotonic() > give_up:
+            return None
         time.sleep(_LOOK_SECONDS)
-    return None
-
-
-def _mark(rt: Runtime, pane: Pane, look: PaneLook) -> str:
-    return fingerprint(pane, look.program, _end_of(rt, look))
+    return look
 
 
 def _end_of(rt: Runtime, look: PaneLook) -> str:

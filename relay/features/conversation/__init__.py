@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 from relay.feature import Feature
 
 if TYPE_CHECKING:
-    from relay.features.conversation import drafts, errands, settings, starting, steering, talk
+    from relay.features.conversation import (
+        drafts,
+        errands,
+        screens,
+        settings,
+        starting,
+        steering,
+        talk,
+    )
     from relay.features.conversation.progress import chat as progress
     from relay.features.conversation.progress import keeper
     from relay.features.conversation.workspace import chat as workspace
@@ -14,8 +22,16 @@ if TYPE_CHECKING:
 FEATURE = Feature(
     __name__,
     settings=lambda: settings.ConversationSections,
-    operations=lambda: [operations],
-    chat=lambda: [talk.CHAT, steering.CHAT, progress.CHAT, starting.CHAT, workspace.CHAT],
-    tasks=lambda: [*keeper.TASKS, *drafts.TASKS, *errands.TASKS],
+    operations=lambda: [operations, screens],
+    envelopes=lambda: screens.HANDLERS,
+    chat=lambda: [
+        talk.CHAT,
+        steering.CHAT,
+        progress.CHAT,
+        starting.CHAT,
+        workspace.CHAT,
+        screens.CHAT,
+    ],
+    tasks=lambda: [*keeper.TASKS, *drafts.TASKS, *errands.TASKS, *screens.TASKS],
     prune=lambda: [drafts.prune, errands.prune],
 )

@@ -33,7 +33,7 @@ from relay.system import runner
 from relay.tasks import Task
 from relay.telegram import post_queue
 from relay.telegram.post import Place, Post, SentPost
-from relay.telegram.post_queue import Kind, Priority
+from relay.telegram.post_queue import Kind, Posted, Priority
 
 # What is posted for an errand is about the errand's id.
 OUTCOME = Kind("errand", Priority.ANSWER)
@@ -144,6 +144,15 @@ def addresses_in(rt: Runtime, subjects: Sequence[tuple[str, str]]) -> list[str]:
     sql = "SELECT request ->> '$.address' FROM errands WHERE id = ?"
     found = (rt.db.value(sql, (subject,)) for kind, subject in subjects if kind == OUTCOME.name)
     return list(dict.fromkeys(filter(None, found)))
+
+
+def begun_at(rt: Runtime, name: str, device: str) -> Posted | None:
+    """Return the message from which the newest unanswered errand of this name was begun."""
+    sql = """
+        SELECT place, number FROM errands WHERE name = ? AND device = ? AND stage != 'done'
+          AND expected > ? ORDER BY expected DESC LIMIT 1"""
+    row = rt.db.one(sql, (name, device, rt.now()))
+    return Posted(Place.parse(row["place"]), row["number"], rt.now()) if row else None
 
 
 def prune(rt: Runtime) -> None:

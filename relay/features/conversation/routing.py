@@ -15,8 +15,8 @@ from relay.runtime import Runtime
 from relay.telegram import topics
 from relay.telegram.post import SentPost
 
-# The kinds of post whose subject is an agent's address.
-_ABOUT_AN_AGENT = ("watch", "topic")
+# The kinds of post whose subject starts with an agent's address.
+_ABOUT_AN_AGENT = ("watch", "topic", "screen")
 
 
 def agent_reached(context: Context, said: Said, named: str = "") -> Address:
@@ -52,7 +52,7 @@ def situation(rt: Runtime, said: Said) -> Situation:
     agents = {address: entry.is_running for address, entry in known_agents(rt).items()}
     used = rt.db.recall(_key("used", said.sent))
     last, at = rt.db.recall(_key("last", said.sent), (None, 0))
-    about = [subject for kind, subject in said.subjects if kind in _ABOUT_AN_AGENT]
+    about = [subject.split()[0] for kind, subject in said.subjects if kind in _ABOUT_AN_AGENT]
     about += notifying_agents(rt, said.subjects)
     about += errands.addresses_in(rt, said.subjects)
     topic = said.place.thread and topics.name_of(rt.db, said.sent, said.place.thread)

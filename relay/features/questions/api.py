@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from relay.features.questions.chat import order_asked_about
     from relay.features.questions.placement import order_of
 
+    # Where to put other posts that have buttons, and that no group may see.
+    from relay.features.questions.keeper import asking_device, private_place
+
     # An agent's permission prompt, as a question.
     from relay.features.questions.approvals import (
         APPROVAL,

@@ -14,6 +14,8 @@ from relay.sync import peers
 from relay.sync.peers import Peer
 from relay.system import runner
 from relay.tasks import Task
+from relay.telegram.post import Place
+from relay.telegram.post_queue import Posted
 
 # Nothing announces that an asker was killed, so this is how often the locks are looked at.
 LOOK_SECONDS = 0.5
@@ -29,6 +31,33 @@ async def keep(rt: Runtime) -> None:
 
 
 TASKS: tuple[Task, ...] = (Task("questions", keep),)
+
+
+def asking_device(rt: Runtime, order: str | None, preferred: str | None = None) -> str:
+    """Return the `preferred` device if it listens, or else where this order's question would go."""
+    here, options = rt.settings.require_device(), _own_options(rt) + _peer_options(_awake_peers(rt))
+    ranked = ways.ranked(_home_first(rt, options, placement.home(rt, order)))
+    devices = [ways.peer_of(option.way) or here for option in ranked]
+    return preferred if preferred and preferred in devices else next(iter(devices), here)
+
+
+def private_place(
+    rt: Runtime, order: str | None, cause: Posted | None = None
+) -> tuple[Place, int | None, bool]:
+    """Return where this device posts what no group may see, and the message to reply to.
+
+    That is the owner's order, or else the `cause`. The flag says whether a tap there is heard.
+    """
+    heard = [placement.place_of(option.way) for option in ways.ranked(_own_options(rt))]
+    typed = placement.typed_in_chat(rt, order) or cause
+    if typed and Place(typed.place.bot) in heard:
+        is_private = int(typed.place.chat) > 0
+        return (
+            (typed.place, typed.number, True)
+            if is_private
+            else (Place(typed.place.bot), None, True)
+        )
+    return next(iter(heard), Place()), None, bool(heard)
 
 
 class _Keeper:
@@ -49,7 +78,9 @@ class _Keeper:
             options = here if record.origin else here + elsewhere
             if record.way not in [option.way for option in options]:
                 self._adrift[record.id] = earlier[record.id]
-            options = _home_first(rt, options, placement.home(rt, record))
+            home = placement.home(rt, record.question.order)
+            if not (record.origin and ways.peer_of(home)):  # A copy is never passed on.
+                options = _home_first(rt, options, home)
             way = self._best(record, options, now - self._adrift.get(record.id, now))
             if way != record.way:
                 self._move(record, way)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from relay.errors import RelayError
 from relay.features.messages.api import get_message, order_behind, typed_at
 from relay.features.questions import card, lifecycle, store, ways, wire
-from relay.features.questions.model import Question, QuestionRecord, QuestionState, Resolution
+from relay.features.questions.model import QuestionRecord, QuestionState, Resolution
 from relay.protocol.devices import OWNER
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
@@ -30,7 +30,7 @@ def show(rt: Runtime, record: QuestionRecord, way: str) -> QuestionRecord:
         if event == "declined":  # The origin has other ways to try.
             return store.save(rt, replace(record, way=ways.LISTED))
     if peer := ways.peer_of(way):
-        take_by = rt.now() + (PATIENCE_SECONDS if way == home(rt, record) else TAKE_SECONDS)
+        take_by = rt.now() + (PATIENCE_SECONDS if way == home(rt, question.order) else TAKE_SECONDS)
         wire.offer(rt, peer, question, take_by)
         return store.save(rt, replace(record, way=way, take_by=take_by, tried=(*record.tried, way)))
     name = card.new_name(record.id)
@@ -60,7 +60,7 @@ def place_of(way: str) -> Place:
 
 def whereabouts(rt: Runtime, record: QuestionRecord, way: str) -> tuple[Place, int | None]:
     """Return where a card goes by one of this device's bots, and the message that it replies to."""
-    private, typed = place_of(way), _typed(rt, record.question)
+    private, typed = place_of(way), typed_in_chat(rt, record.question.order)
     if typed is None or typed.place.bot != private.bot or ways.BESIDE_ORDER in record.tried:
         return private, None
     if int(typed.place.chat) < 0 and not record.question.may_go_to_group:
@@ -68,12 +68,11 @@ def whereabouts(rt: Runtime, record: QuestionRecord, way: str) -> tuple[Place, i
     return typed.place, typed.number
 
 
-def home(rt: Runtime, record: QuestionRecord) -> str | None:
-    """Return the way to the chat in which the owner gave a question's order."""
-    question = record.question
-    if typed := _typed(rt, question):
+def home(rt: Runtime, order_id: str | None) -> str | None:
+    """Return the way to the chat in which the owner gave an order."""
+    if typed := typed_in_chat(rt, order_id):
         return ways.CHAT if typed.place.bot == CHAT_BOT else ways.OWN
-    order = get_message(rt, question.order) if question.order and not record.origin else None
+    order = get_message(rt, order_id) if order_id else None
     via = order.via if order and order.by_owner else None
     return ways.through(via) if via and via != OWNER.name else None
 
@@ -84,9 +83,9 @@ def order_of(rt: Runtime, handling: str | None) -> str | None:
     return order_behind(rt, message) if message else None
 
 
-def _typed(rt: Runtime, question: Question) -> Posted | None:
+def typed_in_chat(rt: Runtime, order_id: str | None) -> Posted | None:
     """A chat is known by its id only where the owner wrote. Other orders have a line of relay's."""
-    shown = typed_at(rt, question.order) if question.order else None
+    shown = typed_at(rt, order_id) if order_id else None
     return shown if shown and isinstance(shown.place.chat, int) else None
 
 

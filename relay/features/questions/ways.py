@@ -35,11 +35,11 @@ def peer_of(way: str | None) -> str | None:
 
 def choose(options: Iterable[Option], tried: Collection[str], *, patient: bool) -> str | None:
     """Return the best way that is left, or None to wait for a better one that is starting."""
-    for option in sorted(options, key=_rank):
+    for option in ranked(options):
         if option.way not in tried and (option.is_ready or patient):
             return option.way if option.is_ready else None
     return PLAIN
 
 
-def _rank(option: Option) -> tuple[bool, ...]:
-    return not option.is_home, not option.is_chat_bot, bool(peer_of(option.way))
+def ranked(options: Iterable[Option]) -> list[Option]:
+    return sorted(options, key=lambda o: (not o.is_home, not o.is_chat_bot, bool(peer_of(o.way))))

@@ -66,6 +66,7 @@ def start(
     resume: bool = False,
     engine: str | None = None,
     worktree: str | None = None,
+    asked_from: str | None = None,
 ) -> Steps[Started]:
     """Start an agent unless it runs, and wait until it joins.
 
@@ -80,8 +81,8 @@ def start(
     afresh = plan(rt, project, engine)
     if resume and (resumed := _plan_to_resume(rt, project, afresh)):
         with suppress(_Ended):
-            return (yield from _carry_out(rt, resumed, seconds))
-    return (yield from _carry_out(rt, afresh, seconds))
+            return (yield from _carry_out(rt, resumed, seconds, asked_from))
+    return (yield from _carry_out(rt, afresh, seconds, asked_from))
 
 
 def plan(rt: Runtime, project: Project, engine: str | None = None) -> Plan:
@@ -143,7 +144,7 @@ def _plan_to_resume(rt: Runtime, project: Project, afresh: Plan) -> Plan | None:
     return Plan(afresh.name, program, replace(afresh.launch, conversation=seat.conversation))
 
 
-def _carry_out(rt: Runtime, plan: Plan, seconds: float) -> Steps[Started]:
+def _carry_out(rt: Runtime, plan: Plan, seconds: float, asked_from: str | None) -> Steps[Started]:
     name, program, launch = plan.name, plan.program, plan.launch
     host = program.host(rt, name) if program else TmuxSession(rt, name)
     if program:
@@ -152,13 +153,15 @@ def _carry_out(rt: Runtime, plan: Plan, seconds: float) -> Steps[Started]:
     with FileLock(rt.paths.locks / f"start-{fingerprint(name)}"):
         if not (_is_running(rt, name) or host.is_alive()):
             host.open(launch)
-    yield from _await_joining(rt, name, host, seconds if program else None)
+    yield from _await_joining(rt, name, host, seconds if program else None, asked_from)
     agent = store.get(rt, name)
     is_resumed = agent is not None and agent.seat.conversation == launch.conversation
     return Started(name, host.watch, is_resumed)
 
 
-def _await_joining(rt: Runtime, name: str, host: Host, seconds: float | None) -> Steps[None]:
+def _await_joining(
+    rt: Runtime, name: str, host: Host, seconds: float | None, asked_from: str | None
+) -> Steps[None]:
     began = looked = time.monotonic()
     screen = None
     while not _is_running(rt, name):
@@ -171,7 +174,7 @@ def _await_joining(rt: Runtime, name: str, host: Host, seconds: float | None) ->
         if is_late or now - looked > _PROMPT_SECONDS / 2:
             before, screen, looked = screen, host.screen(), now
             if host.pane and screen and (is_late or screen == before):
-                screens.present(rt, name, host.pane, _order_for(rt, name))
+                screens.present(rt, name, host.pane, _order_for(rt, name), asked_from)
         if is_late:
             raise RelayError(
                 f"{name} has not joined after {seconds:g} s, and is left open. Its screen:\n\n"
