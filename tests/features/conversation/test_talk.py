@@ -131,6 +131,16 @@ def test_a_command_that_no_program_would_run_is_refused(join, telegram, wsl):
     assert orders(wsl) == []
 
 
+def test_a_command_that_names_an_agent_addresses_it(join, telegram, wsl):
+    join("api"), join("web")
+    listen(wsl)
+    with telegram.together():
+        for text in ("web: one", "/clear api", "two"):
+            telegram.say("wsl", text)
+    eventually(lambda: len(orders(wsl)) == 3)
+    assert {*orders(wsl)} == {("web", "one"), ("api", "/clear"), ("api", "two")}
+
+
 def test_stop_finds_work_past_its_deadline_and_from_an_approval(join, telegram, wsl):
     api = join()
     listen(wsl)
