@@ -1,18 +1,24 @@
 """The chart, and what the page may ask of the books."""
 
 import base64
+import inspect
 import io
+import random
+import re
+import string
 import subprocess
 import sys
 from datetime import date
+from itertools import count
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageFont, ImageOps
 
 from relay.errors import RelayError
 from relay.features.finance import chart, ledger_operations, operations
 from relay.features.finance.jobs import scheduled_settlement
 from relay.features.finance.model import Month
+from relay.features.finance.money import won
 from relay.operations import dispatch
 from relay.operations.context import Context, Face
 from relay.telegram import post_queue
@@ -56,9 +62,30 @@ def test_the_chart_is_saved_on_a_device_that_has_no_bot(budget):
     assert post_queue.queues(budget.rt) == []
 
 
-@pytest.mark.filterwarnings("error")  # matplotlib warns of each letter that its font lacks.
+def test_the_font_has_every_letter_that_the_chart_writes():
+    font = ImageFont.truetype(chart.FONT, 20)
+    written = inspect.getsource(chart) + won(1) + string.digits + "+-,."
+    letters = set(re.findall("[가-힣0-9+,.-]", written))
+    missing = bytes(font.getmask("뷁"))
+    assert [letter for letter in letters if bytes(font.getmask(letter)) == missing] == []
+
+
+@pytest.mark.parametrize("size", [1, 10**7, 10**17])
+def test_nothing_is_drawn_off_the_edge(size):
+    chance = random.Random(size)
+    amounts = (chance.randint(-size, size) for _ in count())
+    months = [
+        Month(month=f"{year}-{month:02}", net_worth=next(amounts), moved_in=0, gain=next(amounts))
+        for year in range(2020, 2027)
+        for month in range(1, 13)
+    ]
+    picture = Image.open(io.BytesIO(chart.draw(months)))
+    left, top, right, bottom = ImageOps.invert(picture).getbbox()
+    assert min(left, top, picture.width - right, picture.height - bottom) > 15
+
+
 @pytest.mark.parametrize("worth", [0, -5, 123_456_789])
-def test_every_letter_is_drawn_and_a_gain_is_red_and_a_loss_blue(worth):
+def test_a_gain_is_red_and_a_loss_blue(worth):
     def colours(gain):
         months = [
             Month(month=m, net_worth=worth, moved_in=0, gain=gain) for m in ("2025-12", "2026-01")
@@ -73,6 +100,6 @@ def test_every_letter_is_drawn_and_a_gain_is_red_and_a_loss_blue(worth):
 def test_the_libraries_for_charts_and_workbooks_are_loaded_only_when_needed():
     script = (
         "import sys, relay.features.finance.ledger_commands, relay.features.finance.jobs;"
-        "print(*{'matplotlib', 'openpyxl', 'xlrd', 'lxml'} & sys.modules.keys())"
+        "print(*{'PIL', 'openpyxl', 'xlrd', 'lxml'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], env={}).strip() == b""
