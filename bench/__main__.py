@@ -11,6 +11,7 @@ from bench import idle
 
 NAMES = ("send", "commands", "start", "idle", "lanes", "backlog", "traffic", "agents", "cards")
 NAMES += ("run", "memory", "history", "board", "inbox", "page", "notifications", "mail")
+NAMES += ("size", "footprint")
 # These show how costs grow with the data, which takes much data. `--quick` runs them only by name.
 LONG = ("memory", "history", "board", "inbox")
 

@@ -105,6 +105,11 @@ def ms(seconds: float) -> str:
     return f"{seconds * 1000:,.0f} ms"
 
 
+def compared(what: str, now: float, then: float) -> tuple[str, ...]:
+    """Return a table's row for two sizes in MiB."""
+    return what, f"{now:.0f} MiB", f"{then:.0f} MiB", f"{now / then:.2f}"
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in (headings, ["---"] * len(headings), *rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bench.harness import QUICK, both_versions, cpu_seconds, mebibytes, start, table
+from bench.harness import QUICK, both_versions, compared, cpu_seconds, mebibytes, start, table
 from relay.sandbox.telegram import Simulator
 
 
@@ -33,7 +33,7 @@ def watched() -> Iterator[None]:
         edits = [now[1] - then[1] for now, then in pairs]
         sizes = [mebibytes(machines[0]) for _, machines in fleets]
     rows = [
-        ("Memory", *(f"{size:.0f} MiB" for size in sizes), f"{sizes[0] / sizes[1]:.2f}"),
+        compared("Memory", *sizes),
         ("Of a core", *(f"{share:.2%}" for share in shares), f"{shares[0] / shares[1]:.2f}"),
         (f"Edits in {seconds / 60:.0f} minutes", *edits, ""),
     ]

@@ -2,11 +2,12 @@
 
 import ssl
 import sys
+from functools import partial
 from pathlib import Path
 
 import trustme
 
-from bench.harness import QUICK, RELAY, fleet, medians, ms, start, table, timed
+from bench.harness import QUICK, RELAY, both_versions, fleet, medians, ms, start, table, timed
 from relay.sandbox.telegram import OWNER, Simulator
 
 HERE = Path(__file__).parent
@@ -17,18 +18,22 @@ SCRIPT = "the bash script"
 def with_a_daemon(round_trip: float, rounds: int) -> dict[str, float]:
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
-    telegram = Simulator(flood_limits=False, tls=tls if round_trip else None)
-    with fleet(telegram) as (macbook, wsl, _), authority.cert_pem.tempfile() as ca_file:
-        for machine in (macbook, wsl) if round_trip else ():
-            machine.set(RELAY_CA_FILE=ca_file)
-        start(macbook, wsl)
-        telegram.round_trip = round_trip
+    simulate = partial(Simulator, flood_limits=False, tls=tls if round_trip else None)
+    with both_versions(simulate) as fleets, authority.cert_pem.tempfile() as ca_file:
+        for telegram, (macbook, wsl, _) in fleets:
+            for machine in (macbook, wsl) if round_trip else ():
+                machine.set(RELAY_CA_FILE=ca_file)
+            start(macbook, wsl)
+            telegram.round_trip = round_trip
+        now, then = (machines[0] for _, machines in fleets)
         rivals = {
-            SCRIPT: lambda n: timed(macbook, "bash", HERE / "script.sh", *WORDS, f"a {n}"),
-            "relay": lambda n: timed(macbook, RELAY, "send", *WORDS, f"b {n}"),
+            SCRIPT: lambda n: timed(now, "bash", HERE / "script.sh", *WORDS, f"a {n}"),
+            "relay": lambda n: timed(now, RELAY, "send", *WORDS, f"b {n}"),
+            "the release": lambda n: timed(then, *then.program, "send", *WORDS, f"c {n}"),
         }
         found = medians(rivals, rounds)
-        assert len(telegram.lines("wsl")) == len(rivals) * (rounds + 1)
+        lines = sum(len(telegram.lines("wsl")) for telegram, _ in fleets)
+        assert lines == len(rivals) * (rounds + 1)
         return found
 
 
