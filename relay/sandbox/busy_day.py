@@ -51,8 +51,8 @@ _BOARD = {
     "Validate the login form": "claimed",
     "로그인 화면의 문구 다듬기": "open",
 }
-# The broker's balance on the first of the last months, the latest first.
-_BALANCES = (30_620_000, 31_480_000, 30_210_000, 29_540_000, 30_150_000)
+# The broker's balance on the first of the last months, the oldest first.
+_BALANCES = (30_150_000, 29_540_000, 30_210_000, 31_480_000, 30_620_000)
 
 
 def fill(stack: ExitStack, macbook: Machine, wsl: Machine, macmini: Machine) -> None:
@@ -113,10 +113,13 @@ def _log_and_board(machine: Machine) -> None:
 
 
 def _books(broker: Machine, keeper: Machine) -> None:
-    day = datetime.now(UTC).date().replace(day=1)
-    for amount in _BALANCES:
-        day = (day - timedelta(days=1)).replace(day=1)
+    """The tour has settled this month, so its report is written again once it has a past."""
+    days = [datetime.now(UTC).date().replace(day=1)]
+    for _ in _BALANCES:
+        days.insert(0, (days[0] - timedelta(days=1)).replace(day=1))
+    for day, amount in zip(days, _BALANCES, strict=False):
         (broker.home / "past.csv").write_text(f"계좌,예수금,평가액\n일반,0,{amount}\n", "utf-8")
         broker.ok("balance", "send", "--file", "past.csv", "--as-of", day)
         eventually(lambda: list(keeper.paths.state.glob("agents/budget/inbox/incoming/*.json")))
         keeper.ok("settle", "--as-of", day, "--no-send")
+    keeper.ok("settle", "--as-of", days[-1])

@@ -22,5 +22,5 @@ FEATURE = Feature(
     operations=lambda: [operations, ledger_operations, page],
     jobs=lambda: jobs.jobs,
     inbox_contract=lambda: contract.for_inbox,
-    after_inbox_pass=lambda: settlement.settle_late_balance,
+    after_inbox_pass=lambda: settlement.after_inbox_pass,
 )

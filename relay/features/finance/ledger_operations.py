@@ -13,6 +13,7 @@ from relay.features.finance.contract import BUDGET
 from relay.features.finance.local_ledger import LOCAL, LocalLedger, no_such_account
 from relay.features.finance.model import LedgerEntry, Month
 from relay.features.finance.money import won
+from relay.features.finance.operations import warn_of_overtaken
 from relay.features.finance.reconciliation import open_ledger
 from relay.features.finance.settings import ledger_settings
 from relay.features.inbox.api import device_of
@@ -58,6 +59,7 @@ def open_account(context: Context, request: OpenRequest) -> OpenedAccount:
     made = _local(context).open(
         name, "liabilities" if request.liability else "assets", amount, day, replace=request.replace
     )
+    warn_of_overtaken(context)
     return OpenedAccount(account=name, amount=amount, day=day, entries=made)
 
 
@@ -81,6 +83,7 @@ def move(context: Context, request: MoveRequest) -> Entries:
             f"{request.source} is at {won(left)} on {day}. "
             f"If the amount is wrong, run `relay ledger void {made[0].id}`."
         )
+    warn_of_overtaken(context)
     return Entries(entries=made)
 
 
@@ -91,7 +94,9 @@ class VoidRequest(Request):
 @operation("finance.ledger_void")
 def void(context: Context, request: VoidRequest) -> Entries:
     """Reverse an entry by a new one of the same day."""
-    return Entries(entries=_local(context).void(request.id))
+    made = _local(context).void(request.id)
+    warn_of_overtaken(context)
+    return Entries(entries=made)
 
 
 class EntriesRequest(Request):

@@ -76,6 +76,8 @@ def settle(context: Context, request: SettleRequest) -> Settlement:
     rt = context.rt
     as_of, mode = request.as_of or today(rt), Mode(dry_run=request.dry_run)
     settled = settlement.settle(rt, as_of, mode, send=request.send, progress=context.progress)
+    if not request.dry_run:
+        warn_of_overtaken(context)
     statement, files = settled.statement, outcomes_of(settled.processed).files
     results = [Reconciled(**result) for file in files for result in file.owners.values()]
     return Settlement(
@@ -87,6 +89,14 @@ def settle(context: Context, request: SettleRequest) -> Settlement:
         files=files,
         ok=not any(result.is_unapplied_correction for result in results),
     )
+
+
+def warn_of_overtaken(context: Context) -> None:
+    if days := ", ".join(map(str, settlement.mark_overtaken(context.rt))):
+        context.warn(
+            f"the books no longer agree with the report of {days}, which now says so. "
+            "`relay settle --as-of DAY` writes one again."
+        )
 
 
 class Chart(Result):
@@ -104,7 +114,9 @@ def history_chart(context: Context, request: Nothing) -> Chart:
 class ListedReport(Result):
     as_of: date
     title: str
+    # By today's books, which give other figures than its report if it `is_overtaken`.
     net_worth: int
+    is_overtaken: bool
 
 
 class Reports(Result):
@@ -116,9 +128,14 @@ class Reports(Result):
 @operation("finance.reports", read_only=True, page=True)
 def reports(context: Context, request: Nothing) -> Reports:
     """List the settlements, the newest first."""
-    settings = context.rt.settings
+    settings, overtaken = context.rt.settings, settlement.mark_overtaken(context.rt)
     listed = [
-        ListedReport(as_of=day, title=title_of(day), net_worth=sheet.net_worth)
+        ListedReport(
+            as_of=day,
+            title=title_of(day),
+            net_worth=(overtaken[day].sheet if day in overtaken else sheet).net_worth,
+            is_overtaken=day in overtaken,
+        )
         for day, sheet in store.snapshots(context.rt.db, ledger_settings(settings).kind).items()
     ]
     return Reports(reports=listed[::-1], device=device_of(BUDGET, settings))
@@ -136,6 +153,7 @@ class MonthlyReport(Chart):
 @operation("finance.report", read_only=True, page=True)
 def report(context: Context, request: ReportRequest) -> MonthlyReport:
     """Return a settlement's report, and its chart, as they were saved."""
+    settlement.mark_overtaken(context.rt)
     path = report_path(context.rt.settings, request.as_of)
     picture = path.with_suffix(".png")
     try:

@@ -6,8 +6,9 @@ from datetime import date
 from pathlib import Path
 
 from relay.errors import RelayError, SettingsError
-from relay.features.finance.report import Statement
+from relay.features.finance.report import Statement, is_marked
 from relay.features.finance.settings import FinanceSections, ledger_settings
+from relay.protocol.encoding import decode_saved
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.store.files import disk_error, make_private_folder, write_atomically
@@ -16,12 +17,27 @@ from relay.telegram.courier import Courier
 from relay.telegram.post import Place, Post, Upload
 
 _MAILED, _CHARTED = "settlement.mailed", "settlement.charted"
+_POSTED = "settlement.posted."
 _CHART = post_queue.Kind("chart", post_queue.Priority.PUSH)
 
 
 def report_path(settings: Settings, day: date) -> Path:
     """Return where a day's report is saved. Its chart is beside it, as a .png."""
     return (ledger_settings(settings).reports or settings.paths.state / "reports") / f"{day}.md"
+
+
+def mark_report(rt: Runtime, now: Statement) -> bool:
+    """Mark a day's saved report if the books now give other figures, and return whether they do.
+
+    It is not written again, since its folder may be one in which the owner adds notes.
+    """
+    path = report_path(rt.settings, now.as_of)
+    saved = decode_saved(path.read_bytes(), str(path))
+    if (marked := now.marked(saved)) != saved:
+        write_atomically(path, marked.encode())
+        if is_marked(marked) and not is_marked(saved) and rt.db.recall(f"{_POSTED}{now.as_of}"):
+            rt.alert(f"{now.title} (정정)", now.correction(), source="settlement", severity="info")
+    return is_marked(marked)
 
 
 class Publication:
@@ -48,6 +64,7 @@ class Publication:
         """Send the summary to Telegram, and the chart after it."""
         rt, title, once = self._rt, self._title, self._key if self._once else None
         rt.alert(title, self._statement.summary(), source="settlement", severity="info", once=once)
+        rt.db.remember(f"{_POSTED}{self._statement.as_of}", True)
         if self._chart and not self._has_gone(_CHARTED):
             with suppress(SettingsError):  # The books also work on a device that has no bot.
                 self._post_chart(self._chart)

@@ -10,6 +10,8 @@ from relay.protocol.text import excerpt
 
 MANY_FAILED = 5
 _MOVERS = 3
+_OVERTAKEN = "> ⚠️ 이 보고서를 쓴 뒤 장부가 바뀌었습니다."
+_NOTE = re.compile(f"^{_OVERTAKEN}.*\n\n?", re.MULTILINE)
 _STATUSES: dict[Status, str] = {
     "skipped": "건너뜀",
     "aligned": "일치",
@@ -123,6 +125,18 @@ class Statement:
             ]
         )
 
+    def marked(self, saved: str) -> str:
+        """Return a saved report, with today's figures under its title if it gives others."""
+        text = _NOTE.sub("", saved)
+        if all(figures in text for figures in self._net_worth()):
+            return text
+        title, gap, rest = text.partition("\n\n")
+        return f"{title}{gap}{_OVERTAKEN} {self.correction()}\n\n{rest}"
+
+    def correction(self) -> str:
+        again = f"`relay settle --as-of {self.as_of}` 명령으로 다시 쓸 수 있습니다."
+        return f"지금은 {', '.join(self._net_worth())}입니다. {again}"
+
     def _net_worth(self) -> list[str]:
         worth = f"순자산: {won(self.sheet.net_worth)}"
         if self.previous is None:
@@ -168,6 +182,10 @@ class Statement:
             else "도착하면 `relay settle`을 다시 실행하세요"
         )
         return [f"{self.as_of.month}월 잔고 미도착. {then}."]
+
+
+def is_marked(report: str) -> bool:
+    return _OVERTAKEN in report
 
 
 def title_of(day: date) -> str:

@@ -1,5 +1,6 @@
 """The monthly settlement. Every step is idempotent, so after a crash it is simply run again."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -10,7 +11,7 @@ from relay.features.finance.balance import today
 from relay.features.finance.contract import BUDGET, KEPT_DAYS, BalanceContract
 from relay.features.finance.local_ledger import LOCAL
 from relay.features.finance.model import FAILURES, BalanceSheet
-from relay.features.finance.publication import Publication
+from relay.features.finance.publication import Publication, mark_report
 from relay.features.finance.reconciliation import Reconciler
 from relay.features.finance.report import Comparison, OwnerBalance, Statement
 from relay.features.finance.settings import ledger_settings
@@ -30,7 +31,7 @@ from relay.runtime import Runtime
 from relay.system.logs import log
 from relay.system.programs import Stopped
 
-_LOCK = "settlement"
+_LOCK, _MARKING = "settlement", "reports"
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,23 @@ def settle(
         statement = run.statement(processed)
         report = None if mode.dry_run else run.publish(statement, send=send, once=once)
         return Settled(statement, processed, report)
+
+
+def mark_overtaken(rt: Runtime) -> dict[date, Statement]:
+    """Mark the saved reports whose figures the books no longer give, and return today's."""
+    overtaken = {}
+    with holding(rt.settings, _MARKING):
+        for day, snapshot in store.snapshots(rt.db, ledger_settings(rt.settings).kind).items():
+            now = _Run(rt, day, Mode()).figures(snapshot)
+            with suppress(OSError, RelayError):  # A report that cannot be read misleads nobody.
+                if mark_report(rt, now):
+                    overtaken[day] = now
+    return overtaken
+
+
+def after_inbox_pass(rt: Runtime, mode: Mode) -> None:
+    settle_late_balance(rt, mode)
+    mark_overtaken(rt)
 
 
 def settle_late_balance(rt: Runtime, mode: Mode) -> None:
@@ -122,6 +140,11 @@ class _Run:
             watched=is_watched(self._rt.settings),
         )
 
+    def figures(self, snapshot: BalanceSheet) -> Statement:
+        """Return a settled day's figures by today's books, with no call to Whooing."""
+        sheet = self._sheet(self.as_of) if self._kind == LOCAL else snapshot
+        return Statement(self.as_of, sheet, self._comparison(), [], 0, arrived=True, watched=False)
+
     def publish(self, statement: Statement, *, send: bool, once: bool) -> Path:
         """Save the report and the snapshot, send what is to be sent, and return the report."""
         picture = None
@@ -129,12 +152,14 @@ class _Run:
             days = history.changes(self._db, self._kind, self.as_of, statement.sheet)
             picture = chart.draw(history.by_month(days))
         publication = Publication(self._rt, statement, picture, once)
-        publication.save()
+        with holding(self._rt.settings, _MARKING):
+            publication.save()
         if send:
             publication.post()
         newest = {balance.owner: balance.result.status for balance in statement.balances}
         waiting = not statement.arrived or any(status in FAILURES for status in newest.values())
         store.save_settlement(self._db, self._kind, self.as_of, statement.sheet, waiting=waiting)
+        mark_overtaken(self._rt)
         log.info("settlement.saved", as_of=str(self.as_of))
         if send:
             publication.mail()

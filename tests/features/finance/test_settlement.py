@@ -10,12 +10,24 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from relay.errors import RelayError
+from relay.features.finance import operations
 from relay.features.finance.jobs import scheduled_settlement, settles_here
 from relay.features.finance.settlement import settle_late_balance
 from relay.features.inbox.contracts import Mode
+from relay.operations.context import Context
+from relay.operations.models import Nothing
 from relay.protocol.times import DAY
 from relay.sandbox.machine import free_port
-from tests.features.finance.samples import MINE, THEIRS, assets, drop, names, payload, process
+from tests.features.finance.samples import (
+    MINE,
+    THEIRS,
+    assets,
+    drop,
+    names,
+    payload,
+    process,
+    settle,
+)
 
 JULY = ("settle", "--as-of", "2025-07-01")
 
@@ -222,3 +234,28 @@ def test_only_budgets_device_settles_and_never_ahead_of_time(budget):
 def test_the_schedule_settles_where_budget_lives_and_whooing_only_if_told(macmini, toml, expected):
     macmini.configure(toml)
     assert settles_here(macmini.rt.settings) is expected
+
+
+def test_a_report_that_the_books_have_overtaken_says_so_on_every_face(budget, telegram):
+    def listed():
+        found = operations.reports(Context(budget.rt), Nothing()).reports
+        return [(each.net_worth, each.is_overtaken) for each in found]
+
+    settle(budget, "2025-10-01", 30_000_000)
+    drop(budget, "december", payload("2025-12-01", self=33_000_000))
+    path = Path(budget.one("settle", "--as-of", "2025-12-01", "--json")["path"])
+    path.write_text(f"{path.read_text()}\nMy own note\n")
+    settle(budget, "2025-11-01", 32_000_000)
+    note = path.read_text().split("\n\n")[1]
+    assert "장부가 바뀌었습니다" in note
+    assert "평가손익: +1,000,000원" in note
+    assert path.read_text().endswith("My own note\n")
+    assert listed() == [(42_000_000, True), (41_000_000, False), (39_000_000, False)]
+    [correction] = [line for line in telegram.lines("macmini") if "(정정)" in line]
+    assert "+1,000,000원" in correction
+
+    budget.ok("settle", "--as-of", "2025-12-01", "--no-send")
+    assert "바뀌었습니다" not in path.read_text()
+    opened = budget.run("ledger", "open", "예금", 500, "--date", "2025-11-15")
+    assert "no longer agree with the report of 2025-12-01," in opened.stderr
+    assert listed()[:2] == [(42_000_500, True), (41_000_000, False)]
