@@ -12,7 +12,7 @@ from relay.protocol.times import parse_duration, span
 def _mute(context: Context, said: Said) -> str:
     name, _, duration = said.rest.strip().rpartition(" ")
     if name:
-        return _set_mute(context, name, parse_duration(duration))
+        return _set_mute(context, {"name": name, "seconds": parse_duration(duration)})
     now = context.rt.now()
     lines = [
         f"{mute.name}: {span(mute.until - now)} more, {mute.held:,} held"
@@ -30,12 +30,14 @@ def _unmute(context: Context, said: Said) -> str:
 def _tapped(context: Context, tap: Tap) -> str:
     db = context.rt.db
     tapped = store.at(db, store.position_named(db, tap.data, "the button"))
-    return _set_mute(context, wording.muted_by_button(tapped), wording.BUTTON_MUTE)
+    return _set_mute(context, wording.mute_request(tapped))
 
 
-def _set_mute(context: Context, name: str, seconds: float) -> str:
-    call(operations.mute, context, {"name": name, "seconds": seconds})
-    return f"Muted {excerpt(name)} for {span(seconds)}. /unmute ends that."
+def _set_mute(context: Context, asked: dict[str, object]) -> str:
+    began = context.rt.now()
+    muted = call(operations.mute, context, asked)
+    left = span(muted.until.timestamp() - began + 1)  # Its end is rounded to the second.
+    return f"Muted {excerpt(muted.name)} for {left}. /unmute ends that."
 
 
 CHAT: ChatPart = ChatPart(

@@ -135,6 +135,11 @@ class Notification(LazyModel):
     device: str | None = None
     position: SkipJsonSchema[int] = Field(0, exclude=True)
 
+    @property
+    def names(self) -> tuple[str | None, ...]:
+        """Those under which it can be muted."""
+        return self.topic, self.source, self.title
+
 
 class Topic(LazyModel):
     """A category that consumers have asked for."""
@@ -153,7 +158,7 @@ class Mute(LazyModel):
     held: int = 0
 
     def covers(self, notification: Notification) -> bool:
-        return self.name in (notification.topic, notification.source, notification.title)
+        return self.name in notification.names
 
 
 @dataclass

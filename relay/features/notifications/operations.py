@@ -30,7 +30,7 @@ from relay.operations.dispatch import call
 from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.operations.steps import Blocking, Commit, Steps
-from relay.protocol.times import DAY, LONGEST, MINUTE, moment, parse_duration
+from relay.protocol.times import DAY, LONGEST, MINUTE, moment, parse_duration, span
 from relay.runtime import Runtime, Severity
 
 COUNTED_DAYS = 30
@@ -316,6 +316,7 @@ class UnmuteRequest(Request):
 
 class MuteRequest(UnmuteRequest):
     seconds: float = Field(gt=0, le=LONGEST, description="For how long.")
+    at_least: bool = Field(False, description="Leave a mute that lasts longer as it is.")
 
 
 class MuteView(Result):
@@ -337,8 +338,13 @@ def mute(context: Context, request: MuteRequest) -> MuteView:
     """Hold the pushes of a topic or a source for a while, on every device. They are logged."""
     rt, name = context.rt, request.name
     filters = store.Filter(topic=name), store.Filter(source=name)
-    if not any(store.newest(rt.db, each, 1) for each in filters):
+    if not (request.at_least or any(store.newest(rt.db, each, 1) for each in filters)):
         context.warn(f"nothing logged here has the topic or the source {name!r} yet.")
+    for longer in (m for m in store.mutes(rt.db, rt.now() + request.seconds) if m.name == name):
+        if request.at_least:
+            return MuteView.of(longer)
+        left = span(longer.until - rt.now())
+        context.warn(f"this shortens the mute of {name!r}, which had {left} left.")
     return MuteView.of(mutes.set_mute(rt, name, request.seconds))
 
 

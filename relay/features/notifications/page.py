@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from relay.faces.web import markdown
-from relay.features.notifications import operations, store
+from relay.features.notifications import operations, store, wording
 from relay.features.notifications.model import Notification
 from relay.operations.context import Context
 from relay.operations.dispatch import parse
@@ -68,6 +68,11 @@ def choices(rt: Runtime) -> dict[str, list[str]]:
 
 
 def _listing(rt: Runtime, wanted: store.Filter) -> LogView:
+    if position := store.position_of(rt.db, wanted.search or ""):
+        is_within = wanted.after < position < (wanted.before or position + 1)
+        return LogView(
+            notifications=[_brief(store.at(rt.db, position))] * is_within, more=False, rest=0
+        )
     found = store.newest(rt.db, wanted, PAGE_SIZE)
     rest = store.count_older(rt.db, wanted, found[-1]) if len(found) == PAGE_SIZE else 0
     return LogView(notifications=[*map(_brief, found)], more=rest > 0, rest=rest)
@@ -79,6 +84,8 @@ def _brief(notification: Notification) -> dict[str, Any]:
         "html": markdown.render(body[:_RENDERED_CHARACTERS]),
         "cut": len(body) > _SHOWN_CHARACTERS or body.count("\n") >= _SHOWN_LINES,
         "has_metadata": notification.metadata is not None,
+        "names": notification.names,
+        "mute": wording.mute_request(notification),
     }
 
 

@@ -40,6 +40,11 @@ def muted_by_button(notification: Notification) -> str:
     return notification.source or notification.topic or notification.title
 
 
+def mute_request(notification: Notification) -> dict[str, object]:
+    """Return what the button on a notification asks for, in the chat and on the page."""
+    return {"name": muted_by_button(notification), "seconds": BUTTON_MUTE, "at_least": True}
+
+
 def digest_text(listed: Sequence[tuple[Notification, int]], total: int) -> str:
     """Return the one message that stands for `total` pushes, and lists some with their counts."""
     shown = [each for each, _ in listed]
