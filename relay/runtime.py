@@ -158,6 +158,15 @@ class Runtime:
         if not self.in_daemon:
             self.clock.offset = self.db.recall(_CLOCK_OFFSET, 0.0)
 
+    @property
+    def language(self) -> str:
+        """The language of relay's own words in the chat and on the page: `ko` or `en`."""
+        return self.settings.language or "en"
+
+    def catalogue(self) -> Mapping[str, str]:
+        """Return those words in that language, by their English."""
+        return {}
+
     def tr(self, english: str, /, **values: object) -> str:
         """Return relay's own words for the chat in the owner's language, with `{name}`s filled."""
         return english.format(**values) if values else english

@@ -67,6 +67,7 @@ class Settings(BaseSettings):
     pending_dir: SettingsPath | None = None
     history_days: int = Field(90, ge=1, le=36500)
     timezone: str = "Asia/Seoul"
+    language: Literal["ko", "en"] | None = None
     quiet_hours: QuietHours | None = None
     log_level: Literal["debug", "info", "warning"] = "info"
     devices: dict[str, DeviceSettings] = {}

@@ -32,14 +32,14 @@ board.log                           peer mcp
 board.note                          peer mcp
 board.overview                      peer mcp chat page
 board.path                          peer mcp
-board.post                          peer mcp
+board.post                          peer mcp page
 board.refresh                       peer mcp
 board.release                       peer mcp
 board.run_create                    peer mcp
 board.show                          peer mcp page
 board.sweep                         peer mcp
 board.worker                        peer mcp
-checks.list                         peer mcp chat page
+checks.list                         peer mcp chat
 checks.ping                         peer
 checks.report_run
 conversation.screen                 peer
@@ -60,14 +60,14 @@ finance.report                      page
 finance.reports                     page
 finance.settle
 inbox.done                          peer mcp
-inbox.list_inboxes                  peer mcp chat page
+inbox.list_inboxes                  peer mcp chat
 inbox.new_topic
 inbox.process                       peer mcp
 inbox.retry                         peer mcp
 inbox.send                          peer mcp
 inbox.show                          peer mcp
 inbox.topics                        peer mcp
-jobs.list_jobs                      peer chat page
+jobs.list_jobs                      peer chat
 jobs.run_job
 messages.cancel                     mcp chat page
 messages.confirm
@@ -100,14 +100,17 @@ notify.topic_list                   peer mcp page
 notify.unmute                       peer chat page
 page.about                          page
 page.board_item                     page
-page.dismiss                        page
+page.dismiss_all                    page
+page.file                           peer page
 page.message                        page
 page.messages                       page
 page.needs                          page
 page.notification                   page
 page.notifications                  page
+page.order                          page
+page.overview                       page
 page.report                         page
-page.retry                          page
+page.steer                          page
 questions.answer                    page
 questions.ask
 questions.ask_briefly               mcp

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     # What an agent has been doing, on whichever device.
     from relay.features.agents.dispatcher import JOIN_SECONDS
     from relay.features.agents.events import Doing, Planned, Stepped, Todo
+    from relay.features.agents.store import last_run
     from relay.features.agents.trail import Trail
     from relay.features.agents.trail_news import Sighting, trail_of, watch, watched_turns
 

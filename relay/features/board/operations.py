@@ -188,7 +188,7 @@ def _post_afar(context: Context, request: PostRequest, ask: Ask) -> Steps[FrontM
     return ask(post, request)
 
 
-@_on_the_board("board.post", tool="board_post", afar=_post_afar)
+@_on_the_board("board.post", tool="board_post", afar=_post_afar, page=True)
 def post(context: Context, request: PostRequest) -> FrontMatter:
     """As the lead, put one piece of work on the board for a worker to claim.
 

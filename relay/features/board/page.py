@@ -17,12 +17,24 @@ class ItemViewRequest(Request):
 class ItemView(Result):
     fields: dict[str, str]
     state: str
-    html: str
+    # The Ask, the Result and Learned, each rendered alone, so that no open fence runs on.
+    sections: list[str]
     raw: str
 
 
 @operation("page.board_item", read_only=True, page=True)
 def board_item(context: Context, request: ItemViewRequest) -> Steps[ItemView]:
     shown = yield from dispatch(operations.show, context, {"id": request.id, "full": True})
-    text = "\n\n".join(filter(None, (Document.parse(shown.text).body, shown.artifact)))
-    return ItemView(fields=shown.fields, state=shown.state, html=markdown.render(text), raw=text)
+    parts = [Document.parse(shown.text).body]
+    # An Ask may quote these headings, so the last of each counts.
+    for heading in ("## Learned", "## Result") if "outcome" in shown.fields else ():
+        before, found, text = f"{parts[0]}\n".rpartition(f"\n{heading}\n")
+        if found:
+            whole = (heading == "## Result" and shown.artifact) or text
+            parts[:1] = [before, f"{heading}\n\n{whole.strip()}"] if whole.strip() else [before]
+    return ItemView(
+        fields=shown.fields,
+        state=shown.state,
+        sections=[*map(markdown.render, parts)],
+        raw="\n\n".join(part.strip() for part in parts),
+    )

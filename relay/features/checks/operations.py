@@ -80,12 +80,11 @@ class Checks(Result):
     command="checks",
     tool="check_list",
     chat=True,
-    page=True,
 )
 def list_checks(context: Context, request: ChecksRequest) -> Steps[Checks]:
     """See whether each watched job has reported on time, and whether always-on devices are up."""
     rt = context.rt
-    views = [*_checks_here(rt), *_devices(rt)]
+    views = views_here(rt)
     if views and not rt.daemon_is_running():
         context.warn("no daemon is running, so no silence is noticed: `relay service start`.")
     elsewhere = {each for each in catalogue.watchers(rt.settings).values() if each}
@@ -98,8 +97,12 @@ def list_checks(context: Context, request: ChecksRequest) -> Steps[Checks]:
     return Checks(checks=views)
 
 
+def views_here(rt: Runtime) -> list[CheckView]:
+    return [*_checks_here(rt), *_devices(rt)]
+
+
 def status(rt: Runtime) -> dict[str, str]:
-    down = [view.name for view in (*_checks_here(rt), *_devices(rt)) if view.state == "down"]
+    down = [view.name for view in views_here(rt) if view.state == "down"]
     return {"down": ", ".join(down)} if down else {}
 
 

@@ -120,12 +120,9 @@ def give(
     is_spoken: bool = False,
 ) -> None:
     """Commit the order, unless that has been done. It touches no network."""
-    manner = Manner.JOINS if given.joins else None
-    if not is_spoken and rules.command_in(given.text):
-        check_commandable(rt, given.to)
-        if given.files:
-            raise UsageError(rt.tr("a command takes no files, so nothing was sent."))
-        manner = Manner.COMMAND
+    manner = manner_of(rt, given.to, "" if is_spoken else given.text, joins=given.joins)
+    if manner is Manner.COMMAND and given.files:
+        raise UsageError(rt.tr("a command takes no files, so nothing was sent."))
     fields = given.model_dump(include={"re", "quoted", "replied"}) | {
         "to": str(given.to),
         "text": given.text or " ".join(f"📎 {file.name}" for file in uploads),
@@ -154,6 +151,14 @@ def note_typed(rt: Runtime, given: OrderDraft) -> None:
 def remark(rt: Runtime, given: OrderDraft, text: str) -> None:
     post = Post(text[:2000], reply_to=given.pieces[0].number)
     post_queue.add(rt, REMARK, given.id, given.place, post)
+
+
+def manner_of(rt: Runtime, to: Address, typed: str, *, joins: bool) -> Manner | None:
+    """Say how the owner's words reach an agent, or refuse a command that it cannot run."""
+    if rules.command_in(typed):
+        check_commandable(rt, to)
+        return Manner.COMMAND
+    return Manner.JOINS if joins else None
 
 
 def check_commandable(rt: Runtime, to: Address) -> None:

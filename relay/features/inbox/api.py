@@ -31,5 +31,6 @@ if TYPE_CHECKING:
     # Reporting the outcome.
     from relay.features.inbox.commands import describe
     from relay.features.inbox.operations import FileOutcome, outcomes_of, report_sent
+    from relay.features.inbox.page import InboxView, views as inbox_views
 else:
     __getattr__ = deferred.attributes(__name__)

@@ -94,7 +94,6 @@ class Listings(Result):
     command="inbox",
     tool="inbox_list",
     chat=True,
-    page=True,
 )
 def list_inboxes(context: Context, request: ListRequest) -> Listings:
     """Count each inbox's envelopes, and summarise those waiting or failed, most urgent first.

@@ -44,14 +44,12 @@ class JobOutput(Result):
     output: str
 
 
-@operation("jobs.list_jobs", remote=True, read_only=True, command="jobs", chat=True, page=True)
+@operation("jobs.list_jobs", remote=True, read_only=True, command="jobs", chat=True)
 def list_jobs(context: Context, request: Nothing) -> JobList:
     """See this device's scheduled jobs, soonest first, with how each one's last run went."""
-    rt, now = context.rt, wall_clock()
-    views = [_view(rt, job, now) for job in jobs_here(rt).values()]
-    if not rt.daemon_is_running():
+    if not context.rt.daemon_is_running():
         context.warn("no daemon is running, so no job will. Start it with `relay service start`.")
-    return JobList(jobs=sorted(views, key=lambda view: view.next_run))
+    return JobList(jobs=views(context.rt))
 
 
 @operation("jobs.run_job")
@@ -66,6 +64,11 @@ def run_job(context: Context, request: RunRequest) -> JobOutput:
             f"this device has no job {name[:60]!r}.{hint} Known: {', '.join(jobs)}.", field="name"
         )
     return JobOutput(name=name, output=execution.run_now(context.rt, jobs[name]))
+
+
+def views(rt: Runtime) -> list[JobView]:
+    now = wall_clock()
+    return sorted((_view(rt, job, now) for job in jobs_here(rt).values()), key=lambda v: v.next_run)
 
 
 def _view(rt: Runtime, job: Job, now: float) -> JobView:

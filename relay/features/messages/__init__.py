@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from relay.feature import Feature
 
 if TYPE_CHECKING:
-    from relay.features.messages import page, tasks
+    from relay.features.messages import tasks
     from relay.features.messages.chat import commands as chat_commands
     from relay.features.messages.holding import restoration
     from relay.features.messages.operations import control, history, receive, send
@@ -30,7 +30,7 @@ FEATURE = Feature(
         ),
         "Agents": ("commands.control:pause", "commands.control:resume"),
     },
-    operations=lambda: [send, receive, history, control, page],
+    operations=lambda: [send, receive, history, control],
     envelopes=lambda: {**arrivals.HANDLERS, **edits.HANDLERS},
     tasks=lambda: tasks.TASKS,
     late_tasks=lambda: tasks.LATE_TASKS,

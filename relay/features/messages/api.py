@@ -94,6 +94,32 @@ if TYPE_CHECKING:
     from relay.features.messages.orders.expiry import settle
     from relay.features.messages.store import counts, failed_since, newest_open
 
+    # Showing messages on the page, and doing what its buttons ask.
+    from relay.features.messages.model import MessageId
+    from relay.features.messages.orders.steering import (
+        KIND as STEER_KIND,
+        Action,
+        Steer,
+        ask as ask_to_steer,
+        carry_out as steer,
+        receive as receive_steer,
+    )
+    from relay.features.messages.orders.threads import follow_up_target
+    from relay.features.messages.page import (
+        FileView,
+        MessageRow,
+        RowsRequest,
+        conversation as page_conversation,
+        failures as page_failures,
+        files as page_files,
+        is_first_hand,
+        is_markdown,
+        listed as page_listed,
+        row as page_row,
+        unfinished as page_unfinished,
+    )
+    from relay.features.messages.views import HistoryEntry, RunView
+
     # Following a device that was renamed or removed.
     from relay.features.messages.orders.cancellation import cancel_stranded
     from relay.features.messages.store import rename_device as rename_in_messages

@@ -17,6 +17,7 @@ from relay.protocol.times import DAY, LONGEST
 from relay.sync.parcel import Timestamp
 
 KIND = "message"
+DISMISSED = "dismissed"
 LARGEST_TEXT = 1 << 20
 ORDER_LIFETIME = DAY
 UNDELIVERED_LIFETIME = 30 * DAY
@@ -166,6 +167,8 @@ class Message:
     departed: bool = False
     # It failed to post, and the same message was sent again.
     superseded: bool = False
+    # It failed, and the owner has `dismissed` that, or has given the 명령 of this id in its place.
+    dealt_with: str | None = None
     # It expired, and the owner has not been told.
     alert_due: bool = False
 
@@ -271,6 +274,10 @@ class Message:
 
     def supersede(self) -> None:
         self._set(superseded=True)
+
+    def deal_with(self, how: str, now: float) -> None:
+        self._set(dealt_with=how)
+        self.remark(now, how if how == DISMISSED else f"retried as {how}")
 
     def defer(self) -> None:
         """It is held, so whoever sent it no longer waits for its line."""
@@ -487,7 +494,7 @@ class Message:
         )
 
 
-_UNTRIED: dict[str, Any] = dict.fromkeys(("error", "delivered_at", "taken_at"))
+_UNTRIED: dict[str, Any] = dict.fromkeys(("error", "delivered_at", "taken_at", "dealt_with"))
 _AT_REST = dict.fromkeys(("activity", "activity_note", "resumes_at", "next_worker", "trouble"))
 _SHARED = [name for name in WireMessage.model_fields if name not in ("closed", "home")]
 _CONVERTED = (

@@ -27,10 +27,10 @@ OF_AGENTS = "messages of agents"
 _BATCH = 500
 # The device of a message's origin, or `owner`.
 ORIGIN_DEVICE = "substr(origin, 1, instr(origin || '/', '/') - 1)"
-# A 명령, sent after a time, that ended badly other than by a cancel.
+# A 명령, sent after a time, that ended badly other than by a cancel, and is not dealt with.
 _FAILED = """
     state = 'FAILED' AND sent_at > ? AND type = '명령' AND NOT open AND NOT superseded
-    AND detail != 'cancelled'
+    AND detail != 'cancelled' AND dealt_with IS NULL
 """
 # Nothing more is expected of it.
 _SETTLED = """
@@ -103,12 +103,16 @@ def editing(rt: Runtime, message_id: str) -> Iterator[Message]:
 
 @dataclass(frozen=True)
 class Search:
-    """`equal` maps columns to values, and `before` is the id of a message."""
+    """`equal` maps columns to values, and `before` is the id of a message.
+
+    A message also matches the `text` if its id begins so, or if it is from or to `party`.
+    """
 
     text: str | None = None
     before: str | None = None
     only_open: bool = False
     equal: Mapping[str, str | None] = field(default_factory=dict)
+    party: tuple[str | None, str | None] | None = None
 
 
 def search(rt: Runtime, wanted: Search, limit: int) -> list[Message]:
@@ -139,8 +143,17 @@ def _conditions(rt: Runtime, wanted: Search) -> tuple[str, list[str]]:
         # Text is stored as it was sent, and macOS gives Hangul decomposed.
         literal = re.sub(r"[\\%_]", r"\\\g<0>", wanted.text)
         forms = {f"%{each}%" for each in (normalized("NFC", literal), normalized("NFD", literal))}
-        either = " OR ".join([r"text LIKE ? ESCAPE '\'"] * len(forms))
-        conditions[f"({either})"] = [*forms]
+        tests, found_by = [r"text LIKE ? ESCAPE '\'"] * len(forms), [*forms]
+        if re.fullmatch("[0-9a-f]{6,16}", start := wanted.text.lower()):
+            tests.append("id BETWEEN ? AND ?")
+            found_by += [start, start + "g"]
+        for columns in (
+            (("sender", "from_agent"), ("recipient", "to_agent")) if wanted.party else ()
+        ):
+            given = {c: each for c, each in zip(columns, wanted.party or (), strict=True) if each}
+            tests.append(" AND ".join(f"{column} = ?" for column in given))
+            found_by += given.values()
+        conditions[f"({' OR '.join(tests)})"] = found_by
     values = [value for group in conditions.values() for value in group]
     return " AND ".join(conditions) or "TRUE", values
 
@@ -158,12 +171,10 @@ def newest_open(rt: Runtime, limit: int) -> list[Message]:
     return select(rt, sql, limit)
 
 
-def stalled(rt: Runtime) -> list[str]:
-    """Return the ids of the open orders that nobody is working on, newest first."""
-    sql = """
-        SELECT id FROM messages INDEXED BY messages_open
-        WHERE open AND (activity = 'stalled' OR state = 'FAILED') ORDER BY position DESC"""
-    return [row["id"] for row in rt.db.all(sql)]
+def active(rt: Runtime) -> list[Message]:
+    """Return the newest orders that have an activity, which they keep past their deadlines."""
+    sql = "INDEXED BY messages_active WHERE activity NOT NULL ORDER BY position DESC LIMIT 200"
+    return select(rt, sql)
 
 
 def followed_orders(rt: Runtime) -> list[Message]:
@@ -183,10 +194,9 @@ def failed_since(rt: Runtime, since: float, limit: int) -> list[Message]:
     return select(rt, f"WHERE {_FAILED} ORDER BY sent_at DESC LIMIT ?", since, limit)
 
 
-def failed_attempts(rt: Runtime, since: float) -> dict[str, int]:
-    """Return the attempt of each such failure by its id, newest first."""
-    sql = f"SELECT id, attempt FROM messages WHERE {_FAILED} ORDER BY sent_at DESC LIMIT ?"
-    return {row["id"]: row["attempt"] for row in rt.db.all(sql, (since, MOST_COUNTED))}
+def failed_ids(rt: Runtime, since: float) -> list[str]:
+    sql = f"SELECT id FROM messages WHERE {_FAILED} ORDER BY sent_at DESC LIMIT ?"
+    return [row["id"] for row in rt.db.all(sql, (since, MOST_COUNTED))]
 
 
 def thread(rt: Runtime, order_id: str) -> list[Message]:

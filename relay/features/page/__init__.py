@@ -5,11 +5,16 @@ from typing import TYPE_CHECKING
 from relay.feature import Feature
 
 if TYPE_CHECKING:
-    from relay.features.page import about, operations, routes
+    from relay.features.page import about, files, machinery, news, operations, orders, routes, store
 
 FEATURE = Feature(
     __name__,
     commands={"Agents": ("commands:web",)},
-    operations=lambda: [operations, about],
+    operations=lambda: [operations, about, orders, files, machinery],
     routes=lambda: routes.routes,
+    envelopes=lambda: news.HANDLERS,
+    tasks=lambda: news.TASKS,
+    before_stop=lambda: news.tell_last,
+    prune=lambda: [store.prune],
+    page_tables=["heard"],
 )

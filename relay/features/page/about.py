@@ -12,6 +12,7 @@ class About(Result):
 
     device: str | None
     emoji: str | None
+    language: str
     notify_home: str | None
     board_home: str | None
     channels: list[str]
@@ -26,6 +27,7 @@ def about(context: Context, request: Nothing) -> About:
     return About(
         device=settings.here,
         emoji=settings.here and settings.table.find(settings.here).emoji,
+        language=rt.language,
         notify_home=Channels.of(settings).home,
         board_home=None if board == settings.here else board,
         **log_choices(rt),

@@ -1,16 +1,18 @@
 """The page's routes. Those under /page/ may change with any version."""
 
+import json
 from functools import partial
 from importlib.resources import files
-from urllib.parse import quote
+from typing import Any
 
 from aiohttp import web
 
 from relay.faces.web.access import Access
 from relay.faces.web.bodies import Rejected, read_object, reply
 from relay.faces.web.routing import Handler, HttpRoute
-from relay.features.messages.api import find_message, paths_of
 from relay.features.page import live
+from relay.features.page.files import download
+from relay.features.page.repeats import Repeats
 from relay.features.page.sign_in import Door, is_owner
 from relay.operations.context import Context, Face
 from relay.operations.dispatch import serve
@@ -25,7 +27,7 @@ _FOR_VIEWERS = frozenset(
     {
         *("page.about", "page.notifications", "page.notification"),
         *("notify.topic_list", "notify.channel_subscriptions_list", "notify.mutes"),
-        *("status.status", "jobs.list_jobs", "inbox.list_inboxes", "checks.list", "board.overview"),
+        *("status.status", "page.overview", "board.overview"),
     }
 )
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -41,19 +43,19 @@ _HEADERS = {
 
 
 def routes(rt: Runtime, access: Access) -> list[HttpRoute]:
-    door = Door(access, rt.settings.here)
+    door = Door(rt, access)
     return [
         door.route,
         *(HttpRoute("GET", path, file, door.viewers) for path, file in _static_files().items()),
+        HttpRoute("GET", "/page/words.js", partial(_words, rt), door.viewers),
         HttpRoute("GET", "/api/live", partial(live.notifications, rt), door.viewers),
         HttpRoute("GET", "/page/changes", partial(live.changes, rt), door.viewers),
         HttpRoute("POST", "/page/call/{name}", partial(_call, rt, access), door.viewers),
-        HttpRoute("GET", "/page/file/{message}/{name}", partial(_download, rt), door.owner),
+        HttpRoute("GET", "/page/file/{message}/{name}", partial(download, rt), door.owner),
     ]
 
 
 async def _call(rt: Runtime, access: Access, request: web.Request) -> web.Response:
-    """Run an operation. Repeating a `Call-Id` after a lost answer does not repeat an order."""
     operation = find(rt, request.match_info["name"])
     if operation is None or not operation.page:
         raise Rejected(404, "the page has no such operation. Reload it.")
@@ -63,29 +65,25 @@ async def _call(rt: Runtime, access: Access, request: web.Request) -> web.Respon
     # The guard has refused any origin but the page's own.
     if not operation.read_only and "Origin" not in request.headers:
         raise Rejected(403, "only the page itself may do this.", field="Origin")
+    given, fields = request.headers.get("Call-Id", ""), await read_object(request)
     warnings: list[str] = []
-    given = request.headers.get("Call-Id", "")
     context = Context(rt, warnings.append, face=Face.PAGE, id=given if is_id(given) else new_id())
-    result = await serve(operation, context, await read_object(request), timeout=PEER_SECONDS)
-    return reply(result.model_dump(mode="json") | {"warnings": warnings})
+
+    async def run() -> dict[str, Any]:
+        result = await serve(operation, context, fields, timeout=PEER_SECONDS)
+        return {**result.model_dump(mode="json"), "warnings": warnings}
+
+    if operation.read_only:
+        return reply(await run())
+    what = operation.name, json.dumps(fields, sort_keys=True)
+    return reply(await rt.shared(Repeats, Repeats).once(context.id, what, run))
 
 
-async def _download(rt: Runtime, request: web.Request) -> web.Response:
-    """Offer a message's file so that no browser shows it, whatever it holds."""
-    name = request.match_info["name"]
-
-    def read() -> bytes:
-        paths = paths_of(rt, find_message(rt, request.match_info["message"]))
-        for path in (path for path in paths if path.name == name and path.is_file()):
-            return path.read_bytes()
-        raise Rejected(404, "that file is not on this device. Open the page of one that has it.")
-
-    headers = _HEADERS | {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
-        "Content-Security-Policy": "sandbox; default-src 'none'",
-    }
-    data = await runner.READS.run(read)
-    return web.Response(body=data, content_type="application/octet-stream", headers=headers)
+async def _words(rt: Runtime, _: web.Request) -> web.Response:
+    """Serve the catalogue as a module, so that the page has it before its first word."""
+    language, catalogue = await runner.READS.run(lambda: (rt.language, dict(rt.catalogue())))
+    text = f"export default {json.dumps({'language': language, 'catalogue': catalogue})};"
+    return web.Response(text=text, content_type=_TYPES["js"], headers=_HEADERS)
 
 
 def _static_files() -> dict[str, Handler]:

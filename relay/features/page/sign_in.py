@@ -4,9 +4,11 @@ from html import escape
 
 from aiohttp import web
 
+from relay.faces.web import markdown
 from relay.faces.web.access import Access
 from relay.faces.web.routing import ORDERS, Gate, HttpRoute
 from relay.protocol.times import DAY
+from relay.runtime import Runtime
 
 COOKIE_SECONDS = 365 * DAY
 
@@ -22,8 +24,8 @@ def is_viewer(request: web.Request, access: Access) -> bool:
 class Door:
     """The gates of the page's routes, and the route by which a browser signs in."""
 
-    def __init__(self, access: Access, device: str | None) -> None:
-        self._access, self._device = access, device
+    def __init__(self, rt: Runtime, access: Access) -> None:
+        self._rt, self._access = rt, access
         self.viewers = Gate(is_viewer, self._signed_out, for_browsers=True)
         self.owner = Gate(is_owner, self._signed_out, for_browsers=True)
         # An old link, opened in a browser that is signed in, just leads to the page.
@@ -47,12 +49,16 @@ class Door:
     def _signed_out(self, request: web.Request) -> web.Response:
         if request.path != "/sign-in" and "text/html" not in request.headers.get("Accept", ""):
             return ORDERS.refuse(request)
+        rt = self._rt
+        advice = rt.tr(
+            "Run `relay web` on {device} for a new link, which lasts 10 minutes. "
+            "With `--no-open` it prints one for your phone.",
+            device=rt.settings.here or "localhost",
+        )
         page = (
             '<!doctype html><meta name="color-scheme" content="light dark">'
             '<meta name="viewport" content="width=device-width"><title>relay</title>'
-            "<h1>Not signed in</h1><p>Run <code>relay web</code> on "
-            f"{escape(self._device or 'the device that serves this page')} for a new link, "
-            "which lasts 10 minutes. With <code>--no-open</code> it prints one for your phone."
+            f"<h1>{escape(rt.tr('Not signed in'))}</h1>{markdown.render(advice)}"
         )
         return web.Response(status=401, text=page, content_type="text/html")
 

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from relay.faces.web.markdown import render
+from relay.features.notifications.api import NotificationDraft, record_notifications
 
 
 def post(machine, title, *options):
@@ -15,10 +16,13 @@ def test_a_notification_appears_live_and_filters_narrow_the_list(visit, macbook)
     page = owner.page
     owner.sees("Nothing yet")
     post(macbook, "BTC 급등", "--topic", "시세")
-    post(macbook, "Disk full", "--severity", "critical", "--source", "df")
+    post(macbook, "Disk full", "--severity", "critical", "--source", "df", "--topic", "ops")
     expect(owner.titles()).to_have_text(["Disk full", "BTC 급등"])
-    owner.press("Mute 2h")
-    owner.is_told("df is muted")
+    owner.press_twice("Mute df for 2h")
+    owner.sees("df is muted until")
+    assert [each["name"] for each in macbook.rows("notify", "mutes", "--json")] == ["df"]
+    owner.press_twice("Unmute")
+    owner.press("Mute df for 2h")
 
     page.keyboard.press("/")
     page.keyboard.type("급등")
@@ -37,6 +41,7 @@ def test_a_notification_appears_live_and_filters_narrow_the_list(visit, macbook)
     owner.sees("could not be loaded. severity")
     expect(owner.titles()).to_have_count(0)
     owner.open("topics")
+    owner.sees("ends in 2h")
     owner.press("Unmute")
     owner.is_told("Unmuted")
     assert macbook.rows("notify", "mutes", "--json") == []
@@ -80,11 +85,12 @@ def test_subscriptions_are_confirmed_and_the_last_is_not_removed_unasked(visit, 
     ]:
         form.get_by_label("Topic").fill(topic)
         form.get_by_label("Channel").fill(channel)
-        page.keyboard.press("Enter")
+        owner.key()
         owner.is_told(told)
         expect(form.get_by_label("Topic")).to_be_empty()
 
-    page.get_by_label("Unsubscribe wbe:desk from deploys").press("Enter")
+    page.get_by_label("Unsubscribe wbe:desk from deploys").focus()
+    owner.key()
     expect(page.locator(".topic:focus")).to_contain_text("deploys")
 
     page.route("**/notify.topic_list", lambda route: route.abort())
@@ -108,6 +114,16 @@ def test_a_long_body_is_cut_out_of_sight_and_can_be_read_raw(visit, macbook):
     owner.press("Raw")
     owner.sees("| **notes** | 12 |")
 
+    with macbook.rt.db.transaction():
+        record_notifications(macbook.rt, [NotificationDraft(title=f"n{n}") for n in range(150)])
+    expect(owner.button("Show new notifications")).to_be_visible()
+    owner.follow("Topics")
+    owner.page.go_back()
+    expect(owner.titles()).to_have_text(["Backup"])
+    owner.sees("| **notes** | 12 |")
+    owner.press("Show new notifications")
+    expect(owner.titles().first).to_have_text("n149")
+
 
 @pytest.mark.parametrize(
     ("markdown", "shown"),
@@ -116,6 +132,10 @@ def test_a_long_body_is_cut_out_of_sight_and_can_be_read_raw(visit, macbook):
         ("**`a`(b)**를 `**c.**다`", "<strong><code>a</code>(b)</strong>를 <code>**c.**다</code>"),
         ("/Volumes/Backup/__pycache__", "/Volumes/Backup/__pycache__"),
         ("see https://example.com/a_b.", '<a href="https://example.com/a_b"'),
+        ("https://ci.example/runs/88에서 봐", ">https://ci.example/runs/88</a>에서 봐"),
+        ("주소는https://ci.example입니다.", ">https://ci.example</a>입니다."),
+        ("https://ko.example/wiki/제주도 https://a.example/2026년", "제주도</a> <a"),
+        ("https://a.example/2026년", "2026년</a>"),
     ],
 )
 def test_markdown_reads_as_it_was_meant(markdown, shown):

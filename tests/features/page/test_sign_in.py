@@ -1,12 +1,13 @@
 """Nothing but the owner's own page can act."""
 
 import hmac
+from concurrent.futures import ThreadPoolExecutor
 
 from relay.operations.context import Face
 from relay.operations.registry import offered_to
 from tests.faces.web.serving import TOKEN
 
-ORDER = "/page/call/messages.order", {"to": "macbook", "text": "do it"}
+ORDER = "/page/call/page.order", {"to": "macbook", "text": "do it"}
 
 
 def cookie_of(server):
@@ -62,3 +63,17 @@ def test_an_action_needs_the_pages_own_origin(server, macbook):
 def test_an_old_link_leads_on_or_names_the_machine(server):
     assert server.ask("/sign-in?ticket=1.0", token=None, Cookie=cookie_of(server)).status == 303
     assert b"<code>relay web</code> on macbook" in server.ask("/sign-in?ticket=1", token=None).data
+
+
+def test_the_server_does_a_repeated_action_once(server, macbook):
+    owner = {"token": None, "Cookie": cookie_of(server), "Origin": macbook.url}
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda _: server.ask(*ORDER, **owner).json, range(4)))
+    assert answers == [answers[0]] * 4
+    assert len(macbook.rows("history", "--json")) == 1
+
+    item = "/page/call/board.post", {"title": "Once", "ask": "Do it."}
+    for call in (item, ("/page/call/messages.pause", {}), item):
+        keyed = {"Call-Id": "0123456789abcdef"} if call is item else {}
+        assert server.ask(*call, **owner, **keyed).status == 200
+    assert len(list(macbook.home.glob("**/open/*.md"))) == 1

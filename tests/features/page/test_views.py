@@ -1,5 +1,7 @@
 """What holds for every view."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,6 +9,10 @@ from tests.features.inbox.samples import drop, envelope
 from tests.features.page.browsing import HOSTILE
 
 LONG = "가" * 64
+BROKE = "It broke.\n\n```\n" + "a line of the log\n" * 100 + "```\n\n" + "1. Try\n" * 12
+SMALL_TARGETS = """() => [...document.querySelectorAll("button, select, input, nav a, .button")]
+    .filter((each) => each.offsetParent && each.getBoundingClientRect().height < 44)
+    .map((each) => each.outerHTML)"""
 
 
 @pytest.fixture
@@ -22,8 +28,9 @@ def views(macbook, ask):
     macbook.ok("notify", "subscribe", LONG, "--channel", f"web:{HOSTILE}", "--description", text)
     macbook.ok("notify", "create", text, "--body", text, "--topic", LONG, "--source", HOSTILE)
     item = macbook.ok("board", "post", "--title", text, stdin=text)
+    later = macbook.ok("board", "post", "--title", "Later", "--depends", item, stdin="Then this.")
     macbook.ok("board", "claim", item, "--by", "cody")
-    macbook.ok("board", "done", item, "--by", "cody", "--outcome", "failed", stdin="It broke.")
+    macbook.ok("board", "done", item, "--by", "cody", "--outcome", "failed", stdin=BROKE)
     macbook.ok("ledger", "open", "<b>증권", "30,000,000,000", "--date", "2025-06-01")
     macbook.ok("settle", "--as-of", "2025-07-01", "--no-send")
     return {
@@ -33,6 +40,7 @@ def views(macbook, ask):
         "agents": "this device",
         "board": "failed · cody",
         f"item?id={item}": "It broke.",
+        f"item?id={later}": "It cannot begin, since",
         "money": "30,000,000,000원",
         "money?report=2025-07-01": "<b>증권",
         "timeline": text,
@@ -44,7 +52,7 @@ def views(macbook, ask):
 def test_every_view_fits_keeps_text_as_text_and_outlasts_a_cut(visit, macbook, views):
     owner = visit(macbook)
     page = owner.page
-    for width, scheme, paper in ((1360, "light", "246, 246, 244"), (360, "dark", "19, 21, 24")):
+    for width, scheme, paper in ((1360, "light", "246, 246, 244"), (390, "dark", "19, 21, 24")):
         page.set_viewport_size({"width": width, "height": 700})
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("body")).to_have_css("background-color", f"rgb({paper})")
@@ -54,14 +62,32 @@ def test_every_view_fits_keeps_text_as_text_and_outlasts_a_cut(visit, macbook, v
             expect(page.locator("[aria-busy]")).to_have_count(0)
             assert page.evaluate("document.documentElement.scrollWidth") <= width, view
             assert page.locator("main img:not(.chart), nav img, body script").count() == 0, view
+            assert width > 390 or page.evaluate(SMALL_TARGETS) == [], view
     owner.sees("1 waiting")
     assert page.evaluate("window.hit") is None
+    expect(owner.rows("Jobs").filter(has_text="broken")).to_contain_text(
+        re.compile("failed .*next")
+    )
+    assert page.locator("nav").bounding_box()["height"] < 50
+    owner.open("needs")
+    expect(page.get_by_role("link", name="New order")).to_be_in_viewport()
     owner.open("money")
     expect(page.locator(".chart")).not_to_have_js_property("naturalWidth", 0)
+    expect(page.locator(".chart")).to_have_css("filter", re.compile("invert"))
+    gain = page.locator(".figures td").nth(3).bounding_box()
+    assert gain["x"] + gain["width"] <= 390
+
+    owner.open("board")
+    owner.follow("It cannot begin, since")
+    expect(page.get_by_text("It broke.")).to_have_count(1)
+    expect(page.locator(".prose pre")).to_have_text("a line of the log\n" * 100)
+    expect(page.locator(".facts")).not_to_contain_text(re.compile(r"\d\dT\d\d"))
+    room = page.locator(".prose ol").evaluate("(ol) => getComputedStyle(ol).paddingLeft")
+    assert float(room.removesuffix("px")) > 30, "room for the number 12"
 
     macbook.kill()
     for view, text in views.items():
-        if not view.startswith(("needs", "agents")):  # The frame keeps what these two show.
+        if not view.startswith(("needs", "agents", "timeline")):  # These keep what they showed.
             owner.open(view)
             owner.sees("could not be loaded")
             expect(page.locator("main")).not_to_contain_text(text)
@@ -74,6 +100,7 @@ def test_every_view_fits_keeps_text_as_text_and_outlasts_a_cut(visit, macbook, v
 
 def test_a_board_at_home_is_asked_for_once(visit, macbook, macmini):
     macmini.ok("board", "post", "--title", "far away", stdin="Do it.")
+    macbook.set(RELAY_DEVICES__MACMINI__URL=macmini.url)
     macbook.configure('[board]\nhome = "macmini"\n[agents]\nbudget = "macmini"')
     macmini.start()
     owner = visit(macbook, "board")
@@ -83,5 +110,11 @@ def test_a_board_at_home_is_asked_for_once(visit, macbook, macmini):
     assert macmini.rt.db.value("SELECT count(*) FROM calls") == 1
     owner.follow("far away")
     owner.sees("Do it.")
+    owner.open("board")
+    owner.press("New item")
+    owner.page.get_by_label("Title").fill("from the page")
+    owner.page.get_by_label("What should be done?").fill("Do this too.")
+    owner.press_twice("Post")
+    expect(owner.rows("Open")).to_have_count(2)
     owner.follow("Money")
     owner.sees("The books are on macmini")

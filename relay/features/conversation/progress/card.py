@@ -117,6 +117,14 @@ def _standing(sight: Sight, say: Wording) -> list[str]:
     return [headline, _what_is_ahead(sight, say)]
 
 
+def cause(sight: Sight, say: Wording) -> str | None:
+    """Say what an unfinished order is waiting for, with no time that would go out of date."""
+    order = sight.order
+    if notes := [say.note(each) for each in (order.activity_note, order.trouble) if each]:
+        return "\n".join(notes)
+    return None if order.taken_at or order.stop_requested else _what_is_ahead(sight, say)
+
+
 def resumption(order: Message, say: Wording) -> str:
     if order.resumes_at:
         return say.tr("The work goes on by itself at {time}.", time=say.clock(order.resumes_at))

@@ -40,7 +40,10 @@ def _on_trouble(context: Context, tap: Tap, order: Message) -> str | None:
     if not (record and now and is_newest) or record.asked or record.key != now.key:
         return _stale(rt)
     verb, _, key = tap.data.partition(":")
-    ways, heirs = [each.data for each in trouble.ways_on(seen, now, say)], troubles.heirs(rt, order)
+    ways, heirs = (
+        [each.data for each in trouble.ways_on(seen, now, say)],
+        troubles.heirs(rt, str(order.target)),
+    )
     heir = next((each for each in heirs if fingerprint(each) == key), None)
     if f"order:{'hand' if verb in ('to', 'back') else verb}" not in ways:
         return _stale(rt)

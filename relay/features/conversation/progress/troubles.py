@@ -68,7 +68,10 @@ def refresh(rt: Runtime, record: TroublePost, sight: Sight, say: Wording) -> Non
         post = Post(f"{record.text}\n\n{record.asked}")
     elif now.key == record.key and record.is_choosing:
         question = say.tr("Who should go on with it?")
-        post = Post(f"{record.text}\n\n{question}", buttons=trouble.choices(heirs(rt, order), say))
+        post = Post(
+            f"{record.text}\n\n{question}",
+            buttons=trouble.choices(heirs(rt, str(order.target)), say),
+        )
     elif now.key == record.key:
         post = Post(record.text, buttons=[trouble.ways_on(sight, now, say)])
     if _look_of(post) != record.look or not order.is_unfinished:
@@ -78,13 +81,13 @@ def refresh(rt: Runtime, record: TroublePost, sight: Sight, say: Wording) -> Non
                 record.delete(rt)
 
 
-def heirs(rt: Runtime, order: Message) -> list[str]:
-    """Return the agents that could take an order now, the running ones first."""
+def heirs(rt: Runtime, worker: str) -> list[str]:
+    """Return the agents that could take an order from its worker now, the running ones first."""
     now, here = rt.now(), rt.settings.here
     able = [
         (not entry.is_running, str(address))
         for address, entry in known_agents(rt).items()
-        if address != order.target and entry.obstacle(now) is None
+        if str(address) != worker and entry.obstacle(now) is None
         if address.device == here or peers.load(rt.db, address.device).is_awake(now)
     ]
     return [address for _, address in sorted(able)[:_MOST_HEIRS]]

@@ -1,6 +1,8 @@
 // The part of the address after `#`, such as `#messages?show=failed`. It is all of a view's state.
 
-import { useEffect, useState } from "./vendor/preact.js";
+import { useEffect, useLayoutEffect, useState } from "./vendor/preact.js";
+
+const LOADING_MS = 5_000;
 
 /** Return a query string without the empty values. */
 export function query(values) {
@@ -17,13 +19,42 @@ export function refine(changes) {
   location.replace(address(view, { ...values, ...changes }));
 }
 
+/** Return the view and its values. Back and Forward return to the row and the height that were left. */
 export function usePlace() {
   const [current, setCurrent] = useState(place);
   useEffect(() => {
-    onhashchange = () => setCurrent(place());
-    onhashchange();
+    const left = new Map();
+    let visit = thisVisit();
+    history.scrollRestoration = "manual";
+    onhashchange = () => {
+      left.set(visit, { y: scrollY, row: document.activeElement.closest("[data-row]")?.dataset.row });
+      visit = thisVisit();
+      setCurrent({ ...place(), spot: left.get(visit) });
+    };
+    setCurrent(place());
   }, []);
+  useLayoutEffect(() => returnTo(current.spot), [current.view, query(current.values)]);
   return current;
+}
+
+/** Name the present entry of the browser's history. */
+function thisVisit() {
+  if (!history.state) history.replaceState(Math.random(), "");
+  return history.state;
+}
+
+/** The view is still loading, so keep trying until it is there. Return a function that gives up. */
+function returnTo({ y = 0, row } = {}) {
+  const until = performance.now() + LOADING_MS;
+  let frame;
+  (function attempt() {
+    scrollTo(0, y);
+    const found = row && document.querySelector(`[data-row="${CSS.escape(row)}"]`);
+    if (found) found.focus({ preventScroll: true });
+    const isLoading = (y > 0 || row) && document.querySelector("main [aria-busy]");
+    if (isLoading && performance.now() < until) frame = requestAnimationFrame(attempt);
+  })();
+  return () => cancelAnimationFrame(frame);
 }
 
 function place() {

@@ -22,12 +22,18 @@ function step(direction) {
   rows[at < 0 ? 0 : at + direction]?.focus();
 }
 
-/** A browser would drop the focus to the top of the page. Give it to what held the element. */
+/** A browser would drop the focus to the top of the page. Give it to its row, or else to the nearest. */
 export function keepFocus() {
-  let path = [];
-  document.addEventListener("focusin", (event) => (path = event.composedPath()));
+  let heirs = [];
+  let focused;
+  document.addEventListener("focusin", (event) => {
+    const rows = [...document.querySelectorAll("[data-row]")];
+    const at = rows.indexOf(event.target.closest("[data-row]"));
+    const near = at < 0 ? [] : [...rows.slice(at), ...rows.slice(0, at).reverse()];
+    [focused, heirs] = [event.target, [...near, ...event.composedPath()]];
+  });
   new MutationObserver(() => {
-    if (path[0]?.isConnected !== false || document.activeElement !== document.body) return;
-    path.find((each) => each.isConnected && each.matches?.("[tabindex]"))?.focus({ preventScroll: true });
+    if (focused?.isConnected !== false || document.activeElement !== document.body) return;
+    heirs.find((each) => each.isConnected && each.matches?.("[tabindex]"))?.focus({ preventScroll: true });
   }).observe(document.body, { childList: true, subtree: true });
 }

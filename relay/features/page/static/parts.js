@@ -2,6 +2,8 @@
 
 import { refine } from "./address.js";
 import { useAction } from "./api.js";
+import { useDraft } from "./drafts.js";
+import { dated, number, relative, t } from "./language.js";
 import { html, useEffect, useLayoutEffect, useRef, useState } from "./vendor/preact.js";
 
 // As in the daemon, where counting stops.
@@ -10,20 +12,10 @@ const TYPING_MS = 150;
 
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
-export const howMany = (count) => `${count.toLocaleString("en")}${count === MOST_COUNTED ? "+" : ""}`;
-
-/** Say how far off a time is: `5m ago`, `in 3h`. */
-export function relative(time) {
-  const seconds = (new Date(time) - Date.now()) / 1000;
-  const units = [["d", 86400], ["h", 3600], ["m", 60]];
-  const [unit, size] = units.find(([, length]) => Math.abs(seconds) >= length) ?? [];
-  if (!unit) return seconds > 5 ? "soon" : "just now";
-  const span = `${Math.floor(Math.abs(seconds) / size)}${unit}`;
-  return seconds < 0 ? `${span} ago` : `in ${span}`;
-}
+export const howMany = (count) => `${number(count)}${count === MOST_COUNTED ? "+" : ""}`;
 
 export function Time({ at, children }) {
-  return at && html`<time datetime=${at} title=${new Date(at).toLocaleString()}>${children ?? relative(at)}</time>`;
+  return at && html`<time datetime=${at} title=${dated(at)}>${children ?? relative(at)}</time>`;
 }
 
 export function Heading({ title, children }) {
@@ -40,22 +32,23 @@ export function Section({ title, aside, children }) {
 
 /** Show `children(data)` of a `useCall`, or why it cannot be shown, or both if it is out of date. */
 export function Loaded({ from: { data, error }, children }) {
-  const lead = data ? "This is out of date." : "This could not be loaded.";
+  const lead = data ? t("This is out of date.") : t("This could not be loaded.");
   return html`
     ${error && html`<p class="trouble" role="alert">${error.needsSignIn ? "" : lead} ${error.message}</p>`}
-    ${!data && !error && html`<p class="empty" aria-busy="true">Loading…</p>`}
+    ${!data && !error && html`<p class="empty" aria-busy="true">${t("Loading…")}</p>`}
     ${data && html`<div class=${error ? "stale" : ""}>${children(data)}</div>`}`;
 }
 
 /** A thing in a list. `detail` says in words whatever `tone` says in colour. */
-export function Item({ tone = "idle", title, href, detail, note, at, children }) {
+export function Item({ id, tone = "idle", title, href, detail, note, at, below, children }) {
   const label = html`<bdi>${title}</bdi>`;
   return html`
-    <li class="item ${tone}" tabindex="-1" data-row>
+    <li class="item ${tone}" tabindex="-1" data-row=${id ?? title}>
       <div class="what">
         ${href ? html`<a class="title" href=${href} data-opens>${label}</a>` : html`<span class="title">${label}</span>`}
         ${detail && html`<small>${detail}</small>`}
         ${note && html`<p class="note">${note}</p>`}
+        ${below}
       </div>
       <${Time} at=${at} />
       <div class="actions">${children}</div>
@@ -77,8 +70,47 @@ export function Act({ name, fields = {}, done, ask, then, children, ...rest }) {
     if (result) then?.(result);
   }
 
-  // `disabled` would throw the focus out.
-  return html`<button type="button" aria-disabled=${busy} onClick=${press} ...${rest}>${children}</button>`;
+  return html`<button type="button" data-acts=${name + JSON.stringify(fields)} data-busy=${busy ? "" : null} onClick=${press} ...${rest}>${children}</button>`;
+}
+
+/**
+ * A form that calls an operation, and keeps what is typed as the draft `id` until that has worked.
+ * `fields` makes the request of the draft and of the button that was pressed.
+ * `children` is given `bind`, which returns a control's properties, and the draft.
+ */
+export function Form({ id, name, start, fields = (draft) => draft, buttons, done, then, children, ...rest }) {
+  const [{ callId, ...typed }, change] = useDraft(id ?? name);
+  const [act, busy] = useAction();
+  const draft = { ...start, ...typed };
+  const bind = (key) => ({ name: key, value: draft[key] ?? "", onInput: ({ target }) => change({ ...start, ...typed, [key]: target.value }) });
+
+  async function submit(event) {
+    event.preventDefault();
+    const pressed = Math.max(0, [...event.target.querySelectorAll("[type=submit]")].indexOf(event.submitter));
+    const result = await act(name, fields(draft, pressed), { done, callId });
+    if (!result) return;
+    change();
+    then?.(result);
+  }
+
+  const onKeyDown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && (event.preventDefault(), event.target.form.requestSubmit());
+  return html`
+    <form onSubmit=${submit} onKeyDown=${onKeyDown} ...${rest}>
+      ${children(bind, draft)}
+      ${buttons.filter(Boolean).map((label, at) => html`
+        <button type="submit" class=${at ? "" : "primary"} data-acts="${id ?? name} ${label}" data-busy=${busy ? "" : null}>${label}</button>`)}
+    </form>`;
+}
+
+/** `choices` are pairs of value and label. */
+export function Select({ choices, ...rest }) {
+  const all = choices.some(([each]) => each === rest.value) ? choices : [...choices, [rest.value, rest.value]];
+  return html`<select ...${rest}>${all.map(([each, text]) => html`<option key=${each} value=${each}>${text}</option>`)}</select>`;
+}
+
+/** A button that shows or hides something. */
+export function Opener({ open, set, children, ...rest }) {
+  return html`<button type="button" aria-expanded=${open ? "true" : "false"} onClick=${() => set(!open)} ...${rest}>${children}</button>`;
 }
 
 /** Markdown that the daemon has rendered and cleaned. The page's policy would run no script in it. */
@@ -108,16 +140,12 @@ export function Search({ value = "" }) {
   }
 
   return html`
-    <input type="search" maxlength="200" placeholder="Search" aria-label="Search" value=${text}
+    <input type="search" maxlength="200" placeholder=${t("Search")} aria-label=${t("Search")} value=${text}
       onInput=${(event) => type(event.target.value)}
       onKeyDown=${(event) => event.key === "Escape" && !event.isComposing && type("")} />`;
 }
 
-/** Keeps one value of the address equal to what is chosen. `choices` are pairs of value and label. */
+/** Keeps one value of the address equal to what is chosen. */
 export function Choice({ label, name, value = "", choices }) {
-  const all = choices.some(([each]) => each === value) ? choices : [...choices, [value, value]];
-  return html`
-    <select aria-label=${label} value=${value} onChange=${(event) => refine({ [name]: event.target.value, before: "" })}>
-      ${all.map(([each, text]) => html`<option key=${each} value=${each}>${text}</option>`)}
-    </select>`;
+  return html`<${Select} aria-label=${label} value=${value} choices=${choices} onChange=${(event) => refine({ [name]: event.target.value, before: "" })} />`;
 }

@@ -1,28 +1,29 @@
 // The books: net worth by month, and each settlement's report.
 
 import { address } from "../address.js";
-import { FROM_FILES_MS, useCall } from "../api.js";
+import { FROM_FILES_MS, ONCE_MS, useCall } from "../api.js";
+import { number, t } from "../language.js";
 import { Heading, Item, List, Loaded, Prose, Section } from "../parts.js";
 import { html } from "../vendor/preact.js";
 
 const PACE = { restMs: FROM_FILES_MS };
-const DAY_MS = 86_400_000;
-const won = (amount) => `${amount.toLocaleString("en")}원`;
+const won = (amount) => `${number(amount)}원`;
 const signed = (amount) => `${amount > 0 ? "+" : ""}${won(amount)}`;
 
 export function Money({ values: { report } }) {
   const reports = useCall("finance.reports", {}, PACE);
   if (report) return html`<${Report} day=${report} />`;
   return html`
-    <${Heading} title="Money" />
+    <${Heading} title=${t("Money")} />
     <${Loaded} from=${reports}>${({ device, reports: all }) => device
-      ? html`<p class="empty">The books are on ${device}. Run “relay web” there to see them.</p>`
+      ? html`<p class="empty">${t("The books are on {device}. Run “relay web” there to see them.", { device })}</p>`
       : html`
         <${History} />
-        <${Section} title="Reports">
-          <${List} empty="Nothing has been settled yet. “relay settle” writes the first report.">
+        <${Section} title=${t("Reports")}>
+          <${List} empty=${t("Nothing has been settled yet. “relay settle” writes the first report.")}>
             ${all.map((each) => html`
-              <${Item} key=${each.as_of} title=${each.title} href=${address("money", { report: each.as_of })} detail="순자산 ${won(each.net_worth)}" />`)}
+              <${Item} key=${each.as_of} title=${each.title} href=${address("money", { report: each.as_of })} detail="순자산 ${won(each.net_worth)}"
+                tone=${each.is_overtaken ? "warn" : "idle"} note=${each.is_overtaken && t("The books have changed since this was written.")} />`)}
           <//>
         <//>`}
     <//>`;
@@ -48,14 +49,14 @@ function History() {
 
 /** Drawing is slow, so it is done again only when its key, the figures, has changed. */
 function Chart() {
-  const chart = useCall("finance.chart", {}, { restMs: DAY_MS });
-  return html`<div><${Loaded} from=${chart}>${({ png }) => picture(png) || html`<p class="empty">A chart needs two months.</p>`}<//></div>`;
+  const chart = useCall("finance.chart", {}, { restMs: ONCE_MS });
+  return html`<div><${Loaded} from=${chart}>${({ png }) => picture(png) || html`<p class="empty">${t("A chart needs two months.")}</p>`}<//></div>`;
 }
 
 function Report({ day }) {
   const report = useCall("page.report", { as_of: day }, PACE);
   return html`
-    <${Heading} title=${report.data?.title ?? "Report"}><a href="#money">All reports</a><//>
+    <${Heading} title=${report.data?.title ?? t("Report")}><a href="#money">${t("All reports")}</a><//>
     <${Loaded} from=${report}>${({ html: markup, png }) => html`
       <div class="pictured" lang="ko">${picture(png)}<div class="card"><${Prose} markup=${markup} /></div></div>`}
     <//>`;

@@ -1,24 +1,37 @@
-// The machinery: devices, checks, jobs and inboxes.
+// The machinery of every device: the devices themselves, checks, jobs and inboxes.
 
 import { FROM_FILES_MS, useCall } from "../api.js";
-import { Heading, Item, joined, List, Loaded, relative, Section } from "../parts.js";
+import { relative, t } from "../language.js";
+import { Heading, Item, joined, List, Loaded, Section } from "../parts.js";
+import { useHeard } from "../peers.js";
 import { html } from "../vendor/preact.js";
 
-const CHECK_TONES = { up: "good", late: "warn", down: "bad" };
-const JOB_TONES = { succeeded: "good", running: "busy", failed: "bad", interrupted: "warn" };
+const CHECKS = { new: [t("new"), "idle"], up: [t("up"), "good"], late: [t("late"), "warn"], down: [t("down"), "bad"] };
+const LANES = { mailbox: t("by its mailbox"), push: t("by push"), direct: t("directly") };
+const RUNS = {
+  succeeded: [(when) => t("succeeded {when}", { when }), "good"],
+  running: [() => t("running"), "busy"],
+  failed: [(when) => t("failed {when}", { when }), "bad"],
+  interrupted: [(when) => t("interrupted {when}", { when }), "warn"],
+  skipped: [(when) => t("skipped {when}", { when }), "warn"],
+};
 
-export function Overview({ status, needs }) {
-  const jobs = useCall("jobs.list_jobs", {}, { restMs: FROM_FILES_MS });
-  const inboxes = useCall("inbox.list_inboxes", { limit: 0 }, { restMs: FROM_FILES_MS });
-  const part = (title, from, empty, items) => html`
-    <${Section} title=${title}><${Loaded} from=${from}>${(data) => html`<${List} empty=${empty}>${items(data)}<//>`}<//><//>`;
+export function Overview({ status }) {
+  const overview = useCall("page.overview", {}, { restMs: FROM_FILES_MS });
+  const part = (title, empty, items) => html`
+    <${Section} title=${title}><${Loaded} from=${overview}>${(data) => html`<${List} empty=${empty}>${data.devices.flatMap(items)}<//>`}<//><//>`;
   return html`
-    <${Heading} title="Overview" />
+    <${Heading} title=${t("Overview")} />
     <div class="tiles">
-      ${part("Devices", status, "", (data) => devices(data).map((device) => html`<${Item} ...${device} />`))}
-      ${part("Checks", needs.checks, "Nothing is watched.", (data) => data.checks.map((check) => html`<${CheckItem} check=${check} />`))}
-      ${part("Jobs", jobs, "None run here.", (data) => data.jobs.map(job))}
-      ${part("Inboxes", inboxes, "No agent has an inbox here.", (data) => data.inboxes.map(inbox))}
+      <${Section} title=${t("Devices")}>
+        <${Loaded} from=${status}>${(data) => html`<${List}>${devices(data).map((device) => html`<${Item} ...${device} />`)}<//>`}<//>
+      <//>
+      ${part(t("Checks"), t("Nothing is watched."), ({ device, checks, unheard }) => [
+        ...checks.map((check) => html`<${CheckItem} check=${check} />`),
+        ...unheard.map((name) => html`<${Item} title=${name} detail=${t("{device} watches it, and has not told of it", { device })} />`),
+      ])}
+      ${part(t("Jobs"), t("No job is scheduled."), ({ device, jobs }) => jobs.map((job) => html`<${Job} device=${device} job=${job} />`))}
+      ${part(t("Inboxes"), t("No agent has an inbox."), ({ device, inboxes }) => inboxes.map((inbox) => html`<${Inbox} device=${device} inbox=${inbox} />`))}
     </div>`;
 }
 
@@ -26,11 +39,12 @@ export function Overview({ status, needs }) {
 export function devices(status) {
   const parts = Object.entries({ telegram: status.telegram, ...status.parts });
   const problems = parts.filter(([, part]) => part.problem).map(([name, part]) => `${name}: ${part.problem}`);
-  if (status.daemon_outdated) problems.push("Other code is installed. Run “relay service restart”.");
+  if (status.daemon_outdated) problems.push(t("Other code is installed. Run “relay service restart”."));
+  const waiting = [status.untaken && t("{count} to take", { count: status.untaken }), status.queued_lines && t("{count} to post", { count: status.queued_lines })];
   const here = {
     name: status.device,
     title: `${status.emoji} ${status.device}`,
-    detail: joined("this device", status.untaken && `${status.untaken} to take`, status.queued_lines && `${status.queued_lines} to post`),
+    detail: joined(t("this device"), ...waiting),
     note: problems.join("\n"),
     tone: problems.length ? "warn" : "good",
   };
@@ -39,23 +53,39 @@ export function devices(status) {
 
 function peer({ name, emoji, last_seen: seen, awake, stopped, lane, backlog, problem, drift }, ownProblem) {
   const note = [problem !== ownProblem && problem, ...drift.map(({ text }) => text)].filter(Boolean).join("\n");
-  const away = seen ? `${stopped ? "stopped" : "asleep or off, last heard"} ${relative(seen)}` : "never seen";
-  const detail = joined(awake ? joined("awake", lane && `${lane} lane`) : away, backlog && `${backlog} to deliver`);
+  const when = seen && relative(seen);
+  const away = !seen ? t("never seen") : stopped ? t("stopped {when}", { when }) : t("asleep or off, last heard {when}", { when });
+  const detail = joined(awake ? joined(t("awake"), LANES[lane]) : away, backlog && t("{count} to deliver", { count: backlog }));
   return { name, title: `${emoji} ${name}`, detail, note, tone: note ? "warn" : awake ? "good" : "idle" };
 }
 
-export function CheckItem({ check: { name, state, expected, watcher, last_ping: last } }) {
-  const detail = joined(state, expected, last ? `last heard ${relative(last)}` : "never heard", watcher && `watched by ${watcher}`);
-  return html`<${Item} tone=${CHECK_TONES[state]} title=${name} detail=${detail} />`;
+/** A row of some device. What a silent one last told is not green. */
+function Row({ device, tone, facts, ...rest }) {
+  const { isAway, age } = useHeard(device);
+  return html`<${Item} tone=${isAway && (tone === "good" || tone === "busy") ? "idle" : tone} detail=${joined(...facts, age)} ...${rest} />`;
 }
 
-function job({ name, last_outcome: outcome, last_detail: cause, retry_at: retry, next_run: next }) {
-  const tone = JOB_TONES[outcome];
-  const detail = outcome ? `last run: ${outcome}` : "not run yet";
-  return html`<${Item} tone=${tone} title=${name} detail=${detail} note=${tone !== "good" && cause} at=${retry ?? next} />`;
+// Another device tells only when trouble begins or ends, so its other times would be out of date.
+
+export function CheckItem({ check: { name, state, expected, watcher, last_ping: last, down_since: since, detail } }) {
+  const isAfar = Boolean(useHeard(watcher).age);
+  const [words, tone] = CHECKS[state];
+  const pinged = last ? t("last ping {when}", { when: relative(last) }) : t("no ping yet");
+  const facts = [words, expected, !(isAfar && state === "up") && pinged, t("watched by {device}", { device: watcher })];
+  const cause = state === "down" && (detail || (last && last === since ? t("It reported a failure.") : t("It was not heard from in time.")));
+  return html`<${Row} id="${watcher} ${name}" device=${watcher} tone=${tone} title=${name} facts=${facts} note=${cause} />`;
 }
 
-function inbox({ agent, incoming, failed }) {
-  const detail = joined(incoming ? `${incoming} waiting` : "nothing waiting", failed && `${failed} failed`);
-  return html`<${Item} tone=${failed ? "bad" : incoming ? "busy" : "idle"} title=${agent} detail=${detail} />`;
+function Job({ device, job: { name, cron, last_outcome: outcome, last_run: last, last_slot: slot, last_detail: cause, retry_at: retry, next_run: next } }) {
+  const isAfar = Boolean(useHeard(device).age);
+  const [ran, tone] = RUNS[outcome] ?? [() => t("not run yet"), "idle"];
+  const isFine = isAfar && tone !== "bad" && tone !== "warn";
+  const then = retry ? t("tries again {when}", { when: relative(retry) }) : new Date(next) > Date.now() ? t("next run {when}", { when: relative(next) }) : cron;
+  const facts = [device, isFine ? t("no trouble") : ran(outcome && relative(last ?? slot)), then];
+  return html`<${Row} id="${device} ${name}" device=${device} tone=${isFine ? "good" : tone} title=${name} facts=${facts} note=${cause} />`;
+}
+
+function Inbox({ device, inbox: { agent, incoming, failed, causes } }) {
+  const facts = [device, incoming ? t("{count} waiting", { count: incoming }) : t("nothing waiting"), failed && t("{count} failed", { count: failed })];
+  return html`<${Row} id="${device} ${agent}" device=${device} tone=${failed ? "bad" : incoming ? "busy" : "idle"} title=${agent} facts=${facts} note=${causes.join("\n")} />`;
 }

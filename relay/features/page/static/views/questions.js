@@ -1,47 +1,24 @@
-// Open questions and approvals.
+// An open question or approval.
 
-import { useAction } from "../api.js";
-import { Section, Time } from "../parts.js";
-import { html, useEffect, useState } from "../vendor/preact.js";
+import { relative, t, translated } from "../language.js";
+import { Act, Form, Time } from "../parts.js";
+import { html } from "../vendor/preact.js";
 
-// When a question closes, the next slides under the pointer, and a double click must not answer it.
-const SETTLING_MS = 700;
-
-export function Questions({ questions }) {
-  const order = questions.map(({ id }) => id).join();
-  const [settled, setSettled] = useState();
-  useEffect(() => {
-    const timer = setTimeout(setSettled, SETTLING_MS, order);
-    return () => clearTimeout(timer);
-  }, [order]);
-  return questions.length > 0 && html`
-    <${Section} title="Questions">
-      ${questions.map((each) => html`<${Question} key=${each.id} question=${each} isReady=${settled === order} />`)}
-    <//>`;
-}
-
-function Question({ question: { id, asker, text, detail, choices, is_approval: isApproval, asked_at: at, deadline }, isReady }) {
-  const [act, busy] = useAction();
-  const answer = (fields) => isReady && act("questions.answer", { id, ...fields }, { done: "Answered." });
-  const label = isApproval ? "Deny, and say why" : choices.length ? "Or answer in words" : "Your answer";
-
-  function submit(event) {
-    event.preventDefault();
-    answer({ text: event.target.words.value, beside_buttons: true });
-  }
-
+export function Question({ question: { id, asker, text, detail, choices, is_approval: isApproval, asked_at: at, deadline } }) {
+  const label = isApproval ? t("Deny, and say why") : choices.length ? t("Or answer in words") : t("Your answer");
+  const areRelays = isApproval || choices.join() === "Yes,No";
+  const done = t("Answered.");
   return html`
-    <article class="card question" tabindex="-1" data-row>
-      <p class="muted"><b>${asker}</b> asks · <${Time} at=${at} /> · closes <${Time} at=${deadline} /></p>
+    <article class="card question" tabindex="-1" data-row=${id}>
+      <p class="muted"><b>${t("{agent} asks", { agent: asker })}</b> · <${Time} at=${at} /> · ${t("closes {when}", { when: relative(deadline) })}</p>
       <p class="asked">${text}</p>
       ${detail != null && html`<pre class="raw">${detail}</pre>`}
-      <form onSubmit=${submit}>
+      <div class="answers">
         ${choices.map((choice) => html`
-          <button type="button" class="choice" aria-disabled=${busy || !isReady} onClick=${() => answer({ text: choice })}>${choice}</button>`)}
-        <div class="in-words">
-          <input name="words" required autocomplete="off" placeholder=${label} aria-label=${label} />
-          <button aria-disabled=${busy || !isReady}>Send</button>
-        </div>
-      </form>
+          <${Act} key=${choice} class="choice" name="questions.answer" fields=${{ id, text: choice }} done=${done}>${areRelays ? translated(choice) : choice}<//>`)}
+        <${Form} class="in-words" id="answer ${id}" name="questions.answer" fields=${(draft) => ({ id, ...draft, beside_buttons: true })} buttons=${[t("Send")]} done=${done}>
+          ${(bind) => html`<input ...${bind("text")} required autocomplete="off" placeholder=${label} aria-label=${label} />`}
+        <//>
+      </div>
     </article>`;
 }

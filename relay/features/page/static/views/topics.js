@@ -1,11 +1,12 @@
 // Topics, their subscriptions, and mutes.
 
 import { address } from "../address.js";
-import { FROM_AFAR_MS, useAction, useCall } from "../api.js";
-import { Act, Heading, Item, joined, List, Loaded, relative, Section } from "../parts.js";
+import { call, FROM_AFAR_MS, notify, useAction, useCall } from "../api.js";
+import { clock, duration, relative, t } from "../language.js";
+import { Act, Form, Heading, Item, joined, List, Loaded, Section, Select } from "../parts.js";
 import { html } from "../vendor/preact.js";
 
-const MUTES = [[7200, "2 hours"], [28_800, "8 hours"], [86_400, "a day"], [604_800, "a week"]];
+const MUTES = [["7200", duration(2, "hour")], ["28800", duration(8, "hour")], ["86400", duration(1, "day")], ["604800", duration(1, "week")]];
 
 export function Topics({ about }) {
   const pace = { restMs: about.notify_home ? FROM_AFAR_MS : 0 };
@@ -15,12 +16,12 @@ export function Topics({ about }) {
   const all = subscriptions.data?.subscriptions ?? [];
   const keysOf = (rows) => [...new Set(rows.map((each) => each.channel_key))];
   return html`
-    <${Heading} title="Topics" />
-    ${about.notify_home && html`<p class="muted lead">These are kept on ${about.notify_home}, whose page shows the web: channels.</p>`}
+    <${Heading} title=${t("Topics")} />
+    ${about.notify_home && html`<p class="muted lead">${t("These are kept on {device}, whose page shows the web: channels.", { device: about.notify_home })}</p>`}
     <div class="columns">
-      <${Section} title="Subscribed">
+      <${Section} title=${t("Subscribed")}>
         <${Loaded} from=${{ data: subscriptions.data && topics.data, error: topics.error ?? subscriptions.error }}>${(data) => html`
-          ${!data.topics.length && html`<p class="empty">No topics yet. A subscription creates one.</p>`}
+          ${!data.topics.length && html`<p class="empty">${t("No topics yet. A subscription creates one.")}</p>`}
           <div class="tiles narrow">
             ${data.topics.map((topic) => html`
               <${Topic} key=${topic.name} topic=${topic} keys=${keysOf(all.filter((each) => each.topic === topic.name))} reload=${reload} />`)}
@@ -38,64 +39,53 @@ function Topic({ topic: { name, description }, keys, reload }) {
 
   async function remove(key) {
     // The list on the screen may be minutes old.
-    const now = await act("notify.channel_subscriptions_list", { topic: name });
+    const now = await call("notify.channel_subscriptions_list", { topic: name }).catch((error) => notify(error.message, "bad"));
     const isLast = now?.subscriptions.every((each) => each.channel_key === key);
-    if (now && (!isLast || confirm(`This is the last subscriber, so “${name}” and its description go too.`))) {
-      await act("notify.channel_unsubscribe", { topic: name, channel_key: key }, { done: "Unsubscribed." });
+    if (now && (!isLast || confirm(t("This is the last subscriber, so “{topic}” and its description go too.", { topic: name })))) {
+      await act("notify.channel_unsubscribe", { topic: name, channel_key: key }, { done: t("Unsubscribed.") });
     }
     reload();
   }
 
   return html`
-    <article class="card topic" tabindex="-1" data-row>
+    <article class="card topic" tabindex="-1" data-row=${name}>
       <h3><a href=${address("timeline", { topic: name })} data-opens>${name}</a></h3>
-      <p class="muted">${description || "No description, so only its name attracts mail."}</p>
+      <p class="muted">${description || t("No description, so only its name attracts mail.")}</p>
       <ul>
         ${keys.map((key) => html`
-          <li key=${key} class="chip">${key}<button class="plain" aria-label="Unsubscribe ${key} from ${name}" onClick=${() => remove(key)}>×</button></li>`)}
+          <li key=${key} class="chip">${key}<button class="plain" data-acts="${name} ${key}"
+            aria-label=${t("Unsubscribe {channel} from {topic}", { channel: key, topic: name })} onClick=${() => remove(key)}>×</button></li>`)}
       </ul>
     </article>`;
 }
 
-/** A form whose fields are an operation's. */
-function Form({ name, label, done, then, children }) {
-  const [act, busy] = useAction();
-
-  async function submit(event) {
-    event.preventDefault();
-    if (!(await act(name, Object.fromEntries(new FormData(event.target)), { done }))) return;
-    event.target.reset();
-    then?.();
-  }
-
-  return html`<form class="card fields" onSubmit=${submit}>${children}<button class="primary" aria-disabled=${busy}>${label}</button></form>`;
-}
-
 function Subscribe({ reload }) {
   return html`
-    <${Section} title="Subscribe">
-      <${Form} name="notify.channel_subscribe" label="Subscribe" done="Subscribed." then=${reload}>
-        <label>Topic <input name="topic" list="topic-names" maxlength="200" required /></label>
-        <label>Channel <input name="channel_key" list="channel-keys" maxlength="200" placeholder="web:desk" required /></label>
-        <label>What belongs in it, if it is new <input name="description" maxlength="2000" /></label>
+    <${Section} title=${t("Subscribe")}>
+      <${Form} class="card fields" name="notify.channel_subscribe" buttons=${[t("Subscribe")]} done=${t("Subscribed.")} then=${reload}>${(bind) => html`
+        <label>${t("Topic")} <input ...${bind("topic")} list="topic-names" maxlength="200" required /></label>
+        <label>${t("Channel")} <input ...${bind("channel_key")} list="channel-keys" maxlength="200" placeholder="web:desk" required /></label>
+        <label>${t("What belongs in it, if it is new")} <input ...${bind("description")} maxlength="2000" /></label>`}
       <//>
     <//>`;
 }
 
+export const mutedUntil = ({ name, until }) => t("{name} is muted until {time}. It is still logged.", { name, time: clock(until) });
+
 function Mutes() {
   const mutes = useCall("notify.mutes");
   return html`
-    <${Section} title="Mutes">
+    <${Section} title=${t("Mutes")}>
       <${Loaded} from=${mutes}>${(data) => data.mutes.length > 0 && html`
         <${List}>${data.mutes.map(({ name, until, held }) => html`
-          <${Item} key=${name} title=${name} detail=${joined(`ends ${relative(until)}`, `${held} held`)}>
-            <${Act} name="notify.unmute" fields=${{ name }} done="Unmuted.">Unmute<//>
+          <${Item} key=${name} title=${name} detail=${joined(t("ends {when}", { when: relative(until) }), t("{count} held", { count: held }))}>
+            <${Act} name="notify.unmute" fields=${{ name }} done=${t("Unmuted.")}>${t("Unmute")}<//>
           <//>`)}
         <//>`}
       <//>
-      <${Form} name="notify.mute" label="Mute" done="Muted. It is still logged.">
-        <label>Topic or source <input name="name" list="topic-names" maxlength="200" required /></label>
-        <label>For <select name="seconds">${MUTES.map(([seconds, words]) => html`<option value=${seconds}>${words}</option>`)}</select></label>
+      <${Form} class="card fields" name="notify.mute" start=${{ seconds: MUTES[0][0] }} buttons=${[t("Mute")]} done=${mutedUntil}>${(bind) => html`
+        <label>${t("Topic or source")} <input ...${bind("name")} list="topic-names" maxlength="200" required /></label>
+        <label>${t("For how long")} <${Select} ...${bind("seconds")} choices=${MUTES} /></label>`}
       <//>
     <//>`;
 }
