@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -90,10 +91,15 @@ def main() -> None:
         for waiting, cost in zip(BACKLOGS, costs, strict=True)
     ]
     table(("Waiting for a hook", "CPU for each", "Ratio"), rows)
+    with_programs(waking)
+
+
+def with_programs(measure: Callable[[], None]) -> None:
+    """Run a measurement where the real programs can reach nothing but its own scratch home."""
     print(flush=True)
     if PROGRAMS.exists():
-        work = f"import bench.agents as b; b.QUICK = {QUICK}; b.waking()"
+        work = f"import {measure.__module__} as b; b.QUICK = {QUICK}; b.{measure.__name__}()"
         isolated = ROOT / "tests/real_agents/isolated.sh"
         subprocess.run([isolated, PROGRAMS, sys.executable, "-c", work], cwd=ROOT, check=True)
     else:
-        print("Waking is not measured. `make test-agents` installs the programs for it.")
+        print("The real programs are not timed. `make test-agents` installs them.")

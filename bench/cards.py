@@ -1,12 +1,10 @@
 """How soon a card shows a step and the owner's words reach the model, and what cards cost."""
 
 import statistics
-import subprocess
-import sys
 import time
 from itertools import product
 
-from bench.agents import PROGRAMS, ROOT
+from bench.agents import with_programs
 from bench.harness import QUICK, fleet, ms, start, table
 from relay.sandbox.machine import eventually
 from relay.sandbox.pretend_agent import PretendAgent
@@ -91,10 +89,4 @@ def main() -> None:
         ("One agent", "An early step reaches its card", "Bar"),
         [(way, _spread(step_delays(bot)), bar) for (way, bot), bar in bars],
     )
-    print(flush=True)
-    if PROGRAMS.exists():
-        work = f"import bench.cards as b; b.QUICK = {QUICK}; b.owners_words()"
-        isolated = ROOT / "tests/real_agents/isolated.sh"
-        subprocess.run([isolated, PROGRAMS, sys.executable, "-c", work], cwd=ROOT, check=True)
-    else:
-        print("The owner's message is not timed. `make test-agents` installs the program for it.")
+    with_programs(owners_words)
