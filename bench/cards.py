@@ -1,5 +1,6 @@
 """How soon a card shows a step and the owner's words reach the model, and what cards cost."""
 
+import random
 import statistics
 import time
 from itertools import product
@@ -47,7 +48,7 @@ def step_delays(bot: str) -> list[float]:
 
 def owners_words() -> None:
     """Time the owner's message to the model's request, in Claude Code."""
-    telegram, rows = Simulator(), []
+    telegram, rows, chance = Simulator(), [], random.Random(1)
     with fleet(telegram) as (macbook, wsl, _):
         desk = Desk(wsl)
         try:
@@ -59,7 +60,8 @@ def owners_words() -> None:
             for way, bot in WAYS.items():
                 samples = []
                 for number in range(3 if QUICK else 12):
-                    time.sleep(12.3)  # Any faster, and the mailbox's own pace would be measured.
+                    # Any faster would measure the mailbox's pace, and a fixed pause its beat.
+                    time.sleep(chance.uniform(12, 13))
                     heard: list[float] = []
                     agent.model.script(lambda _, to=heard: to.append(time.monotonic()) or Say())
                     began = time.monotonic()
