@@ -6,7 +6,6 @@ from relay.feature import Feature
 
 if TYPE_CHECKING:
     from relay.features.agents import (
-        chat,
         operations,
         restoration,
         roster,
@@ -25,7 +24,6 @@ FEATURE = Feature(
     envelopes=lambda: {**roster.HANDLERS, **trail_news.HANDLERS},
     caller=lambda: identity.caller,
     presence=lambda: identity.presence,
-    chat=lambda: chat.CHAT,
     tasks=lambda: tasks.TASKS,
     prune=lambda: [names.prune, host.prune],
     after_restore=lambda: restoration.stall_runs,

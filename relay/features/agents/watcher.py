@@ -97,9 +97,10 @@ class _Watcher:
         for message in waiting:
             if message.trouble is None:
                 report_trouble(rt, message.id, f"{agent.name}: {problem}")
-        if waiting or self._has_work(agent):
+        # The chat tells of an order that waits, with the ways on.
+        if waiting and not (self._has_work(agent) or any(each.is_order for each in waiting)):
             title = rt.tr("{agent} cannot be reached", agent=f"{rt.settings.here}/{agent.name}")
-            self._alert(agent, title, rt.tr("Its orders wait, because {why}", why=problem))
+            self._alert(agent, title, rt.tr("Its messages wait, because {why}", why=problem))
 
     def _tell_of_wait(self, agent: Agent) -> None:
         """Show the owner the screen of an agent that waits at its keyboard, or else alert them."""

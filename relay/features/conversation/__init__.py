@@ -6,6 +6,7 @@ from relay.feature import Feature
 
 if TYPE_CHECKING:
     from relay.features.conversation import (
+        agent_list,
         drafts,
         errands,
         screens,
@@ -27,6 +28,7 @@ FEATURE = Feature(
     chat=lambda: [
         talk.CHAT,
         steering.CHAT,
+        agent_list.CHAT,
         progress.CHAT,
         starting.CHAT,
         workspace.CHAT,

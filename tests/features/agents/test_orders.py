@@ -183,7 +183,7 @@ def test_the_owner_speaks_as_the_user_and_gets_the_last_words_whole(join, wsl, t
     api.end(words := "It passed. " * 3500 + "The end.")
     assert wsl.ok("wait", id_in(prompt), "--wait", 60) == words
     telegram.say("wsl", "/agents")
-    eventually(lambda: telegram.find("wsl", "wsl/api · claude · idle"))
+    eventually(lambda: telegram.find("wsl", "wsl/api is free"))
 
 
 def test_the_owner_decides_who_may_order_an_agent_that_bypasses_permissions(join, wsl, telegram):
