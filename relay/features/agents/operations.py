@@ -80,6 +80,7 @@ class ProjectView(Result):
     program: str
     resumable: str | None = None
     is_running: bool = False
+    has_command: bool = False
 
 
 class Projects(Result):
@@ -172,6 +173,7 @@ def list_projects(context: Context, request: DeviceRequest) -> Projects:
                 program=each.engine,
                 resumable=each.last.seat.engine if each.last else None,
                 is_running=bool(each.last and each.last.is_running),
+                has_command=each.given is not None,
             )
             for each in projects.every(rt).values()
             if each.folder.is_dir()

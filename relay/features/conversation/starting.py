@@ -89,7 +89,7 @@ def _next_step(rt: Runtime, found: Projects, data: str, chosen: list[str]) -> Po
     if project is None:
         raise errands.stale(rt)
     address = f"{found.device}/{project.name}"
-    programs = {project.program: project.program} if project.program != "claude" else {}
+    programs = {project.program: project.program} if project.has_command else {}
     programs |= found.programs
     if not chosen[1:]:
         if len(programs) < 2 or project.is_running:

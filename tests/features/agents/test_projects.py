@@ -32,6 +32,7 @@ def test_a_project_is_a_plain_folder_in_the_setting_and_has_a_name_to_itself(wsl
         assert "is not an agent's name" in error or "has no project" in error
     for name in ("..", "a/b", "-b", "a.lock", " "):
         assert "worktree: it must be" in wsl.fails("agent", "start", "blog", f"--worktree={name}")
+    assert "too long" in wsl.fails("agent", "start", "blog", "--worktree", "fix-")
     assert "has no program '/bin/sh'" in wsl.fails("agent", "start", "blog", "--program", "/bin/sh")
 
 
@@ -85,10 +86,11 @@ def test_it_resumes_where_it_can_and_otherwise_starts_afresh(wsl):
         shutil.rmtree(wsl.home / "kept")
         assert restart("blog", "--resume") == "wsl/blog has started afresh"
         assert restart("own", "--worktree", "Fix") == "wsl/own-fix has started"
+        assert restart("own-fix") == "wsl/own-fix has started"
         assert restart("own") == "wsl/own has started"
         assert restart("own", "--resume") == "wsl/own has started in its last conversation"
         assert all(each["can_start"] for each in wsl.rows("agents", "--json"))
     assert lines(wsl, "launches") == [
         *("blog blog", "blog blog --resume", "blog blog --resume", "blog blog"),
-        *("own-fix own-fix --own", "own own --own", "own own --own --resume"),
+        *(*["own-fix own-fix --own"] * 2, "own own --own", "own own --own --resume"),
     ]

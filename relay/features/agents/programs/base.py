@@ -91,6 +91,10 @@ class Program(ABC):
         """Add to a user's command what makes it join at once, in this conversation or a new one."""
         return list(command)
 
+    def restraints(self, rt: Runtime, seat: Seat, command: Sequence[str]) -> list[str]:
+        """Return options that keep a resumed conversation within its user's usual permissions."""
+        return []
+
     def host(self, rt: Runtime, name: str) -> Host:
         """Return what runs the agent `name` when relay starts it."""
         return TmuxSession(rt, name)

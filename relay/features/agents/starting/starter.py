@@ -22,7 +22,8 @@ from relay.features.agents.starting.hosts import Host, Launch, TmuxSession
 from relay.features.agents.starting.projects import Project
 from relay.features.messages.api import report_trouble
 from relay.operations.steps import Sleep, Steps, block
-from relay.protocol.addresses import agent_name
+from relay.protocol.addresses import nearest_agent_name
+from relay.protocol.language import phrase
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
 from relay.store.locks import FileLock
@@ -72,12 +73,11 @@ def start(
 
     If its last conversation cannot be resumed, it begins a new one.
     """
-    started = agent_name(f"{name}-{worktree}") if worktree else name
-    if _is_running(rt, started):
-        return Started(started)
     project = projects.find(rt, name)
     if worktree:
-        project = _in_worktree(rt, project, started, worktree, engine)
+        project = _in_worktree(rt, project, worktree, engine)
+    if _is_running(rt, project.name):
+        return Started(project.name)
     afresh = plan(rt, project, engine)
     if resume and (resumed := _plan_to_resume(rt, project, afresh)):
         with suppress(_Ended):
@@ -86,7 +86,7 @@ def start(
 
 
 def plan(rt: Runtime, project: Project, engine: str | None = None) -> Plan:
-    """Raise RelayError if it cannot start. relay adds no option that concerns permissions."""
+    """Raise RelayError if it cannot start."""
     here, home, program = rt.settings.here, rt.paths.home, PROGRAMS.get(engine or project.engine)
     given = project.given if engine in (None, project.engine) else None
     if given:
@@ -116,13 +116,14 @@ def location(rt: Runtime, program: Program) -> str | None:
     return shutil.which(program.engine, path=rt.environ.get("PATH", ""))
 
 
-def _in_worktree(
-    rt: Runtime, project: Project, name: str, worktree: str, engine: str | None
-) -> Project:
+def _in_worktree(rt: Runtime, project: Project, worktree: str, engine: str | None) -> Project:
+    if nearest_agent_name(name := f"{project.name}-{worktree}") != name:
+        raise RelayError(f"{name} is too long for an agent's name, or ends with '-'. Shorten it.")
     plan(rt, project, engine)  # No worktree is made for a start that must fail.
     namesake = projects.every(rt).get(name)
     taken = namesake.folder if namesake else None
     folder = worktrees.prepare(rt, project.folder, worktree, only_at=taken)
+    projects.note_worktree(rt, folder, project)
     if namesake and (namesake.given or namesake.last):
         return namesake
     return replace(project, name=name, folder=folder, last=None)
@@ -141,7 +142,8 @@ def _plan_to_resume(rt: Runtime, project: Project, afresh: Plan) -> Plan | None:
     is_same = afresh.program == program if afresh.program or seat.protocol else True
     if is_open or not is_same:
         return None
-    return Plan(afresh.name, program, replace(afresh.launch, conversation=seat.conversation))
+    command = [*afresh.launch.command, *program.restraints(rt, seat, afresh.launch.command)]
+    return Plan(afresh.name, program, Launch(command, project.folder, seat.conversation))
 
 
 def _carry_out(rt: Runtime, plan: Plan, seconds: float, asked_from: str | None) -> Steps[Started]:
@@ -200,7 +202,7 @@ def end(rt: Runtime, name: str) -> Steps[str]:
             host.close()
         if not (agent or was_open):
             projects.find(rt, name)
-        return "has quit" if was_open else "was not running"
+        return phrase("has quit") if was_open else phrase("was not running")
     if agent.seat.process == agent.seat.server:
         raise RelayError(
             f"{name} runs in a server that others share. Close it where it was opened."
@@ -218,9 +220,9 @@ def end(rt: Runtime, name: str) -> Steps[str]:
     for host in hosts:
         host.close()
     if agent.is_alive():
-        return "has quit, but its server finishes the turn. `relay stop` ends an order"
+        return phrase("has quit, but its server finishes the turn unless its order is stopped")
     tracker.record(rt, agent, Left(Leaving.QUIT))
-    return "has quit"
+    return phrase("has quit")
 
 
 async def run(rt: Runtime) -> None:
