@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import PurePath
 
-from relay.features.agents.events import Command, Ran, Window
+from relay.features.agents.events import Command, Declined, Ran, Window
+from relay.features.agents.model import Agent
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 
@@ -15,11 +16,12 @@ class Outcome(StrEnum):
     DONE = "done"
     UNKNOWN = "unknown"
     NEEDS_KEYBOARD = "needs_keyboard"
+    NO_MODEL = "no_model"
     FAILED = "failed"
 
 
 def ran(rt: Runtime, command: Command, outcome: Outcome, output: str = "") -> Ran:
-    """`output` is in the program's own words. For `model`, it is the model's name."""
+    """`output` is in the program's own words. For `model`, it is one name, or else the choices."""
     name, output = command.name, rt.redact(output).strip()
     output = output[:_LONGEST_OUTPUT] + "…" * (len(output) > _LONGEST_OUTPUT)
     match outcome:
@@ -27,6 +29,8 @@ def ran(rt: Runtime, command: Command, outcome: Outcome, output: str = "") -> Ra
             words = rt.tr("It has no /{name} that relay can run.", name=excerpt(name))
         case Outcome.NEEDS_KEYBOARD:
             words = rt.tr("/{name} works only at its keyboard.", name=name)
+        case Outcome.NO_MODEL:
+            words = rt.tr("It has no such model. It has these: {models}", models=output)
         case Outcome.FAILED:
             words = rt.tr("/{name} failed: {why}", name=name, why=output)
         case _ if name == "clear":
@@ -38,6 +42,11 @@ def ran(rt: Runtime, command: Command, outcome: Outcome, output: str = "") -> Ra
         case _:
             words = output or rt.tr("/{name} is done.", name=name)
     return Ran(command.offer, words, failed=outcome is not Outcome.DONE)
+
+
+def unheard(agent: Agent, turn: str) -> list[Declined]:
+    """Decline the additions that a turn has ended without."""
+    return [Declined(offer.key) for offer in agent.standing.offers if offer.turn == turn]
 
 
 def last_reset(windows: Iterable[Window]) -> float | None:

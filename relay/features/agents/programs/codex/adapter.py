@@ -12,7 +12,7 @@ from relay.features.agents import permissions, prompts, store, tracker
 from relay.features.agents.events import Blocked, Halted, Leaving, Left, Unblocked
 from relay.features.agents.joining import names
 from relay.features.agents.joining.additions import Addition
-from relay.features.agents.model import Agent, Seat
+from relay.features.agents.model import Agent, Purpose, Seat
 from relay.features.agents.programs import unreadable
 from relay.features.agents.programs.base import Callback, Equipment, Program
 from relay.features.agents.programs.codex import (
@@ -28,6 +28,7 @@ from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
+from relay.system.processes import uptime
 
 # Codex asks its user to trust a callback again if this changes. It allows SessionEnd only 3 s.
 _TIMEOUTS = {
@@ -35,6 +36,7 @@ _TIMEOUTS = {
     "SessionEnd": 3,
     "UserPromptSubmit": 30,
     "PreToolUse": 30,
+    "PostToolUse": 30,
     "PermissionRequest": int(DAY),
 }
 # Codex joins only with a prompt.
@@ -55,6 +57,7 @@ class CallbackInput(LazyModel):
     transcript_path: str | None = None
     source: str | None = None
     reason: str | None = None
+    turn_id: str = ""
     # Set in the events of a subagent.
     agent_id: str | None = None
 
@@ -127,8 +130,16 @@ class Codex(Program):
             await serverless.attend(rt, agent)
 
     def catch_up(self, rt: Runtime, agent: Agent) -> None:
-        if not agent.seat.server:
+        """Codex does not say that its terminal was closed, nor, with a server, that it was quit.
+
+        So only the end of the machine or of the server counts as a crash, after which relay may
+        start it again unasked.
+        """
+        server = agent.seat.server
+        if not server:
             transcript.catch_up(rt, agent)
+        if agent.standing.since > rt.now() - uptime() and (not server or server.is_alive()):
+            tracker.record(rt, agent, Left(Leaving.CLOSED))
 
 
 def _folder(rt: Runtime) -> Path:
@@ -141,6 +152,9 @@ def _speaker(rt: Runtime, said: CallbackInput, callback: Callback) -> Agent | No
     agent = next((each for each in running if each.seat.conversation == said.session_id), None)
     # A conversation is compacted in the middle of a turn, and goes on.
     is_new = said.hook_event_name == "SessionStart" and said.source != "compact"
+    # The server loads it again after relay has emptied it.
+    if agent and (server := agent.seat.server) and server.is_alive():
+        is_new = is_new and not agent.seat.process.is_alive()
     if not said.agent_id and (is_new or (said.hook_event_name == "UserPromptSubmit" and not agent)):
         found = processes.locate(callback, said.cwd, running, is_cleared=said.source == "clear")
         if found is None:
@@ -156,12 +170,19 @@ def _respond(rt: Runtime, agent: Agent, said: CallbackInput, payload: bytes) -> 
     match said.hook_event_name:
         # After these two reasons, the same program opens another conversation.
         case "SessionEnd" if not (said.agent_id or said.reason in ("clear", "resume")):
-            tracker.record(rt, agent, Left(Leaving.QUIT))
+            is_emptied = agent.seat.server and any(
+                offer.purpose is Purpose.COMMAND for offer in agent.standing.offers
+            )
+            if not is_emptied:
+                tracker.record(rt, agent, Left(Leaving.QUIT))
         case "UserPromptSubmit" if not (said.agent_id or agent.seat.server):
             return _admit(rt, agent, _Prompt.model_validate_json(payload))
         case "PreToolUse" if stopped := permissions.stopped_in_turn(rt, agent):
             why = prompts.halt(stopped)
             return _specific(said, permissionDecision="deny", permissionDecisionReason=why)
+        case "PostToolUse" if not (said.agent_id or agent.seat.server):
+            if added := serverless.additions(rt, agent.name, said.turn_id):
+                return _specific(said, additionalContext=added)
         case "PermissionRequest":
             decision = _decide(rt, agent, said, _Permission.model_validate_json(payload))
             return decision and _specific(said, decision=decision)

@@ -8,29 +8,38 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
 import aiohttp
+from pydantic import ValidationError
 
 from relay import __version__
-from relay.features.agents import dispatcher, permissions, tracker
+from relay.features.agents import dispatcher, permissions, store, tracker
 from relay.features.agents.events import (
+    Add,
     Blocked,
+    Command,
     Declined,
+    Ended,
+    Ending,
     Event,
     Halt,
     Halted,
     Interrupt,
+    Measured,
     Prompt,
     Prompted,
+    Ran,
     Source,
     Trouble,
     Unblocked,
 )
-from relay.features.agents.model import Agent
-from relay.features.agents.programs import unreadable
-from relay.features.agents.programs.codex import ENGINE, approvals, dialect
+from relay.features.agents.model import Agent, Purpose
+from relay.features.agents.programs import reports, unreadable
+from relay.features.agents.programs.codex import ENGINE, approvals, commands, dialect, progress
+from relay.features.agents.programs.reports import Outcome
 from relay.features.questions.api import Choices, Decision, Subject, summarise
 from relay.operations.steps import attend as attend_steps
 from relay.protocol.pacing import backoff
@@ -42,6 +51,7 @@ _CALL_SECONDS = 30
 # A new conversation cannot be subscribed to until its first turn has been written down.
 _QUIET_TRIES = 8
 _MOST_MISSED = 50
+_LIMITS = "account/rateLimits/updated"
 
 
 class ServerError(Exception):
@@ -82,6 +92,8 @@ class Link:
         self._begun: Prompted | None = None
         self._plan = ""
         self._edits: dict[str, approvals.Edit] = {}
+        # The items of the running turn that were recorded as steps or words.
+        self._shown: set[str] = set()
         self.is_subscribed = False
 
     async def run(self) -> None:
@@ -95,6 +107,7 @@ class Link:
             over = [] if is_waiting else [Unblocked("request")]
             await self._record(*over, reviewer=dialect.reviewer_in(settings))
             await self._catch_up()
+            await self._learn_models(settings.get("model"))
             await self._record(Trouble(None))
             self.is_subscribed = True
             group.create_task(self._serve())
@@ -110,7 +123,9 @@ class Link:
             method, params = said.get("method"), said.get("params") or {}
             if method is None and (answer := self._answers.pop(said.get("id"), None)):
                 answer.set_result(said)
-            elif params.get("threadId") == conversation and not method.lower().endswith("delta"):
+            elif method == _LIMITS or (
+                params.get("threadId") == conversation and not method.lower().endswith("delta")
+            ):
                 self._news.put_nowait(said)
         raise ConnectionError("it closed the connection")
 
@@ -132,16 +147,19 @@ class Link:
 
     async def _catch_up(self) -> None:
         agent = await self._record()
-        last = agent and agent.notes.get("turn")
+        notes = agent.notes if agent else {}
+        last = notes.get("turn")
         async with unreadable.reading_on_loop(self._rt, ENGINE, "thread/turns/list"):
-            listed = await self._ask("thread/turns/list", limit=_MOST_MISSED if last else 1)
-            turns = dialect.Turns.model_validate(listed).data[::-1]
-            ids = [turn.id for turn in turns]
+            ids = [turn.id for turn in await self._turns(_MOST_MISSED if last else 1, "notLoaded")]
             self._ended = set(ids[: ids.index(last) + 1] if last in ids else ())
-            for turn in (missed := turns[len(self._ended) :]):
-                await self._record(
-                    *(each for item in turn.items for each in item.prompted(turn.id))
-                )
+            # One more, in case a turn has begun between the two calls.
+            recent = await self._turns(len(ids) - len(self._ended) + bool(last), "full")
+            for turn in (missed := [each for each in recent if each.id not in self._ended]):
+                items = [item.id for item in turn.items]
+                if (shown := notes.get("item")) in items:
+                    self._shown = set(items[: items.index(shown) + 1])
+                for item in turn.items:
+                    await self._note(turn.id, item)
                 if not turn.is_running:
                     await self._end(turn)
             # An offer that began no turn, and is not in the queue, was lost on its way.
@@ -153,27 +171,59 @@ class Link:
             ):
                 await self._record(Declined(offer.key))
 
+    async def _turns(self, limit: int, view: str) -> list[dialect.ServerTurn]:
+        """Return the latest turns, oldest first."""
+        listed = await self._ask("thread/turns/list", limit=limit or 1, itemsView=view)
+        return dialect.Turns.model_validate(listed).data[::-1]
+
+    async def _learn_models(self, model: str | None) -> None:
+        agent, models = await self._record(Measured(model=model)), None
+        if agent and model:
+            first = agent.notes.get("model", model)
+            with suppress(ServerError, TimeoutError, ValidationError):
+                models = await commands.models(self._call, first, model)
+            await self._record(Measured(models=models), model=first)
+
+    async def _note(self, turn: str, item: dialect.TurnItem) -> None:
+        if turn in self._ended:
+            return
+        if heard := item.prompted(turn):
+            await self._record(*heard)
+        elif item.id not in self._shown and (step := item.progress(self._agent.seat.folder)):
+            self._shown.add(item.id)
+            await self._record(step, item=item.id)
+        self._plan = item.text if item.type == "plan" else self._plan
+
     async def _hear(self, method: str, params: dict[str, Any], request: object) -> None:
         key = f"request {params.get('requestId', request)};"
         match method:
-            case "item/completed":
+            case "item/started" | "item/completed":
                 news = dialect.ItemNews.model_validate(params)
-                if news.turn not in self._ended and (heard := news.item.prompted(news.turn)):
-                    await self._record(*heard)
-                self._plan = news.item.text if news.item.type == "plan" else self._plan
+                if news.item.type == "fileChange":
+                    self._edits[news.item.id] = approvals.Edit.model_validate(params["item"])
+                # A call is news when it begins, and a message when it is whole.
+                if method == "item/completed" or not news.item.type.endswith("Message"):
+                    await self._note(news.turn, news.item)
+            case "turn/plan/updated":
+                await self._record(progress.Plan.model_validate(params).planned())
+            case "thread/tokenUsage/updated":
+                usage = progress.TokenUsage.model_validate(params.get("tokenUsage"))
+                await self._record(usage.measured())
+            case _ if method == _LIMITS:
+                limits = progress.Limits.model_validate(params.get("rateLimits"))
+                await self._record(limits.measured())
             case "turn/completed":
                 turn = dialect.ServerTurn.model_validate(params.get("turn"))
                 if turn.id not in self._ended:
                     await self._end(turn)
             case "thread/settings/updated":
-                await self._record(reviewer=dialect.reviewer_in(params.get("threadSettings", {})))
+                settings = params.get("threadSettings", {})
+                model = Measured(model=settings.get("model"))
+                await self._record(model, reviewer=dialect.reviewer_in(settings))
             case "item/tool/requestUserInput":
                 await self._put_questions(
                     key, request, dialect.AskedQuestions.model_validate(params)
                 )
-            case "item/started" if params["item"]["type"] == "fileChange":
-                begun = approvals.Edit.model_validate(params["item"])
-                self._edits[begun.id] = begun
             case approvals.COMMAND:
                 use = approvals.of_command(params, self._agent.seat.folder)
                 await self._put(key + params["turnId"], request, use, self._decide)
@@ -190,10 +240,36 @@ class Link:
         ended = turn.ended(dialect.Terminals.model_validate(running), self._plan)
         # The turn that relay began counts as its message's, even if its prompt was never heard.
         begun = [self._begun] if self._begun and self._begun.turn == turn.id else []
-        await self._record(*begun, Unblocked(), ended, turn=turn.id)
+        if (agent := await self._record(*begun)) is None:
+            return
+        if ended.ending is Ending.LIMITED:
+            ended = replace(ended, resets_at=await self._reset_time(agent))
+        settled: list[Event] = [*reports.unheard(agent, turn.id), *self._compacted(agent, ended)]
+        await self._record(Unblocked(), ended, *settled, turn=turn.id)
         self._ended.add(turn.id)
         self._edits.clear()
-        self._plan = ""
+        self._plan, self._shown = "", set()
+
+    async def _reset_time(self, agent: Agent) -> float | None:
+        resets_at = reports.last_reset(agent.standing.usage.windows or ())
+        if resets_at is None or resets_at < self._rt.now():  # The daemon was away, say.
+            with suppress(ServerError, TimeoutError, ValidationError):
+                told = (await self._call("account/rateLimits/read")).get("rateLimits")
+                return reports.last_reset(
+                    progress.Limits.model_validate(told).measured().windows or ()
+                )
+        return resets_at
+
+    def _compacted(self, agent: Agent, ended: Ended) -> list[Ran]:
+        """Compacting is a turn with no prompt."""
+        offer = agent.standing.offer
+        if not offer or offer.key != agent.notes.get("compacting") or agent.standing.turn:
+            return []
+        outcome = Outcome.DONE if ended.ending is Ending.FINISHED else Outcome.FAILED
+        why = ended.words or self._rt.tr("It was interrupted.")
+        return [
+            reports.ran(self._rt, Command(offer.key, offer.message_id, "compact"), outcome, why)
+        ]
 
     async def _edit(self, item: str) -> approvals.Edit | None:
         """On a new connection the server repeats a request, but not the edit that it is about."""
@@ -250,28 +326,62 @@ class Link:
             await self._ask("mcpServerStatus/list", serverName="relay", detail="toolsAndAuthOnly")
         while True:
             match await dispatcher.next_request(self._rt, self._agent):
-                case Prompt() as prompt:
-                    await self._prompt(prompt)
+                case Prompt(offer, message_id, text):
+                    try:
+                        await self._begin(message_id, [{"type": "text", "text": text}])
+                    except ServerError as refusal:
+                        await self._record(Declined(offer, f"Codex's server said: {refusal}"))
+                case Add(offer, _, text, turn):
+                    try:
+                        words = [{"type": "text", "text": text}]
+                        await self._ask("turn/steer", expectedTurnId=turn, input=words)
+                    except ServerError as refusal:
+                        await self._record(Declined(offer, f"Codex's server said: {refusal}"))
+                case Command() as command:
+                    try:
+                        await self._record(*await self._run(command))
+                    except (ServerError, ValidationError) as refusal:
+                        await self._record(
+                            reports.ran(self._rt, command, Outcome.FAILED, str(refusal))
+                        )
                 case Interrupt(turn):
                     await self._ask("turn/interrupt", turnId=turn)
                     await asyncio.sleep(0.2)
-                case Halt(message_id) if self._is_beginning(message_id):
-                    await asyncio.sleep(0.2)  # Its turn is beginning, and will be interrupted.
+                case Halt(message_id) if await self._is_past_recall(message_id):
+                    await asyncio.sleep(0.3)
                 case Halt(message_id, background):
                     for each in background:
                         with suppress(ServerError):  # It has ended by itself.
                             await self._ask("thread/backgroundTerminals/terminate", processId=each)
                     await self._record(Halted(message_id, background))
 
-    async def _prompt(self, prompt: Prompt) -> None:
-        try:
-            started = await self._ask("turn/start", input=[{"type": "text", "text": prompt.text}])
-        except ServerError as refusal:
-            await self._record(Declined(prompt.offer, f"Codex's server said: {refusal}"))
-        else:
-            turn = str(started.get("turn", {}).get("id"))
-            self._begun = Prompted(turn, Source.RELAY, (prompt.message_id,))
+    async def _begin(self, message_id: str, parts: list[dict[str, str]]) -> None:
+        mark = dialect.CLIENT_MARK + message_id
+        started = await self._ask("turn/start", input=parts, clientUserMessageId=mark)
+        self._begun = Prompted(str(started.get("turn", {}).get("id")), Source.RELAY, (message_id,))
 
-    def _is_beginning(self, message_id: str) -> bool:
-        begun = self._begun
-        return begun is not None and message_id in begun.subjects and begun.turn not in self._ended
+    async def _run(self, command: Command) -> list[Event]:
+        """Return what has come of a command. Of one that takes a turn, that is nothing yet."""
+        rt, agent = self._rt, await self._record() or self._agent
+        if command.name == "model":
+            return await commands.switch_model(rt, self._call, agent, command)
+        if command.name == "clear":
+            return await commands.clear(rt, self._call, agent, command)
+        if command.name == "compact":
+            await self._record(compacting=command.offer)
+            await self._ask("thread/compact/start")
+        elif parts := await commands.skill_input(self._call, agent, command):
+            await self._begin(command.message_id, parts)
+        else:
+            return [reports.ran(rt, command, Outcome.UNKNOWN)]
+        return []
+
+    async def _is_past_recall(self, message_id: str) -> bool:
+        """The server gives nothing back. What it has will be heard, or dropped with its turn."""
+        begun, agent = self._begun, await runner.run(store.get, self._rt, self._agent.name)
+        if begun and message_id in begun.subjects and begun.turn not in self._ended:
+            return True
+        return any(
+            each.message_id == message_id and each.purpose in (Purpose.ADD, Purpose.COMMAND)
+            for each in (agent.standing.offers if agent else ())
+        )

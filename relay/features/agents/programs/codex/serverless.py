@@ -2,14 +2,25 @@
 
 import asyncio
 import os
-from pathlib import Path
 
 from relay import frames
 from relay.errors import RelayError
-from relay.features.agents import dispatcher, store, tracker
-from relay.features.agents.events import Declined, Halt, Halted, Interrupt, Prompt, Request, Trouble
+from relay.features.agents import dispatcher, prompts, store, tracker
+from relay.features.agents.events import (
+    Add,
+    Command,
+    Declined,
+    Halt,
+    Halted,
+    Interrupt,
+    Prompt,
+    Request,
+    Trouble,
+)
 from relay.features.agents.model import Agent
+from relay.features.agents.programs import reports
 from relay.features.agents.programs.codex import processes, transcript
+from relay.features.messages.api import find_message, is_paused, view
 from relay.runtime import Runtime
 from relay.store.files import make_private_folder
 from relay.system import runner
@@ -29,7 +40,21 @@ async def attend(rt: Runtime, agent: Agent) -> None:
         while True:
             request = await dispatcher.next_request(rt, agent)
             await runner.run(_serve, rt, agent, request)
-            await asyncio.sleep(_READ_SECONDS if isinstance(request, Interrupt) else 0)
+            await asyncio.sleep(_READ_SECONDS if isinstance(request, Interrupt | Halt) else 0)
+
+
+def additions(rt: Runtime, name: str, turn: str) -> str:
+    """Return what the callback after a tool call is to add. The transcript proves that it did."""
+    with rt.db.transaction():
+        agent = store.get(rt, name)
+        if agent is None or agent.notes.get(transcript.ADDING) or is_paused(rt):
+            return ""
+        offered = [each.message_id for each in agent.standing.offers if each.turn == turn]
+        wanted = [m for each in offered if not (m := find_message(rt, each)).stop_requested]
+        if wanted:
+            note = " ".join([turn, *(message.id for message in wanted)])
+            tracker.record(rt, agent, notes={transcript.ADDING: note})
+        return "\n\n".join(prompts.addition(view(rt, message)) for message in wanted)
 
 
 async def _read(rt: Runtime, seen: Agent) -> None:
@@ -37,8 +62,7 @@ async def _read(rt: Runtime, seen: Agent) -> None:
         if agent := transcript.catch_up(rt, seen):
             if agent.standing.problem and not agent.notes.get("queue"):
                 tracker.record(rt, agent, Trouble(None))
-            if not agent.standing.turn:
-                _flag(rt, agent).unlink(missing_ok=True)
+            _flag(rt, agent)
 
     while True:
         await runner.run(read)
@@ -53,14 +77,22 @@ def _serve(rt: Runtime, seen: Agent, request: Request) -> None:
         case Prompt(offer, text=text):
             if why := _queue(rt, seen, text):
                 tracker.record(rt, seen, Declined(offer, why))
+        case Add(offer, turn=turn):
+            if not (agent.standing.turn and agent.standing.turn.id == turn):
+                tracker.record(rt, seen, Declined(offer))
+            _flag(rt, agent)
+        case Command() as command:
+            tracker.record(rt, seen, reports.ran(rt, command, reports.Outcome.NEEDS_KEYBOARD))
         case Interrupt():
             # Nothing can end the turn from outside. The callback refuses each further call.
-            make_private_folder(_flag(rt, seen).parent)
-            _flag(rt, seen).touch()
+            _flag(rt, agent, is_stopping=True)
             _end(processes.commands_of(seen.seat.process) - agent.standing.background)
         case Halt(message_id, background):
             _end(background)
-            tracker.record(rt, seen, Halted(message_id, background))
+            with rt.db.transaction():
+                notes = (store.get(rt, seen.name) or seen).notes
+                if message_id not in notes.get(transcript.ADDING, ""):  # Else it is too late.
+                    tracker.record(rt, seen, Halted(message_id, background))
 
 
 def _queue(rt: Runtime, agent: Agent, text: str) -> str | None:
@@ -85,6 +117,14 @@ def _end(commands: frozenset[str]) -> None:
             end_group(int(pid))
 
 
-def _flag(rt: Runtime, agent: Agent) -> Path:
-    """The callback of a tool call does nothing, unless this file names its conversation."""
-    return rt.paths.state / frames.WATCHED_FOLDER / agent.seat.conversation
+def _flag(rt: Runtime, agent: Agent, *, is_stopping: bool = False) -> None:
+    """The callbacks of a tool call do nothing, unless a file names their conversation."""
+    flag, turn = (
+        rt.paths.state / frames.WATCHED_FOLDER / agent.seat.conversation,
+        agent.standing.turn,
+    )
+    if not turn:
+        flag.unlink(missing_ok=True)
+    elif is_stopping or any(each.turn == turn.id for each in agent.standing.offers):
+        make_private_folder(flag.parent)
+        flag.touch()
