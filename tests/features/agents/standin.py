@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from relay import frames
+from relay.features.agents.programs.claude.adapter import UNSENT_FOLDER
 from relay.sandbox.machine import eventually
 
 
@@ -191,6 +192,12 @@ class StandIn:
 
     def _leave(self, reason):
         self.tell("session.end", reason=reason)
+        with self._lock:
+            if self._unsent:
+                folder, own = self.machine.paths.state / UNSENT_FOLDER, self.process.pid
+                left = [{"pid": own, "link": self.link, **each} for each in self._unsent]
+                folder.mkdir(exist_ok=True)
+                (folder / f"{own}.json").write_text(json.dumps(left))
         self.kill()
 
     def ask(self, tool, suggestions=(), **fields):

@@ -5,7 +5,7 @@ no daemon, and shows relay a Claude Code in which the mod does not load.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
@@ -20,6 +20,8 @@ from relay.features.agents.programs.base import Callback, Equipment, Program
 from relay.features.agents.programs.claude import dialect, permission
 from relay.runtime import Runtime
 
+# In the state folder: the events that a mod could not send before its program ended.
+UNSENT_FOLDER = "unsent"
 _MOVED = "CLAUDE_CONFIG_DIR"
 _SWITCHES = ("disableAllHooks", "allowManagedHooksOnly")
 _MANIFEST = {"name": "relay", "version": "1.0.0", "description": "Takes orders from relay."}
@@ -33,7 +35,6 @@ class Claude(Program):
         settings, mod = _folder(rt) / "settings.json", _mod_folder(rt)
         state = Path(rt.environ.get(_MOVED) or rt.paths.home) / ".claude.json"
         server = Addition(state, ("mcpServers", "relay"), equipment.server)
-        source = (files(__package__) / "mod.js").read_text(encoding="utf-8")
         allow = ("permissions", "allow")
         return [
             *equipment.callbacks_in(settings, {"SessionStart": 30}),
@@ -45,9 +46,7 @@ class Claude(Program):
             # A namesake in a project's .mcp.json would outrank relay's, and get its permissions.
             Addition(settings, ("disabledMcpjsonServers",), "relay", is_item=True, permits=server),
             Addition(_folder(rt) / "skills/relay/SKILL.md", (), equipment.skill),
-            Addition(
-                mod / "hooks/register.js", (), source.replace('"SOCKET"', json.dumps(_socket(rt)))
-            ),
+            *(Addition(mod / "hooks" / name, (), text) for name, text in _modules(rt)),
             Addition(mod / "hooks/hooks.json", (), json.dumps({"modules": ["./register.js"]})),
             Addition(mod / ".claude-plugin/plugin.json", (), json.dumps(_MANIFEST)),
         ]
@@ -100,6 +99,11 @@ class Claude(Program):
 
         await Links.of(rt).expect(agent, lambda: self._why_silent(rt, agent))
 
+    def catch_up(self, rt: Runtime, agent: Agent) -> None:
+        from relay.features.agents.programs.claude.link import read_unsent
+
+        read_unsent(rt, agent, rt.paths.state / UNSENT_FOLDER)
+
     def _why_silent(self, rt: Runtime, agent: Agent) -> str:
         if obstacles := self.obstacles(rt, [agent.seat.folder]):
             return obstacles[0]
@@ -120,6 +124,13 @@ def _folder(rt: Runtime) -> Path:
 
 def _mod_folder(rt: Runtime) -> Path:
     return _folder(rt) / "skills/relay-mod"
+
+
+def _modules(rt: Runtime) -> Iterator[tuple[str, str]]:
+    socket, unsent = json.dumps(_socket(rt)), json.dumps(str(rt.paths.state / UNSENT_FOLDER))
+    for file in sorted((files(__package__) / "mod").iterdir(), key=str):
+        source = file.read_text(encoding="utf-8")
+        yield file.name, source.replace('"SOCKET"', socket).replace('"UNSENT"', unsent)
 
 
 def _socket(rt: Runtime) -> str:

@@ -32,7 +32,8 @@ from relay.system.processes import Process
 ENGINE = "claude"
 _KEYBOARD = "keyboard"
 _ESCAPED = "since Escape was pressed, Claude Code takes no order until a prompt is typed there"
-_PASSING = ("server_error", "overloaded")
+_PASSING = ("server_error", "overloaded", "rate_limit")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TASK_ID = re.compile(r"<task-id>([^<]+)</task-id>")
 
 
@@ -70,7 +71,8 @@ class _Complete(LazyModel):
     failure: _Failure | None = None
     tasks: list[_Work]
     crons: list[_Work]
-    limits: list[progress.RateLimit] = Field(default_factory=list, alias="rateLimits")
+    # Only at a usage limit.
+    limits: list[progress.RateLimit] | None = Field(None, alias="rateLimits")
     continues: bool = False
 
 
@@ -142,11 +144,15 @@ def event_of(name: str, data: object, folder: str) -> Event | None:
             return Unblocked(_Key.model_validate(data).key)
         case "declined":
             declined = _Declined.model_validate(data)
-            why = _ESCAPED if "session was stopped" in declined.why else declined.why
-            return Declined(declined.offer, why, declined.needs_consent)
+            return Declined(declined.offer, explained(declined.why), declined.needs_consent)
         case "halted":
             return Halted(**dict(_Halted.model_validate(data)))
     return None
+
+
+def explained(words: str) -> str:
+    """Return Claude Code's own words with no colours, or relay's where those say what to do."""
+    return _ESCAPED if "session was stopped" in words else _COLOUR.sub("", words)
 
 
 def _prompted(start: _Start) -> Prompted:
@@ -173,7 +179,7 @@ def _ended(end: _Complete) -> Ended:
         return Ended(end.turn, Ending.FINISHED, end.answer.strip(), work, wakes=True)
     failure = end.failure or _Failure(error=end.reason)
     words = failure.last_assistant_message.strip() or failure.error
-    if failure.error != "rate_limit":
+    if end.limits is None:
         ending = Ending.UNAVAILABLE if failure.error in _PASSING else Ending.FAILED
         return Ended(end.turn, ending, words, work, wakes=True)
     resets_at = reports.last_reset(each.window() for each in end.limits)

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from aiohttp import web
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from relay.errors import RelayError
@@ -146,7 +146,7 @@ class Links:
             self._heard[call.pid] = time.monotonic()
 
     async def _event(self, call: _Event) -> object:
-        await runner.run(_record, self._rt, call)
+        await runner.run(lambda: _record(self._rt, _agent_of(self._rt, call), call))
         self._rt.health.succeeded(_PART)
         return {}
 
@@ -206,8 +206,22 @@ def _last_number(agent: Agent, call: _Call) -> int:
     return int(agent.notes["event"]) if agent.notes.get("link") == call.link else 0
 
 
-def _record(rt: Runtime, call: _Event) -> None:
-    agent, events = _agent_of(rt, call), list[Event]()
+def read_unsent(rt: Runtime, agent: Agent, folder: Path) -> None:
+    """Record what the mod of a program that has ended left in a file, and remove that."""
+    with suppress(OSError, ValidationError):
+        left = (folder / f"{agent.seat.process.pid}.json").read_bytes()
+        for call in TypeAdapter(list[_Event]).validate_json(left):
+            now = store.get(rt, agent.name)
+            if now and now.seat == agent.seat and call.name != "hello":
+                _record(rt, now, call)
+    unread = {str(each.seat.process.pid) for each in store.running(rt) if each.name != agent.name}
+    for file in folder.glob("*.json"):
+        if file.stem not in unread:
+            file.unlink(missing_ok=True)
+
+
+def _record(rt: Runtime, agent: Agent | None, call: _Event) -> None:
+    events = list[Event]()
     if agent and call.number <= _last_number(agent, call):
         return
     with unreadable.reading(rt, dialect.ENGINE, call.name):
@@ -218,7 +232,7 @@ def _record(rt: Runtime, call: _Event) -> None:
             events = [permissions.blocked(rt, agent, ask)]
         elif call.name == "ran":
             end = dialect.CommandEnd.model_validate(call.data)
-            events = [reports.ran(rt, end.command, end.outcome, end.output)]
+            events = [reports.ran(rt, end.command, end.outcome, dialect.explained(end.output))]
         elif agent and (event := dialect.event_of(call.name, call.data, agent.seat.folder)):
             events = [event]
     if agent:
