@@ -38,9 +38,12 @@ class Tool:
 
 @dataclass
 class Fail:
-    """Answer every request with an error, until the model is given another script."""
+    """Answer every request with an error, until the model is given another script.
 
-    status: int = 400
+    With no status, hang up.
+    """
+
+    status: int | None = 400
 
 
 @dataclass
@@ -62,7 +65,7 @@ class Model(ThreadingHTTPServer):
     """Each request of a turn gets the script's next move, or `Say()` once there is none.
 
     A move may be a function, which is given what is new in the request and returns the move.
-    A conversation that opens with the text `aside` is a subagent's, and takes no move.
+    A conversation that opens with the text `aside` is a subagent's, and takes `aside_moves`.
     """
 
     daemon_threads = True
@@ -71,7 +74,10 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.inputs = []
+        # The whole of the last request, the model that it named, and those of subagents.
+        self.conversation, self.name, self.asides = "", None, []
         self._moves, self.aside, self.aside_may_end = deque(), None, None
+        self.aside_moves = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def script(self, *moves):
@@ -85,10 +91,14 @@ class Model(ThreadingHTTPServer):
         last = max((n for n, item in enumerate(conversation) if _is_own(item)), default=-1)
         news = json.dumps(conversation[last + 1 :], ensure_ascii=False)
         if self.aside and self.aside in json.dumps(conversation[0]):
+            self.asides.append(json.dumps(conversation, ensure_ascii=False))
+            if self.aside_moves:
+                return self.aside_moves.pop(0)
             if self.aside_may_end:
                 self.aside_may_end.wait()
             return Say("A subagent's report.")
         self.inputs.append(news)
+        self.conversation = json.dumps(conversation, ensure_ascii=False)
         while isinstance(move := self._moves.popleft() if self._moves else Say(), Think):
             move.begun.set()
             move.done.wait()
@@ -156,7 +166,9 @@ def _responses_events(move):
 def _limit(conversation, until):
     """Return the body and the headers of the refusal."""
     if conversation == "input":
-        return json.dumps({"error": {"type": "usage_limit_reached", "resets_at": until}}), []
+        window = {"used-percent": 100, "window-minutes": 300, "reset-at": until}
+        headers = [(f"x-codex-primary-{name}", value) for name, value in window.items()]
+        return json.dumps({"error": {"type": "usage_limit_reached", "resets_at": until}}), headers
     window = {"status": "rejected", "representative-claim": "five_hour", "reset": until}
     window |= {"overage-status": "rejected", "5h-utilization": 1, "5h-reset": until}
     headers = [(f"anthropic-ratelimit-unified-{name}", value) for name, value in window.items()]
@@ -180,6 +192,10 @@ class _Handler(BaseHTTPRequestHandler):
         # A request with no tools, or for a fixed format, is for the conversation's title.
         for_title = not request.get("tools") or request.get("text", {}).get("format")
         move = Say("A title") if for_title else self.server.answer(request[conversation])
+        if not for_title:
+            self.server.name = request["model"]
+        if move == Fail(None):
+            return
         if isinstance(move, Fail):
             error = {"type": "invalid_request_error", "message": "the script says no"}
             self._send(move.status, "application/json", json.dumps({"error": error}))

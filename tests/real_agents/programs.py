@@ -23,8 +23,15 @@ sandbox_mode = "read-only"
 check_for_update_on_startup = false
 analytics.enabled = false
 features.daemon_auto_start = {server}
-model_providers.scripted = {{ name = "scripted", base_url = "{url}/v1", wire_api = "responses" }}
+tools.update_plan.enabled = true
 projects."{folder}".trust_level = "trusted"
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{url}/v1"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
 """
 
 
@@ -98,6 +105,8 @@ class Agent:
                 # Only a subscription has usage limits.
                 "CLAUDE_CODE_OAUTH_TOKEN": "a-token-for-the-scripted-model-only",
                 "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": 1,
+                "CLAUDE_CODE_MAX_RETRIES": 0,
+                "CLAUDE_CODE_ENABLE_TODO_TOOLS": 1,
                 "ENABLE_TOOL_SEARCH": "false",
             }
             assignments = [f"{name}={value}" for name, value in variables.items()]
@@ -183,6 +192,13 @@ class Agent:
         self.desk.agents.append(twin := copy.copy(self))
         twin.session = session
         return twin
+
+    def quit(self):
+        self.type("/exit")
+        eventually(lambda: self.press("Enter") or not self.screen())
+
+    def close_terminal(self):
+        self.desk.tmux("kill-session", "-t", f"={self.session}:")
 
     def kill(self):
         pid = self.desk.tmux("display", "-p", "-t", f"={self.session}:", "#{pane_pid}")

@@ -97,7 +97,8 @@ def test_no_reply_escape_an_error_and_a_kill_each_stall_the_order(desk, wsl, tel
         thought.done.set()
         eventually(lambda: telegram.find("wsl", "The server has finished it."))
     else:
-        assert "no longer running" in cut_short(api.kill)
+        # Codex's crash looks just like the closing of its terminal.
+        assert ("no longer running" if kind == "claude" else "closed") in cut_short(api.kill)
     eventually(lambda: roster(wsl) == {"wsl/api": "gone"})
 
 

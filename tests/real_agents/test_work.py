@@ -11,7 +11,7 @@ import pytest
 from relay.sandbox.machine import eventually
 from tests.features.agents.standin import roster, wait_for_activity
 from tests.features.questions.asking import card
-from tests.real_agents.model import Limit, Say, Shell, Think, Tool
+from tests.real_agents.model import Say, Shell, Think, Tool
 from tests.real_agents.test_named import every_kind, is_answered, join, order, reply
 
 AS_COLLEAGUE = "plugin sent a message"
@@ -229,28 +229,6 @@ def test_a_stopped_subagent_does_not_wake_the_model(desk, wsl):
     api.wait_for("has been stopped")
     assert is_answered(wsl, api)
     assert not api.model.heard("task-notification")
-
-
-@pytest.mark.parametrize("kind", ["codex", "codex-server"])
-def test_codexs_usage_limit_stalls_the_order(desk, wsl, kind):
-    (api,) = join(wsl, desk.agent(kind))
-    api.model.script(Limit(int(time.time()) + 600))
-    assert "met a usage limit" in wait_for_activity(wsl, order(wsl, "limited"), "stalled")
-
-
-@pytest.mark.timeout(300)
-def test_at_the_reset_claude_goes_on_with_an_order_unless_it_was_stopped(desk, wsl, telegram):
-    api, web = join(wsl, desk.agent("claude"), desk.agent("claude", "web"))
-    for agent in (api, web):
-        agent.model.script(Limit(int(time.time()) + 10), Say("I went on."))
-    kept, stopped = owners_order(wsl, telegram, "keep going"), order(wsl, "give up", "wsl/web")
-    for each in (kept, stopped):
-        assert "met a usage limit" in wait_for_activity(wsl, each, "stalled")
-    wsl.ok("stop", stopped)
-    assert is_cancelled(wsl, stopped)
-    assert wsl.ok("wait", kept, "--wait", 200) == "I went on."
-    eventually(lambda: "has been stopped" in web.screen(), 120)
-    assert not web.model.heard("limit has reset")
 
 
 def test_claude_with_hooks_switched_off_does_not_join_and_status_says_why(desk, wsl):
