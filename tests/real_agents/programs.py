@@ -133,12 +133,15 @@ class Agent:
 
     def start(self, *arguments):
         """Open the program, trust the hooks if it asks, and leave it idle after one turn."""
-        place = ("-s", self.session, "-c", self.folder, "-x", 120, "-y", 50)
-        self.desk.tmux("new-session", "-d", *place, *self.command, *arguments)
+        self.open(*arguments)
         self.trust_hooks()
         self.ask("hello", Say("Ready when you are."))
         self.wait_for("Ready when you are.")
         return self
+
+    def open(self, *arguments):
+        place = ("-s", self.session, "-c", self.folder, "-x", 120, "-y", 50)
+        self.desk.tmux("new-session", "-d", *place, *self.command, *arguments)
 
     def trust_hooks(self):
         """Codex asks about hooks that it has not seen, and shows its input for a moment before."""

@@ -8,7 +8,7 @@ import pytest
 from relay.sandbox.machine import eventually
 from tests.features.agents.standin import roster, wait_for_activity
 from tests.real_agents.model import Fail, Limit, Say, Think
-from tests.real_agents.test_named import every_kind, join, order
+from tests.real_agents.test_named import every_kind, is_answered, join, order
 from tests.real_agents.test_steering import command, standing
 from tests.real_agents.test_work import is_cancelled, owners_order, result_of
 
@@ -28,10 +28,8 @@ def test_claude_goes_on_at_the_reset_once_and_only_with_work_that_is_wanted(desk
     orders = {}
     for name, agent in zip(names, agents, strict=True):
         agent.model.script(limit(8), Say("I went on."))
-        telegram.say("wsl", f"wsl/{name}: work for {name}")
-        [found] = eventually(lambda n=name: wsl.rows("history", "--json", "--search", f"for {n}"))
-        orders[name] = found["id"]
-        wait_for_activity(wsl, found["id"], "limited")
+        orders[name] = owners_order(wsl, telegram, f"work for {name}", f"wsl/{name}")
+        wait_for_activity(wsl, orders[name], "limited")
         assert standing(wsl, name)["limit"]["continues"]
     wsl.ok("stop", orders["stopped"])
     wsl.ok("retry", orders["prompted"])
@@ -119,3 +117,15 @@ def test_an_agent_that_was_quit_or_closed_is_not_started_again(desk, wsl, telegr
         eventually(lambda: not desk.processes())
         wsl.start()
         assert result_of(wsl, work) == "Just in time."
+
+
+@pytest.mark.parametrize("kind", ["codex", "codex-server"])
+def test_a_codex_that_is_resumed_by_hand_takes_an_order_with_nothing_typed(desk, wsl, kind):
+    (api,) = join(wsl, desk.agent(kind))
+    eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
+    api.quit()
+    eventually(lambda: roster(wsl) == {"wsl/api": "gone"})
+    [written] = (wsl.home / ".codex/sessions").rglob("*.jsonl")
+    api.open("resume", written.stem[-36:] if kind == "codex-server" else "--last")
+    assert is_answered(wsl, api)
+    api.wait_for("relay message")

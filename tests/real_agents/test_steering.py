@@ -65,17 +65,20 @@ def test_steps_show_and_each_addition_is_heard_once(desk, wsl, telegram, kind):
         return [api.model.conversation.count(text) for text in texts]
 
     # Two are open when the daemon dies, and the turn goes on without it.
-    api.model.script(*work, until("a"), until("b"), Say("Fixed."))
+    api.model.script(*work, until("a"), Shell("true"), gap := Think(), until("b"), Say("Fixed."))
     order = owners_order(wsl, telegram, "fix the cart")
     is_at(wsl, until("a"))
     assert trail(wsl)["plan"]["todos"] == [{"text": "Fix", "state": "doing"}]
     add(wsl, telegram, "no coupons", "be quick")
     wsl.kill()
     (api.folder / "a").touch()
-    eventually(lambda: all(heard("no coupons", "be quick")))
+    assert gap.begun.wait(60)
+    assert heard("no coupons", "be quick") == [1, 1]
     wsl.start()
+    is_at(wsl, Shell("true"))
+    gap.done.set()
     is_at(wsl, until("b"))
-    assert [step["doing"] for step in trail(wsl)["steps"]] == ["edit", "run", "run"]
+    assert [step["doing"] for step in trail(wsl)["steps"]] == ["edit", *["run"] * 3]
     assert (trail(wsl)["files"], standing(wsl)["offers"]) == (["cart.py"], [])
 
     add(wsl, telegram, "and the tax")
@@ -118,16 +121,18 @@ def test_steps_show_and_each_addition_is_heard_once(desk, wsl, telegram, kind):
 def test_an_addition_passes_a_subagent_by(desk, wsl, telegram):
     (api,) = join(wsl, desk.agent("claude").set_free())
     api.model.aside, api.model.aside_moves = "Look around", [until("a"), Shell("true")]
-    helper = {"description": "A look", "prompt": api.model.aside, "run_in_background": False}
-    api.model.script(Tool("Agent", helper, None), Say("Looked."))
+    helper = {"description": "A look", "prompt": api.model.aside, "run_in_background": True}
+    api.model.script(Tool("Agent", helper, None), until("b"), Say("Looked."))
     order = owners_order(wsl, telegram, "have a look")
     is_at(wsl, until("a"))
     add(wsl, telegram, "skip the docs")
     (api.folder / "a").touch()
+    eventually(lambda: len(api.model.asides) == 3)
+    time.sleep(1)
+    (api.folder / "b").touch()
     assert result_of(wsl, order) == "Looked."
     assert "The user sent a new message" in api.model.inputs[-1]
     assert api.model.heard("skip the docs") == 1
-    assert len(api.model.asides) == 3
     assert "skip the docs" not in api.model.asides[-1]
 
 
@@ -169,8 +174,8 @@ def test_commands_run_and_none_reaches_the_model_as_prose(desk, wsl, telegram, k
     assert result_of(wsl, owners_order(wsl, telegram, "which colour")) == Say().text
     assert "the blue" not in api.model.conversation
     eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
-    if kind == "codex-server":
+    if kind == "codex-server":  # What was cleared is in a copy, which can be resumed.
         api.quit()
-        desk.tmux("new-session", "-d", "-s", "api", "-c", api.folder, "codex", "resume")
-        eventually(lambda: api.screen().count("hello") >= 1)
-        print(api.screen())
+        copy = sorted((wsl.home / ".codex/sessions").rglob("*.jsonl"))[1]
+        api.open("resume", copy.stem[-36:])
+        api.wait_for("remember the blue")

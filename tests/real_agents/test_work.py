@@ -17,10 +17,14 @@ from tests.real_agents.test_named import every_kind, is_answered, join, order, r
 AS_COLLEAGUE = "plugin sent a message"
 
 
-def owners_order(wsl, telegram, text):
-    telegram.say("wsl", f"wsl/api: {text}")
-    found = eventually(lambda: wsl.rows("history", "--json", "--search", text))
-    return found[0]["id"]
+def owners_order(wsl, telegram, text, to="wsl/api"):
+    telegram.say("wsl", f"{to}: {text}")
+
+    def orders():
+        found = wsl.rows("history", "--json", "--search", text)
+        return [each["id"] for each in found if each["text"] == text]
+
+    return eventually(orders)[0]
 
 
 def result_of(wsl, order_id):
@@ -50,7 +54,7 @@ def test_a_plan_is_allowed_from_the_phone_and_only_the_owner_speaks_as_the_user(
     (api,) = join(wsl, desk.agent("claude"))
     plan = Tool("EnterPlanMode", {}, None), write_plan, Tool("ExitPlanMode", {}, None)
     api.model.script(*plan, Say("It is split."))
-    work = owners_order(wsl, telegram, "/plan it first")
+    work = owners_order(wsl, telegram, "plan it first")
     telegram.tap("wsl", card(telegram, "wsl", "Split the module"), "Allow")
     assert result_of(wsl, work) == "It is split."
     assert AS_COLLEAGUE not in next(news for news in api.model.inputs if "plan it first" in news)

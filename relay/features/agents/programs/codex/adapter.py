@@ -19,6 +19,7 @@ from relay.features.agents.programs.codex import (
     ENGINE,
     approvals,
     processes,
+    resumed,
     serverless,
     transcript,
 )
@@ -39,8 +40,6 @@ _TIMEOUTS = {
     "PostToolUse": 30,
     "PermissionRequest": int(DAY),
 }
-# Codex joins only with a prompt.
-_FIRST_PROMPT = "relay has started you, and will send you work. Only say that you are ready."
 Output = dict[str, Any] | None
 
 
@@ -108,9 +107,9 @@ class Codex(Program):
 
     def command_line(self, command: Sequence[str], conversation: str | None) -> list[str]:
         if conversation is None:
-            return [*command, _FIRST_PROMPT]
+            return [*command, processes.FIRST_PROMPT]
         own = [word for word in command if word not in ("resume", "--last")]
-        return [*own, "resume", conversation, _FIRST_PROMPT]
+        return [*own, "resume", conversation, processes.FIRST_PROMPT]
 
     def is_permission_prompt(self, screen: str) -> bool:
         return bool(approvals.PROMPT.search(screen))
@@ -128,6 +127,9 @@ class Codex(Program):
             await server.attend(rt, agent)
         else:
             await serverless.attend(rt, agent)
+
+    async def listen(self, rt: Runtime) -> None:
+        await resumed.watch(rt)
 
     def catch_up(self, rt: Runtime, agent: Agent) -> None:
         """Codex does not say that its terminal was closed, nor, with a server, that it was quit.

@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 import psutil
 
-from relay.features.agents.model import Agent
+from relay.features.agents.model import Agent, Seat
 from relay.features.agents.programs.base import Callback
 from relay.system.processes import Process, ask_ps
 
+# Codex joins only with a prompt.
+FIRST_PROMPT = "relay has started you, and will send you work. Only say that you are ready."
 _HEADLESS = {"exec", "e", "review", "mcp-server"}
 # The options whose next word is their value, and so no subcommand.
 _WITH_VALUE = {
@@ -59,6 +61,36 @@ def locate(
         if own := Process.find((terminal or host).pid):
             wish = terminal.environ().get("RELAY_AGENT") if terminal else None
             return Found(own, Process.find(host.pid) if is_served else None, host.exe(), wish)
+    return None
+
+
+def resumed(seat: Seat, running: list[Agent]) -> Found | None:
+    """Find the terminal in which a conversation is open again, and which is no agent yet.
+
+    Whatever runs a conversation holds its files. A server goes on doing so after the terminal has
+    left, so that must also name the conversation in its command.
+    """
+    taken = {agent.seat.process.pid for agent in running}
+    host, named, is_served = None, None, False
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if not _is_codex(process) or process.pid in taken:
+                continue
+            arguments = process.cmdline()[1:]
+            if (mode := subcommand(arguments)) in _HEADLESS or FIRST_PROMPT in arguments:
+                continue
+            if any(seat.conversation in file.path for file in process.open_files()):
+                host, is_served = process, mode == "app-server"
+            if mode == "resume" and seat.conversation in arguments:
+                named = process
+    with suppress(psutil.Error):
+        if (
+            host
+            and (terminal := named if is_served else host)
+            and (own := Process.find(terminal.pid))
+        ):
+            server = Process.find(host.pid) if is_served else None
+            return Found(own, server, host.exe(), terminal.environ().get("RELAY_AGENT"))
     return None
 
 

@@ -87,6 +87,8 @@ class Failure(_EitherCase):
             info, cause = next(iter(info.items()), ("", None))
         if (kind := to_snake(str(info))) == "usage_limit_exceeded":
             return Ending.LIMITED
+        if self.message.startswith("stream disconnected"):  # Its kind is only `other`.
+            return Ending.UNAVAILABLE
         # A refused login is reported as a failed connection too, with its status.
         status = _Cause.model_validate(cause).http_status_code if isinstance(cause, dict) else None
         may_pass = status is None or status in (408, 429) or status >= 500
