@@ -32,14 +32,14 @@ if "daemon" in sys.orig_argv:
             return real(*given)
         setattr(owner, name, tapped)
 
-    tap(link, "_record", lambda rt, call: {"name": call.name, "data": call.data})
+    tap(link, "_record", lambda rt, agent, call: {"name": call.name, "data": call.data})
     tap(server.Link, "_hear", lambda _, name, said, __: {"method": name, "params": said})
     tap(transcript, "events_of", lambda line, *_: json.loads(line))
 """
 # These are long, and say nothing that relay reads.
 _LEFT_OUT = (
-    *("hello", "hook/", "thread/token", "thread/readState", "warning", "item/started"),
-    *("session_meta", "world_state", "message", "token_count", "thread_settings"),
+    *("hello", "hook/", "thread/readState", "warning", "token_usage_record"),
+    *("session_meta", "world_state", "message", "thread_settings"),
 )
 
 
@@ -54,7 +54,11 @@ def record(kind, machine):
         agent.start()
         time.sleep(5)
         (said := machine.home / "said.jsonl").write_text("")
-        agent.model.script(Shell("touch x", risky=True), Say("Touched."), Fail())
+        if kind == "claude":
+            plan = Tool("TaskCreate", {"subject": "Touch", "description": "x"}, None)
+        else:
+            plan = Tool("update_plan", {"plan": [{"step": "Touch", "status": "pending"}]}, None)
+        agent.model.script(plan, Shell("touch x", risky=True), Say("Touched."), Fail())
         order = machine.ok("send", "wsl", "wsl/api", "명령", "touch it")
         agent.wait_for_approval_prompt()
         eventually(lambda: agent.press("Enter") or "Touched." in agent.screen())

@@ -7,7 +7,7 @@ import pytest
 
 from relay.sandbox.machine import eventually
 from tests.features.agents.standin import roster, wait_for_activity
-from tests.real_agents.model import Fail, Limit, Say, Think
+from tests.real_agents.model import Fail, Limit, Say, Think, Tool
 from tests.real_agents.test_named import every_kind, is_answered, join, order
 from tests.real_agents.test_steering import command, standing
 from tests.real_agents.test_work import is_cancelled, owners_order, result_of
@@ -106,7 +106,9 @@ def test_an_agent_that_was_quit_or_closed_is_not_started_again(desk, wsl, telegr
     assert "closed" in leave(api.close_terminal, is_away=kind != "claude")
     if kind == "claude":
         api.start()
-        api.model.script(thought := Think(), Say("Just in time."))
+        # More steps than the mod keeps, and then a result that only it knows.
+        steps = [Tool("CronList", {}, None)] * 210
+        api.model.script(thought := Think(), *steps, Say("Just in time."))
         work = owners_order(wsl, telegram, "one last thing")
         assert thought.begun.wait(60)
         wait_for_activity(wsl, work, "working")
@@ -117,6 +119,7 @@ def test_an_agent_that_was_quit_or_closed_is_not_started_again(desk, wsl, telegr
         eventually(lambda: not desk.processes())
         wsl.start()
         assert result_of(wsl, work) == "Just in time."
+        assert not any((wsl.paths.state / "unsent").iterdir())
 
 
 @pytest.mark.parametrize("kind", ["codex", "codex-server"])

@@ -176,6 +176,6 @@ def test_commands_run_and_none_reaches_the_model_as_prose(desk, wsl, telegram, k
     eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
     if kind == "codex-server":  # What was cleared is in a copy, which can be resumed.
         api.quit()
-        copy = sorted((wsl.home / ".codex/sessions").rglob("*.jsonl"))[1]
-        api.open("resume", copy.stem[-36:])
+        files = (wsl.home / ".codex/sessions").rglob("*.jsonl")
+        api.open("resume", max(file.stem[-36:] for file in files if "_" not in file.stem))
         api.wait_for("remember the blue")

@@ -1,19 +1,30 @@
 """Each adapter reads what its real program said. tests/real_agents/record.py made the recordings.
 
-All three hold one story: an order with an approval, a reminder that fails, background work, a usage
-limit, and Escape at a prompt.
+All three hold one story: an order with a plan and an approval, a reminder that fails, background
+work, a usage limit, and Escape at a prompt.
 """
 
 import json
+from functools import reduce
 from pathlib import Path
 
 import pytest
 
-from relay.features.agents.events import Ended, Prompted
+from relay.features.agents.events import (
+    Doing,
+    Ended,
+    Ending,
+    Measured,
+    Planned,
+    Prompted,
+    Spoke,
+    Stepped,
+    Todo,
+)
 from relay.features.agents.model import Seat
 from relay.features.agents.programs.claude import dialect as claude
 from relay.features.agents.programs.claude.permission import Permission
-from relay.features.agents.programs.codex import approvals, transcript
+from relay.features.agents.programs.codex import approvals, progress, transcript
 from relay.features.agents.programs.codex import dialect as codex
 from relay.system.processes import Process
 
@@ -37,19 +48,27 @@ def from_claude():
 
 def from_server():
     for said in recorded("codex-server"):
-        if said["method"] == "item/completed":
-            news = codex.ItemNews.model_validate(said["params"])
-            yield from news.item.prompted(news.turn)
-        elif said["method"] == "turn/completed":
-            yield codex.ServerTurn.model_validate(said["params"]["turn"]).ended(
-                codex.Terminals(data=[])
-            )
+        params = said["params"]
+        match said["method"]:
+            case "item/completed":
+                news = codex.ItemNews.model_validate(params)
+                yield from (*news.item.prompted(news.turn), news.item.progress("~/api"))
+            case "turn/plan/updated":
+                yield progress.Plan.model_validate(params).planned()
+            case "thread/tokenUsage/updated":
+                yield progress.TokenUsage.model_validate(params["tokenUsage"]).measured()
+            case "account/rateLimits/updated":
+                yield progress.Limits.model_validate(params["rateLimits"]).measured()
+            case "turn/completed":
+                turn = codex.ServerTurn.model_validate(params["turn"])
+                yield turn.ended(codex.Terminals(data=[]))
 
 
 def from_transcript():
     seat = Seat("codex", "~/api", Process(2**22 + 1, 0), "c")
+    notes = {}
     for said in recorded("codex"):
-        yield from transcript.events_of(json.dumps(said).encode(), seat, {})
+        yield from transcript.events_of(json.dumps(said).encode(), seat, notes)
 
 
 @pytest.mark.parametrize("read", [from_claude, from_server, from_transcript])
@@ -64,6 +83,39 @@ def test_every_program_tells_the_same_story(read):
         assert (began.turn, began.source.name, "".join(began.subjects)) == (ended.turn, *prompt)
         assert ended.ending.name == ending
         assert words in ended.words
+
+
+@pytest.mark.parametrize("read", [from_claude, from_server, from_transcript])
+def test_every_program_tells_of_its_steps_words_plan_and_usage(read):
+    events = [*read()]
+    steps = [each for each in events if isinstance(each, Stepped)]
+    assert steps[:2] == [Stepped(Doing.RUN, "touch x"), Stepped(Doing.RUN, "sleep 1")]
+    words = [each.words for each in events if isinstance(each, Spoke)]
+    assert words[:2] == ["Touched.", "Waiting."]
+    assert Planned((Todo("Touch", "open"),)) in events
+    usage = reduce(Measured.after, (each for each in events if isinstance(each, Measured)))
+    [window] = usage.windows
+    assert (window.name, window.percent, usage.context) == ("5h", 100, 0)
+    [limited] = [e for e in events if isinstance(e, Ended) and e.ending is Ending.LIMITED]
+    assert limited.continues == (read is from_claude)
+    assert read is from_server or limited.resets_at == window.resets_at > 0
+
+
+@pytest.mark.parametrize(
+    ("info", "ending"),
+    [
+        ("serverOverloaded", "UNAVAILABLE"),
+        ("internal_server_error", "UNAVAILABLE"),
+        ({"httpConnectionFailed": {"httpStatusCode": None}}, "UNAVAILABLE"),
+        ({"http_connection_failed": {"http_status_code": 503}}, "UNAVAILABLE"),
+        ({"httpConnectionFailed": {"httpStatusCode": 401}}, "FAILED"),
+        ({"somethingNew": 1}, "FAILED"),
+        ({}, "FAILED"),
+        (None, "FAILED"),
+    ],
+)
+def test_only_codexs_passing_errors_are_tried_again(info, ending):
+    assert progress.Failure(message="", codex_error_info=info).ending().name == ending
 
 
 def test_claudes_background_work_is_known_by_one_id_when_it_begins_and_ends():

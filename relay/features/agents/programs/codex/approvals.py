@@ -73,7 +73,7 @@ def of_command(params: Mapping[str, Any], folder: str) -> ToolUse:
     fields = {name: value for name, value in _shown(params).items() if usual.get(name) != value}
     if params.get("environmentId") not in (None, "local"):
         fields["environment"] = params["environmentId"]
-    command = _script(str(fields.pop("command", "")))
+    command = script_of(str(fields.pop("command", "")))
     # The rule that it offers for most commands would be saved to a file.
     is_offered = _FOR_SESSION in (params.get("availableDecisions") or ())
     covered = (params.get("networkApprovalContext") or {}).get("host") or command
@@ -110,7 +110,7 @@ def _shown(params: Mapping[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in params.items() if v is not None and not _UNSHOWN.fullmatch(k)}
 
 
-def _script(command: str) -> str:
+def script_of(command: str) -> str:
     """Return what the system's shell is given. A shell that the model has named stays in view."""
     with suppress(ValueError):
         shell, flag, script = shlex.split(command)

@@ -1,14 +1,12 @@
 """What the messages of Codex's background server mean."""
 
-import shlex
-from contextlib import suppress
 from typing import Any
 
 from pydantic import Field
 
 from relay.features.agents import prompts
 from relay.features.agents.events import Doing, Ended, Ending, Prompted, Source, Spoke, Stepped
-from relay.features.agents.programs.codex import progress
+from relay.features.agents.programs.codex import approvals, progress
 from relay.features.agents.programs.reports import within
 from relay.features.questions.api import Decision, MultipleChoice
 from relay.protocol.lazy import LazyModel
@@ -68,7 +66,7 @@ class TurnItem(LazyModel):
             case "commandExecution", [_Action(type="search", query=str(query))]:
                 return Stepped(Doing.SEARCH, query)
             case "commandExecution", _:
-                return Stepped(Doing.RUN, _without_shell(self.command))
+                return Stepped(Doing.RUN, approvals.script_of(self.command))
             case "fileChange", _:
                 return progress.edited(folder, (each.path for each in self.changes))
             case "webSearch", _ if self.query:
@@ -139,11 +137,3 @@ class AskedQuestions(LazyModel):
 
 def reviewer_in(settings: dict[str, Any]) -> str:
     return str(settings.get("approvalsReviewer") or "user")
-
-
-def _without_shell(command: str) -> str:
-    with suppress(ValueError):
-        match shlex.split(command):
-            case [_, "-c" | "-lc", script]:
-                return script
-    return command

@@ -1,4 +1,4 @@
-"""Driving Codex through its background server: JSON-RPC over a WebSocket on a Unix socket.
+"""Driving Codex through its background server, on its Unix socket.
 
 relay subscribes to the conversation as a second client, beside the terminal. On connecting, it
 first reads the turns that it has missed.
@@ -9,37 +9,33 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 import aiohttp
 from pydantic import ValidationError
 
 from relay import __version__
-from relay.features.agents import dispatcher, permissions, store, tracker
+from relay.features.agents import permissions, tracker
 from relay.features.agents.events import (
-    Add,
     Blocked,
-    Command,
     Declined,
-    Ended,
     Ending,
     Event,
-    Halt,
-    Halted,
-    Interrupt,
     Measured,
-    Prompt,
-    Prompted,
-    Ran,
-    Source,
     Trouble,
     Unblocked,
 )
-from relay.features.agents.model import Agent, Purpose
+from relay.features.agents.model import Agent
 from relay.features.agents.programs import reports, unreadable
-from relay.features.agents.programs.codex import ENGINE, approvals, commands, dialect, progress
-from relay.features.agents.programs.reports import Outcome
+from relay.features.agents.programs.codex import (
+    ENGINE,
+    approvals,
+    commands,
+    dialect,
+    progress,
+    requests,
+)
+from relay.features.agents.programs.codex.connection import LIMITS, Connection, ServerError
 from relay.features.questions.api import Choices, Decision, Subject, summarise
 from relay.operations.steps import attend as attend_steps
 from relay.protocol.pacing import backoff
@@ -47,15 +43,9 @@ from relay.runtime import Runtime
 from relay.system import runner
 
 _SOCKET = "app-server-control/app-server-control.sock"
-_CALL_SECONDS = 30
 # A new conversation cannot be subscribed to until its first turn has been written down.
 _QUIET_TRIES = 8
 _MOST_MISSED = 50
-_LIMITS = "account/rateLimits/updated"
-
-
-class ServerError(Exception):
-    """The server answered a call with an error."""
 
 
 async def attend(rt: Runtime, agent: Agent) -> None:
@@ -69,7 +59,7 @@ async def attend(rt: Runtime, agent: Agent) -> None:
                 aiohttp.ClientSession(connector=aiohttp.UnixConnector(socket)) as session,
                 session.ws_connect("http://localhost/", max_msg_size=0) as connection,
             ):
-                await (link := Link(rt, agent, connection)).run()
+                await (link := Link(Connection(rt, agent, connection))).run()
         except* (aiohttp.ClientError, OSError, ServerError) as errors:
             failures = 1 if link and link.is_subscribed else failures + 1
             if failures >= _QUIET_TRIES:
@@ -81,15 +71,12 @@ async def attend(rt: Runtime, agent: Agent) -> None:
 
 
 class Link:
-    def __init__(self, rt: Runtime, agent: Agent, socket: aiohttp.ClientWebSocketResponse) -> None:
-        self._rt, self._agent, self._socket = rt, agent, socket
-        self._numbers = count()
-        self._answers: dict[int, asyncio.Future[dict[str, Any]]] = {}
-        self._news = asyncio.Queue[dict[str, Any]]()
+    """Records what the server says of one conversation, and answers what it asks."""
+
+    def __init__(self, server: Connection) -> None:
+        self._server, self._rt, self._agent = server, server.rt, server.agent
+        self._ask, self._record = server.ask, server.record
         self._group = asyncio.TaskGroup()
-        self._ended: set[str] = set()
-        # The last turn that relay began.
-        self._begun: Prompted | None = None
         self._plan = ""
         self._edits: dict[str, approvals.Edit] = {}
         # The items of the running turn that were recorded as steps or words.
@@ -98,52 +85,23 @@ class Link:
 
     async def run(self) -> None:
         async with self._group as group:
-            group.create_task(self._read())
+            group.create_task(self._server.read())
             hello = {"clientInfo": {"name": "relay", "version": __version__}}
-            await self._call("initialize", **hello, capabilities={"experimentalApi": True})
+            await self._server.call("initialize", **hello, capabilities={"experimentalApi": True})
             settings = await self._ask("thread/resume", excludeTurns=True)
             # The server repeats the requests that are still open.
             is_waiting = settings.get("thread", {}).get("status", {}).get("activeFlags")
             over = [] if is_waiting else [Unblocked("request")]
             await self._record(*over, reviewer=dialect.reviewer_in(settings))
             await self._catch_up()
-            await self._learn_models(settings.get("model"))
+            await commands.learn_models(self._server, settings.get("model"))
             await self._record(Trouble(None))
             self.is_subscribed = True
-            group.create_task(self._serve())
+            group.create_task(requests.serve(self._server))
             while True:
-                news = await self._news.get()
+                news = await self._server.news.get()
                 async with unreadable.reading_on_loop(self._rt, ENGINE, news["method"]):
                     await self._hear(news["method"], news["params"], news.get("id"))
-
-    async def _read(self) -> None:
-        conversation = self._agent.seat.conversation
-        async for frame in self._socket:
-            said = frame.json()
-            method, params = said.get("method"), said.get("params") or {}
-            if method is None and (answer := self._answers.pop(said.get("id"), None)):
-                answer.set_result(said)
-            elif method == _LIMITS or (
-                params.get("threadId") == conversation and not method.lower().endswith("delta")
-            ):
-                self._news.put_nowait(said)
-        raise ConnectionError("it closed the connection")
-
-    async def _call(self, method: str, **params: object) -> dict[str, Any]:
-        answer = self._answers[number := next(self._numbers)] = asyncio.Future()
-        await self._socket.send_json({"id": number, "method": method, "params": params})
-        said = await asyncio.wait_for(asyncio.shield(answer), _CALL_SECONDS)
-        if "error" in said:
-            raise ServerError(said["error"].get("message"))
-        return dict(said["result"])
-
-    async def _ask(self, method: str, **params: object) -> dict[str, Any]:
-        return await self._call(method, threadId=self._agent.seat.conversation, **params)
-
-    async def _record(self, *events: Event, **notes: str) -> Agent | None:
-        return await runner.run(tracker.record, self._rt, self._agent, *events, notes=notes)
-
-    # Events
 
     async def _catch_up(self) -> None:
         agent = await self._record()
@@ -151,10 +109,10 @@ class Link:
         last = notes.get("turn")
         async with unreadable.reading_on_loop(self._rt, ENGINE, "thread/turns/list"):
             ids = [turn.id for turn in await self._turns(_MOST_MISSED if last else 1, "notLoaded")]
-            self._ended = set(ids[: ids.index(last) + 1] if last in ids else ())
+            self._server.ended = set(ids[: ids.index(last) + 1] if last in ids else ())
             # One more, in case a turn has begun between the two calls.
-            recent = await self._turns(len(ids) - len(self._ended) + bool(last), "full")
-            for turn in (missed := [each for each in recent if each.id not in self._ended]):
+            recent = await self._turns(len(ids) - len(self._server.ended) + bool(last), "full")
+            for turn in (missed := [each for each in recent if each.id not in self._server.ended]):
                 items = [item.id for item in turn.items]
                 if (shown := notes.get("item")) in items:
                     self._shown = set(items[: items.index(shown) + 1])
@@ -176,16 +134,8 @@ class Link:
         listed = await self._ask("thread/turns/list", limit=limit or 1, itemsView=view)
         return dialect.Turns.model_validate(listed).data[::-1]
 
-    async def _learn_models(self, model: str | None) -> None:
-        agent, models = await self._record(Measured(model=model)), None
-        if agent and model:
-            first = agent.notes.get("model", model)
-            with suppress(ServerError, TimeoutError, ValidationError):
-                models = await commands.models(self._call, first, model)
-            await self._record(Measured(models=models), model=first)
-
     async def _note(self, turn: str, item: dialect.TurnItem) -> None:
-        if turn in self._ended:
+        if turn in self._server.ended:
             return
         if heard := item.prompted(turn):
             await self._record(*heard)
@@ -209,12 +159,12 @@ class Link:
             case "thread/tokenUsage/updated":
                 usage = progress.TokenUsage.model_validate(params.get("tokenUsage"))
                 await self._record(usage.measured())
-            case _ if method == _LIMITS:
+            case _ if method == LIMITS:
                 limits = progress.Limits.model_validate(params.get("rateLimits"))
                 await self._record(limits.measured())
             case "turn/completed":
                 turn = dialect.ServerTurn.model_validate(params.get("turn"))
-                if turn.id not in self._ended:
+                if turn.id not in self._server.ended:
                     await self._end(turn)
             case "thread/settings/updated":
                 settings = params.get("threadSettings", {})
@@ -239,14 +189,17 @@ class Link:
         running = await self._ask("thread/backgroundTerminals/list")
         ended = turn.ended(dialect.Terminals.model_validate(running), self._plan)
         # The turn that relay began counts as its message's, even if its prompt was never heard.
-        begun = [self._begun] if self._begun and self._begun.turn == turn.id else []
+        begun = [own] if (own := self._server.begun) and own.turn == turn.id else []
         if (agent := await self._record(*begun)) is None:
             return
         if ended.ending is Ending.LIMITED:
             ended = replace(ended, resets_at=await self._reset_time(agent))
-        settled: list[Event] = [*reports.unheard(agent, turn.id), *self._compacted(agent, ended)]
+        settled: list[Event] = [
+            *reports.unheard(agent, turn.id),
+            *commands.compacted(self._rt, agent, ended),
+        ]
         await self._record(Unblocked(), ended, *settled, turn=turn.id)
-        self._ended.add(turn.id)
+        self._server.ended.add(turn.id)
         self._edits.clear()
         self._plan, self._shown = "", set()
 
@@ -254,22 +207,11 @@ class Link:
         resets_at = reports.last_reset(agent.standing.usage.windows or ())
         if resets_at is None or resets_at < self._rt.now():  # The daemon was away, say.
             with suppress(ServerError, TimeoutError, ValidationError):
-                told = (await self._call("account/rateLimits/read")).get("rateLimits")
+                told = (await self._server.call("account/rateLimits/read")).get("rateLimits")
                 return reports.last_reset(
                     progress.Limits.model_validate(told).measured().windows or ()
                 )
         return resets_at
-
-    def _compacted(self, agent: Agent, ended: Ended) -> list[Ran]:
-        """Compacting is a turn with no prompt."""
-        offer = agent.standing.offer
-        if not offer or offer.key != agent.notes.get("compacting") or agent.standing.turn:
-            return []
-        outcome = Outcome.DONE if ended.ending is Ending.FINISHED else Outcome.FAILED
-        why = ended.words or self._rt.tr("It was interrupted.")
-        return [
-            reports.ran(self._rt, Command(offer.key, offer.message_id, "compact"), outcome, why)
-        ]
 
     async def _edit(self, item: str) -> approvals.Edit | None:
         """On a new connection the server repeats a request, but not the edit that it is about."""
@@ -305,7 +247,7 @@ class Link:
         async def answer() -> None:
             steps = permissions.decide(rt, self._agent.name, ask)
             if decision := await attend_steps(steps, runner.TASKS):
-                await self._socket.send_json({"id": request, "result": await reply(decision)})
+                await self._server.answer(request, await reply(decision))
 
         self._group.create_task(answer())
 
@@ -317,71 +259,3 @@ class Link:
                 note = {"type": "message", "role": "user", "content": content}
                 await self._ask("thread/inject_items", items=[note])
         return approvals.reply(decision)
-
-    # Requests
-
-    async def _serve(self) -> None:
-        # A turn that begins while relay's MCP server is starting has no `reply` tool.
-        with suppress(ServerError, TimeoutError):
-            await self._ask("mcpServerStatus/list", serverName="relay", detail="toolsAndAuthOnly")
-        while True:
-            match await dispatcher.next_request(self._rt, self._agent):
-                case Prompt(offer, message_id, text):
-                    try:
-                        await self._begin(message_id, [{"type": "text", "text": text}])
-                    except ServerError as refusal:
-                        await self._record(Declined(offer, f"Codex's server said: {refusal}"))
-                case Add(offer, _, text, turn):
-                    try:
-                        words = [{"type": "text", "text": text}]
-                        await self._ask("turn/steer", expectedTurnId=turn, input=words)
-                    except ServerError as refusal:
-                        await self._record(Declined(offer, f"Codex's server said: {refusal}"))
-                case Command() as command:
-                    try:
-                        await self._record(*await self._run(command))
-                    except (ServerError, ValidationError) as refusal:
-                        await self._record(
-                            reports.ran(self._rt, command, Outcome.FAILED, str(refusal))
-                        )
-                case Interrupt(turn):
-                    await self._ask("turn/interrupt", turnId=turn)
-                    await asyncio.sleep(0.2)
-                case Halt(message_id) if await self._is_past_recall(message_id):
-                    await asyncio.sleep(0.3)
-                case Halt(message_id, background):
-                    for each in background:
-                        with suppress(ServerError):  # It has ended by itself.
-                            await self._ask("thread/backgroundTerminals/terminate", processId=each)
-                    await self._record(Halted(message_id, background))
-
-    async def _begin(self, message_id: str, parts: list[dict[str, str]]) -> None:
-        mark = dialect.CLIENT_MARK + message_id
-        started = await self._ask("turn/start", input=parts, clientUserMessageId=mark)
-        self._begun = Prompted(str(started.get("turn", {}).get("id")), Source.RELAY, (message_id,))
-
-    async def _run(self, command: Command) -> list[Event]:
-        """Return what has come of a command. Of one that takes a turn, that is nothing yet."""
-        rt, agent = self._rt, await self._record() or self._agent
-        if command.name == "model":
-            return await commands.switch_model(rt, self._call, agent, command)
-        if command.name == "clear":
-            return await commands.clear(rt, self._call, agent, command)
-        if command.name == "compact":
-            await self._record(compacting=command.offer)
-            await self._ask("thread/compact/start")
-        elif parts := await commands.skill_input(self._call, agent, command):
-            await self._begin(command.message_id, parts)
-        else:
-            return [reports.ran(rt, command, Outcome.UNKNOWN)]
-        return []
-
-    async def _is_past_recall(self, message_id: str) -> bool:
-        """The server gives nothing back. What it has will be heard, or dropped with its turn."""
-        begun, agent = self._begun, await runner.run(store.get, self._rt, self._agent.name)
-        if begun and message_id in begun.subjects and begun.turn not in self._ended:
-            return True
-        return any(
-            each.message_id == message_id and each.purpose in (Purpose.ADD, Purpose.COMMAND)
-            for each in (agent.standing.offers if agent else ())
-        )
