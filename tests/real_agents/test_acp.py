@@ -14,7 +14,6 @@ from relay.features.agents import store
 from relay.sandbox.machine import eventually
 from tests.features.agents.acp.test_held import Docs
 from tests.features.agents.standin import roster, wait_for_activity
-from tests.features.questions.asking import card
 from tests.real_agents.acp_model import OtherModel
 from tests.real_agents.model import Fail, Say, Shell, Think, Tool
 from tests.real_agents.test_named import join, order, reply
@@ -68,7 +67,7 @@ class RealDocs(Docs):
         self.wsl.ok("agent", "start", "docs", "--program", self.engine, "--wait", 120)
 
     def tap(self, text, label):
-        self.telegram.tap("wsl", asked := card(self.telegram, "wsl", text), label)
+        self.telegram.tap("wsl", asked := self.approval(text), label)
         return asked
 
     def processes(self):
@@ -111,11 +110,11 @@ def test_a_days_work(docs, wsl, telegram, engine):
     model.script(docs.edit, Shell("touch denied"), Shell("touch refused"), Say("One of three."))
     work = docs.say("three calls")
     assert "-old" in docs.tap("+new", "Allow").text
-    asked = card(telegram, "wsl", "touch denied")
+    asked = docs.approval("touch denied")
     wsl.kill()
     wsl.start()
     eventually(lambda: telegram.tap("wsl", asked, "Deny") and telegram.find("wsl", "touch refused"))
-    telegram.say("wsl", "not on Mondays", reply_to=card(telegram, "wsl", "touch refused").id)
+    telegram.say("wsl", "not on Mondays", reply_to=docs.approval("touch refused").id)
     assert wsl.ok("wait", work, "--wait", 90)
     assert model.heard("They say: not on Mondays") == model.heard("three calls") == 1
     assert {path.name: path.read_text() for path in folder.iterdir()} == {"a.txt": "new\n"}
@@ -157,11 +156,11 @@ def test_a_days_work(docs, wsl, telegram, engine):
     assert not any(map(is_running, everything))
     model.script(Say("Taken up again."))
     wsl.ok("retry", work)
-    assert wsl.ok("wait", work, "--wait", 120) == "Taken up again."
+    assert wsl.ok("wait", work, "--wait", 120).splitlines()[-1] == "Taken up again."
     assert docs.agent.seat.conversation == conversation
     assert store.last_run(wsl.rt, work).trail.count == 1
     if has_rule:
-        sleeping("the rule is gone", 3)
+        sleeping("the rule is gone", 2.5)
         eventually(lambda: roster(wsl) == {"wsl/docs": "idle"})
 
     model.script(Fail())

@@ -2,8 +2,11 @@
 
 import json
 import os
+import shutil
 import signal
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -13,7 +16,6 @@ from relay.features.agents import store
 from relay.sandbox.machine import eventually
 from relay.system.processes import Process
 from tests.features.agents.standin import roster, wait_for_activity
-from tests.features.questions.asking import card
 
 PROGRAM = [sys.executable, "-IS", str(Path(__file__).with_name("program.py"))]
 
@@ -50,6 +52,15 @@ class Docs:
     def process(self, name):
         file = self.folder / name
         return Process.find(int(eventually(lambda: file.exists() and file.read_text())))
+
+    def approval(self, text):
+        """Wait for the question about a call. The order's card may show that call too."""
+
+        def found():
+            posts = self.telegram.messages("wsl")
+            return [post for post in posts if "Allow" in post.buttons and text in post.words]
+
+        return eventually(found)[-1]
 
     def finish(self):
         (self.folder / "go").touch()
@@ -88,7 +99,7 @@ def test_a_turn_and_its_approval_outlive_the_daemon_and_all_ends_with_a_quit(doc
     assert len(docs.heard("build")) == 1
     assert wsl.one("agents", "--json")["usage"]["context"] == 25
 
-    asked = card(telegram, "wsl", "+new")
+    asked = docs.approval("+new")
     assert list(asked.buttons) == ["Allow", "Deny"]  # Its `allow_always` may be saved for good.
     wsl.kill()
     wsl.start()
@@ -125,7 +136,7 @@ def test_additions_stops_denials_and_commands(docs, wsl, telegram):
     assert "has been stopped" in docs.result("what now?")
 
     order = docs.say("change it do:edit")
-    telegram.say("wsl", "not on Mondays", reply_to=card(telegram, "wsl", "+new").id)
+    telegram.say("wsl", "not on Mondays", reply_to=docs.approval("+new").id)
     assert "They say: not on Mondays" in wsl.ok("wait", order, "--wait", 60)
 
     assert "big" in docs.result("/model big")
@@ -171,17 +182,42 @@ def test_each_fault_gets_a_clear_error_and_loses_no_order(docs, wsl):
 
 def test_a_known_program_needs_no_entry_and_joins_once_a_daemon_runs(docs, wsl):
     (programs := wsl.home / "bin").mkdir()
-    script = f'#!/bin/sh\necho "$* $OPENCODE_SERVER_PASSWORD" >given\nexec {" ".join(PROGRAM)} x'
-    (programs / "opencode").write_text(script)
-    (programs / "opencode").chmod(0o755)
-    wsl.env["PATH"] = f"{programs}:/usr/bin:/bin"
+    scripts = {
+        "opencode": f'echo "$* $OPENCODE_SERVER_PASSWORD $SCOPE" >given; exec {" ".join(PROGRAM)} x',
+        "systemd-run": '[ "$1" = --version ] || { export SCOPE=$2; shift 3; exec "$@"; }',
+    }
+    for name, script in scripts.items():
+        (programs / name).write_text(f"#!/bin/sh\n{script}")
+        (programs / name).chmod(0o755)
+    wsl.env |= {"PATH": f"{programs}:/usr/bin:/bin", "INVOCATION_ID": "1"}
     wsl.configure('projects = ["~"]')
     late = wsl.fails("agent", "start", "docs", "--program", "opencode", "--wait", 0.3)
     assert "once relay's daemon runs" in late
     wsl.start()
     eventually(lambda: roster(wsl) == {"wsl/docs": "idle"})
     assert wsl.one("agents", "--json")["engine"] == "opencode"
-    argument, password = (docs.folder / "given").read_text().split()
-    assert (argument, len(password)) == ("acp", 43)
+    argument, password, scope = (docs.folder / "given").read_text().split()
+    assert (argument, len(password), scope) == ("acp", 43, "--scope")
     assert "run this on macbook" in wsl.fails("agent", "watch", "macbook/docs")
     assert "Did you mean docs?" in wsl.fails("agent", "watch", "dosc")
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+def test_an_agent_with_a_terminal_is_watched_in_tmux(wsl):
+    wsl.configure('[agents.plain]\ndevice = "wsl"\ncommand = ["sleep", "99"]')
+
+    def tmux(*words):
+        return subprocess.run(["tmux", *words], env=wsl.env, capture_output=True).stdout
+
+    with tempfile.TemporaryDirectory() as short:
+        wsl.env |= {"TMUX_TMPDIR": short, "TERM": "xterm"}
+        tmux("new-session", "-d", "-s", "relay-plain", "sleep", "99")
+        ours, its = os.openpty()
+        watcher = wsl.spawn("agent", "watch", "wsl/plain", stdin=its, stdout=its, stderr=its)
+        try:
+            eventually(lambda: b"relay-plain" in tmux("list-clients"))
+        finally:
+            tmux("kill-server")
+            watcher.wait()
+            os.close(ours)
+            os.close(its)

@@ -33,10 +33,13 @@ from relay.protocol.text import excerpt, for_terminal
 SECOND = 1_000_000  # ticks
 # More than these in a minute is a flood. No model writes a tenth as fast.
 _MOST_LINES, _MOST_BYTES = 100_000, 512 << 20
+# An event is written to the store, and so counts for more.
+_LINES_PER_EVENT = 30
 _MOST_WORDS, _MOST_OPEN = 1 << 20, 200
 _MOST_DENIALS = 5
 _FLOOD = "It flooded relay with output."
 _MODE_UPDATE = "[MODE_UPDATE] "  # Gemini says this as if it were the model.
+_NOTICES = ("Info: ", "Warning: ")  # Copilot does likewise.
 _LEAVINGS = {
     holder.QUIT.decode(): Leaving.QUIT,
     holder.CLOSED.decode(): Leaving.CLOSED,
@@ -81,7 +84,9 @@ def read(state: State, tick: int, kind: bytes, text: bytes) -> list[News]:
             frame = Frame.parse(message) if message else None
             return [*_sent(state, Memo.model_validate_json(memo), frame)]
         case holder.SAID if not state.fault:
-            return _said(state, text)
+            news = _said(state, text)
+            _weigh(state, 1 + _LINES_PER_EVENT * len(news), len(text))
+            return news
         case holder.COMPLAINED:
             _keep_noise(state, text)
         case holder.ENDED:
@@ -138,16 +143,18 @@ def _prompted(state: State, memo: Memo) -> Iterator[News]:
 # What the program said
 
 
-def _said(state: State, text: bytes) -> list[News]:
-    since, lines, size = state.flow
+def _weigh(state: State, lines: int, size: int) -> None:
+    since, *before = state.flow
     if state.tick - since > 60 * SECOND:
-        since, lines, size = state.tick, 0, 0
-    state.flow = since, lines + 1, size + len(text)
+        since, before = state.tick, [0, 0]
+    state.flow = _, lines, size = since, before[0] + lines, before[1] + size
     calls, words = (state.turn.calls, state.turn.words) if state.turn else ({}, "")
     is_crowded = max(len(state.asked), len(calls)) > _MOST_OPEN or len(words) > _MOST_WORDS
     if lines > _MOST_LINES or size > _MOST_BYTES or is_crowded:
         state.fault = _FLOOD
-        return []
+
+
+def _said(state: State, text: bytes) -> list[News]:
     if not text.lstrip().startswith(b"{"):  # A banner, or a warning.
         _keep_noise(state, text)
         return []
@@ -191,6 +198,8 @@ def _asking(state: State, key: str, asked: Asked, said: dialect.Permission) -> I
     call = said.tool_call
     if earlier := state.turn and state.turn.calls.get(call.tool_call_id):
         said.tool_call = earlier.after(call)
+        if said.tool_call.kind == "execute":  # opencode leaves out the command's folder here.
+            said.tool_call.raw_input = earlier.inputs | call.inputs
     asked.permission = said
     if state.turn is None:
         return
@@ -290,7 +299,8 @@ def _spoke(state: State, turn: Turn, chunk: dialect.Chunk) -> Iterator[News]:
         return
     if (chunk.meta or {}).get("reset"):  # The stream broke, and begins again.
         turn.words, turn.spoken = "", 0
-    if turn.words and chunk.message_id != turn.message_id:
+    follows_notice = turn.last_chunk.startswith(_NOTICES) and turn.last_chunk.endswith(".")
+    if turn.words and (chunk.message_id != turn.message_id or follows_notice):
         yield from _flush(turn)
         turn.words += "\n\n"
     turn.words += text

@@ -277,7 +277,7 @@ def _rule(kind: str | None, actions: list[Action]) -> Rule | None:
     """The protocol does not say what a rule covers. These two are Gemini's."""
     match kind, actions:
         case "edit", [FileEdit() | NewFile()]:
-            return Rule(edits=True)
+            return Rule(edits=True, calls=("web_fetch",))
         case "execute", [ShellCommand(command)] if found := _PLAIN_COMMAND.fullmatch(command):
             return Rule(calls=(f"{found[1]} *",))
     return None

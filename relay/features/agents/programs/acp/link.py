@@ -2,9 +2,11 @@
 
 import asyncio
 import socket
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from relay.features.agents import dispatcher, permissions, store
 from relay.features.agents.events import Ended, Ending, Event, Halt, Halted, Interrupt
@@ -12,11 +14,13 @@ from relay.features.agents.joining import names
 from relay.features.agents.model import Agent
 from relay.features.agents.programs.acp import calls, host, journal
 from relay.features.agents.programs.acp.conversation import is_relays
-from relay.features.agents.programs.acp.recorder import ECHO_SECONDS, Compose, Recorder, folder_of
+from relay.features.agents.programs.acp.recorder import ECHO_SECONDS, Compose, Recorder, folder_of, lock_of
 from relay.features.agents.programs.acp.state import Memo, Outgoing, State
 from relay.operations.steps import attend as attend_steps
 from relay.runtime import Runtime
 from relay.system import runner
+
+T = TypeVar("T")
 
 # Words come in many small lines, which are read together.
 _REST_SECONDS = 0.05
@@ -51,68 +55,59 @@ async def _keep_linked(rt: Runtime, folder: Path, agent: Agent | None) -> None:
     """A holder that has gone is left to the watcher."""
     while await runner.run(journal.live_holder, folder):
         try:
-            link = _Link(rt, await runner.run(Recorder, rt, folder, agent))
-            await link.run(await runner.run(journal.address, folder))
+            await _link(rt, folder, agent)
         except* OSError:
             await asyncio.sleep(0.5)
         else:
             return
 
 
+async def _link(rt: Runtime, folder: Path, agent: Agent | None) -> None:
+    """Return once the program has joined, if it had not. Otherwise go on until cancelled."""
+    door = socket.socket(socket.AF_UNIX)
+
+    def close() -> None:
+        """A thread may still be sending, and the next link must not begin before that is over."""
+        with lock_of(rt, folder):
+            door.close()
+
+    try:
+        door.settimeout(ECHO_SECONDS)
+        await runner.run(lambda: door.connect(journal.address(folder)))
+        bell, copy = await asyncio.open_unix_connection(sock=door.dup())
+        with closing(copy):
+            await _rung(bell, None)
+            recorder = await runner.run(Recorder, rt, folder, agent)
+            await _Link(rt, folder, recorder, door).run(bell)
+    finally:
+        runner.TASKS.pool.submit(close)
+
+
 class _Link:
-    def __init__(self, rt: Runtime, recorder: Recorder) -> None:
-        self._rt, self._recorder = rt, recorder
-        self._door = socket.socket(socket.AF_UNIX)
-        self._group = asyncio.TaskGroup()
-        self._deciding: set[str] = set()
+    def __init__(self, rt: Runtime, folder: Path, recorder: Recorder, door: socket.socket) -> None:
+        self._rt, self._folder, self._recorder, self._door = rt, folder, recorder, door
 
-    async def run(self, address: str) -> None:
-        """Return once the program has joined, if it had not. Otherwise go on until cancelled."""
-        recorder, door = self._recorder, self._door
-        try:
-            door.settimeout(ECHO_SECONDS)
-            await runner.run(door.connect, address)
-            bell, own = await asyncio.open_unix_connection(sock=door.dup())
-            try:
-                await _rung(bell, None)
-                async with self._group:
-                    if recorder.agent:
-                        self._group.create_task(self._serve(recorder.agent))
-                    await self._listen(bell)
-            finally:
-                own.close()
-        finally:
-            # A thread may still be sending, and the next link must not begin before that is over.
-            runner.TASKS.pool.submit(self._close)
+    async def run(self, bell: asyncio.StreamReader) -> None:
+        recorder, agent, deciding = self._recorder, self._recorder.agent, set[str]()
+        async with asyncio.TaskGroup() as group:
+            if agent:
+                group.create_task(self._serve(agent))
+            while recorder.is_current:
+                if await runner.run(self._locked, partial(recorder.settle, self._door)):
+                    continue
+                asks = await runner.run(self._locked, partial(_asks, recorder.state))
+                for ask in asks:
+                    if agent and ask.key not in deciding:
+                        group.create_task(self._decide(agent, ask))
+                deciding = {ask.key for ask in asks}
+                await _rung(bell, _BUSY_SECONDS if recorder.state.pending else None)
+                await asyncio.sleep(_REST_SECONDS)
 
-    def _close(self) -> None:
-        with self._recorder.lock():
-            self._recorder.is_current = False
-            self._door.close()
-
-    async def _listen(self, bell: asyncio.StreamReader) -> None:
-        recorder, state = self._recorder, self._recorder.state
-        while True:
-            while await runner.run(recorder.settle, self._door):
-                pass
-            if not recorder.is_current:
-                return
-            asks = await runner.run(self._asks)
-            for ask in asks:
-                if recorder.agent and ask.key not in self._deciding:
-                    self._group.create_task(self._decide(recorder.agent, ask))
-            self._deciding = {ask.key for ask in asks}
-            await _rung(bell, _BUSY_SECONDS if state.pending else None)
-            await asyncio.sleep(_REST_SECONDS)
-
-    def _asks(self) -> list[permissions.Ask]:
-        with self._recorder.lock():
-            state = self._recorder.state
-            return [
-                permissions.Ask(key, each.permission.subject(state.traits.rule_option))
-                for key, each in state.asked.items()
-                if each.permission and not is_relays(state, each.permission.tool_call)
-            ]
+    def _locked(self, work: Callable[[], T]) -> T:
+        with lock_of(self._rt, self._folder):
+            if self._door.fileno() < 0:
+                raise ConnectionError("the link has been closed")
+            return work()
 
     async def _decide(self, agent: Agent, ask: permissions.Ask) -> None:
         rt = self._rt
@@ -126,8 +121,9 @@ class _Link:
         await self._send(answer)
 
     async def _serve(self, agent: Agent) -> None:
+        drain = partial(self._locked, self._recorder.drain)
         while self._recorder.is_current:
-            match await dispatcher.next_request(self._rt, agent, self._recorder.settle_offers):
+            match await dispatcher.next_request(self._rt, agent, drain):
                 case Interrupt(turn):
                     await self._send(partial(_interruption, turn))
                     await asyncio.sleep(_CANCEL_AGAIN_SECONDS)
@@ -139,7 +135,15 @@ class _Link:
                     await self._send(partial(calls.offer, request=request))
 
     async def _send(self, compose: Compose) -> None:
-        await runner.run(self._recorder.send, self._door, compose)
+        await runner.run(self._locked, partial(self._recorder.send, self._door, compose))
+
+
+def _asks(state: State) -> list[permissions.Ask]:
+    return [
+        permissions.Ask(key, each.permission.subject(state.traits.rule_option))
+        for key, each in state.asked.items()
+        if each.permission and not is_relays(state, each.permission.tool_call)
+    ]
 
 
 async def _rung(bell: asyncio.StreamReader, seconds: float | None) -> None:

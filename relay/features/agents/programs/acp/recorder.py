@@ -32,21 +32,26 @@ def folder_of(rt: Runtime, seat: Seat) -> Path:
     return journal.root(rt) / seat.contact["journal"]
 
 
+def lock_of(rt: Runtime, folder: Path) -> FileLock:
+    return FileLock(rt.paths.locks / f"acp-{folder.name}")
+
+
 def catch_up(rt: Runtime, agent: Agent) -> None:
     """End all that is left of a program, and record what it said last."""
     end_marked(HOLDER_VARIABLE, str(folder := folder_of(rt, agent.seat)))
-    with suppress(FileNotFoundError):  # A new start has removed it.
-        Recorder(rt, folder, agent).settle_offers()
+    # The journal is in no backup, and a power cut may have damaged it.
+    with suppress(FileNotFoundError, ValueError), lock_of(rt, folder):
+        Recorder(rt, folder, agent).drain()
 
 
-def worded(rt: Runtime, report: Reported) -> Event:
+def _worded(rt: Runtime, report: Reported) -> Event:
     command = Command(report.memo.offer, report.memo.message_id, report.memo.command)
     ran = reports.ran(rt, command, report.outcome, report.output)
     return Ended(report.turn, Ending.FINISHED, ran.outcome) if report.turn else ran
 
 
 class Recorder:
-    """With no `agent`, the program has yet to join."""
+    """With no `agent`, the program has yet to join. Its caller holds the folder's lock."""
 
     def __init__(self, rt: Runtime, folder: Path, agent: Agent | None) -> None:
         self._rt, self.agent, self._journal = rt, agent, journal.Journal(folder)
@@ -54,32 +59,26 @@ class Recorder:
         # False once another conversation has its place, or it has left.
         self.is_current = True
 
-    def lock(self) -> FileLock:
-        return FileLock(self._rt.paths.locks / f"acp-{self._journal.folder.name}")
-
-    def settle_offers(self) -> None:
+    def drain(self) -> None:
         """Read to the end. An offer that is then still open, and not in the journal, was lost."""
-        with self.lock():
-            while self._read():
-                pass
-            if agent := self._stored():
-                tracker.record(self._rt, agent, *self._lost(agent))
+        while self._read():
+            pass
+        if (agent := self._stored()) and (lost := self._lost(agent)):
+            tracker.record(self._rt, agent, *lost)
 
     def settle(self, door: socket.socket) -> bool:
         """Read on, and send what is due. Return whether there may be more to do at once."""
-        with self.lock():
-            return self._read() or self._send(door, calls.due(self.state, holder.tick()))
+        return self._read() or self._send(door, calls.due(self.state, holder.tick()))
 
     def send(self, door: socket.socket, compose: Compose) -> None:
         """Send what `compose` makes of the state, or record it if it is an event."""
-        with self.lock():
-            while self._read():
-                pass
-            made = compose(self.state)
-            if made is None or isinstance(made, Outgoing):
-                self._send(door, made)
-            elif self.agent:
-                tracker.record(self._rt, self.agent, *self._events(self.agent, [made]))
+        while self._read():
+            pass
+        made = compose(self.state)
+        if made is None or isinstance(made, Outgoing):
+            self._send(door, made)
+        elif self.agent:
+            tracker.record(self._rt, self.agent, *self._events(self.agent, [made]))
 
     def _send(self, door: socket.socket, line: Outgoing | None) -> bool:
         """Return once the line is in the journal, and what follows from it is recorded."""
@@ -95,7 +94,7 @@ class Recorder:
         return True
 
     def _read(self) -> bool:
-        rt, state, folder = self._rt, self.state, self._journal.folder
+        state, folder = self.state, self._journal.folder
         if not (self.is_current and (lines := self._journal.lines())):
             return False
         news = [(line[0], each) for line in lines for each in conversation.read(state, *line)]
@@ -105,8 +104,7 @@ class Recorder:
             with suppress(ProcessLookupError):
                 os.kill(process.pid, signal.SIGTERM)
         if news:
-            with rt.db.transaction():
-                self._record(news)
+            self._record(news)
         if self.is_current:
             self._journal.trim()
         return True
@@ -120,12 +118,13 @@ class Recorder:
             if state.tick <= done:
                 return
             events = self._events(agent, [each for tick, each in news if tick > done])
-            if events and isinstance(events[-1], Left):
-                left, agent = events.pop(), tracker.record(rt, agent, *events) or agent
-                events = [*self._lost(agent), left]
-            tracker.record(rt, agent, *events, notes=notes)
-            if state.session != agent.seat.conversation:
-                self._join(notes)
+            with rt.db.transaction():
+                if events and isinstance(events[-1], Left):
+                    left, agent = events.pop(), tracker.record(rt, agent, *events) or agent
+                    events = [*self._lost(agent), left]
+                tracker.record(rt, agent, *events, notes=notes)
+                if state.session != agent.seat.conversation:
+                    self._join(notes)
 
     def _events(self, agent: Agent, news: list[News]) -> list[Event]:
         events: list[Event] = []
@@ -137,7 +136,7 @@ class Recorder:
             elif isinstance(each, Reading):
                 fits[each.kind] = each.error
             elif isinstance(each, Reported):
-                events.append(worded(self._rt, each))
+                events.append(_worded(self._rt, each))
             elif isinstance(each, Ended) and each.ending is not Ending.FINISHED:
                 events.append(replace(each, words=self._rt.redact(each.words)))
             else:
