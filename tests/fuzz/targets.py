@@ -18,6 +18,10 @@ from relay.faces.chat import pieces
 from relay.faces.chat.commands import parse_command
 from relay.faces.chat.incoming import UpdateContent
 from relay.faces.web import markdown as page_markdown
+from relay.features.agents.events import Ended, Left
+from relay.features.agents.programs.acp import holder
+from relay.features.agents.programs.acp.conversation import Asking
+from relay.features.agents.programs.acp.state import State
 from relay.features.agents.programs.claude import dialect
 from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed, read_time
@@ -45,6 +49,7 @@ from relay.settings.routing import route
 from relay.sync.mailbox.format import split_parcels
 from relay.sync.sealing import derive_key, unseal
 from relay.telegram import markdown as chat_markdown
+from tests.features.agents.acp.scene import Scene
 from tests.fuzz import parcels
 
 TARGETS = {}
@@ -244,3 +249,60 @@ def update(data, scratch):
         if message := UpdateContent.model_validate_json(data).message:
             assert pieces.patience(message) >= 0
             repr((pieces.joined([message]).marked().encode(), message.media, message.replied))
+
+
+_ACP_CALL = {
+    "toolCallId": "1",
+    "kind": "edit",
+    "title": "todowrite",
+    "status": "completed",
+    "rawInput": {"command": "c", "todos": [{"content": "c", "status": "pending"}]},
+    "content": [{"type": "diff", "path": "/docs/a", "oldText": "a", "newText": "b"}],
+}
+
+
+def _acp_lines(*updates, **last):
+    told = [
+        {"method": "session/update", "params": {"sessionId": "s", "update": u}} for u in updates
+    ]
+    return "\n".join(json.dumps({"jsonrpc": "2.0", **each}) for each in (*told, last))
+
+
+@target(
+    _acp_lines(
+        {"sessionUpdate": "tool_call", **_ACP_CALL},
+        {"sessionUpdate": "agent_message_chunk", "content": {"text": "Error: \n\n429"}},
+        {"sessionUpdate": "usage_update", "used": 1, "size": 2},
+        id=2,
+        result={"stopReason": "end_turn"},
+    ),
+    _acp_lines(
+        {"sessionUpdate": "plan", "entries": [{"content": "c", "status": "pending"}]},
+        id=2,
+        method="session/request_permission",
+        params={"toolCall": _ACP_CALL, "options": [{"optionId": "o", "kind": "allow_once"}]},
+    ),
+    _acp_lines(
+        {
+            "sessionUpdate": "config_option_update",
+            "configOptions": [{"id": "m", "category": "model", "currentValue": "v"}],
+        },
+        id=2,
+        error={"code": -32000, "message": "m"},
+    ),
+)
+def acp(data, scratch):
+    """Whatever a program prints, its turn ends at most once, and its state can be saved."""
+    scene = Scene("gemini-cli" if len(data) % 2 else "Unknown")
+    for line in data.split(b"\n"):
+        scene.line(holder.SAID, line)
+        scene.settle()
+        saved = scene.state.model_dump_json()
+        assert State.model_validate_json(saved).asked.keys() == scene.state.asked.keys()
+    scene.settle(3600)
+    scene.line(holder.ENDED, b"1")
+    assert len(scene.of(Ended)) <= 1
+    assert isinstance(scene.news[-1], Left)
+    for asking in scene.of(Asking):
+        asking.subject.sections()
+    repr(scene.news).encode()

@@ -14,7 +14,13 @@ from relay.features.agents.joining import names
 from relay.features.agents.model import Agent
 from relay.features.agents.programs.acp import calls, host, journal
 from relay.features.agents.programs.acp.conversation import is_relays
-from relay.features.agents.programs.acp.recorder import ECHO_SECONDS, Compose, Recorder, folder_of, lock_of
+from relay.features.agents.programs.acp.recorder import (
+    ECHO_SECONDS,
+    Compose,
+    Recorder,
+    folder_of,
+    lock_of,
+)
 from relay.features.agents.programs.acp.state import Memo, Outgoing, State
 from relay.operations.steps import attend as attend_steps
 from relay.runtime import Runtime
