@@ -27,7 +27,7 @@ test: .venv/dev.installed
 test-page: .venv/dev.installed
 	$(BIN)/pytest tests/features/page --numprocesses 2 -q -rs -m browser $(ARGS)
 
-# The real Claude Code and Codex, against a scripted model. Needs Linux, npm, tmux and iproute2.
+# The real agent programs, against a scripted model. Needs Linux, npm, tmux and iproute2.
 test-agents: .venv/dev.installed .venv/agents/package.json
 	tests/real_agents/isolated.sh .venv/agents $(BIN)/pytest tests/real_agents --numprocesses 3 -q $(ARGS)
 

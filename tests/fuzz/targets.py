@@ -298,7 +298,7 @@ def acp(data, scratch):
         scene.line(holder.SAID, line)
         scene.settle()
         saved = scene.state.model_dump_json()
-        assert State.model_validate_json(saved).asked.keys() == scene.state.asked.keys()
+        assert State.model_validate(json.loads(saved)).asked.keys() == scene.state.asked.keys()
     scene.settle(3600)
     scene.line(holder.ENDED, b"1")
     assert len(scene.of(Ended)) <= 1

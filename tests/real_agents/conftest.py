@@ -8,7 +8,7 @@ from tests.real_agents.programs import Desk
 @pytest.fixture
 def desk(wsl):
     if "REAL_AGENTS" not in os.environ:
-        pytest.skip("`make test-agents` runs the real Claude Code and Codex")
+        pytest.skip("`make test-agents` runs the real agent programs")
     desk = Desk(wsl)
     yield desk
     for agent in desk.agents:

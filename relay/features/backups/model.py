@@ -14,6 +14,7 @@ MANIFEST = "manifest.json"
 # What belongs to a running relay or to this machine. It is neither saved nor replaced.
 _LOCAL = (
     *(
+        "acp",
         "locks",
         "logs",
         "posting",

@@ -10,12 +10,14 @@ from relay.features.agents.programs.acp.state import Outgoing, State
 class Scene:
     """It begins with an order's turn. `news` is what has come of the lines since."""
 
-    def __init__(self, brand="Unknown"):
-        self.state = State(name="docs", engine="prog", folder="/docs", tools=["reply"])
+    def __init__(self, brand="Unknown", openings=({"sessionId": "s"},), **start):
+        self.state = State(name="docs", engine="prog", folder="/docs", tools=["reply"], **start)
         self.now, self.news, self.sent = 0, [], []
         self.settle()
-        self.answer(protocolVersion=1, agentInfo={"name": brand})
-        self.answer(sessionId="s")
+        can = {"loadSession": True}
+        self.answer(protocolVersion=1, agentInfo={"name": brand}, agentCapabilities=can)
+        for opening in openings:
+            self.answer(**opening)
         self.offer(Prompt("offer", "order", "Do it", True, True))
         self.news.clear()
 

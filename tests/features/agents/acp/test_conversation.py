@@ -145,6 +145,17 @@ def test_in_a_mode_that_asks_for_nothing_a_colleague_needs_consent():
     assert scene.offer(Prompt("next", "order", "Do it", False, False)).needs_consent
 
 
+@pytest.mark.parametrize(("default", "used"), [("off", "new"), ("on", "old")])
+def test_a_conversation_is_not_resumed_with_looser_permissions_than_a_new_one(default, used):
+    def allowing(value):
+        return {"configOptions": [{"id": "allow_all", "currentValue": value}]}
+
+    scene = Scene(
+        "Copilot", [allowing("on"), allowing(default) | {"sessionId": "new"}], session="old"
+    )
+    assert scene.sent[-1]["params"]["sessionId"] == used
+
+
 def test_a_journal_is_trimmed_and_read_on_from_its_saved_state(tmp_path):
     (tmp_path / "state.json").write_text(State(name="a", engine="b", folder="/").model_dump_json())
     for tick in range(1, 5):

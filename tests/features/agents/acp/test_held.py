@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from relay.features.agents import store
+from relay.features.backups.model import stored_in
 from relay.sandbox.machine import eventually
 from relay.system.processes import Process
 from tests.features.agents.standin import roster, wait_for_activity
@@ -112,6 +113,7 @@ def test_a_turn_and_its_approval_outlive_the_daemon_and_all_ends_with_a_quit(doc
     assert os.getsid(holder.pid) == holder.pid
     (folder,) = (wsl.paths.state / "acp").iterdir()
     assert not any(each.stat().st_mode & 0o077 for each in (folder, *folder.iterdir()))
+    assert folder.parent not in stored_in(wsl.paths)
     assert "has quit" in wsl.ok("agent", "quit", "docs")
     assert not any(each.is_alive() for each in (holder, program, child))
     assert "it was quit" in wait_for_activity(wsl, cut, "stalled")
@@ -183,7 +185,7 @@ def test_each_fault_gets_a_clear_error_and_loses_no_order(docs, wsl):
 def test_a_known_program_needs_no_entry_and_joins_once_a_daemon_runs(docs, wsl):
     (programs := wsl.home / "bin").mkdir()
     scripts = {
-        "opencode": f'echo "$* $OPENCODE_SERVER_PASSWORD $SCOPE" >given; exec {" ".join(PROGRAM)} x',
+        "opencode": f"echo $* $OPENCODE_SERVER_PASSWORD $SCOPE >given; exec {' '.join(PROGRAM)} x",
         "systemd-run": '[ "$1" = --version ] || { export SCOPE=$2; shift 3; exec "$@"; }',
     }
     for name, script in scripts.items():

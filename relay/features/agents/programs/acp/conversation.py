@@ -243,6 +243,13 @@ def _succeeded(state: State, call: Pending, frame: Frame) -> Iterator[News]:
         state.session, state.note, state.mode, state.allows_all = session, "", "", False
     state.model = call.model or state.model
     _set(state, Options.model_validate(frame.result or {}))
+    if call.method == "session/load" and state.runs_unasked:
+        state.loosened, state.session = state.session, ""
+        return
+    if state.loosened:
+        if state.runs_unasked:  # So does a new one: that is its user's default.
+            state.session, state.loosened = state.loosened, state.session
+        state.cleared, state.loosened = state.loosened if state.can_close else "", ""
     state.is_ready = True
     yield state.measured()
     if call.model:

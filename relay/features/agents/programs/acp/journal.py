@@ -60,7 +60,8 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.state = State.model_validate_json((folder / "state.json").read_bytes())
+        # pydantic's own parser allows less nesting than a call's arguments may have in here.
+        self.state = State.model_validate(json.loads((folder / "state.json").read_bytes()))
         self._segment, self._offset = "", 0
 
     def lines(self) -> list[Line]:

@@ -87,6 +87,8 @@ class State(LazyModel):
     can_close: bool = False
     # A conversation that was cleared, and is yet to be closed.
     cleared: str = ""
+    # One that was resumed, and asks for nothing. It is used only if a new one is no stricter.
+    loosened: str = ""
 
     commands: list[str] = []
     model: str | None = None
