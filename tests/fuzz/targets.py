@@ -22,7 +22,7 @@ from relay.features.agents.events import Ended, Left
 from relay.features.agents.programs.acp import holder
 from relay.features.agents.programs.acp.conversation import Asking
 from relay.features.agents.programs.acp.state import State
-from relay.features.agents.programs.claude import dialect
+from relay.features.agents.programs.claude.permission import Permission
 from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed, read_time
 from relay.features.board.items import Item, ItemState, WorkerReport
@@ -224,7 +224,7 @@ def approval(data, scratch):
     """Nothing in a call can hide, and no value can pose as the name of a field."""
     said = b'{"key": "k", "tool_name": "Bash", "tool_input": %s}' % data
     with suppress(ValidationError):
-        fields = dialect.Permission.model_validate_json(said).tool_input
+        fields = Permission.model_validate_json(said).tool_input
         lines = spelled_out(fields).split("\n")
         assert all(line.replace("\t", "").isprintable() for line in lines)
         assert sum(not line.startswith("  ") for line in lines if line) == len(fields)

@@ -174,6 +174,16 @@ class Program:
         print('{"jsonrpc": "2.0", "id": 3, "res', flush=True)
         time.sleep(300)
 
+    def do_chatter(self, text):
+        self.tell("tool_call", toolCallId="3", title="a long build")
+        for _ in range(50):
+            self.tell("tool_call_update", toolCallId="3", rawOutput="x" * 100_000)
+        self.do_work(text)
+
+    def do_spam(self, _):
+        while True:
+            os.write(1, b"y\n" * 1000)
+
     def do_flood(self, _):
         while True:
             os.write(1, b"x" * 65536)

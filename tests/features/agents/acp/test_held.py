@@ -45,10 +45,10 @@ class Docs:
     def result(self, text):
         return self.wsl.ok("wait", self.say(text), "--wait", 60)
 
-    def work(self, text):
+    def work(self, text, word="work"):
         """Give an order, and return it with the command that it runs."""
         (self.folder / "child").unlink(missing_ok=True)
-        return self.say(f"{text} do:work"), self.process("child")
+        return self.say(f"{text} do:{word}"), self.process("child")
 
     def process(self, name):
         file = self.folder / name
@@ -86,7 +86,7 @@ def docs(wsl, telegram):
 
 def test_a_turn_and_its_approval_outlive_the_daemon_and_all_ends_with_a_quit(docs, wsl, telegram):
     docs.configure()
-    first, _ = docs.work("build")
+    first, _ = docs.work("build", "chatter")
     eventually(lambda: docs.agent.standing.turn.trail.count)
     trail = docs.agent.standing.turn.trail
     assert (trail.steps[0].what, trail.words) == ("make", "Let me see.")
@@ -113,12 +113,13 @@ def test_a_turn_and_its_approval_outlive_the_daemon_and_all_ends_with_a_quit(doc
     assert os.getsid(holder.pid) == holder.pid
     (folder,) = (wsl.paths.state / "acp").iterdir()
     assert not any(each.stat().st_mode & 0o077 for each in (folder, *folder.iterdir()))
+    assert len(list(folder.glob("*.log"))) == 2
     assert folder.parent not in stored_in(wsl.paths)
     assert "has quit" in wsl.ok("agent", "quit", "docs")
     assert not any(each.is_alive() for each in (holder, program, child))
     assert "it was quit" in wait_for_activity(wsl, cut, "stalled")
     shown = wsl.ok("agent", "watch", "docs")
-    for part in ("│ build do:work", "● run make", "It is built.", "? It waits for", "has ended"):
+    for part in ("│ again do:work", "● run make", "It is built.", "? It waits for", "has ended"):
         assert part in shown
 
 
@@ -174,7 +175,7 @@ def test_each_fault_gets_a_clear_error_and_loses_no_order(docs, wsl):
     assert "relay agent watch docs" in wsl.ok("agent", "start", "docs")
     assert "the request is bad" in wait_for_activity(wsl, waiting, "stalled")
 
-    for word, error in [("garble", "not valid JSON"), ("flood", "flooded")]:
+    for word, error in [("garble", "not valid JSON"), ("flood", "flooded"), ("spam", "flooded")]:
         assert error in wait_for_activity(wsl, docs.say(f"do:{word}"), "stalled")
         eventually(lambda: roster(wsl) == {"wsl/docs": "gone"})
         (docs.folder / f".{docs.agent.seat.conversation}").unlink()
