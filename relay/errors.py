@@ -1,6 +1,21 @@
 """Failures that a user can act on. Their text names the cause and the next step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+
+class Phrase(str):
+    """English words that keep their template and its values, so that `rt.tr` can translate them.
+
+    Joining, cutting or storing one leaves the English alone.
+    """
+
+    template: str
+    values: Mapping[str, object]
+
+    def __new__(cls, template: str, /, **values: object) -> "Phrase":
+        words = super().__new__(cls, template.format(**values) if values else template)
+        words.template, words.values = template, values
+        return words
 
 
 class RelayError(Exception):
@@ -11,6 +26,11 @@ class RelayError(Exception):
     def __init__(self, message: str, *, field: str | None = None) -> None:
         super().__init__(message)
         self.field = field
+
+    @property
+    def words(self) -> str:
+        """Its text, which unlike `str(error)` is still a Phrase if it was given as one."""
+        return self.args[0] if isinstance(self.args[0], Phrase) else str(self)
 
 
 class UsageError(RelayError):
@@ -52,4 +72,4 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     import difflib
 
     nearest = difflib.get_close_matches(word[:100], list(known), n=1, cutoff=0.6)
-    return f" Did you mean {nearest[0]}?" if nearest else ""
+    return Phrase(" Did you mean {name}?", name=nearest[0]) if nearest else ""

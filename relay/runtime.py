@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 from relay import deferred
 from relay.errors import RelayError
 from relay.feature import Feature, Lazy
+from relay.protocol import language
 from relay.settings.loading import load
 from relay.settings.model import Settings, mask_tokens, with_sections
 from relay.settings.paths import Paths
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Severity = Literal["info", "alert", "critical"]
 _CLOCK_OFFSET = "telegram.clock_offset"
+# The owner's language, and whether it was heard in the chat here or told by a peer.
+_LANGUAGE = "chat.language"
 
 
 class RaiseAlert(Protocol):
@@ -161,15 +164,27 @@ class Runtime:
     @property
     def language(self) -> str:
         """The language of relay's own words in the chat and on the page: `ko` or `en`."""
-        return self.settings.language or "en"
+        return self.settings.language or str(self.db.recall(_LANGUAGE, [language.ENGLISH])[0])
+
+    @property
+    def language_for_peers(self) -> str | None:
+        """What a peer has told is not passed on, or an old language could come round again."""
+        known, is_heard = self.db.recall(_LANGUAGE, [None, False])
+        return self.settings.language or (known if is_heard else None)
+
+    def learn_language(self, tag: str, *, is_heard: bool) -> None:
+        """Note the language of the owner's Telegram, as heard here or as a peer tells it."""
+        new, old = [language.nearest(tag), is_heard], self.db.recall(_LANGUAGE, [None, False])
+        if new[0] != old[0] or (is_heard and not old[1]):
+            self.db.remember(_LANGUAGE, new)
 
     def catalogue(self) -> Mapping[str, str]:
-        """Return those words in that language, by their English."""
-        return {}
+        """Return relay's own words in the owner's language, by their English."""
+        return language.catalogue(self.language)
 
     def tr(self, english: str, /, **values: object) -> str:
         """Return relay's own words for the chat in the owner's language, with `{name}`s filled."""
-        return english.format(**values) if values else english
+        return language.translate(self.catalogue(), english, **values)
 
     def redact(self, text: str) -> str:
         """Mask relay's own secrets and well-known credentials, in text that relay quotes.

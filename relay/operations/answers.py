@@ -62,6 +62,7 @@ def run_call(rt: Runtime, call_id: str, peer: str, call: Call) -> Steps[None]:
         answer = _failure(call_id, f"{call.operation} crashed there. See that device's log.")
     except RelayError as error:
         answer.error, answer.field, answer.exit_code = str(error), error.field, error.exit_code
+        answer.translated = rt.tr(error.words)
     if peer != rt.settings.here and len(answer.model_dump_json().encode()) > LARGEST_BODY:
         answer = _failure(call_id, "it ran, but its output is over 2 MiB. Ask for less.")
     _send(rt, peer, answer)

@@ -37,6 +37,8 @@ class Answer(LazyModel):
     result: dict[str, Any] | None = None
     warnings: list[str] = []
     error: str | None = None
+    # The error as the chat shows it.
+    translated: str | None = None
     field: str | None = None
     exit_code: int = 0
 

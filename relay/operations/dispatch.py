@@ -34,7 +34,7 @@ def dispatch(
     Whatever goes wrong becomes a RelayError. Neither that nor a warning holds a secret.
     """
     rt, warn = context.rt, context.warn
-    context = replace(context, warn=lambda text: warn(rt.redact(text)))
+    context = replace(context, warn=lambda text: warn(_redacted(rt, text)))
     try:
         request = parse(operation.request, given) if isinstance(given, Mapping) else given
         _admit(operation, request, context.face)
@@ -85,10 +85,16 @@ def classify(rt: Runtime, error: Exception) -> RelayError:
         what = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         error = RelayError(f"{what}. Check the path and the disk.")
     if isinstance(error, RelayError):
-        error.args = (rt.redact(str(error)),)
+        error.args = (_redacted(rt, error.words),)
         return error
     log.exception("operation.crashed")
     return Crashed(rt.redact("".join(traceback.format_exception(error))))
+
+
+def _redacted(rt: Runtime, text: str) -> str:
+    """A Phrase that holds a secret becomes plain English, since its values would hold it still."""
+    masked = rt.redact(text)
+    return text if masked == text else masked
 
 
 def _admit(operation: Operation[Any, Any], request: Request, face: Face) -> None:

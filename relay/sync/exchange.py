@@ -195,6 +195,8 @@ class Exchange:
             same_boot = peer.presence is not None and peer.presence.boot == theirs.boot
             if same_boot and peer.presence and theirs.sequence <= peer.presence.sequence:
                 return Acceptance(name, answerable=pinged)
+            if theirs.language and theirs.language != (peer.presence and peer.presence.language):
+                self.rt.learn_language(theirs.language, is_heard=False)
             settled = store.settle(db, name, (Key(*ack) for ack in parcel.acks))
             for envelope in settled:
                 self._intake.acknowledged(envelope)
@@ -292,6 +294,7 @@ class Exchange:
             "listens": self._listening,
             "stopped": self.is_stopping,
             "chat_bot": self.rt.settings.chat_token is not None,
+            "language": self.rt.language_for_peers,
             "devices": drift.device_mark(self.rt.settings),
             "tokens": drift.token_marks(self.rt.settings),
         }

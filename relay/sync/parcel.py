@@ -30,6 +30,8 @@ class Presence(_Wire):
     stopped: bool = False
     # It has the bot of RELAY_CHAT_TOKEN, which questions prefer.
     chat_bot: bool = False
+    # The language of its chat, if it is set there or the owner has been heard there.
+    language: Word | None = None
     devices: Word | None = None
     tokens: dict[Word, Word] = {}
     # How many peers it is in conversation with. They share the reading of its mailbox.

@@ -130,7 +130,7 @@ def _answer(rt: Runtime, update: Update, said: Said, before: Said | None = None)
         answer = explain(rt, error)
     if isinstance(answer, Post) or not (answer or warnings):
         return answer or None
-    whole = "\n\n".join([answer or "", *(f"⚠️ {warning}" for warning in warnings)]).strip()
+    whole = "\n\n".join([answer or "", *(f"⚠️ {rt.tr(warning)}" for warning in warnings)]).strip()
     parts = list(islice(split(for_terminal(rt.settings.redact(whole)), LINE_LIMIT - 1), 2))
     return Post(parts[0] + "…" * (len(parts) - 1))
 

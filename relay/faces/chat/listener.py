@@ -170,6 +170,7 @@ class _Poller:
         # restart lower, and an old offset would delete unread updates. `updates` drops repeats.
         self._offset: int | None = None
         self._menu_due = self._me_due = NEVER
+        self._menu_language = ""
 
     async def prepare(self) -> bool:
         """Return whether the bot can be polled, which a webhook rules out."""
@@ -203,9 +204,12 @@ class _Poller:
             raise Uncertain("Telegram's updates had no ids.")
         # An answer that lay unread during a sleep says nothing of what has come since.
         is_stale = abs(time.time() - asked_at) > seconds + ANSWER_SECONDS
-        is_owners = any(_author(update).get("id") == owner_id(rt.settings) for update in arrived)
-        is_last = not (is_stale or is_owners or len(batch) >= FULL_BATCH)
+        owners = [each for each in map(_author, arrived) if each.get("id") == owner_id(rt.settings)]
+        is_last = not (is_stale or owners or len(batch) >= FULL_BATCH)
         listening.note_drained(rt, self._named, drained=is_last)
+        # This comes first, so that the first answer is already in that language.
+        if tags := [str(tag) for each in owners if (tag := each.get("language_code"))]:
+            await runner.run(_hear_language, rt, tags[-1])
         if kept := [update for update in arrived if not _is_from_a_bot(update)]:
             await runner.run(updates.store, rt, self.bot.id, self.name or "", kept)
         if self.bot.device != CHAT_BOT:
@@ -214,8 +218,9 @@ class _Poller:
         self._offset = arrived[-1]["update_id"] + 1 if arrived else None
 
     async def offer_menu(self) -> None:
-        if time.monotonic() > self._menu_due:
-            self._menu_due = time.monotonic() + 10 * MINUTE
+        language = self._rt.language
+        if time.monotonic() > self._menu_due or language != self._menu_language:
+            self._menu_due, self._menu_language = time.monotonic() + 10 * MINUTE, language
             items = await runner.run(menu, self._rt)
             await _set_menu(self._rt, self._client, self.bot, items)
 
@@ -226,6 +231,13 @@ class _Poller:
             raise
         except Exception:  # Left unconfirmed, it would come back for ever, ahead of all others.
             log.exception("chat.push_crashed")
+
+
+def _hear_language(rt: Runtime, tag: str) -> None:
+    told = rt.language_for_peers
+    rt.learn_language(tag, is_heard=True)
+    if rt.language_for_peers != told:
+        rt.need(Exchange).stir()
 
 
 async def _plugin_has(rt: Runtime, bot: Bot) -> bool:

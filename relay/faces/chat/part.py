@@ -143,4 +143,4 @@ def explain(rt: Runtime, failure: Exception) -> str:
         raise failure
     if isinstance(error := classify(rt, failure), Crashed):
         return rt.tr("ERROR: this is a fault in relay. See the daemon's log, and please report it.")
-    return rt.tr("ERROR: {problem}", problem=error)
+    return rt.tr("ERROR: {problem}", problem=rt.tr(error.words))

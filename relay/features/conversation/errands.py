@@ -196,7 +196,7 @@ def _finish(rt: Runtime, row: Row) -> None:
     try:
         declared, answer = _declared[row["name"]], calls.Answer.model_validate_json(body)
         if answer.error is not None:
-            _post(rt, row, f"⚠️ {row['device']}: {rt.tr(answer.error)}")
+            _post(rt, row, f"⚠️ {row['device']}: {answer.translated or answer.error}")
             return
         result = calls.result_of(answer, row["device"], declared.operation)
         request = declared.operation.request.model_validate_json(row["request"])
