@@ -151,3 +151,19 @@ def test_a_watched_turn_and_an_order_from_a_group_show_in_private(macbook, wsl, 
     listed = showing(telegram, "macbook", "wsl/api is free")
     toast(telegram, "macbook", listed, "Stop wsl/web's order")
     showing(telegram, "macbook", "wsl/web was stopped after")
+
+
+def test_a_refusal_after_a_hand_over_comes_with_ways_that_work(macbook, wsl, join, telegram):
+    macbook.set(RELAY_DEVICES__WSL__URL=wsl.url)
+    wsl.configure('[agents.bad]\ndevice = "wsl"\ncommand = ["false"]\n')
+    api, web = join("api"), join("web")
+    wsl.start()
+    macbook.start()
+    eventually(lambda: len(roster(macbook)) == 3)
+    telegram.say("macbook", "wsl/api: migrate the users")
+    api.begin()
+    api.end("", "aborted")
+    for words, heir in ("has stalled", "→ wsl/bad"), ("stuck with wsl/bad", "→ wsl/web"):
+        toast(telegram, "macbook", showing(telegram, "macbook", words, "Hand over"), "Hand over")
+        toast(telegram, "macbook", showing(telegram, "macbook", words, heir), heir)
+    assert "migrate the users" in web.begin()

@@ -184,9 +184,9 @@ def _story(trail: Trail | None, updates: Sequence[str], say: Wording) -> list[li
     trail = trail or Trail()
     *earlier, latest = updates[-1 if trail.count else -_UPDATES :] or [""]
     words = [Post(f"📝 {excerpt(each, 2 * _STEP_WIDTH)}") for each in earlier]
-    words += _prose("📝 ", latest, _UPDATE_ROOM)
+    words += prose("📝 ", latest, _UPDATE_ROOM)
     if not latest.strip().startswith(trail.words[:_STEP_WIDTH]):
-        words += _prose("💬 ", trail.words, _WORDS_ROOM)
+        words += prose("💬 ", trail.words, _WORDS_ROOM)
     steps = [
         _marked(f"{_STEP_MARKS[each.doing]} ", excerpt(each.what, _STEP_WIDTH), "code")
         for each in trail.steps[-_STEPS:]
@@ -209,7 +209,7 @@ def _todos(todos: Sequence[Todo], say: Wording) -> list[Post]:
     return rows
 
 
-def _prose(mark: str, markdown: str, room: int) -> list[Post]:
+def prose(mark: str, markdown: str, room: int) -> list[Post]:
     if is_blank(markdown):
         return []
     parts = render(for_terminal(markdown[: 2 * room]), mark, room)

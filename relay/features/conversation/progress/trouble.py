@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from relay.features.conversation.progress.card import QUICK_SECONDS, resumption
+from relay.features.conversation.progress.card import QUICK_SECONDS, prose, resumption
 from relay.features.conversation.progress.sight import Sight
 from relay.features.conversation.progress.wording import Wording
 from relay.features.messages.api import Message
 from relay.protocol.language import phrase
 from relay.protocol.states import CANCELLED, Activity
-from relay.protocol.text import excerpt
 from relay.protocol.times import MINUTE
 from relay.settings.routing import fingerprint
 from relay.telegram.post import Button
@@ -67,7 +66,7 @@ def text(sight: Sight, trouble: Trouble, say: Wording, *, others: int, is_reply:
     """`others` counts the further orders that wait for the same reason."""
     order, agent = sight.order, str(sight.order.target)
     if trouble.refused_at:
-        lines = [say.tr("⚠️ {agent} still has this order.", agent=agent)]
+        lines = [say.tr("⚠️ This order is stuck with {agent}.", agent=agent)]
         lines.append(say.note(str(order.trouble)))
     elif trouble.cause is Cause.LIMITED:
         lines = [say.tr("⏳ {agent} has met a usage limit.", agent=agent), resumption(order, say)]
@@ -84,7 +83,7 @@ def text(sight: Sight, trouble: Trouble, say: Wording, *, others: int, is_reply:
     if others:
         lines.append(say.tr("More orders that wait for it: {count}.", count=others))
     if trouble.cause is Cause.STALLED and sight.trail and sight.trail.words:
-        lines += ["", f"💬 {excerpt(sight.trail.words, _LONGEST_WORDS)}"]
+        lines += ["", *(each.text for each in prose("💬 ", sight.trail.words, _LONGEST_WORDS))]
     return "\n".join(lines)
 
 

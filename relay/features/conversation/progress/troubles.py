@@ -45,7 +45,7 @@ def look(rt: Runtime, sights: Sequence[Sight], say: Wording) -> set[str]:
             if not post_queue.is_waiting(rt, TROUBLE, order.id):
                 with rt.db.transaction():
                     if record:
-                        _show(rt, record, Post(record.text))
+                        _show(rt, record, Post(f"{record.text}\n\n{record.asked}".rstrip()))
                     _tell(rt, sight, now, say, others=untold.get(order.id, 0))
                     if order.id in untold:
                         known[order.id].save(rt)

@@ -97,6 +97,11 @@ def arrived(rt: Runtime, order: Message) -> None:
 def receive_move(rt: Runtime, envelope: Envelope) -> None:
     news = _WireMove.model_validate(envelope.body)
     catch_up(rt, news.message, news.order, news.attempt)
+    # Its new device acknowledges it only to the old one, so this is how the others learn of that.
+    order = store.get(rt, news.message)
+    if order and (order.recipient, order.attempt) == (envelope.peer, news.attempt):
+        order.deliver(rt.now())
+        store.save(rt, order)
 
 
 def catch_up(rt: Runtime, order_id: str, wire: WireMessage, attempt: int) -> None:
