@@ -5,7 +5,10 @@ import shutil
 import pytest
 
 from relay.errors import RelayError
+from relay.features.agents.model import Seat
+from relay.features.agents.programs import PROGRAMS
 from relay.features.agents.starting import projects, worktrees
+from relay.system.processes import Process
 from tests.features.agents.hooking import lines
 from tests.features.agents.launching import with_projects
 from tests.features.agents.repository import git, repository
@@ -94,3 +97,23 @@ def test_it_resumes_where_it_can_and_otherwise_starts_afresh(wsl):
         *("blog blog", "blog blog --resume", "blog blog --resume", "blog blog"),
         *(*["own-fix own-fix --own"] * 2, "own own --own", "own own --own --resume"),
     ]
+
+
+def test_a_resumed_conversation_is_held_to_its_users_defaults_or_own_command(wsl):
+    def restraints(engine, *options):
+        contact = {"transcript": str(transcript)}
+        seat = Seat(engine, str(wsl.home), Process(1, 0), "c", contact=contact)
+        return PROGRAMS[engine].restraints(wsl.rt, seat, [engine, *options])
+
+    turn = '{"sandbox_policy":{"type":"%s"}}\n'
+    (transcript := wsl.home / "transcript").write_text(turn % "read-only")
+    assert restraints("codex") == restraints("claude") == []
+    transcript.write_text(turn % "read-only" + turn % "danger-full-access")
+    assert restraints("codex") == ["--sandbox=workspace-write", "--ask-for-approval=on-request"]
+    assert restraints("codex", "-a", "untrusted") == ["--sandbox=workspace-write"]
+    assert restraints("codex", "--yolo") == []
+
+    (wsl.home / ".claude").mkdir()
+    (wsl.home / ".claude/settings.json").write_text('{"permissions": {"defaultMode": "manual"}}')
+    assert restraints("claude") == ["--permission-mode=manual"]
+    assert restraints("claude", "--permission-mode", "plan") == []

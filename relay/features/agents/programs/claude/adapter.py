@@ -24,6 +24,7 @@ from relay.runtime import Runtime
 UNSENT_FOLDER = "unsent"
 _MOVED = "CLAUDE_CONFIG_DIR"
 _SWITCHES = ("disableAllHooks", "allowManagedHooksOnly")
+_STRICTER_THAN_AUTO = ("default", "manual", "plan", "dontAsk", "acceptEdits")
 _MANIFEST = {"name": "relay", "version": "1.0.0", "description": "Takes orders from relay."}
 
 
@@ -85,6 +86,17 @@ class Claude(Program):
 
     def is_permission_prompt(self, screen: str) -> bool:
         return bool(permission.PROMPT.search(screen))
+
+    def restraints(self, rt: Runtime, seat: Seat, command: Sequence[str]) -> list[str]:
+        """It keeps any mode but `bypassPermissions`, so only a stricter default needs saying."""
+        if any("--permission-mode" in word or "skip-permissions" in word for word in command):
+            return []
+        own = [Path(seat.folder, f".claude/settings{x}.json") for x in (".local", "")]
+        for file in (*own, _folder(rt) / "settings.json"):
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                mode = json.loads(file.read_bytes())["permissions"]["defaultMode"]
+                return [f"--permission-mode={mode}"] if mode in _STRICTER_THAN_AUTO else []
+        return []
 
     def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
         return variables.get("CLAUDE_PID") == str(seat.process.pid)

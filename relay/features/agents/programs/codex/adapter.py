@@ -20,6 +20,7 @@ from relay.features.agents.programs.codex import (
     approvals,
     processes,
     resumed,
+    resuming,
     serverless,
     transcript,
 )
@@ -113,6 +114,9 @@ class Codex(Program):
 
     def is_permission_prompt(self, screen: str) -> bool:
         return bool(approvals.PROMPT.search(screen))
+
+    def restraints(self, rt: Runtime, seat: Seat, command: Sequence[str]) -> list[str]:
+        return resuming.restraints(_folder(rt), seat, command)
 
     def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
         # An MCP server is told which conversation calls it only in each call.
