@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import time
 
 import pytest
@@ -94,7 +95,7 @@ def test_claudes_rule_covers_its_like_until_the_conversation_is_cleared(desk, ws
     edit = Tool("Edit", {"file_path": str(file), "old_string": "one", "new_string": "two"}, None)
     tests = [Shell(f"npm test --version --n={n}") for n in range(3)]
     api.model.script(*tests[:2], write, edit, Say("Both held."))
-    work = order(wsl, "test and edit")
+    telegram.say("wsl", "wsl/api: test and edit")
     post = card(telegram, "wsl", "• Bash(npm test *)")
     telegram.tap("wsl", post, "Allow all like this")
     post = card(telegram, "wsl", "May it write this file")
@@ -106,14 +107,24 @@ def test_claudes_rule_covers_its_like_until_the_conversation_is_cleared(desk, ws
     assert "npm test" not in saved
     assert "acceptEdits" not in saved
 
-    wsl.ok("reply", work, "done")
-    eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
-    api.type("/clear")
-    eventually(lambda: api.press("Enter") or "Both held." not in api.screen())
-    api.model.script(tests[2], Tool("Write", {"file_path": f"{file}2", "content": "x"}, None))
-    order(wsl, "once more")
+    def clear_and_order(*moves):
+        eventually(lambda: roster(wsl) == {"wsl/api": "idle"})
+        api.type("/clear")
+        eventually(lambda: api.press("Enter") or "Both held." not in api.screen())
+        api.model.script(*moves, Say("Both held."))
+        telegram.say("wsl", "wsl/api: once more")
+
+    # The first call is one that only the old rule would allow.
+    clear_and_order(tests[2], Tool("Write", {"file_path": f"{file}2", "content": "x"}, None))
     telegram.tap("wsl", card(telegram, "wsl", "--n=2"), "Allow")
-    card(telegram, "wsl", "a.txt2")
+    telegram.tap("wsl", card(telegram, "wsl", "a.txt2"), "Allow all like this")
+    api.wait_for("Both held.")
+    assert "accept edits on" in api.screen()
+
+    # The first call needs no rule, and nobody is asked about it.
+    clear_and_order(Tool("Read", {"file_path": str(file)}, None), Shell("ls"))
+    api.wait_for("Both held.")
+    assert "accept edits on" not in api.screen()
 
 
 def test_codex_shows_an_edit_as_a_diff_and_its_rule_covers_that_file(desk, wsl, telegram):
@@ -172,10 +183,8 @@ def choose(telegram, question, answer):
     """Move down a waiting screen's menu to an answer, and press Enter."""
     post = card(telegram, "wsl", question)
     while not re.search(f"[❯›] .*{answer}", post.text):
-        print(post.text)
         telegram.tap("wsl", post, "↓")
         post = eventually(lambda old=post: (new := telegram.message("wsl", old.id)) != old and new)
-    print(post.text)
     telegram.tap("wsl", post, "Enter")
     return post
 
@@ -185,12 +194,17 @@ def test_the_phone_answers_what_a_start_stops_at(desk, wsl, telegram, kind):
     api = desk.agent(kind)
     if kind == "claude":
         (wsl.home / ".claude.json").write_text('{"hasCompletedOnboarding": true}')
+    else:
+        api.configure(f'projects."{api.folder}".trust_level = "trusted"', "")
+        subprocess.run(["git", "init", "-q"], cwd=api.folder, env=wsl.env, check=True)
     entry = f'device = "wsl"\nfolder = "~/api"\ncommand = {json.dumps(api.command)}'
     wsl.configure(f"[agents.api]\n{entry}\nautostart = true\n")
     wsl.ok("agent", "install")
     wsl.start()
     typed = telegram.say("wsl", "wsl/api: the first order")
-    post = choose(telegram, "waits at its keyboard", "(Yes|Trust all)")
+    post = choose(telegram, "waits at its keyboard", "(Yes|Trust)")
+    if kind != "claude":
+        assert choose(telegram, "Hooks need review", "Trust all").id == post.id
     assert post.reply_to == typed
     eventually(lambda: api.model.heard("the first order"))
     ending(telegram, "wsl", post, "no longer waits")
@@ -202,6 +216,5 @@ def test_a_menu_that_holds_an_order_up_is_closed_from_the_phone(desk, wsl, teleg
     eventually(lambda: api.press("Enter") or time.sleep(1) or "Sonnet" in api.screen()[400:])
     telegram.say("wsl", "wsl/api: behind the menu")
     post = card(telegram, "wsl", "waits at its keyboard")
-    print(post.text)
     telegram.tap("wsl", post, "Esc")
     eventually(lambda: api.model.heard("behind the menu"))

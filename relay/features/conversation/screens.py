@@ -5,7 +5,9 @@ That keeps one post up to date until the wait is over. A key goes back as an err
 """
 
 from dataclasses import replace
-from typing import get_args
+from typing import Annotated, get_args
+
+from pydantic import AfterValidator, Field
 
 from relay.errors import UsageError
 from relay.faces.chat.part import ChatPart, Command, Said, Tap
@@ -17,7 +19,8 @@ from relay.features.questions.api import asking_device, private_place
 from relay.operations.context import Context
 from relay.operations.models import Result
 from relay.operations.registry import operation
-from relay.protocol.ids import new_id
+from relay.protocol.addresses import agent_name
+from relay.protocol.ids import ID_PATTERN, new_id
 from relay.protocol.language import phrase
 from relay.protocol.lazy import LazyModel
 from relay.protocol.text import units
@@ -55,11 +58,11 @@ class ScreenOutcome(Result):
 class WireScreen(LazyModel):
     """How a wait stood `at` one time. With no `view`, it is over."""
 
-    agent: str
-    wait: str
+    agent: Annotated[str, AfterValidator(agent_name)]
+    wait: str = Field(pattern=ID_PATTERN)
     order: str | None
     view: ScreenView | None
-    at: float
+    at: float = Field(ge=0, le=1e11)
 
 
 class _Told(LazyModel):
@@ -167,9 +170,10 @@ def _received(rt: Runtime, envelope: Envelope) -> None:
 
 def _show(rt: Runtime, device: str, screen: WireScreen) -> None:
     address = f"{device}/{screen.agent}"
-    if screen.at < rt.db.recall(newest := f"conversation.screen_at.{address}", 0):
+    wait, at = rt.db.recall(newest := f"conversation.screen_at.{address}", ("", 0))
+    if screen.wait == wait and screen.at < at:
         return
-    rt.db.remember(newest, screen.at)
+    rt.db.remember(newest, (screen.wait, screen.at))
     subject = f"{address} {screen.wait}"
     place, number, is_heard = private_place(rt, screen.order, errands.begun_at(rt, "start", device))
     if screen.view is None:

@@ -1,5 +1,6 @@
 // Permission prompts, which the phone and the keyboard may both answer.
 
+import { isHarmless, withGrants } from "./grants.js";
 import { link, post, tell } from "./link.js";
 import { turn } from "./turn.js";
 
@@ -18,6 +19,7 @@ function closePermissions($, isOver) {
 }
 
 export async function decide($, e, next) {
+  if (isHarmless(e)) return { decision: withGrants(e, { behavior: "allow" }) };
   const { tool_name, tool_input, permission_suggestions: suggestions } = e;
   const permission = { key: crypto.randomUUID(), tool_name, tool_input, suggestions };
   const close = () => closePermissions($, (open) => open.key === permission.key);
@@ -36,7 +38,7 @@ export async function decide($, e, next) {
       if (reply.kind === "Again") continue;
       if (!reply.decision) break;
       close();
-      return { ...result, decision: reply.decision };
+      return { ...result, decision: withGrants(e, reply.decision) };
     } catch {
       await pause($);
     }

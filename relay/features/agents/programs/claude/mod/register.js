@@ -5,6 +5,7 @@
 // has every hook. Claude Code lets `$` go only to a function that is declared and imported by name.
 
 import { endSkill, followSkill, isOfCommand, menuOpened } from "./commands.js";
+import { checked, endGrants, modeChanged } from "./grants.js";
 import { forgetWait, isUnaskedMenu, limitIn } from "./limits.js";
 import { readNotice, readNotification, resetIn } from "./limits.js";
 import { link, tell } from "./link.js";
@@ -31,6 +32,7 @@ export function register(on) {
     if (link.pid && !e.agent_id && e.source !== "startup" && e.source !== "compact") {
       setModel($, undefined);
       forgetTodos();
+      endGrants();
       forgetWait();
       await hello($);
     }
@@ -85,6 +87,13 @@ export function register(on) {
   on("session.append", { door: ["response", "notice"] }, ($, e, next) => {
     if (e.door === "response") readResponse($, e);
     else if (!e.agentId) readNotice($, e.message);
+    return next(e);
+  });
+
+  on("tool.check", async ($, e, next) => checked($, e, await next(e)));
+
+  on("state.set", { plugin: "engine", key: "mode" }, ($, e, next) => {
+    modeChanged(e);
     return next(e);
   });
 
