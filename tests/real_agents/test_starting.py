@@ -8,8 +8,8 @@ import pytest
 from relay.features.agents import store
 from relay.sandbox.machine import eventually
 from tests.features.agents.repository import repository
-from tests.features.agents.standin import roster
-from tests.real_agents.model import Say, Shell
+from tests.features.agents.standin import roster, wait_for_activity
+from tests.real_agents.model import Say, Shell, Think, Tool
 
 
 def joined_from_the_keyboard(desk, wsl, kind, *arguments):
@@ -60,3 +60,18 @@ def test_it_starts_afresh_if_its_conversation_is_lost(desk, wsl, kind):
     for file in wsl.home.glob(f".*/**/*{lost}.jsonl"):
         file.unlink()
     assert "afresh" in wsl.ok("agent", "start", "blog", "--resume", "--wait", 40)
+
+
+def test_codex_goes_on_with_its_order_after_the_prompt_that_makes_it_join(desk, wsl):
+    blog = joined_from_the_keyboard(desk, wsl, "codex")
+    blog.model.script(thought := Think())
+    order = wsl.ok("send", "wsl", "wsl/blog", "명령", "long work")
+    assert thought.begun.wait(40)
+    wait_for_activity(wsl, order, "working")
+    before = store.get(wsl.rt, "blog").seat
+    os.kill(before.process.pid, signal.SIGKILL)
+    wait_for_activity(wsl, order, "stalled")
+    blog.model.script(Say("Ready."), Tool("reply", {"id": order, "text": "finished"}))
+    wsl.ok("retry", order)
+    assert wsl.ok("wait", order, "--wait", 40) == "finished"
+    assert store.get(wsl.rt, "blog").seat.conversation == before.conversation
