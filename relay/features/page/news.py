@@ -2,7 +2,7 @@
 
 A device always tells of its open and failed orders, and of its checks, jobs and inboxes, so that
 a page can show them while it sleeps. It tells of an order's whole conversation only to a page
-that follows that order. No page polls, and all of this yields to the mailbox's other traffic.
+that follows that order. No page polls, and the news yields to the mailbox's other traffic.
 """
 
 import asyncio
@@ -88,24 +88,26 @@ class Teller:
         if not (boots := self._boots()):
             return False
         told = machinery.for_a_peer(self._rt)
-        return any(self._tell_if_new(*each, MACHINERY, told, told.gist()) for each in boots.items())
+        waits = [self._tell_if_new(*each, MACHINERY, told, told.gist()) for each in boots.items()]
+        return any(waits)
 
     def tell_followers(self) -> bool:
-        rt, waits = self._rt, False
-        for (peer, order_id), (until, known) in list(self.followers.items()):
-            order = messages.get_message(rt, order_id)
-            if order is None or until < time.monotonic():
-                del self.followers[peer, order_id]
-                self._paces.pop((peer, order_id), None)
-                continue
-            told = conversations.for_a_peer(rt, order)
-            if (gist := fingerprint(told.model_dump_json())) == known:
-                continue
-            if self._send(peer, order_id, told, gist):
-                self.followers[peer, order_id] = until, gist
-            else:
-                waits = True
-        return waits
+        waits = [self.tell_follower(*each) for each in list(self.followers)]
+        return any(waits)
+
+    def tell_follower(self, peer: str, order_id: str) -> bool:
+        rt, (until, known) = self._rt, self.followers.get((peer, order_id), (NEVER, ""))
+        order = messages.get_message(rt, order_id)
+        if order is None or until < time.monotonic():
+            self.followers.pop((peer, order_id), None)
+            self._paces.pop((peer, order_id), None)
+            return False
+        told = conversations.for_a_peer(rt, order)
+        if (gist := fingerprint(told.model_dump_json())) == known:
+            return False
+        if is_sent := self._send(peer, order_id, told, gist):
+            self.followers[peer, order_id] = until, gist
+        return not is_sent
 
     def _boots(self) -> dict[str, str]:
         seen = (peers.load(self._rt.db, name) for name in self._rt.settings.peers)
@@ -176,9 +178,10 @@ def _receive(rt: Runtime, envelope: Envelope) -> None:
 
 
 def _receive_follow(rt: Runtime, envelope: Envelope) -> None:
-    asked = _Follow.model_validate(envelope.body)
-    until = time.monotonic() + FOLLOW_SECONDS
-    Teller.of(rt).followers[envelope.peer, asked.id] = until, asked.gist
+    """Answer in this commit, so that the news leaves with the acknowledgement."""
+    asked, teller = _Follow.model_validate(envelope.body), Teller.of(rt)
+    teller.followers[envelope.peer, asked.id] = time.monotonic() + FOLLOW_SECONDS, asked.gist
+    teller.tell_follower(envelope.peer, asked.id)
     rt.db.touch(_FOLLOWED)
 
 
@@ -216,7 +219,7 @@ async def tell_last(rt: Runtime) -> None:
 
 HANDLERS: dict[str, Handler] = {
     KIND: Handler(_receive, yields=True),
-    FOLLOW_KIND: Handler(_receive_follow, yields=True),
+    FOLLOW_KIND: Handler(_receive_follow),
     messages.STEER_KIND: Handler(_receive_steer, ordered=True),
 }
 TASKS: tuple[Task, ...] = (

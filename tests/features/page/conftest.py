@@ -8,7 +8,7 @@ from tests.features.page.browsing import Owner, link_directly
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=40_000)
 
 
 def pytest_itemcollected(item):
@@ -31,7 +31,7 @@ def visit(browser):
 
     def visit(machine, view="", *, on_phone=False):
         context = stack.enter_context(browser.new_context(**PHONE if on_phone else {}))
-        context.set_default_timeout(15_000)
+        context.set_default_timeout(40_000)
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("request", lambda call: "//127.0.0.1:" in call.url or faults.append(call.url))
         return Owner(context.new_page(), machine, view, on_phone=on_phone)

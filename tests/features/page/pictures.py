@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from relay.sandbox import busy_day
+from relay.sandbox import busy_day, tour
 from relay.sandbox.telegram import Simulator
 from tests.features.agents.repository import repository
 from tests.features.agents.standin import StandIn
@@ -27,7 +27,7 @@ def work(stack, macbook, wsl, macmini):
     """Add a stalled and a working agent to the demo's day, and return the stalled order."""
     macmini.ok("ledger", "open", "증권", "30,000,000", "--date", "2020-01-01")
     busy_day.fill(stack, macbook, wsl, macmini)
-    repository(wsl.home / "api")
+    repository(wsl.home / "api", {"app.py": "pass\n"})
     api, blog = StandIn(wsl, "api").join(), StandIn(macmini, "blog").join()
     stack.callback(api.kill)
     stack.callback(blog.kill)
@@ -55,7 +55,7 @@ def main(folder, language="en"):
         link_directly(*machines)
         for machine in machines:
             machine.set(RELAY_LANGUAGE=language)
-            machine.configure("")
+            machine.configure(tour.AGENTS)
             machine.start()
             stack.callback(machine.stop)
         order = work(stack, *machines)

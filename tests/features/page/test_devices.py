@@ -25,7 +25,7 @@ def spare(macmini):
 def test_an_agent_that_is_stuck_elsewhere_is_found_and_its_order_finished(
     visit, trio, macbook, wsl, macmini, join, spare
 ):
-    repository(wsl.home / "api")
+    repository(wsl.home / "api", {"app.py": "pass\n"})
     trio()
     api, owner = join(), visit(macbook)
     spare.join()

@@ -41,11 +41,14 @@ function review() {
 
 export function guardClicks() {
   new MutationObserver(review).observe(document.body, { childList: true, characterData: true, subtree: true, attributeFilter: ["data-acts", "data-busy"] });
-  // `detail` counts a pointer's clicks in a row. The keyboard, with 0, cannot miss its button.
+  let last = { timeStamp: -Infinity };
   document.addEventListener("click", (event) => {
-    const isRepeat = event.detail > 1 && event.target.closest("button, a");
-    const isEarly = event.detail > 0 && (isQuiet() || event.target.closest("[aria-disabled=true]"));
-    if (!isRepeat && !isEarly) return;
+    // `detail` counts a mouse's clicks in a row, and not always taps. The keyboard's is 0, and it cannot miss its button.
+    if (!event.detail) return;
+    const isNear = Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) < 2 * GRID;
+    const isRepeat = event.detail > 1 || (isNear && event.timeStamp - last.timeStamp < SETTLING_MS);
+    last = event;
+    if (!(isQuiet() || event.target.closest(isRepeat ? "button, a" : "[aria-disabled=true]"))) return;
     event.preventDefault();
     event.stopPropagation();
   }, true);
