@@ -1,10 +1,13 @@
 import gc
+import os
+import shutil
 import signal
 
 import freezegun
 import pytest
 from hypothesis import settings
 
+from relay.features.agents.programs import PROGRAMS
 from relay.sandbox.telegram import Simulator
 from tests.faces.web.serving import Server
 from tests.features.agents.standin import StandIn
@@ -27,6 +30,17 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_agents(tmp_path_factory):
+    """relay starts agents that it finds on PATH, so the developer's own are hidden by duds."""
+    duds = tmp_path_factory.mktemp("duds")
+    for name in filter(shutil.which, PROGRAMS):
+        (duds / name).symlink_to(shutil.which("false"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(duds), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture(autouse=True)
