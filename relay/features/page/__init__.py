@@ -15,6 +15,7 @@ FEATURE = Feature(
     envelopes=lambda: news.HANDLERS,
     tasks=lambda: news.TASKS,
     before_stop=lambda: news.tell_last,
+    after_restore=lambda: news.tell_afresh,
     prune=lambda: [store.prune],
     page_tables=["heard"],
 )

@@ -9,6 +9,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from pydantic import BaseModel
@@ -35,7 +36,7 @@ FOLLOW_SECONDS = 5 * MINUTE
 # An order that is over within this time is never told of.
 QUICK_SECONDS = 3.0
 _REST_SECONDS = 1.0
-_FOLLOWED = "followed orders"
+_ASKED, _OUTDATED = "asked by a page", "outdated"
 _MODELS: dict[str, type[BaseModel]] = {ORDERS: rows.Rows, MACHINERY: machinery.Machinery}
 
 
@@ -118,7 +119,7 @@ class Teller:
     ) -> bool:
         """A peer that has started afresh may have lost its state. No gist means nothing to tell."""
         key = _told_key(peer, subject)
-        mark = fingerprint(gist, boot) if gist else None
+        mark = fingerprint(gist, boot, self._rt.settings.here) if gist else None
         if mark == self._rt.db.recall(key):
             return False
         with self._rt.db.transaction():
@@ -149,6 +150,12 @@ def follow(rt: Runtime, device: str, order_id: str, gist: str) -> None:
         teller.followed = kept | {key: now}
         body, expires = _Follow(id=order_id, gist=gist).model_dump(), rt.now() + FOLLOW_SECONDS
         outbox.enqueue(rt.db, Envelope(device, FOLLOW_KIND, new_id(), body, 1, expires, order_id))
+
+
+def tell_afresh(rt: Runtime) -> None:
+    """Since a backup was made, the peers may have been told anything."""
+    for peer, subject in product(rt.settings.peers, _MODELS):
+        rt.db.remember(_told_key(peer, subject), _OUTDATED)
 
 
 def _is_ours_to_tell(rt: Runtime, order: Message) -> bool:
@@ -182,15 +189,15 @@ def _receive_follow(rt: Runtime, envelope: Envelope) -> None:
     asked, teller = _Follow.model_validate(envelope.body), Teller.of(rt)
     teller.followers[envelope.peer, asked.id] = time.monotonic() + FOLLOW_SECONDS, asked.gist
     teller.tell_follower(envelope.peer, asked.id)
-    rt.db.touch(_FOLLOWED)
+    rt.db.touch(_ASKED)
 
 
 def _receive_steer(rt: Runtime, envelope: Envelope) -> None:
     """Its page shows the request as pending until it hears again, even if nothing changes."""
     messages.receive_steer(rt, envelope)
     if rt.db.recall(key := _told_key(envelope.peer, ORDERS)):
-        rt.db.remember(key, "outdated")
-        rt.db.touch(_FOLLOWED)
+        rt.db.remember(key, _OUTDATED)
+        rt.db.touch(_ASKED)
 
 
 async def _keep_telling(
@@ -203,7 +210,7 @@ async def _keep_telling(
 
 
 async def _tell_of_work(rt: Runtime) -> None:
-    teller, keys = Teller.of(rt), ["messages", "agents", "runs", _FOLLOWED]
+    teller, keys = Teller.of(rt), ["messages", "agents", "runs", _ASKED]
     await _keep_telling(rt, lambda: teller.tell_followers() | teller.tell_orders(), keys)
 
 

@@ -143,7 +143,7 @@ def dismiss_all(context: Context, request: Nothing) -> Result:
     with rt.db.transaction():
         for each in messages.page_failures(rt):
             failed = messages.find_message(rt, each)
-            if not failed.is_unfinished:
+            if not (failed.activity or failed.stop_requested):
                 messages.steer(rt, Steer(id=each, attempt=failed.attempt, action="dismiss"))
         for row in rows.heard(rt).rows:
             if row.on and "dismiss" in row.actions:
@@ -191,12 +191,20 @@ def _is_settled(told: Conversation, own: Conversation) -> bool:
     return all((each.id, each.attempt) in known for each in (*told.entries, *own.entries))
 
 
+def _is_later(rt: Runtime, row: MessageRow) -> bool:
+    """Whether a row is newer than its conversation, which may be from an earlier visit."""
+    listed_at = max(each.at for each in store.heard(rt, store.ORDERS) if each.device == row.on)
+    return listed_at > store.heard(rt, row.id)[-1].at
+
+
 def _from_afar(
     rt: Runtime, request: OpenRequest, row: MessageRow | None, told: Conversation | None
 ) -> tuple[Conversation, str | None]:
     """Return an order that is not stored here, and the device to follow it on."""
     if told and not (row and row.attempt > told.entries[0].attempt):
         first = told.entries[0]
+        if row and _is_later(rt, row):
+            first = told.entries[0] = first.model_copy(update=dict(row) | {"text": first.text})
         first.asked = row.asked if row else None
         has_moved = first.runs and not row
         return told, first.target.partition("/")[0] if has_moved else (row or first).on

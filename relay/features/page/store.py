@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from relay.protocol.times import DAY
+from relay.protocol.times import DAY, MINUTE
 from relay.runtime import Runtime
+from relay.sync import peers
 
 ORDERS, MACHINERY = "orders", "machinery"
 _CONVERSATIONS_LAST = 7 * DAY
@@ -25,10 +26,18 @@ def save(rt: Runtime, subject: str, heard: Heard) -> None:
 
 
 def heard(rt: Runtime, subject: str) -> list[Heard]:
-    """Return what the present devices have told of a subject, the newest last."""
+    """Return what the present devices have told of a subject, the newest last.
+
+    One that has been wiped since does not know that it must take its news back.
+    """
     sql = "SELECT device, at, gist, body FROM heard WHERE subject = ? ORDER BY at"
-    rows = rt.db.all(sql, (subject,))
-    return [Heard(**row) for row in rows if row["device"] in rt.settings.peers]
+    told = (Heard(**row) for row in rt.db.all(sql, (subject,)))
+    return [
+        news
+        for news in told
+        if news.device in rt.settings.peers
+        if (seen := peers.load(rt.db, news.device).presence) and news.at > seen.first_run - MINUTE
+    ]
 
 
 def prune(rt: Runtime) -> None:

@@ -25,6 +25,7 @@ from relay.operations.registry import operation
 from relay.operations.steps import Steps
 from relay.protocol.text import for_terminal, is_blank, not_blank
 from relay.protocol.times import HOUR, LONGEST, moment
+from relay.runtime import Runtime
 
 
 def _labels(choices: list[str]) -> list[str]:
@@ -96,6 +97,7 @@ class QuestionView(Result):
     detail: str | None
     choices: list[str]
     is_approval: bool
+    order: str | None
     asked_at: datetime
     deadline: datetime
 
@@ -133,17 +135,17 @@ def ask_briefly(context: Context, request: AskAgain) -> Steps[Reply]:
 @operation("questions.list", read_only=True, chat=True, page=True)
 def list_questions(context: Context, request: Nothing) -> Questions:
     """List the open questions of every device, the oldest first."""
-    views = [
-        QuestionView(
-            **question.model_dump(
-                include=set(QuestionView.model_fields) - {"asked_at", "deadline"}
-            ),
-            asked_at=moment(question.asked_at),
-            deadline=moment(question.deadline),
-        )
-        for question in (record.question for record in lifecycle.still_open(context.rt))
-    ]
-    return Questions(questions=views)
+    records = lifecycle.still_open(context.rt)
+    return Questions(questions=[_view(context.rt, record.question) for record in records])
+
+
+def _view(rt: Runtime, question: Question) -> QuestionView:
+    fields = question.model_dump(include=set(QuestionView.model_fields))
+    fields |= {"asked_at": moment(question.asked_at), "deadline": moment(question.deadline)}
+    if call := question.call:
+        rule = [wording.rule(rt.tr, call.rule)] if call.rule else []
+        fields["text"] = "\n".join([wording.lead(rt.tr, call), *rule])
+    return QuestionView(**fields)
 
 
 @operation("questions.answer", page=True)

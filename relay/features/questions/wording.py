@@ -1,4 +1,4 @@
-"""Sentences that the chat shows in the owner's language, and the page and the shell in English."""
+"""Sentences that the chat and the page show in the owner's language, and the shell in English."""
 
 from collections.abc import Callable
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+import shutil
 import time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 
 from relay.features.page.files import PART_BYTES
 from relay.sandbox.machine import eventually
+from tests.features.agents.launching import with_projects
 from tests.features.agents.repository import repository
 from tests.features.agents.standin import StandIn
 from tests.features.inbox.samples import drop
@@ -125,6 +127,19 @@ def test_a_stopped_device_is_shown_as_last_heard_and_obeys_when_it_is_back(
     macmini.start()
     eventually(lambda: macmini.status_of(order) == "FAILED cancelled")
     owner.sees("cancelled")
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="there is no tmux on PATH")
+def test_an_agent_is_started_in_a_project_of_another_device(visit, trio, macbook, wsl):
+    with with_projects(wsl):
+        trio()
+        owner = visit(macbook, "agents")
+        owner.press("Start an agent", owner.section("🪟 wsl"))
+        owner.page.get_by_label("Project").select_option("blog")
+        owner.press_twice("Start")
+        owner.is_told("wsl/blog is running")
+        expect(owner.rows("🪟 wsl")).to_contain_text("wsl/blog")
+        assert len((wsl.home / "launches").read_text().splitlines()) == 1
 
 
 def test_an_open_page_adds_few_writes_to_the_mailboxes(visit, macbook, wsl, telegram, join):

@@ -1,6 +1,7 @@
 """What the pages of three devices know and do, with real stores and parcels and a frozen clock."""
 
 import re
+import shutil
 from importlib.resources import files
 
 import pytest
@@ -13,6 +14,7 @@ from relay.operations.context import Context, Face
 from relay.operations.dispatch import call
 from relay.operations.registry import find
 from relay.protocol.times import DAY
+from relay.sync.peers import note_run
 from tests.clock import frozen
 from tests.features.agents.fleet import Fleet
 
@@ -106,6 +108,23 @@ def test_a_stall_outlasts_its_deadline_and_a_late_request_does_nothing(fleet, ma
     fleet.spread()
     assert (wsl.status_of(order), len(fleet.api.heard)) == ("FAILED cancelled", 1)
     assert needs(macmini) == {}
+
+
+def test_a_row_is_taken_back_after_a_restore_or_a_wipe(fleet, macbook, wsl, macmini, clock):
+    backup = "saved"
+    wsl.ok("backup", backup)
+    for machine in (wsl, macmini):
+        fleet.devices[machine.name].order(machine.name)
+    fleet.spread()
+    assert {row.on for row in needs(macbook)["under_way"]} == {"wsl", "macmini"}
+    clock.tick(DAY / 2)
+    fleet.devices["wsl"].restore(backup)
+    macmini.close()
+    shutil.rmtree(macmini.paths.state)
+    note_run(macmini.rt)
+    fleet.devices["macmini"].boot()
+    fleet.spread()
+    assert needs(macbook) == {}
 
 
 def test_an_order_for_a_sleeping_device_is_told_by_its_sender(fleet, macbook, macmini):

@@ -58,13 +58,13 @@ def actions(rt: Runtime, message: Message) -> list[Action]:
     """Return what the owner can do to a message now."""
     if is_question(rt, message):
         return ["answer", "close" if message.taken_at else "cancel"]
-    if _is_unattended(message):
-        return ["close"] if message.is_pending or message.stop_requested else ["retry", "close"]
+    if _is_unattended(message) and (message.is_pending or message.stop_requested):
+        return ["close"]
     if message.stop_requested:
         return []
     if succession.is_stuck(message):
         return ["go_on", "hand_over", "stop"]
-    if message.is_in_progress:
+    if message.is_in_progress and message.activity:
         return ["stop"]
     if message.status.state is not State.FAILED:
         is_a_reply = message.re is not None and not message.is_order

@@ -90,7 +90,7 @@ function Menu({ entry, channel, channels = [], count }) {
   useLayoutEffect(() => {
     const current = nav.current.querySelector("[aria-current]");
     nav.current.scrollLeft = current.offsetLeft - (innerWidth - current.offsetWidth) / 2;
-  }, [entry, channel]);
+  }, [entry, channel, all.length]);
   return html`
     <nav ref=${nav} aria-label=${t("Views")}>
       ${Object.entries(MENU).map(([name, [label]]) => link(`#${name}`, name === entry && !channel, label, name === "needs" && badge))}

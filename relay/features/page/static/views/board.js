@@ -17,7 +17,7 @@ export function Board({ about }) {
   const posted = () => (setPosting(false), board.reload());
   return html`
     <${Heading} title=${t("Board")}>
-      <p class="filters">
+      <p class="actions">
         ${about.board_home && html`<button onClick=${board.reload}>${t("Read again from {device}", { device: about.board_home })}</button>`}
         <${Opener} open=${isPosting} set=${setPosting}>${t("New item")}<//>
       </p>

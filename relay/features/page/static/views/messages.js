@@ -20,7 +20,7 @@ export function Messages({ values: { show, search, to, before, order }, status }
       <search class="filters">
         <${Search} value=${search} />
         <${Choice} label=${t("Show")} name="show" value=${show} choices=${SHOWN} />
-        <${Choice} label=${t("Recipient")} name="to" value=${to} choices=${[["", t("To anyone")], ...agents.map((each) => [each.address, each.address])]} />
+        <${Choice} label=${t("Recipient")} name="to" value=${to} choices=${[["", t("Anyone")], ...agents.map((each) => [each.address, each.address])]} />
         <${Opener} open=${order} set=${(open) => refine({ order: open ? "new" : "" })}>${t("New order")}<//>
       </search>
     <//>

@@ -7,7 +7,7 @@ import { useHeard } from "../peers.js";
 import { html } from "../vendor/preact.js";
 
 const CHECKS = { new: [t("new"), "idle"], up: [t("up"), "good"], late: [t("late"), "warn"], down: [t("down"), "bad"] };
-const LANES = { mailbox: t("by its mailbox"), push: t("by push"), direct: t("directly") };
+const LANES = { mailbox: t("mailbox lane"), push: t("push lane"), direct: t("direct lane") };
 const RUNS = {
   succeeded: [(when) => t("succeeded {when}", { when }), "good"],
   running: [() => t("running"), "busy"],
