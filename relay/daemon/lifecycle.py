@@ -16,7 +16,7 @@ import uvloop
 
 from relay import __version__
 from relay.app import FEATURES
-from relay.daemon import logfile
+from relay.daemon import logfile, memory
 from relay.daemon.callers import Callers
 from relay.daemon.reloader import PART as SETTINGS
 from relay.daemon.reloader import Reloader
@@ -43,6 +43,7 @@ RETRY_SECONDS = 2.0
 
 def serve(environ: Mapping[str, str], *, service: bool) -> None:
     """Run until SIGTERM or SIGINT. The process must exit afterwards: threads may be left."""
+    memory.keep_flat()
     rt = _wait_until_able(environ) if service else _claim(environ)
     logfile.start(rt.paths.log, lambda text: rt.settings.redact(text), to_stderr=not service)
     _raise_file_limit()
