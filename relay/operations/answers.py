@@ -12,6 +12,7 @@ from relay.operations.context import Context, Face
 from relay.operations.dispatch import dispatch
 from relay.operations.steps import Steps, attend
 from relay.protocol.ids import new_id
+from relay.protocol.language import phrase
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
 from relay.sync import outbox
@@ -50,7 +51,7 @@ def run_call(rt: Runtime, call_id: str, peer: str, call: Call) -> Steps[None]:
     )
     try:
         if context.gone():
-            raise TimedOut("the call arrived after its deadline, and was not run.")
+            raise TimedOut(phrase("the call arrived after its deadline, and was not run."))
         if (operation := registry.find(rt, call.operation)) is None:
             raise RelayError(
                 f"relay on {rt.settings.here} has no {call.operation[:60]!r}. "

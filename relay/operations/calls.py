@@ -11,6 +11,7 @@ from relay.operations.context import Context
 from relay.operations.registry import Operation, Q, R
 from relay.operations.steps import Sleep, Steps
 from relay.protocol.ids import new_id
+from relay.protocol.language import phrase
 from relay.protocol.lazy import LazyModel
 from relay.runtime import Runtime
 
@@ -96,7 +97,9 @@ def _exchange(context: Context, peer: str, call: Call, seconds: float) -> Steps[
             f"reaching {peer} needs this device's daemon. Start it with `relay service start`."
         )
     if not peers.has_been_seen(rt.db, peer):
-        context.warn(f"{peer}'s daemon has never been seen, so it may not answer.")
+        context.warn(
+            phrase("{device}'s daemon has never been seen, so it may not answer.", device=peer)
+        )
     give_up = time.monotonic() + seconds
     with rt.db.signal(store.key_of(call_id)) as answered:
         place(rt, call_id, peer, call)
@@ -109,6 +112,11 @@ def _exchange(context: Context, peer: str, call: Call, seconds: float) -> Steps[
             outbox.withdraw(rt.db, call_id)  # Its caller has left, so it had better not start.
             raise
     raise TimedOut(
-        f"{peer} did not answer within {seconds:g} s, so the outcome is unknown: the command may "
-        "have run there, but it will not start now. Check with `relay status` that it is awake."
+        phrase(
+            "{device} did not answer within {seconds:g} s, so the outcome is unknown: "
+            "the command may have run there, but it will not start now. Check with "
+            "`relay status` that it is awake.",
+            device=peer,
+            seconds=seconds,
+        )
     )

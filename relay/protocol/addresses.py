@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from relay.errors import RelayError
 from relay.protocol.devices import Devices, fold
+from relay.protocol.language import phrase
 
 _AGENT = r"\w[\w.-]{0,63}"
 
@@ -23,8 +24,11 @@ def agent_name(spelling: str) -> str:
     """Return an agent's name as it is stored, whatever its case or Unicode form."""
     if not re.fullmatch(_AGENT, name := fold(spelling)):
         raise RelayError(
-            f"{spelling[:40]!r} is not an agent's name. Use up to 64 letters, digits, '_', '.' "
-            "and '-', as in wsl/api."
+            phrase(
+                "{name!r} is not an agent's name. Use up to 64 letters, digits, '_', '.' "
+                "and '-', as in wsl/api.",
+                name=spelling[:40],
+            )
         )
     return name
 

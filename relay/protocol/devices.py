@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from relay.errors import RelayError, SettingsError, did_you_mean
+from relay.protocol.language import phrase
 from relay.protocol.text import normalized
 
 NAME_PATTERN = "[a-z][a-z0-9_]{0,31}"
@@ -80,11 +81,17 @@ class Devices:
         if device is not None and (or_owner or device is not OWNER):
             return device
         if folded in self._removed:
-            raise RelayError(f"{folded} was removed. `relay device add {folded}` brings it back.")
+            raise RelayError(
+                phrase("{name} was removed. `relay device add {name}` brings it back.", name=folded)
+            )
         names = [each.name for each in self.in_use]
         raise RelayError(
-            f"no device is named {spelling[:40]!r}."
-            f"{did_you_mean(folded, names)} Known: {', '.join(names)}."
+            phrase(
+                "no device is named {name!r}.{hint} Known: {known}.",
+                name=spelling[:40],
+                hint=did_you_mean(folded, names),
+                known=", ".join(names),
+            )
         )
 
     def party(self, name: str) -> Device:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from relay.errors import RelayError
 from relay.protocol.devices import Device, Devices, fold
+from relay.protocol.language import phrase
 from relay.protocol.text import LINE_LIMIT, split, strip_escapes, units
 
 _LINE = re.compile(
@@ -30,7 +31,11 @@ def parse_type(word: str) -> MessageType:
     except ValueError:
         choices = ", ".join(f"{kind} ({kind.name.lower()})" for kind in MessageType)
         raise RelayError(
-            f"{word[:40]!r} is not a message type. Use one of these Korean words: {choices}.",
+            phrase(
+                "{word!r} is not a message type. Use one of these Korean words: {choices}.",
+                word=word[:40],
+                choices=choices,
+            ),
             field="type",
         ) from None
 

@@ -1,8 +1,11 @@
 """How a peer's version and settings differ from this device's, and how to mend that."""
 
+from collections.abc import Callable
+
 from pydantic import BaseModel
 
 from relay import __version__
+from relay.protocol.language import phrase
 from relay.settings.model import Settings
 from relay.settings.routing import fingerprint, token_variable, usable_bots
 from relay.sync.parcel import Presence
@@ -10,9 +13,9 @@ from relay.sync.sealing import BadParcel, ForeignKey, NewerWire
 from relay.system import build
 
 # uv fetches from wherever it installed from, and does not pull a clone.
-UPGRADE = (
-    "run `git pull` in relay's clone if there is one, then "
-    "`uv tool upgrade --reinstall relay-telegram` and `relay service install`"
+UPGRADE = phrase(
+    "run `git pull` in relay's clone if there is one, then `uv tool upgrade "
+    "--reinstall relay-telegram` and `relay service install`"
 )
 
 
@@ -34,40 +37,86 @@ def token_marks(settings: Settings) -> dict[str, str]:
     return {name: fingerprint(bot.token) for name, bot in usable_bots(settings).items()}
 
 
-def differences(name: str, theirs: Presence, settings: Settings) -> list[Difference]:
+def differences(
+    name: str, theirs: Presence, settings: Settings, say: Callable[[str], str] = str
+) -> list[Difference]:
+    """`say` is `rt.tr` for the chat."""
     found: list[Difference] = []
 
     def add(kind: str, both: tuple[object, object], text: str, fix: str) -> None:
-        found.append(Difference(kind=kind, key=fingerprint(name, kind, both), text=text, fix=fix))
+        key = fingerprint(name, kind, both)
+        found.append(Difference(kind=kind, key=key, text=say(text), fix=say(fix)))
 
     commit = build.commit()
     if theirs.version != __version__:
         older = name if _numbers(theirs.version) < _numbers(__version__) else settings.here
-        text = f"{name} runs relay {theirs.version}, and {settings.here} runs {__version__}"
-        add("version", (theirs.version, __version__), text, f"On {older}, {UPGRADE}.")
+        text = phrase(
+            "{peer} runs relay {theirs}, and {here} runs {ours}",
+            peer=name,
+            theirs=theirs.version,
+            here=settings.here,
+            ours=__version__,
+        )
+        add(
+            "version",
+            (theirs.version, __version__),
+            text,
+            phrase("On {device}, {upgrade}.", device=older, upgrade=UPGRADE),
+        )
     elif commit and theirs.commit and commit != theirs.commit:
-        text = f"{name} runs commit {theirs.commit}, and {settings.here} runs {commit}"
-        add("commit", (theirs.commit, commit), text, f"On the one that is behind, {UPGRADE}.")
+        text = phrase(
+            "{peer} runs commit {theirs}, and {here} runs {ours}",
+            peer=name,
+            theirs=theirs.commit,
+            here=settings.here,
+            ours=commit,
+        )
+        add(
+            "commit",
+            (theirs.commit, commit),
+            text,
+            phrase("On the one that is behind, {upgrade}.", upgrade=UPGRADE),
+        )
     if theirs.devices not in (None, ours := device_mark(settings)):
-        text = f"{name} and {settings.here} have different devices, emoji or aliases"
-        fix = "Run `relay config` on both, and make the [devices] tables of relay.toml the same."
+        text = phrase(
+            "{peer} and {here} have different devices, emoji or aliases",
+            peer=name,
+            here=settings.here,
+        )
+        fix = phrase(
+            "Run `relay config` on both, and make the [devices] tables of relay.toml the same."
+        )
         add("devices", (theirs.devices, ours), text, fix)
     tokens = token_marks(settings)
     for device in sorted(tokens.keys() | theirs.tokens.keys()):
         if (pair := (theirs.tokens.get(device), tokens.get(device)))[0] != pair[1]:
-            text = f"{name} and {settings.here} do not have the same {token_variable(device)}"
-            add("tokens", pair, text, "Run `relay doctor` on both, and copy the token that works.")
+            text = phrase(
+                "{peer} and {here} do not have the same {name}",
+                peer=name,
+                here=settings.here,
+                name=token_variable(device),
+            )
+            add(
+                "tokens",
+                pair,
+                text,
+                phrase("Run `relay doctor` on both, and copy the token that works."),
+            )
     return found
 
 
 def unreadable(peer: str, here: str, failure: BadParcel | None) -> str:
     """Say why a peer's mailbox gave this device nothing, and how to mend that."""
     if failure is None:
-        return f"{peer} has no parcel for {here}. Give it {here}'s token, under the same name."
-    fix = f" Here, {UPGRADE}." if isinstance(failure, NewerWire) else ""
+        return phrase(
+            "{peer} has no parcel for {here}. Give it {here}'s token, under the same name.",
+            peer=peer,
+            here=here,
+        )
+    fix = phrase(" Here, {upgrade}.", upgrade=UPGRADE) if isinstance(failure, NewerWire) else ""
     if isinstance(failure, ForeignKey):
-        fix = " Run `relay doctor` on both, and give them the same tokens and RELAY_SECRET."
-    return f"{peer}'s parcel cannot be opened: {failure}{fix}"
+        fix = phrase(" Run `relay doctor` on both, and give them the same tokens and RELAY_SECRET.")
+    return phrase("{peer}'s parcel cannot be opened: {why}{fix}", peer=peer, why=failure, fix=fix)
 
 
 def _numbers(version: str) -> list[int]:

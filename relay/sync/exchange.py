@@ -302,6 +302,6 @@ class Exchange:
     def _report_drift(self, name: str, theirs: Presence) -> None:
         # Both ends see a difference, and only one should alert.
         if self.here < name:
-            for difference in drift.differences(name, theirs, self.rt.settings):
+            for difference in drift.differences(name, theirs, self.rt.settings, self.rt.tr):
                 if difference.kind != "commit":
                     alert(self.rt, difference.text, difference.fix, f"drift:{difference.key}")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from relay.errors import RelayError, StoreError
 from relay.protocol.ids import new_id
+from relay.protocol.language import phrase
 from relay.protocol.times import DAY, HOUR
 from relay.runtime import Runtime
 from relay.sync import store
@@ -19,7 +20,7 @@ from relay.system.logs import log
 def alert(rt: Runtime, title: str, body: str, once: str) -> None:
     """Inside a transaction the push is left to the daemon's task, so no lane waits for it."""
     with rt.db.transaction():
-        rt.alert(title, body, source="relay:sync", once=once)
+        rt.alert(rt.tr(title), rt.tr(body), source="relay:sync", once=once)
 
 
 class Rejection(BaseModel):
@@ -108,8 +109,18 @@ class Intake:
             handler.rejected(rt, Envelope(peer, rejection.kind, rejection.id, body))
         alert(
             rt,
-            f"{peer} could not read an envelope of kind {rejection.kind}",
-            f"{rejection.id}: {rejection.reason}\n{peer} has kept it, and any like it, and will "
-            "read it again when its daemon restarts. Upgrade relay there.",
+            phrase(
+                "{device} could not read an envelope of kind {kind}",
+                device=peer,
+                kind=rejection.kind,
+            ),
+            phrase(
+                "{id}: {why}\n"
+                "{device} has kept it, and any like it, and will read it again when its "
+                "daemon restarts. Upgrade relay there.",
+                id=rejection.id,
+                why=rejection.reason,
+                device=peer,
+            ),
             f"rejected:{peer}:{rejection.kind}:{rt.now() // HOUR}",
         )

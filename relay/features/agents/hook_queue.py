@@ -135,9 +135,14 @@ class _Queue:
         why = f"{hook.name} gave up after {failures[hook]} tries. The last: {cause}"
         report_trouble(rt, message.id, why)
         rt.alert(
-            f"On {rt.settings.here}, {hook.name} failed",
-            f"{message.id} stays for `relay recv`. The last try: {cause}\n\n"
-            "This hook raises at most one alert an hour.",
+            rt.tr("On {device}, {hook} failed", device=rt.settings.here, hook=hook.name),
+            rt.tr(
+                "{id} stays for `relay recv`. The last try: {why}\n"
+                "\n"
+                "This hook raises at most one alert an hour.",
+                id=message.id,
+                why=cause,
+            ),
             source="relay:hooks",
             once=f"{hook.name}:{rt.now() // HOUR}",
         )

@@ -9,6 +9,7 @@ from relay.features.board.staff import Staff
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.devices import fold
+from relay.protocol.language import phrase
 from relay.protocol.text import excerpt
 
 
@@ -39,7 +40,7 @@ def _queue(context: Context, said: Said) -> str:
 
 CHAT: ChatPart = ChatPart(
     commands=[
-        Command("board", "The work board", _board),
-        Command("queue", "Queue work for a role", _queue, acts=True),
+        Command("board", phrase("The work board"), _board),
+        Command("queue", phrase("Queue work for a role"), _queue, acts=True),
     ]
 )

@@ -161,13 +161,13 @@ def report_run(context: Context, request: ReportRunRequest) -> Result:
     """Tell the owner, or a check, how a command ended."""
     rt, ending = context.rt, request.ending
     if request.check:
-        report = wording.run_report(rt.settings, request.command, ending, pings.LEAD)
+        report = wording.run_report(rt, request.command, ending, pings.LEAD)
         try:
             return _ping(context, request.check, failed=ending.code != 0, detail=report)
         except pings.UnknownCheck as error:  # A mistyped name must not hide a failure.
             context.warn(f"{error} The run is logged as a notification.")
     if ending.code or not request.only_failure:
-        draft = wording.of_run(rt.settings, request.command, request.name, ending)
+        draft = wording.of_run(rt, request.command, request.name, ending)
         # The launcher repeats a call that the daemon died in, under the same id.
         if warning := create_notification(rt, draft, key=context.id).warning:
             context.warn(warning)

@@ -50,4 +50,4 @@ def take(rt: Runtime, ping: Ping) -> list[Logged]:
         store.save_check(rt.db, check)
         if news is None:
             return []
-        return record_notifications(rt, [wording.of_check(rt.settings, check, timetable, news)])
+        return record_notifications(rt, [wording.of_check(rt, check, timetable, news)])

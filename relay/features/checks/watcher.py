@@ -104,7 +104,7 @@ class Watcher:
             waited = now - max(self._back_at, check.due(times) + times.grace)
             if news and (all_read or waited > PATIENCE):
                 check = judged
-                record_notifications(rt, [wording.of_check(rt.settings, check, times, news)])
+                record_notifications(rt, [wording.of_check(rt, check, times, news)])
         if check != store.check(rt.db, check.name):
             store.save_check(rt.db, check)
 
@@ -122,7 +122,7 @@ class Watcher:
     def _tell(self, outage: Outage, news: CheckNews) -> None:
         rt = self._rt
         store.save_outage(rt.db, outage)
-        record_notifications(rt, [wording.of_device(rt.settings, outage, news)])
+        record_notifications(rt, [wording.of_device(rt, outage, news)])
         for peer in self._others():
             if peer != outage.device and peers.has_been_seen(rt.db, peer):
                 outbox.enqueue(

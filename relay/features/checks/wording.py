@@ -7,59 +7,80 @@ from zoneinfo import ZoneInfo
 
 from relay.features.checks.model import Check, CheckNews, Outage, Timetable
 from relay.features.notifications.api import NotificationDraft, StateChange, mended
+from relay.protocol.language import phrase
 from relay.protocol.output import as_displayed, fenced, quoted_ends
 from relay.protocol.text import excerpt
 from relay.protocol.times import LONGEST, MINUTE, moment, parse_duration, span
+from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.wrapper import KEPT_BYTES, Termination
+
+_CHECK_TITLES = {
+    CheckNews.DOWN: phrase("Check {name} is down"),
+    CheckNews.STILL_DOWN: phrase("Check {name} is still down"),
+    CheckNews.RECOVERED: phrase("Check {name} is up again"),
+}
+_DEVICE_TITLES = {
+    CheckNews.DOWN: phrase("Device {name} is down"),
+    CheckNews.STILL_DOWN: phrase("Device {name} is still down"),
+    CheckNews.RECOVERED: phrase("Device {name} is up again"),
+}
 
 
 def expected(timetable: Timetable) -> str:
     return timetable.cron or f"every {_duration(timetable.every or 0)}"
 
 
-def of_check(
-    settings: Settings, check: Check, timetable: Timetable, news: CheckNews
-) -> NotificationDraft:
-    last = _time(settings, check.last_ping) if check.last_ping else None
+def of_check(rt: Runtime, check: Check, timetable: Timetable, news: CheckNews) -> NotificationDraft:
+    last = _time(rt.settings, check.last_ping) if check.last_ping else None
     if news is CheckNews.RECOVERED:
-        body = f"It reported success at {last}."
+        body = rt.tr("It reported success at {time}.", time=last)
     elif check.failed:
-        body = f"It reported a failure at {last}.\n\n{check.detail}"
+        body = rt.tr("It reported a failure at {time}.", time=last) + f"\n\n{check.detail}"
     else:
-        before = f"Its last ping was at {last}." if last else "It has never been pinged."
-        late = "It started at {} and has not ended." if check.started_at else "It was due at {}."
-        body = f"{late.format(_time(settings, check.due(timetable)))} {before}"
-    return _change(f"Check {check.name} {news}", body.strip(), f"check:{check.name}", news)
+        late = phrase("It was due at {time}.")
+        if check.started_at:
+            late = phrase("It started at {time} and has not ended.")
+        before = rt.tr("It has never been pinged.")
+        if last:
+            before = rt.tr("Its last ping was at {time}.", time=last)
+        body = f"{rt.tr(late, time=_time(rt.settings, check.due(timetable)))} {before}"
+    title = rt.tr(_CHECK_TITLES[news], name=check.name)
+    return _change(title, body.strip(), f"check:{check.name}", news)
 
 
-def of_device(settings: Settings, outage: Outage, news: CheckNews) -> NotificationDraft:
-    name, since = outage.device, _time(settings, outage.silent_since)
-    body = f"No word from it since {since}. Check its power, its network and `relay status` there."
+def of_device(rt: Runtime, outage: Outage, news: CheckNews) -> NotificationDraft:
+    name, since = outage.device, _time(rt.settings, outage.silent_since)
+    body = rt.tr(
+        "No word from it since {time}. Check its power, its network and `relay status` there.",
+        time=since,
+    )
     if news is CheckNews.RECOVERED:
-        body = f"It was heard at {since}."
-    return _change(f"Device {name} {news}", body, f"device:{name}", news)
+        body = rt.tr("It was heard at {time}.", time=since)
+    return _change(rt.tr(_DEVICE_TITLES[news], name=name), body, f"device:{name}", news)
 
 
 def of_run(
-    settings: Settings, command: Sequence[str], name: str | None, ending: Termination
+    rt: Runtime, command: Sequence[str], name: str | None, ending: Termination
 ) -> NotificationDraft:
-    name = excerpt(settings.redact(name or " ".join(command)), 80)
+    name = excerpt(rt.settings.redact(name or " ".join(command)), 80)
+    title = phrase("{name} failed (exit {code})") if ending.code else phrase("{name} succeeded")
     return mended(
-        title=f"{name} failed (exit {ending.code})" if ending.code else f"{name} succeeded",
-        body=run_report(settings, command, ending),
+        title=rt.tr(title, name=name, code=ending.code),
+        body=run_report(rt, command, ending),
         severity="alert" if ending.code else "info",
         source=f"run:{name}",
     )
 
 
-def run_report(
-    settings: Settings, command: Sequence[str], ending: Termination, lead: str = ""
-) -> str:
+def run_report(rt: Runtime, command: Sequence[str], ending: Termination, lead: str = "") -> str:
     """Describe a run, so that its last output is in a push that begins with `lead`."""
+    settings, took = rt.settings, _duration(ending.seconds)
     line = fenced(excerpt(settings.redact(shlex.join(command)), 160))
-    where = f" on {settings.here}" if settings.here else ""
-    head = f"{line}\nExit {ending.code}{where}, after {_duration(ending.seconds)}."
+    ended = phrase("Exit {code}, after {time}.")
+    if settings.here:
+        ended = phrase("Exit {code} on {device}, after {time}.")
+    head = f"{line}\n{rt.tr(ended, code=ending.code, device=settings.here, time=took)}"
     outputs = {"stdout": _text(settings, ending.stdout), "stderr": _text(settings, ending.stderr)}
     return head + quoted_ends(outputs, after=lead + head)
 
@@ -84,6 +105,7 @@ def _time(settings: Settings, timestamp: float) -> str:
 def _duration(seconds: float) -> str:
     """Give the two largest units: `1h 30m`."""
     if seconds < MINUTE:
-        return f"{round(seconds, 1):g}s"
+        return phrase("{count}s", count=f"{round(seconds, 1):g}")
     rest = seconds - parse_duration(span(min(seconds, LONGEST)))
-    return f"{span(seconds)} {span(rest)}" if rest >= 1 else span(seconds)
+    both = phrase("{larger} {smaller}", larger=span(seconds), smaller=span(rest))
+    return both if rest >= 1 else span(seconds)

@@ -13,6 +13,7 @@ from relay.features.conversation.routing import known_agents
 from relay.features.messages.api import get_message
 from relay.operations.context import Context
 from relay.protocol.addresses import Address
+from relay.protocol.language import phrase
 from relay.protocol.text import LINE_LIMIT, excerpt, split
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
@@ -115,7 +116,7 @@ def _bar(percent: int) -> str:
 
 CHAT: ChatPart = ChatPart(
     commands=[
-        Command("agents", "Every agent, to start, quit or stop one", _agents),
-        Command("usage", "How much of its limits each agent has used", _usage),
+        Command("agents", phrase("Every agent, to start, quit or stop one"), _agents),
+        Command("usage", phrase("How much of its limits each agent has used"), _usage),
     ],
 )

@@ -15,6 +15,7 @@ from relay.features.finance.settings import balance_settings, ledger_settings
 from relay.features.finance.settlement import settle
 from relay.features.inbox.api import Mode, device_of
 from relay.features.jobs.api import BALANCE_SEND, SETTLEMENT, Firing, Job
+from relay.protocol.language import phrase
 from relay.protocol.times import DAY, span
 from relay.runtime import Runtime
 from relay.settings.model import Settings
@@ -57,8 +58,8 @@ def scheduled_balance(rt: Runtime, as_of: date, stop: threading.Event | None = N
         send_balance(rt, envelope)
         rt.db.remember(_LAST_SCHEDULED, str(as_of))
     if warnings:  # Log the warnings, since nobody is at a terminal.
-        title = f"The balance of {as_of} was sent with warnings"
-        rt.alert(title, "\n".join(warnings), source="balance", once=title)
+        title = phrase("The balance of {date} was sent with warnings", date=as_of)
+        rt.alert(rt.tr(title), "\n".join(warnings), source="balance", once=title)
     total = won(envelope.payload["totals"]["total"])
     return "; ".join([f"sent {total} as of {as_of}", *warnings[:3]])
 

@@ -27,6 +27,7 @@ from relay.features.inbox.api import (
     is_watched,
     process,
 )
+from relay.protocol.language import phrase
 from relay.runtime import Runtime
 from relay.system.logs import log
 from relay.system.programs import Stopped
@@ -100,8 +101,8 @@ def settle_late_balance(rt: Runtime, mode: Mode) -> None:
                 run.publish(run.statement(processed), send=True, once=True)
         except RelayError as error:
             if not isinstance(error, Stopped):
-                title = f"Settling the late balance of {run.as_of} did not finish"
-                rt.alert(title, str(error), source="settlement", once=f"{title}: {error}")
+                title = phrase("Settling the late balance of {date} did not finish", date=run.as_of)
+                rt.alert(rt.tr(title), str(error), source="settlement", once=f"{title}: {error}")
             raise
 
 

@@ -12,6 +12,7 @@ from relay.features.inbox.folders import File, Inbox, device_of, holding
 from relay.features.inbox.handled_ids import HandledIds
 from relay.features.inbox.letters import Invalid, Letter, Unparsable, same_agent
 from relay.protocol.ids import new_id
+from relay.protocol.language import phrase
 from relay.protocol.text import excerpt, for_terminal
 from relay.runtime import Runtime
 from relay.system.logs import log
@@ -144,10 +145,13 @@ class _Pass:
             f"{excerpt(result.file, 40)}: {excerpt(result.verdict.reason or '', 500 // count + 80)}"
             for result in self._failed[:_NAMED_IN_ALERT]
         ]
-        what = {0: "Envelopes", 1: "An envelope"}.get(count, f"{count:,} envelopes")
+        title = {
+            0: phrase("Envelopes failed in {agent}'s inbox"),
+            1: phrase("An envelope failed in {agent}'s inbox"),
+        }.get(count, phrase("{count:,} envelopes failed in {agent}'s inbox"))
         self._rt.alert(
-            f"{what} failed in {agent}'s inbox",
-            "\n".join([*lines, f"See `relay inbox list {agent}`."]),
+            self._rt.tr(title, agent=agent, count=count),
+            "\n".join([*lines, self._rt.tr("See `relay inbox list {agent}`.", agent=agent)]),
             source="inbox",
             once=f"inbox:{key}",
         )

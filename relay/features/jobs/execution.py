@@ -9,6 +9,7 @@ from relay.errors import RelayError
 from relay.features.jobs import store
 from relay.features.jobs.model import Firing, Job, source_of, wall_clock
 from relay.features.jobs.store import JobRun, State
+from relay.protocol.language import phrase
 from relay.protocol.output import fenced, quoted_ends
 from relay.protocol.pacing import backoff
 from relay.protocol.text import excerpt, is_blank
@@ -107,12 +108,14 @@ def _perform(rt: Runtime, job: Job, run: JobRun, stop: threading.Event) -> tuple
 def _report(rt: Runtime, job: Job, run: JobRun, state: State, cause: str, output: str = "") -> None:
     """Alert before recording the end: a crash in between only repeats an idempotent alert."""
     again = job.retries and not run.manual
-    outlook = "relay will try again." if again else "This run is not repeated."
-    body = f"The run of {job.local(run.slot):%Y-%m-%d %H:%M}:\n{fenced(cause)}\n{outlook}"
+    outlook = rt.tr("relay will try again.") if again else rt.tr("This run is not repeated.")
+    which = rt.tr("The run of {time}:", time=f"{job.local(run.slot):%Y-%m-%d %H:%M}")
+    body = f"{which}\n{fenced(cause)}\n{outlook}"
+    title = phrase("Job {name} failed") if state == "failed" else phrase("Job {name} was cut short")
     if output not in cause:
         body += quoted_ends({"output": output}, after=body)
     rt.alert(
-        f"Job {job.name} {'failed' if state == 'failed' else 'was cut short'}",
+        rt.tr(title, name=job.name),
         body,
         source=source_of(job.name),
         once=f"{run.key}:{state}",

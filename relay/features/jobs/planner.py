@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 from relay.features.jobs import store
 from relay.features.jobs.model import Job, source_of
 from relay.features.jobs.store import JobRun
+from relay.protocol.language import phrase
 from relay.protocol.times import DAY, MINUTE
 from relay.runtime import Runtime
 
@@ -94,12 +95,16 @@ def _report_missed(rt: Runtime, job: Job, start: float, now: float) -> float | N
 
 def _alert_skipped(rt: Runtime, job: Job, slots: list[float]) -> None:
     first = f"{job.local(slots[0]):%Y-%m-%d %H:%M}"
-    count = f"{len(slots)} or more" if len(slots) == _MOST_COUNTED else len(slots)
-    which = f"The run of {first}" if len(slots) == 1 else f"{count} runs, from {first} on,"
+    lost = {
+        1: phrase("The run of {time} could not be done within {days} days."),
+        _MOST_COUNTED: phrase(
+            "{count} or more runs, from {time} on, could not be done within {days} days."
+        ),
+    }.get(len(slots), phrase("{count} runs, from {time} on, could not be done within {days} days."))
+    way_on = rt.tr("To run it now: `relay jobs run {name}`", name=shlex.quote(job.name))
     rt.alert(
-        f"Job {job.name} was skipped",
-        f"{which} could not be done within {CATCH_UP_DAYS} days. "
-        f"To run it now: `relay jobs run {shlex.quote(job.name)}`",
+        rt.tr("Job {name} was skipped", name=job.name),
+        f"{rt.tr(lost, count=len(slots), time=first, days=CATCH_UP_DAYS)} {way_on}",
         source=source_of(job.name),
         once=f"job-skipped:{job.name}:{slots[0]:.0f}",
     )

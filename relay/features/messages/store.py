@@ -17,6 +17,7 @@ from relay.features.messages import pending_files
 from relay.features.messages.model import Message
 from relay.protocol.header import Header
 from relay.protocol.ids import new_id
+from relay.protocol.language import phrase
 from relay.protocol.text import normalized
 from relay.runtime import Runtime
 from relay.store.database import MOST_COUNTED, Row
@@ -55,12 +56,19 @@ def find(rt: Runtime, prefix: str) -> Message:
         found = select(rt, "WHERE id >= ? AND id < ? LIMIT 4", start, start + "g")
     if not found:
         raise RelayError(
-            f"no message here has an id that starts with {prefix[:40]!r}. "
-            "`relay history` lists the ids."
+            phrase(
+                "no message here has an id that starts with {start!r}. `relay history` "
+                "lists the ids.",
+                start=prefix[:40],
+            )
         )
     if len(found) > 1:
         ids = ", ".join(message.id for message in found)
-        raise RelayError(f"several ids start with {start!r}: {ids}. Give more of it.")
+        raise RelayError(
+            phrase(
+                "several ids start with {start!r}: {ids}. Give more of it.", start=start, ids=ids
+            )
+        )
     return found[0]
 
 

@@ -30,6 +30,7 @@ from relay.operations.dispatch import call
 from relay.operations.models import Nothing, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.operations.steps import Blocking, Commit, Steps
+from relay.protocol.language import phrase
 from relay.protocol.times import DAY, LONGEST, MINUTE, moment, parse_duration, span
 from relay.runtime import Runtime, Severity
 
@@ -339,12 +340,18 @@ def mute(context: Context, request: MuteRequest) -> MuteView:
     rt, name = context.rt, request.name
     filters = store.Filter(topic=name), store.Filter(source=name)
     if not (request.at_least or any(store.newest(rt.db, each, 1) for each in filters)):
-        context.warn(f"nothing logged here has the topic or the source {name!r} yet.")
+        context.warn(
+            phrase("nothing logged here has the topic or the source {name!r} yet.", name=name)
+        )
     for longer in (m for m in store.mutes(rt.db, rt.now() + request.seconds) if m.name == name):
         if request.at_least:
             return MuteView.of(longer)
         left = span(longer.until - rt.now())
-        context.warn(f"this shortens the mute of {name!r}, which had {left} left.")
+        context.warn(
+            phrase(
+                "this shortens the mute of {name!r}, which had {time} left.", name=name, time=left
+            )
+        )
     return MuteView.of(mutes.set_mute(rt, name, request.seconds))
 
 
@@ -354,8 +361,12 @@ def unmute(context: Context, request: UnmuteRequest) -> MuteView:
     rt = context.rt
     known = {each.name: each for each in store.mutes(rt.db, rt.now())}
     if request.name not in known:
-        hint = did_you_mean(request.name, known) or " `relay notify mutes` lists those that are."
-        raise RelayError(f"{request.name!r} is not muted.{hint}", field="name")
+        hint = did_you_mean(request.name, known) or phrase(
+            " `relay notify mutes` lists those that are."
+        )
+        raise RelayError(
+            phrase("{name!r} is not muted.{hint}", name=request.name, hint=hint), field="name"
+        )
     ended = mutes.set_mute(rt, request.name, 0)
     return MuteView.of(known[request.name].model_copy(update={"until": ended.set_at}))
 

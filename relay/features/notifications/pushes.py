@@ -123,7 +123,7 @@ def show_counts(rt: Runtime, *, with_buttons: bool) -> None:
         for fold in store.unshown_folds(rt.db):
             listed, buttons = json.loads(fold.listed or ""), []
             if with_buttons and fold.total == 1:
-                buttons = [[wording.mute_button(store.at(rt.db, fold.first))]]
+                buttons = [[wording.mute_button(rt, store.at(rt.db, fold.first))]]
             post = Post(_text(rt, fold.channel, listed, fold.total), buttons=buttons)
             post_queue.edit(rt, REPEATS, f"{fold.channel} {listed[0]}", post)
             fold.shown = fold.count
@@ -156,10 +156,10 @@ def _text(rt: Runtime, channel: str, listed: list[int], total: int) -> str:
     folds = store.folds_begun_by(rt.db, channel, listed)
     shown = [(store.at(rt.db, at), folds[at].count if at in folds else 1) for at in listed]
     if total > 1:
-        return wording.digest_text(shown, total)
+        return wording.digest_text(rt, shown, total)
     [(first, count)] = shown
     latest = store.at(rt.db, folds[first.position].latest) if count > 1 else first
-    return wording.push_text(first, latest, count, rt.settings)
+    return wording.push_text(rt, first, latest, count)
 
 
 def _channel(entry: QueuedPost) -> str:

@@ -8,6 +8,7 @@ from relay.features.notifications.model import LONGEST_NAME, Notification
 from relay.protocol.output import PUSHED_CHARACTERS
 from relay.protocol.text import excerpt, strip_escapes
 from relay.protocol.times import HOUR, span
+from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.telegram.post import Button
 
@@ -20,19 +21,23 @@ _CODE_BLOCK = re.compile(r"^(`{3,})\w*\n(.*?)(?:\n\1(?=…?$)|\Z)", re.MULTILINE
 _MARKS = {"info": "", "alert": "⚠️ ", "critical": "🚨 "}
 
 
-def push_text(first: Notification, latest: Notification, count: int, settings: Settings) -> str:
+def push_text(rt: Runtime, first: Notification, latest: Notification, count: int) -> str:
     """Return the message for one notification, and for its repeats up to the `latest`."""
     title, topic = strip_escapes(first.title), excerpt(first.topic or "", LONGEST_NAME)
     parts = [f"{_prefix([first])} {_line(first, title, topic, count)}", _body(first)]
     if count > 1:
-        when = latest.created_at.astimezone(ZoneInfo(settings.timezone))
+        when = latest.created_at.astimezone(ZoneInfo(rt.settings.timezone))
         news = f":\n{_body(latest)}" if _body(latest) not in ("", parts[1]) else "."
-        parts.append(f"The last was at {when:%H:%M:%S}{news}")
+        parts.append(rt.tr("The last was at {time}", time=f"{when:%H:%M:%S}") + news)
     return "\n\n".join(filter(None, parts))
 
 
-def mute_button(notification: Notification) -> Button:
-    label = f"Mute {excerpt(muted_by_button(notification), 30)} for {span(BUTTON_MUTE)}"
+def mute_button(rt: Runtime, notification: Notification) -> Button:
+    label = rt.tr(
+        "Mute {name} for {time}",
+        name=excerpt(muted_by_button(notification), 30),
+        time=span(BUTTON_MUTE),
+    )
     return Button(label, f"mute:{notification.id}")
 
 
@@ -45,15 +50,15 @@ def mute_request(notification: Notification) -> dict[str, object]:
     return {"name": muted_by_button(notification), "seconds": BUTTON_MUTE, "at_least": True}
 
 
-def digest_text(listed: Sequence[tuple[Notification, int]], total: int) -> str:
+def digest_text(rt: Runtime, listed: Sequence[tuple[Notification, int]], total: int) -> str:
     """Return the one message that stands for `total` pushes, and lists some with their counts."""
     shown = [each for each, _ in listed]
-    lines = [f"{_prefix(shown)} {total:,} notifications", ""]
+    lines = [_prefix(shown) + " " + rt.tr("{count:,} notifications", count=total), ""]
     for each, count in listed:
         topic = excerpt(each.topic or "", 20)
         lines.append(f"• {_line(each, excerpt(each.title, 120 - len(topic)), topic, count)}")
     if total > len(shown):
-        lines.append(f"… and {total - len(shown):,} more: relay notify recent")
+        lines.append(rt.tr("… and {count:,} more: relay notify recent", count=total - len(shown)))
     return "\n".join(lines)
 
 

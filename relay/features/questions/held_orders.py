@@ -59,7 +59,7 @@ def _question(rt: Runtime, question_id: str, hold: Hold) -> Question:
     return Question(
         id=question_id,
         asker=rt.settings.require_device(),
-        text=f"{rt.tr(str(hold.why))} {asks}",
+        text=f"{hold.why} {asks}",
         detail=order.text[:LONGEST_TEXT],
         choices=(RUN, DROP),
         order=order.id,

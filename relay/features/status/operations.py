@@ -18,6 +18,7 @@ from relay.features.messages.api import (
 from relay.operations.context import Context
 from relay.operations.models import Nothing, Result
 from relay.operations.registry import operation
+from relay.protocol.language import phrase
 from relay.protocol.text import excerpt
 from relay.protocol.times import DAY, moment, span
 from relay.runtime import Runtime
@@ -93,8 +94,12 @@ class DeviceStatus(Result):
 
     def brakes(self) -> list[str]:
         """Return what only the owner's `resume` will undo."""
-        paused = ["paused: no agent is woken and no hook runs"] if self.paused else []
-        return paused + ([f"brake: it holds {self.held} here, past max_hops"] if self.held else [])
+        paused = [phrase("paused: no agent is woken and no hook runs")] if self.paused else []
+        return paused + (
+            [phrase("brake: it holds {count} here, past max_hops", count=self.held)]
+            if self.held
+            else []
+        )
 
 
 @operation(

@@ -5,7 +5,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from relay import __version__
-from relay.settings.model import Settings
+from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
 from relay.sync.news import ParcelContent
 
@@ -30,20 +30,21 @@ def is_mailbox(message: object, bot_id: int) -> bool:
     return False
 
 
-def caption(
-    settings: Settings, told: Mapping[str, ParcelContent], now: float, *, stopping: bool
-) -> str:
+def caption(rt: Runtime, told: Mapping[str, ParcelContent], now: float, *, stopping: bool) -> str:
     """Return the status card that the owner sees under the file."""
+    settings = rt.settings
     device = settings.table.party(settings.require_device())
     when = datetime.fromtimestamp(now, ZoneInfo(settings.timezone))
     counts = {peer: len(c.news.envelopes - c.news.yielding) for peer, c in told.items()}
     waiting = [f"{count} for {peer}" for peer, count in counts.items() if count]
     state = f"{STOPPED if stopping else 'up'} {when:%m-%d %H:%M}"
     marks = " ".join(_mark(device.name, peer, content) for peer, content in told.items())
+    plea = rt.tr(
+        "relay {version} carries messages in this file. Please keep it pinned.", version=__version__
+    )
     return (
         f"📬 {device.emoji} {device.name} · {state} · {', '.join(waiting) or 'nothing waiting'}"
-        f"\nrelay {__version__} carries messages in this file. Please keep it pinned."
-        + (f"\n{marks}" if FEW_PEERS < len(told) <= _MOST_MARKS else "")
+        f"\n{plea}" + (f"\n{marks}" if FEW_PEERS < len(told) <= _MOST_MARKS else "")
     )
 
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from relay.errors import RelayError
+from relay.protocol.language import phrase
 from relay.protocol.pacing import NEVER, backoff
 from relay.protocol.times import MINUTE
 from relay.settings.routing import fingerprint
@@ -99,5 +100,10 @@ class PeerMailbox:
         settings = exchange.rt.settings
         secret = settings.secret and settings.secret.get_secret_value()
         once = f"unreadable:{fingerprint(problem, secret, drift.token_marks(settings))}"
-        alert(exchange.rt, f"{here} cannot get messages from {peer}", problem, once)
+        alert(
+            exchange.rt,
+            phrase("{here} cannot get messages from {peer}", here=here, peer=peer),
+            problem,
+            once,
+        )
         return None

@@ -134,7 +134,7 @@ class Writer:
             [p.sealed for p in packed.values()],
             {n: p.content for n, p in packed.items()},
         )
-        card = caption(self._rt.settings, told, self._rt.now(), stopping=exchange.is_stopping)
+        card = caption(self._rt, told, self._rt.now(), stopping=exchange.is_stopping)
         record.boot = exchange.boot
         record.sequence = max((parcel.sequence for parcel in packed.values()), default=0)
         mailbox.writing(time.monotonic(), time.time())

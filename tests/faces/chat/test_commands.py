@@ -63,7 +63,7 @@ def test_every_command_of_the_menu_reports_what_is_there(telegram, wsl):
     wsl.ok("inbox", "send", "main", "cody", "improvement_review", "-", stdin=json.dumps(REVIEW))
     expected = {
         "/status@wsl_bot": ["🪟 wsl", "1 open", "🍎 macbook: never seen"],
-        "/pending": ["빌드", "WAITING sent", f"/cancel_{order}"],
+        "/pending": ["빌드", "on its way", f"/cancel_{order}"],
         "/recent": ["[🪟→🍎] [명령] 빌드", order],
         "/inbox": ["cody: 1 incoming", REVIEW["summary"]],
         "/board": ["open 1", "게시판 일"],

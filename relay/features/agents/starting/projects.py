@@ -12,6 +12,7 @@ from relay.features.agents.joining.names import numbered
 from relay.features.agents.model import Agent
 from relay.features.agents.settings import AgentSections, AgentSettings, local_agents
 from relay.protocol.addresses import nearest_agent_name
+from relay.protocol.language import phrase
 from relay.runtime import Runtime
 from relay.store.files import real_path
 
@@ -60,8 +61,13 @@ def every(rt: Runtime) -> dict[str, Project]:
 def find(rt: Runtime, name: str) -> Project:
     if name not in (known := every(rt)):
         raise RelayError(
-            f"{rt.settings.here} has no project named {name}.{did_you_mean(name, known)} Its "
-            "projects are the folders in its setting `projects`, and those of its agents."
+            phrase(
+                "{device} has no project named {name}.{hint} Its projects are the folders "
+                "in its setting `projects`, and those of its agents.",
+                device=rt.settings.here,
+                name=name,
+                hint=did_you_mean(name, known),
+            )
         )
     return known[name]
 
@@ -83,7 +89,9 @@ def folder_of(rt: Runtime, name: str) -> Path:
     else:
         folder = next((hook.folder for hook in hooks if hook.folder), None) or find(rt, name).folder
     if not folder.is_dir():
-        raise RelayError(f"{folder}, where {name} works, is not a folder.")
+        raise RelayError(
+            phrase("{folder}, where {name} works, is not a folder.", folder=folder, name=name)
+        )
     return real_path(folder)
 
 

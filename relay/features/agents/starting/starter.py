@@ -93,10 +93,20 @@ def plan(rt: Runtime, project: Project, engine: str | None = None) -> Plan:
         program = program_for(given.program, given.protocol)
     if program and program.needs_installation and not installation.is_installed(rt, program):
         raise RelayError(
-            f"{program.title} could not join, since `relay agent install` was not run on {here}."
+            phrase(
+                "{program} could not join, since `relay agent install` was not run on {device}.",
+                program=program.title,
+                device=here,
+            )
         )
     if not project.folder.is_dir():
-        raise RelayError(f"{project.folder}, where {project.name} works, is not a folder.")
+        raise RelayError(
+            phrase(
+                "{folder}, where {name} works, is not a folder.",
+                folder=project.folder,
+                name=project.name,
+            )
+        )
     if given and given.command:
         file, *arguments = given.command
         file = str(home / file[2:]) if file.startswith("~/") else file
@@ -105,8 +115,12 @@ def plan(rt: Runtime, project: Project, engine: str | None = None) -> Plan:
     else:
         known = ", ".join(each.engine for each in PROGRAMS.values() if location(rt, each))
         raise RelayError(
-            f"{here} has no program {(engine or project.engine)[:40]!r} on its daemon's PATH. "
-            f"It has {known or 'none that relay knows'}."
+            phrase(
+                "{device} has no program {program!r} on its daemon's PATH. It has {known}.",
+                device=here,
+                program=(engine or project.engine)[:40],
+                known=known or "none that relay knows",
+            )
         )
     return Plan(project.name, program, Launch([file, *arguments], project.folder))
 
@@ -179,8 +193,14 @@ def _await_joining(
                 screens.present(rt, name, host.pane, _order_for(rt, name), asked_from)
         if is_late:
             raise RelayError(
-                f"{name} has not joined after {seconds:g} s, and is left open. Its screen:\n\n"
-                f"{screen}"
+                phrase(
+                    "{name} has not joined after {seconds:g} s, and is left open. Its screen:\n"
+                    "\n"
+                    "{screen}",
+                    name=name,
+                    seconds=seconds,
+                    screen=screen,
+                )
             )
         yield Sleep(_LOOK_SECONDS)
 
@@ -205,7 +225,10 @@ def end(rt: Runtime, name: str) -> Steps[str]:
         return phrase("has quit") if was_open else phrase("was not running")
     if agent.seat.process == agent.seat.server:
         raise RelayError(
-            f"{name} runs in a server that others share. Close it where it was opened."
+            phrase(
+                "{name} runs in a server that others share. Close it where it was opened.",
+                name=name,
+            )
         )
     process, own = agent.seat.process, program_of(agent.seat).host(rt, name)
     if not own.pane:  # Only its host can tell it that this is no shutdown, and end its children.
@@ -254,7 +277,11 @@ def _autostart(rt: Runtime, name: str, message_ids: list[str], _: threading.Even
         cause = rt.redact(str(error))
         for message_id in message_ids:
             report_trouble(rt, message_id, cause)
-        rt.alert(f"{rt.settings.here}/{name} did not start", cause, source="relay:agents")
+        rt.alert(
+            rt.tr("{device}/{name} did not start", device=rt.settings.here, name=name),
+            rt.redact(rt.tr(error.words)),
+            source="relay:agents",
+        )
 
 
 def _is_running(rt: Runtime, name: str) -> bool:

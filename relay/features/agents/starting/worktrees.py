@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from relay.errors import RelayError
+from relay.protocol.language import phrase
 from relay.runtime import Runtime
 from relay.store.locks import FileLock
 from relay.system.git import Git
@@ -19,21 +20,34 @@ def prepare(rt: Runtime, project: Path, name: str, *, only_at: Path | None = Non
     """
     git, short = Git(rt.settings, rt.environ, project), rt.paths.abbreviate
     if (top := git.top()) is None:
-        raise RelayError(f"{short(project)} is no git repository, so it can have no worktree.")
+        raise RelayError(
+            phrase(
+                "{folder} is no git repository, so it can have no worktree.", folder=short(project)
+            )
+        )
     tree, branch = top.with_name(f"{top.name}-{name}"), f"relay/{name}"
     if only_at not in (None, folder := tree / project.relative_to(top)):
-        raise RelayError(f"the agent in {only_at} has that name. Give the worktree another.")
+        raise RelayError(
+            phrase(
+                "the agent in {folder} has that name. Give the worktree another.", folder=only_at
+            )
+        )
     with FileLock(rt.paths.locks / "worktrees"):
         if not os.path.lexists(tree):
             _add(git, tree, branch)
         elif f"worktree {tree}" not in git.run("worktree", "list", "--porcelain").text.splitlines():
-            raise RelayError(f"{short(tree)} exists, and is no worktree of it. Pick another name.")
+            raise RelayError(
+                phrase(
+                    "{folder} exists, and is no worktree of it. Pick another name.",
+                    folder=short(tree),
+                )
+            )
     return folder
 
 
 def _add(git: Git, tree: Path, branch: str) -> None:
     if git.head() is None:
-        raise RelayError("a worktree starts from a commit, and the project has none yet.")
+        raise RelayError(phrase("a worktree starts from a commit, and the project has none yet."))
     # The branch outlasts a worktree that its user has removed, and may hold work.
     is_there = git.attempt("show-ref", "--verify", "--quiet", f"refs/heads/{branch}").code == 0
     where = (str(tree), branch) if is_there else ("-b", branch, str(tree))

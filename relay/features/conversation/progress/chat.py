@@ -11,6 +11,7 @@ from relay.features.messages.api import CARD, Message, get_message, go_on, stop
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.addresses import Address, parse_address
+from relay.protocol.language import phrase
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
 from relay.telegram import post_queue
@@ -143,7 +144,7 @@ def _end(rt: Runtime, address: str) -> str | None:
 
 CHAT: ChatPart = ChatPart(
     commands=[
-        Command("watch", "Follow what an agent does at its keyboard", _watch, acts=True),
+        Command("watch", phrase("Follow what an agent does at its keyboard"), _watch, acts=True),
         Command("unwatch", "", _unwatch, acts=True, in_menu=False),
     ],
     kinds=[CARD, TROUBLE, WATCH],

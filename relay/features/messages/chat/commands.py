@@ -19,12 +19,14 @@ from relay.features.messages.operations.control import cancel, pause, resume, re
 from relay.features.messages.operations.history import history
 from relay.features.messages.operations.send import send
 from relay.features.messages.orders.events import announce
+from relay.features.messages.orders.wording import standing
 from relay.features.messages.views import MessageView
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.devices import OWNER
 from relay.protocol.header import parse_line
 from relay.protocol.language import phrase
+from relay.protocol.states import State, Status
 from relay.protocol.text import excerpt
 from relay.protocol.times import span
 from relay.runtime import Runtime
@@ -35,21 +37,19 @@ RECENT = 10
 CHOICES = 10
 
 
-def entry(message: MessageView, now: float, *, with_actions: bool = False) -> str:
-    age = span(now - message.created_at.timestamp())
+def entry(rt: Runtime, message: MessageView, *, with_actions: bool = False) -> str:
+    age = rt.tr("{age} ago", age=span(rt.now() - message.created_at.timestamp()))
+    stage = rt.tr(standing(Status(State(message.state), message.detail), message.activity))
     handle = message.id
     if with_actions and message.detail != "answered":
         verb = "retry" if message.state == "FAILED" else "cancel"
         handle = f"/{'stop' if _has_begun(message) else verb}_{message.id}"
-    return (
-        f"{message.header} {excerpt(message.shown_text, 60)}\n"
-        f"{message.state} {message.stage} · {age} ago\n{handle}"
-    )
+    return f"{message.header} {excerpt(message.shown_text, 60)}\n{stage} · {age}\n{handle}"
 
 
 def _recent(context: Context, said: Said) -> str:
     found = call(history, context, {"limit": RECENT}).messages
-    entries = [entry(message, context.rt.now()) for message in reversed(found)]
+    entries = [entry(context.rt, message) for message in reversed(found)]
     if not entries:
         return context.rt.tr("No messages yet.")
     return "\n\n".join([context.rt.tr("Recent messages:"), *entries])
@@ -107,7 +107,7 @@ def _stop(context: Context, said: Said) -> str:
         return _amend("stop", context, said)
     found = call(history, context, {"open": True, "limit": 100}).messages
     found += call(history, context, {"state": "FAILED", "limit": 100}).messages
-    begun = {m.id: entry(m, rt.now(), with_actions=True) for m in found if _has_begun(m)}
+    begun = {m.id: entry(rt, m, with_actions=True) for m in found if _has_begun(m)}
     if not begun:
         return rt.tr("{device} knows of no work that has begun.", device=rt.settings.here)
     return "\n\n".join([rt.tr("Which one?"), *[*begun.values()][:CHOICES]])
@@ -133,7 +133,10 @@ def _amend(verb: str, context: Context, said: Said) -> str:
     if len(found) == 1:
         return _act(context, said, verb, found[0].id)
     if found:
-        choices = [f"{excerpt(m.text, 40)} ({m.status})\n/{verb}_{m.id}" for m in found[:CHOICES]]
+        choices = [
+            f"{excerpt(m.text, 40)} ({rt.tr(standing(m.status))})\n/{verb}_{m.id}"
+            for m in found[:CHOICES]
+        ]
         more = [rt.tr("… and {count} more.", count=len(found) - CHOICES)] * (len(found) > CHOICES)
         return "\n\n".join([rt.tr("Which one?"), *choices, *more])
     if verb == "retry" and (remote := matching.failed_at_sender(context, said.replied)):
@@ -153,7 +156,9 @@ def _amend(verb: str, context: Context, said: Said) -> str:
 
 def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
     if verb == "stop":
-        return str(call(stop, context, {"id": message_id}))
+        asked = call(stop, context, {"id": message_id})
+        words = phrase("Cancelled.") if asked.stopped else phrase("Asked {agent} to stop.")
+        return context.rt.tr(words, agent=asked.address)
     if verb == "retry" and _must_wait(context.rt, said):
         known = store.find(context.rt, message_id)
         if known.via is None and not known.is_pending:
@@ -175,7 +180,7 @@ def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
 
 
 def _pause(context: Context, said: Said) -> str:
-    return str(call(pause, context, {}))
+    return context.rt.tr(call(pause, context, {}).words())
 
 
 def _resume(context: Context, said: Said) -> str:
@@ -186,7 +191,7 @@ def _resume(context: Context, said: Said) -> str:
             typed = parse_command(later.formatted.plain)
             if typed and typed.name == "pause":
                 return context.rt.tr("Not resumed, because a /pause follows.")
-    return str(call(resume, context, {}))
+    return context.rt.tr(call(resume, context, {}).words())
 
 
 def _help(context: Context) -> str:

@@ -54,7 +54,7 @@ def follow_send(context: Context, before: Said, said: Said) -> Answer | Pass:
 
 def _withdraw(rt: Runtime, message: Message) -> Answer | Pass:
     if not edits.is_editable(rt, message):
-        return edits.too_late(message)
+        return edits.too_late(rt, message)
     if cancellation.cancel(rt, message.id).status != CANCELLED:
         return rt.tr(
             "That edit came too late: it changes more than the text, and the first version has "

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from relay.errors import UsageError
+from relay.protocol.language import phrase
 from relay.protocol.times import parse_duration
 
-SEND_USAGE = "Write it as: /send FROM TO TYPE text"
 _FLAGS = ("silent", "queue", "again", "failed")
 _VALUED = ("deadline", "re", "key")
 _TERMINAL_ONLY = ("file", "wait", "confirm", "json")
@@ -34,24 +34,27 @@ def parse_send(rest: str) -> dict[str, Any]:
             break
         rest = after
     if len(names) < 3 or not rest.strip():
-        raise UsageError(f"something is missing. {SEND_USAGE}")
+        raise UsageError(phrase("something is missing. Write it as: /send FROM TO TYPE text"))
     if not literal and (stray := next(filter(_OPTION.fullmatch, rest.split()), None)):
         raise UsageError(
-            f"{stray[:40]} could be an option or part of the text, so nothing was sent. "
-            "Put options before the text, and -- before a text that contains one."
+            phrase(
+                "{word} could be an option or part of the text, so nothing was sent. Put "
+                "options before the text, and -- before a text that contains one.",
+                word=stray[:40],
+            )
         )
     return fields | dict(zip(("from", "to", "type"), names, strict=True)) | {"text": rest}
 
 
 def _read_option(name: str, value: str | None, rest: str) -> tuple[object, str]:
     if name in _TERMINAL_ONLY:
-        raise UsageError(f"--{name} works only in a terminal. Leave it out.")
+        raise UsageError(phrase("--{name} works only in a terminal. Leave it out.", name=name))
     if name in _FLAGS:
         if value is not None:
-            raise UsageError(f"--{name} takes no value.")
+            raise UsageError(phrase("--{name} takes no value.", name=name))
         return True, rest
     if value is None:
         if (word := _WORD.match(rest)) is None:
-            raise UsageError(f"--{name} needs a value.")
+            raise UsageError(phrase("--{name} needs a value.", name=name))
         value, rest = word[1], rest[word.end() :]
     return parse_duration(value) if name == "deadline" else value, rest

@@ -37,9 +37,18 @@ def holds(rt: Runtime, message: Message) -> bool:
     why = f"it is hop {message.hops} of a chain, past max_hops. `relay resume` releases it."
     events.report(rt, message, OrderNews.TROUBLE, f"the brake holds it: {why}")
     rt.alert(
-        f"Agents have passed on {message.hops} messages in a row. Let them go on?",
-        f"The next one is held, from {message.source} to {message.target}: "
-        f"{excerpt(message.text)}\n\n/resume lets it through. /cancel_{message.id} ends the loop.",
+        rt.tr(
+            "Agents have passed on {count} messages in a row. Let them go on?", count=message.hops
+        ),
+        rt.tr(
+            "The next one is held, from {sender} to {agent}: {text}\n"
+            "\n"
+            "/resume lets it through. /cancel_{id} ends the loop.",
+            sender=message.source,
+            agent=message.target,
+            text=excerpt(message.text),
+            id=message.id,
+        ),
         source="relay:messages",
         once=f"brake:{message.chain}",
     )

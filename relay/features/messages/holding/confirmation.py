@@ -17,6 +17,7 @@ from relay.features.messages.receiving import untaken
 from relay.features.messages.receiving.readers import make_untaken
 from relay.features.messages.sending import departures
 from relay.protocol.ids import new_id
+from relay.protocol.language import phrase
 from relay.protocol.times import HOUR, span
 from relay.runtime import Runtime
 from relay.sync.peers import first_run
@@ -34,14 +35,13 @@ def ask(rt: Runtime, message: Message, why: str, *, ready: bool = True) -> None:
         ready = place["ready"]
     untaken.remove_untaken(rt, message.id)
     hold = holds.get(rt, message.id) or Hold(message.id, "asking", ready=ready)
-    holds.put(rt, replace(hold, stage="asking", why=why, question_id=new_id()))
+    ask_again(rt, replace(hold, stage="asking", why=rt.tr(why)))
     next_step = f"Answer Run or Drop in the chat, or see `relay questions` on {rt.settings.here}."
     events.report(rt, message, OrderNews.TROUBLE, f"it waits for the owner. {why} {next_step}")
 
 
 def ask_again(rt: Runtime, hold: Hold) -> None:
-    with store.editing(rt, hold.message_id) as order:
-        ask(rt, order, str(hold.why))
+    holds.put(rt, replace(hold, question_id=new_id()))
 
 
 def waiting(rt: Runtime) -> list[Hold]:
@@ -65,10 +65,10 @@ def staleness(rt: Runtime, typed_at: float) -> str | None:
     """Return why an order is too old to begin without asking, if it is."""
     age = rt.now() - typed_at
     if age > FRESH_SECONDS:
-        return f"You typed it {span(age)} ago."
+        return phrase("You typed it {age} ago.", age=span(age))
     # Telegram rounds a date down to the second.
     if typed_at + 1 < first_run(rt):
-        return f"You typed it before relay first ran on {rt.settings.here}."
+        return phrase("You typed it before relay first ran on {device}.", device=rt.settings.here)
     return None
 
 
@@ -105,7 +105,9 @@ def _begin_or_ask(rt: Runtime, message: Message, hold: Hold) -> None:
         message.backdate(hold.typed_at)
         why = staleness(rt, hold.typed_at)
         if listening.state(rt, hold.bot or "") == "off":
-            why = why or "relay has stopped listening to that chat, and cannot see what followed."
+            why = why or phrase(
+                "relay has stopped listening to that chat, and cannot see what followed."
+            )
         if why and message.is_order:
             ask(rt, message, why)
             return

@@ -25,6 +25,7 @@ from relay.features.messages.views import MessageView
 from relay.operations import dispatch
 from relay.operations.context import Context
 from relay.protocol.ids import new_id
+from relay.protocol.language import phrase
 from relay.protocol.output import fenced
 from relay.protocol.pacing import backoff
 from relay.protocol.states import Activity
@@ -75,13 +76,22 @@ def hold_back(rt: Runtime) -> None:
 
 def _ask(rt: Runtime, order_id: str, outcome: str | None, *, ready: bool = True) -> None:
     hold, why = holds.get(rt, order_id) or Hold(order_id, "asking", ready=ready), _why(outcome)
-    holds.put(rt, replace(hold, stage="asking", why=why, question_id=new_id()))
+    holds.put(rt, replace(hold, stage="asking", why=rt.tr(why), question_id=new_id()))
     holds.note_hold(rt, order_id, f"it waits for the owner. {why} See `relay questions`.")
 
 
 def _why(outcome: str | None) -> str:
-    since = f"has been {outcome}" if outcome else "may have been done or cancelled"
-    return f"It came back with a backup, and {since} since that was made."
+    return {
+        "taken": phrase("It came back with a backup, and has been taken since that was made."),
+        "answered": phrase(
+            "It came back with a backup, and has been answered since that was made."
+        ),
+        "cancelled": phrase(
+            "It came back with a backup, and has been cancelled since that was made."
+        ),
+    }.get(str(outcome)) or phrase(
+        "It came back with a backup, and may have been done or cancelled since that was made."
+    )
 
 
 async def consult_senders(rt: Runtime, patience: float = HOUR) -> None:
@@ -100,8 +110,10 @@ def _catch_up(rt: Runtime) -> None:
             if brake.is_paused(rt) or peers.load(rt.db, peer).presence:
                 brake.tell(rt, peer)
         if unread:
-            body = "They may have been dealt with since. Send again what you still want.\n"
-            title = "Chat messages that came back unread with a backup were not carried out"
+            body = (
+                rt.tr("They may have been dealt with since. Send again what you still want.") + "\n"
+            )
+            title = rt.tr("Chat messages that came back unread with a backup were not carried out")
             rt.alert(title, body + fenced("\n".join(unread)), source="relay:messages")
 
 
@@ -118,7 +130,11 @@ async def _consult(rt: Runtime, peer: str, patience: float) -> None:
 def _leave_to_owner(rt: Runtime, peer: str) -> None:
     with rt.db.transaction():
         for message in _in_doubt_from(rt, peer):
-            why = f"{_why(rt.db.recall(_OUTCOMES, {}).get(message.id))} {peer} does not answer."
+            why = phrase(
+                "{why} {device} does not answer.",
+                why=_why(rt.db.recall(_OUTCOMES, {}).get(message.id)),
+                device=peer,
+            )
             confirmation.ask(rt, message, why, ready=holds.end_doubt(rt, message.id))
             store.save(rt, message)
 

@@ -43,10 +43,14 @@ class _Backlog(Kind):
                 to, once = message.recipient, None
                 if entry.step < len(message.files):
                     departures.mark_failed(rt, message, Event.REFUSED, str(error))
-                    title = f"A file for {to} was refused, so {message.id} failed"
+                    title = rt.tr(
+                        "A file for {device} was refused, so {id} failed", device=to, id=message.id
+                    )
                 else:
                     message.note_error(f"its line was not posted: {error}")
-                    title = f"Queued lines to {to} are refused; the messages still travel"
+                    title = rt.tr(
+                        "Queued lines to {device} are refused; the messages still travel", device=to
+                    )
                     once = f"refused:{to}:{rt.now() // HOUR}"
             rt.alert(title, str(error), source="relay:messages", once=once)
 

@@ -63,7 +63,7 @@ def show_update(rt: Runtime, update: Message) -> None:
     about = excerpt(order.text, 40) if order else subject
     rows = [f"{update.header(rt.settings.table)} ↳ {about}"]
     if hidden := len(earlier[: 1 - SHOWN]):
-        rows.append(f"({hidden} earlier)")
+        rows.append(rt.tr("({count} earlier)", count=hidden))
     rows += [f"· {excerpt(each.text, _EARLIER)}" for each in earlier[1 - SHOWN :]]
     rows.append(f"· {excerpt(update.text, _LATEST)}")
 

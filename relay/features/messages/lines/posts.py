@@ -52,8 +52,11 @@ def report_moved_chat(rt: Runtime, route: Route) -> None:
     """Tell the owner, once, that lines now follow a group to its new id."""
     if route.chat_id < 0 and (new := rt.db.recall(MOVED_CHATS, {}).get(str(route.chat_id))):
         rt.alert(
-            f"The group {route.chat_id} is now the supergroup {new}",
-            f"relay follows it. Put the new id in {route.source}, on every device.",
+            rt.tr("The group {old} is now the supergroup {new}", old=route.chat_id, new=new),
+            rt.tr(
+                "relay follows it. Put the new id in {setting}, on every device.",
+                setting=route.source,
+            ),
             source="relay:telegram",
             once=f"moved:{route.chat_id}",
         )

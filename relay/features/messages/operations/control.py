@@ -15,6 +15,7 @@ from relay.operations.models import Nothing, Result
 from relay.operations.registry import Endpoint, operation
 from relay.protocol.addresses import parse_address
 from relay.protocol.devices import OWNER
+from relay.protocol.language import phrase
 
 
 class Amended(Result):
@@ -48,11 +49,16 @@ class Brake(Result):
     released: int = 0
 
     def __str__(self) -> str:
+        return str(self.words())
+
+    def words(self) -> str:
         if self.paused:
-            return "Paused on every device. Messages are stored, and wake no agent and no hook."
-        return "Resumed on every device." + f" Released here: {self.released}." * bool(
-            self.released
-        )
+            return phrase(
+                "Paused on every device. Messages are stored, and wake no agent and no hook."
+            )
+        if self.released:
+            return phrase("Resumed on every device. Released here: {count}.", count=self.released)
+        return phrase("Resumed on every device.")
 
 
 class RetryRequest(IdRequest):
@@ -71,7 +77,7 @@ def retry(context: Context, request: RetryRequest) -> Amended:
     guards.check_route(rt, failed.recipient)
     message = sender.retry(rt, failed.id, by=context.origin())
     if message.via == OWNER.name:
-        raise RelayError(f"{message.id} came from the chat. Type it there again.")
+        raise RelayError(phrase("{id} came from the chat. Type it there again.", id=message.id))
     warn_if_stranded(context, message)
     return Amended(message=view(rt, message), asked=message.via)
 

@@ -14,6 +14,7 @@ from relay.features.messages.orders.events import WireAbout, announce, tell
 from relay.features.messages.receiving.readers import is_being_read
 from relay.features.messages.sending import departures
 from relay.protocol.devices import OWNER
+from relay.protocol.language import phrase
 from relay.protocol.states import CANCELLED, POST_FAILURES, QUEUED
 from relay.runtime import Runtime
 from relay.sync import outbox
@@ -37,7 +38,7 @@ def cancel(rt: Runtime, message_id: str) -> Message:
             message.remark(rt.now(), "cancel requested")
             announce(rt, message, "cancel")
     if obstacle:
-        raise RelayError(f"{message.id} cannot be cancelled: {obstacle}")
+        raise RelayError(phrase("{id} cannot be cancelled: {why}", id=message.id, why=obstacle))
     return message
 
 
@@ -138,16 +139,20 @@ def _is_out_of_reach(rt: Runtime, message: Message) -> bool:
 def _in_hand(rt: Runtime, message: Message) -> str | None:
     if message.taken_at is None and not is_being_read(rt, message.id):
         return None
-    return f"someone on {message.recipient} has taken it. `relay stop {message.id}` stops the work."
+    return phrase(
+        "someone on {device} has taken it. `relay stop {id}` stops the work.",
+        device=message.recipient,
+        id=message.id,
+    )
 
 
 def _obstacle(rt: Runtime, message: Message) -> str | None:
     if message.status.detail in ("answered", "expired") and not message.is_in_progress:
-        return f"it has already ended, as {message.status}."
+        return phrase("it has already ended, as {status}.", status=message.status)
     if message.recipient in rt.settings.table and (refusal := _in_hand(rt, message)):
         return refusal
     if message.answers is not None and message.departed:
-        return f"it has already answered {message.re}. Send a correction instead."
+        return phrase("it has already answered {id}. Send a correction instead.", id=message.re)
     if message.status == QUEUED and not message.queue:
-        return "its line is being posted. Try again in a moment."
+        return phrase("its line is being posted. Try again in a moment.")
     return None

@@ -11,13 +11,15 @@ from relay.features.messages.holding import confirmation, holds
 from relay.features.messages.lines import feedback
 from relay.features.messages.model import LARGEST_TEXT, Message
 from relay.features.messages.orders.events import WireAbout, tell
+from relay.features.messages.orders.wording import standing
 from relay.features.messages.receiving.readers import is_being_read
+from relay.protocol.language import phrase
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.sync.envelopes import Envelope, Handler
 
 KIND, VERDICT = "edit", "edit.verdict"
-COUNTS = "The edit counts."
+COUNTS = phrase("The edit counts.")
 
 
 class WireEdit(WireAbout):
@@ -36,10 +38,10 @@ def edit(rt: Runtime, message_id: str, text: str) -> str | None:
     """Return what to tell the owner, or None if the destination has been asked."""
     with store.editing(rt, message_id) as message:
         if not is_editable(rt, message):
-            return too_late(message)
+            return too_late(rt, message)
         _reword(rt, message, text)
         if message.is_here(rt.settings.here) or not message.departed or holds.get(rt, message.id):
-            return COUNTS
+            return rt.tr(COUNTS)
         tell(rt, [message.recipient], KIND, message, text=text)
         return None
 
@@ -49,13 +51,14 @@ def is_editable(rt: Runtime, message: Message) -> bool:
     return message.is_pending and not has_begun
 
 
-def too_late(message: Message) -> str:
-    start = "That edit came too late, and changes nothing."
+def too_late(rt: Runtime, message: Message) -> str:
+    start, text = rt.tr("That edit came too late, and changes nothing."), excerpt(message.text)
     if not message.is_order:
-        return f"{start} It was sent as: {excerpt(message.text)}"
+        return f"{start} " + rt.tr("It was sent as: {text}", text=text)
     if not message.is_pending:
-        return f"{start} The order has ended, as {message.status}."
-    return f"{start} {message.target} has begun on: {excerpt(message.text)}\n/stop_{message.id}"
+        return f"{start} " + rt.tr("The order has ended: {how}.", how=standing(message.status))
+    begun = rt.tr("{agent} has begun on: {text}", agent=message.target, text=text)
+    return f"{start} {begun}\n/stop_{message.id}"
 
 
 def _reword(rt: Runtime, message: Message, text: str) -> None:
@@ -63,7 +66,7 @@ def _reword(rt: Runtime, message: Message, text: str) -> None:
     store.save_text(rt, message)
     # A tap must be for the text that its question shows.
     if (hold := holds.get(rt, message.id)) and hold.stage == "asking":
-        confirmation.ask(rt, message, str(hold.why))
+        confirmation.ask_again(rt, hold)
 
 
 def _receive(rt: Runtime, envelope: Envelope) -> None:
@@ -86,7 +89,7 @@ def _receive_verdict(rt: Runtime, envelope: Envelope) -> None:
         message.reword(wire.text, rt.now(), "edit refused")
         store.save_text(rt, message)
         store.save(rt, message)
-    feedback.note(rt, message, COUNTS if wire.counts else too_late(message))
+    feedback.note(rt, message, rt.tr(COUNTS) if wire.counts else too_late(rt, message))
 
 
 HANDLERS: dict[str, Handler] = {

@@ -9,6 +9,7 @@ from relay.features.messages.model import Message
 from relay.features.messages.receiving import readers
 from relay.features.messages.sending import departures
 from relay.protocol.header import MessageType
+from relay.protocol.language import phrase
 from relay.protocol.text import excerpt
 from relay.protocol.times import DAY, span
 from relay.runtime import Runtime
@@ -16,6 +17,13 @@ from relay.sync.peers import has_been_seen
 
 FILE_DAYS = 30
 _DIGEST_LINES = 8
+# By whether there is an order among them, and whether there are several.
+_TITLES = {
+    (True, False): phrase("{count} message expired without a result"),
+    (True, True): phrase("{count} messages expired without a result"),
+    (False, False): phrase("{count} message expired, not taken"),
+    (False, True): phrase("{count} messages expired, not taken"),
+}
 
 
 def settle(rt: Runtime) -> None:
@@ -39,7 +47,7 @@ def expire_overdue(rt: Runtime, now: float) -> None:
                 is_owners = feedback.is_given_here(message)
                 message.expire(now, alert=_is_worth_an_alert(rt, message) and not is_owners)
                 if is_owners:
-                    feedback.note(rt, message, _expired_order(message))
+                    feedback.note(rt, message, _expired_order(rt, message))
                 departures.stop(rt, message)
                 store.save(rt, message)
 
@@ -52,15 +60,16 @@ def _is_worth_an_alert(rt: Runtime, message: Message) -> bool:
     return is_missed and in_use and message.via is None and message.departed
 
 
-def _expired_order(order: Message) -> str:
-    what = "has given no result" if order.taken_at else "did not report taking it"
-    again = f"/retry_{order.id}" if order.via is None else "Send it again if you still want it."
+def _expired_order(rt: Runtime, order: Message) -> str:
+    what = phrase("This order expired after {time}, and {agent} did not report taking it: {text}")
+    if order.taken_at:
+        what = phrase("This order expired after {time}, and {agent} has given no result: {text}")
+    again = rt.tr("Send it again if you still want it.") if order.via else f"/retry_{order.id}"
     if order.is_in_progress:
-        again = f"The work may be going on, and its result can still come. /stop_{order.id}"
-    return (
-        f"This order expired after {span(order.lifetime)}, and {order.target} {what}: "
-        f"{excerpt(order.text, 60)}\n{again}"
-    )
+        again = rt.tr("The work may be going on, and its result can still come.")
+        again += f" /stop_{order.id}"
+    told = rt.tr(what, time=span(order.lifetime), agent=order.target, text=excerpt(order.text, 60))
+    return f"{told}\n{again}"
 
 
 def report_expired(rt: Runtime) -> None:
@@ -77,12 +86,11 @@ def _alert(rt: Runtime, expired: list[Message]) -> None:
         for message in expired[:_DIGEST_LINES]
     ]
     if more := len(expired) - len(lines):
-        lines.append(f"… and {more} more: `relay history --state FAILED`")
-    what = "1 message" if len(expired) == 1 else f"{len(expired)} messages"
+        lines.append(rt.tr("… and {count} more: `relay history --state FAILED`", count=more))
     has_orders = any(message.is_order for message in expired)
     rt.alert(
-        f"{what} expired without a result" if has_orders else f"{what} expired, not taken",
-        "\n".join([*lines, "", "`relay retry ID` sends one again."]),
+        rt.tr(_TITLES[has_orders, len(expired) > 1], count=len(expired)),
+        "\n".join([*lines, "", rt.tr("`relay retry ID` sends one again.")]),
         source="relay:messages",
         once=f"expired:{expired[-1].id}:{expired[-1].attempt}",
     )

@@ -6,6 +6,7 @@ from relay.features.messages.model import Message
 from relay.features.messages.receiving import readers, untaken
 from relay.protocol.addresses import Address
 from relay.protocol.devices import OWNER
+from relay.protocol.language import phrase
 from relay.protocol.states import Activity
 from relay.protocol.times import span
 from relay.runtime import Runtime
@@ -106,15 +107,21 @@ def absence(rt: Runtime, address: Address) -> str | None:
     if address.agent is None or (known := _agents_of(rt, address.device)).get(address.agent):
         return None
     hint = "" if address.agent in known else did_you_mean(address.agent, known)
-    return f"{address} is not running, so the message waits for it.{hint} See `relay agents`."
+    return phrase(
+        "{agent} is not running, so the message waits for it.{hint} See `relay agents`.",
+        agent=address,
+        hint=hint,
+    )
 
 
 def unknown(rt: Runtime, address: Address) -> str | None:
     """Say so if an address names an agent that its device has never told of."""
     if address.agent is None or address.agent in (known := _agents_of(rt, address.device)):
         return None
-    return (
-        f"no agent is known as {address}.{did_you_mean(address.agent, known)} See `relay agents`."
+    return phrase(
+        "no agent is known as {agent}.{hint} See `relay agents`.",
+        agent=address,
+        hint=did_you_mean(address.agent, known),
     )
 
 

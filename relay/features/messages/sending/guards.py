@@ -7,6 +7,7 @@ from relay.errors import RelayError, SettingsError
 from relay.features.messages import store
 from relay.features.messages.model import Message
 from relay.protocol.devices import OWNER
+from relay.protocol.language import phrase
 from relay.protocol.times import HOUR, span
 from relay.runtime import Runtime
 from relay.settings.model import Settings
@@ -26,8 +27,13 @@ def earlier_copy(rt: Runtime, message: Message, started: float) -> Message | Non
     if last.is_order and last.status.detail == "expired" and last.departed:
         if (since := rt.now() - last.deadline) < HOUR:
             raise RelayError(
-                f"the same 명령, {last.id}, expired {span(since)} ago, and {last.recipient} may "
-                f"have got it. Look with `relay show {last.id}`; --again sends it anyway."
+                phrase(
+                    "the same 명령, {id}, expired {age} ago, and {device} may have got it. Look "
+                    "with `relay show {id}`; --again sends it anyway.",
+                    id=last.id,
+                    age=span(since),
+                    device=last.recipient,
+                )
             )
         return None
     failed = last.status.state == "FAILED" and last.status.detail != "answered"

@@ -28,6 +28,7 @@ from relay.protocol.addresses import Address
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.protocol.ids import new_id
+from relay.protocol.language import phrase
 from relay.protocol.states import POST_FAILURES
 from relay.protocol.text import is_blank
 from relay.runtime import Runtime
@@ -113,8 +114,12 @@ def retry(rt: Runtime, message_id: str, *, by: str) -> Message:
     known = store.find(rt, message_id)
     if known.status.state != "FAILED" or known.status.detail == "answered":
         raise RelayError(
-            f"{known.id} is {known.status}, and only a message that failed unanswered can be "
-            "retried. To repeat it, send it with --again."
+            phrase(
+                "{id} is {status}, and only a message that failed unanswered can be "
+                "retried. To repeat it, send it with --again.",
+                id=known.id,
+                status=known.status,
+            )
         )
     if known.via is not None:
         with rt.db.transaction():
@@ -124,7 +129,9 @@ def retry(rt: Runtime, message_id: str, *, by: str) -> Message:
     lock = FileLock(departures.lock_path(rt, known.id))
     try:
         if not lock.acquire(timeout=1) or (message := begin_attempt(rt, known, by=by)) is None:
-            raise RelayError(f"{known.id} is already being retried. See `relay show {known.id}`.")
+            raise RelayError(
+                phrase("{id} is already being retried. See `relay show {id}`.", id=known.id)
+            )
         if not message.queue:
             message = posts.post_now(rt, message, time.time())
     finally:
@@ -164,7 +171,7 @@ def check_text(text: str) -> None:
         raise RelayError("the text is over 1 MiB. Send it with --file.", field="text")
     if is_blank(text):
         raise RelayError(
-            "the text is empty, or only spaces and colour codes. Give something to send.",
+            phrase("the text is empty, or only spaces and colour codes. Give something to send."),
             field="text",
         )
 

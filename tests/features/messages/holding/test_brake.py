@@ -68,7 +68,7 @@ def test_the_owner_pauses_stops_and_resumes_from_the_chat(wsl, telegram):
     for typed, answer in [
         ("/pause", "Paused"),
         ("/status", "no hook runs. /resume"),
-        (f"/stop_{order}", f"Cancelled {order}"),
+        (f"/stop_{order}", "Cancelled."),
         ("/resume", "Resumed"),
     ]:
         telegram.say("wsl", typed)
