@@ -1,29 +1,45 @@
 """`make catalogue`: bring the Korean catalogue into line with the words in the source."""
 
-import io
+import ast
+import json
 import re
+from collections.abc import Iterator
 
 import polib
-from babel.messages.extract import extract
 
 from relay.protocol.language import KOREAN, LOCALES
 
 PACKAGE, FILE = LOCALES.parent, LOCALES / f"{KOREAN}.po"
-_MARKS = {".py": ("python", ["tr", "phrase", "Phrase"]), ".js": ("javascript", ["t"])}
 
 
 def words_in_source() -> dict[str, list[str]]:
-    """Return the files that have each message."""
+    """Return the files that have each message.
+
+    Babel's extractors will not do: they miss calls inside f-strings and nested template literals.
+    """
     found: dict[str, list[str]] = {}
-    for path in sorted([*PACKAGE.rglob("*.py"), *PACKAGE.glob("features/page/static/**/*.js")]):
-        (method, marks), source = _MARKS[path.suffix], path.read_text(encoding="utf-8")
-        if "vendor" in path.parts[-2:] or not re.search(rf"\b({'|'.join(marks)})\(", source):
-            continue
-        file, options = io.BytesIO(source.encode()), {"parse_template_string": True}
-        for _, message, *_ in extract(method, file, dict.fromkeys(marks), options=options):
-            files = found.setdefault(message, [])
-            files += {str(path.relative_to(PACKAGE))} - set(files)
+    for pattern, read in (("**/*.py", _in_python), ("features/page/static/**/*.js", _in_script)):
+        for path in sorted(each for each in PACKAGE.glob(pattern) if each.parent.name != "vendor"):
+            for message in dict.fromkeys(read(path.read_text(encoding="utf-8"))):
+                found.setdefault(message, []).append(str(path.relative_to(PACKAGE)))
     return found
+
+
+def _in_python(source: str) -> Iterator[str]:
+    if not re.search(r"\b(tr|[pP]hrase)\(", source):
+        return
+    calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
+    for call in sorted(calls, key=lambda node: (node.lineno, node.col_offset)):
+        match call:
+            case ast.Call(
+                ast.Name("tr" | "phrase" | "Phrase") | ast.Attribute(attr="tr"),
+                [ast.Constant(str(message)), *_],
+            ):
+                yield message
+
+
+def _in_script(source: str) -> Iterator[str]:
+    return map(json.loads, re.findall(r'\bt\(\s*("(?:[^"\\]|\\.)*")', source))
 
 
 def update() -> None:

@@ -58,7 +58,8 @@ def test_quick_work_and_an_addition_get_no_card():
 
 
 def test_each_refusal_is_new_trouble_and_names_no_shell_command():
-    why = "it stays put: wsl/web cannot take it: there is no such agent. See `relay agents`."
+    why = "it was not handed over: wsl/web cannot take it: there is no such agent."
+    why += " See `relay agents`."
     stalled = replace(BUSY, activity="stalled", activity_at=NOON, trouble=why)
     found = [
         trouble.find(Sight(replace(stalled, history=[(at, f"trouble: {why}")]), API), NOON)
@@ -67,7 +68,7 @@ def test_each_refusal_is_new_trouble_and_names_no_shell_command():
     assert [each.refused_at for each in found] == [0, NOON + 1, NOON + 2]
     assert {each.cause for each in found} == {Cause.STALLED}
     text = trouble.text(Sight(stalled, API), found[1], SAY, others=0, is_reply=True)
-    assert text.endswith("It stays put: wsl/web cannot take it: there is no such agent.")
+    assert text.endswith("It was not handed over: wsl/web cannot take it: there is no such agent.")
 
 
 _TEXT = st.text("😀*`[]()_ \n\x1b<한", max_size=30).flatmap(lambda t: st.sampled_from([t, t * 150]))

@@ -14,7 +14,7 @@ from relay.protocol.times import MINUTE
 from relay.settings.routing import fingerprint
 from relay.telegram.post import Button
 
-_REFUSALS = (phrase("it did not go on"), phrase("it stays put"))
+_REFUSALS = (phrase("it did not go on"), phrase("it was not handed over"))
 _HANDING_OVER = phrase("it is being handed over")
 _LONGEST_WORDS = 600
 
