@@ -67,7 +67,8 @@ class Journal:
     def lines(self) -> list[Line]:
         """Return the next ones, from one segment. There are none once all have been read."""
         # They are listed first, since a segment that has a successor is complete.
-        for path in self._segments():
+        # After a fault only the end matters, and a flood may lie before that.
+        for path in self._segments()[-2 if self.state.fault else 0 :]:
             if path.name < self._segment:
                 continue
             if path.name > self._segment:
