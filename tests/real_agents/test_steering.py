@@ -2,13 +2,14 @@
 
 import json
 import sqlite3
+import threading
 import time
 from contextlib import closing
 
 import pytest
 
 from relay.sandbox.machine import eventually
-from tests.features.agents.standin import roster
+from tests.features.agents.standin import roster, wait_for_activity
 from tests.real_agents.model import Say, Shell, Think, Tool
 from tests.real_agents.test_named import every_kind, join
 from tests.real_agents.test_work import is_cancelled, owners_order, result_of
@@ -147,6 +148,8 @@ def test_commands_run_and_none_reaches_the_model_as_prose(desk, wsl, telegram, k
     skill = wsl.home / (".claude" if kind == "claude" else ".agents") / "skills/greet/SKILL.md"
     skill.parent.mkdir(parents=True)
     skill.write_text("---\nname: greet\ndescription: Greets.\n---\nGreet them warmly.")
+    (fork := wsl.home / ".claude/commands/audit.md").parent.mkdir(parents=True, exist_ok=True)
+    fork.write_text("---\ndescription: Audits.\ncontext: fork\n---\nAudit the books.")
     (api,) = join(wsl, desk.agent(kind))
     saved = wsl.home / (".claude/settings.json" if kind == "claude" else ".codex/config.toml")
     before, first, turns = saved.read_text(), api.model.name, len(api.model.inputs)
@@ -167,6 +170,14 @@ def test_commands_run_and_none_reaches_the_model_as_prose(desk, wsl, telegram, k
     assert "Greet them warmly." in api.model.inputs[-1]
     assert other in api.model.name != first
     assert (standing(wsl)["usage"]["model"], saved.read_text()) == (other, before)
+
+    if kind == "claude":  # This one runs in the background.
+        api.model.aside, api.model.aside_may_end = "Audit the books", threading.Event()
+        api.model.script(Say("The books are sound."))
+        audit = owners_order(wsl, telegram, "/audit")
+        assert "waits for work" in eventually(lambda: wait_for_activity(wsl, audit, "working"))
+        api.model.aside_may_end.set()
+        assert result_of(wsl, audit) == "The books are sound."
 
     assert command(wsl, telegram, "/compact") == "The conversation is compacted."
     assert result_of(wsl, owners_order(wsl, telegram, "remember the blue")) == Say().text

@@ -196,7 +196,7 @@ def test_a_stop_ends_the_running_command_and_leaves_an_earlier_turns_server(desk
     eventually(lambda: not runs(*deploy))
     assert is_answered(wsl, api)
     assert runs(*server)
-    assert kind != "claude" or api.model.heard(f"has stopped order {work}")
+    assert kind != "claude" or api.model.heard(f"{work} has been stopped")
     assert list(api.folder.iterdir()) == []
 
 

@@ -3,12 +3,12 @@
 import { tell } from "./link.js";
 import { chooseModel } from "./models.js";
 import { causeOf } from "./prompts.js";
-import { turn } from "./turn.js";
+import { leaveWork, turn } from "./turn.js";
 
 // Most of Claude Code's own commands open a menu, which no mod can close, or save a setting. These
 // do neither, and nor do the skills that it lists for the model.
 const UNATTENDED = new Set([
-  ...["clear", "context", "rename", "reload-plugins", "reload-skills"],
+  ...["clear", "context", "rename", "reload-skills"],
   ...["batch", "debug", "deep-research", "insights", "verify"],
 ]);
 
@@ -39,10 +39,20 @@ async function outcomeOf($, { name, arguments: args }) {
   if (listed.source === "builtin" && !UNATTENDED.has(name) && !(await isSkill($, name))) {
     return ["needs_keyboard"];
   }
-  const before = await $.session.id();
+  const [before, agents] = [await $.session.id(), await runningAgents($)];
   const { text, context = [] } = await $.command.run({ command: name, args });
   if (name === "clear" && before === (await $.session.id())) return ["failed", text];
+  // A skill may run as a subagent in the background. Its end wakes the model, which then answers.
+  const forks = (await runningAgents($)).filter((id) => !agents.includes(id));
+  if (forks.length && running && !running.isPrompt && !turn.id) {
+    leaveWork($, causeOf(running.command), forks);
+    running = undefined;
+  }
   return ["done", name === "context" ? context.join("\n") : text];
+}
+
+async function runningAgents($) {
+  return (await $.agent.list()).filter((each) => each.status === "running").map(({ id }) => id);
 }
 
 async function isSkill($, name) {

@@ -31,6 +31,14 @@ export function noteWork(response) {
   if (id) tasks.push({ id });
 }
 
+// Tells of work that was begun with no turn, as of a turn that did nothing else.
+export function leaveWork($, cause, ids) {
+  const turnId = crypto.randomUUID();
+  tasks.push(...ids.map((id) => ({ id })));
+  tell($, "turn.start", { turnId, cause });
+  tell($, "turn.complete", { turnId, reason: "answer", answer: "", tasks: [...tasks], crons });
+}
+
 export function listWork(stop) {
   tasks = [...(stop.background_tasks ?? [])];
   crons = stop.session_crons ?? [];
