@@ -106,6 +106,8 @@ def test_an_agent_that_was_quit_or_closed_is_not_started_again(desk, wsl, telegr
     assert "closed" in leave(api.close_terminal, is_away=kind != "claude")
     if kind == "claude":
         api.start()
+        assert "quit" in leave(lambda: wsl.ok("agent", "quit", "wsl/api"), is_away=False)
+        api.start()
         # More steps than the mod keeps, and then a result that only it knows.
         steps = [Tool("CronList", {}, None)] * 210
         api.model.script(thought := Think(), *steps, Say("Just in time."))

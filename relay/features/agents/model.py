@@ -8,6 +8,9 @@ from relay.features.agents.trail import Trail
 from relay.protocol.language import phrase
 from relay.system.processes import Process
 
+# Among an agent's notes: relay is ending its program, whatever that end then looks like.
+QUITTING = "quitting"
+
 
 @dataclass(frozen=True)
 class Seat:

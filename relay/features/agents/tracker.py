@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from relay.features.agents import prompts, store, trail_news
-from relay.features.agents.events import Ended, Ending, Event, Spoke
-from relay.features.agents.model import Agent, Standing
+from relay.features.agents.events import Ended, Ending, Event, Leaving, Left, Spoke
+from relay.features.agents.model import QUITTING, Agent, Standing
 from relay.features.agents.runs import Run, Stage
 from relay.features.agents.settings import local_agents
 from relay.features.agents.trail import Progress, fit_to_keep
@@ -123,6 +123,8 @@ def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: 
 def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:
     if isinstance(event, Progress):
         event = fit_to_keep(event, rt.redact)
+    elif isinstance(event, Left) and QUITTING in agent.notes:
+        event = Left(Leaving.QUIT)
     before, earlier = agent.standing, store.live_runs(rt, agent.name)
     agent.standing, runs, effects = advance(before, earlier, event, facts(rt, agent, earlier))
     for run in runs:

@@ -14,6 +14,7 @@ from relay.errors import RelayError
 from relay.features.agents import dispatcher, screens, store, tracker
 from relay.features.agents.events import Leaving, Left
 from relay.features.agents.joining import installation
+from relay.features.agents.model import QUITTING
 from relay.features.agents.programs import ADAPTERS, PROGRAMS, program_for, program_of
 from relay.features.agents.programs.base import Program
 from relay.features.agents.settings import local_agents
@@ -230,6 +231,7 @@ def end(rt: Runtime, name: str) -> Steps[str]:
                 name=name,
             )
         )
+    tracker.record(rt, agent, notes={QUITTING: ""})
     process, own = agent.seat.process, program_of(agent.seat).host(rt, name)
     if not own.pane:  # Only its host can tell it that this is no shutdown, and end its children.
         own.close()
