@@ -74,11 +74,18 @@ def fits(rt: Runtime, subject: Subject) -> bool:
 def summary(rt: Runtime, subject: Subject) -> str:
     if isinstance(subject, ToolUse):
         parts = [each for each in subject.sections() if each.kind != "fields"]
-        what = " ".join(each.path or each.text for each in parts)
+        what = " ".join(each.path or _gist(each) for each in parts)
         said = f"{APPROVAL}: {what or f'{subject.tool} {dict(subject.fields)}'}"
     else:
         said = f"{phrase('an answer')}: {' '.join(each.question for each in subject.questions)}"
     return excerpt(rt.redact(said), 300)
+
+
+def _gist(section: Section) -> str:
+    """A plan goes by its first line, since its Markdown cannot be read on one."""
+    if section.kind == "plan":
+        return section.text.lstrip("# \n").partition("\n")[0]
+    return section.text
 
 
 def ask(rt: Runtime, by: Asker, subject: Subject) -> PromptVerdict | None:

@@ -54,8 +54,10 @@ def opening(rt: Runtime, question: Question, card: str, *, with_buttons: bool) -
 
 
 def closing(rt: Runtime, question: Question, outcome: Resolution) -> Post:
-    """Return the card once it has no buttons."""
+    """Return the card once it has no buttons. It names a rule only if that was allowed."""
     body = _layout(rt, question)[1]
+    if question.call and question.call.rule and not outcome.is_choice(ALLOW_ALL):
+        body.text = body.text.removesuffix(f"\n\n{wording.rule(rt.tr, question.call.rule)}")
     return replace(body.ending_in(wording.ending(rt.tr, question, outcome)), silent=True)
 
 

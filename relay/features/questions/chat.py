@@ -69,7 +69,7 @@ def _pending(context: Context, said: Said) -> str | None:
 
 
 CHAT: ChatPart = ChatPart(
-    commands=[Command("pending", phrase("Open questions"), _pending)],
+    commands=[Command("pending", phrase("Open questions, and open and failed orders"), _pending)],
     kinds=[placement.CARDS],
     taps={card.POSTS.name: _tapped},
     replies={card.POSTS.name: _replied},

@@ -188,6 +188,8 @@ def test_both_work_in_the_middle_of_a_turn_on_another_device(telegram, macbook, 
     (api / "app.py").write_text("one\n바뀐 줄\n")
     short = ask(telegram, "macbook", "/diff")
     assert short.startswith("wsl/api · files changed: 1 · +1 −1\napp.py · +1 −1\n\ndiff --git")
+    assert "b/app.py\n@@ " in short
+    assert "+++" not in short
     assert short.endswith("-two\n+바뀐 줄")
 
     (api / "long.txt").write_text("a long line\n" * 500)

@@ -187,5 +187,9 @@ def test_a_rule_is_named_whole_and_is_never_saved(wsl, telegram, hook):
     telegram.tap("wsl", card(telegram, "wsl", "npm test 2"), "Allow all like this")
     kept = [each | {"destination": "session"} for each in named]
     assert always.result() == ALLOWED | {"updatedPermissions": kept}
+    assert eventually(lambda: telegram.find("wsl", "npm test 1\n\nAnswered: Allow"))
+    assert (
+        "Bash(npm test *)" in eventually(lambda: telegram.find("wsl", "Answered: Allow all")).text
+    )
     hook({"command": "make", "suggestions": wider})
     assert list(card(telegram, "wsl", "\nmake\n").buttons) == ["Allow", "Deny"]

@@ -1,6 +1,7 @@
 """`/diff`, `/get`, and the buttons that lead to them."""
 
 import base64
+import re
 from pathlib import PurePath
 
 from relay.errors import RelayError
@@ -20,13 +21,15 @@ from relay.runtime import Runtime
 from relay.telegram.post import Button, Post, Upload
 
 _CAPTION_LIMIT = 1024
+# The lines of a file's header that only `git apply` needs.
+_FOR_GIT = re.compile(r"^index .*\n(?:--- .*\n\+\+\+ .*\n)?", re.MULTILINE)
 
 
 @errand("diff", operations.diff)
 def _diff(rt: Runtime, request: AgentRequest, found: Changes) -> Shown:
     if not found.count:
         return rt.tr("{agent} has no uncommitted changes.", agent=request.address)
-    summary, diff = _summary(rt, request.address, found), found.diff.rstrip()
+    summary, diff = _summary(rt, request.address, found), _FOR_GIT.sub("", found.diff).rstrip()
     if not diff:
         return summary
     if units(text := f"{summary}\n\n{diff}") > LINE_LIMIT:

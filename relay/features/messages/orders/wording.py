@@ -27,4 +27,6 @@ _ACTIVITIES: dict[str, str] = {
 def standing(status: Status, activity: str | None = None) -> str:
     if activity and status.state is State.WAITING:
         return _ACTIVITIES[activity]
+    if status == Status(State.COMPLETED, "sent"):
+        return phrase("sent")
     return phrase("failed") if status == ANSWERED_FAILED else _DETAILS[status.detail]
