@@ -48,6 +48,9 @@ UPDATE = {
 AGENT = {"name": "api", "engine": "claude", "folder": "~", "activity": "idle", "since": SOON}
 QUESTION = {"id": "e" * 16, "asker": "macbook/api", "text": "t", "detail": "d", "choices": ["Yes"]}
 QUESTION |= {"is_approval": True, "asked_at": 1, "deadline": SOON}
+CALL = {"tool": "Bash", "folder": "~", "sections": [{"kind": "command", "text": "ls"}]}
+QUESTION |= {"order": ORDER, "call": CALL | {"rule": {"calls": ["Bash(ls *)"]}}}
+SCREEN = {"agent": "api", "wait": "e" * 16, "order": ORDER, "at": 1}
 OUTCOME = {"state": "answered", "answer": "Yes", "chosen": True}
 BODIES = [
     ("agent_message", ORDER, ADDRESSED),
@@ -62,6 +65,7 @@ BODIES = [
     ("question", "q", QUESTION),
     ("question.report", "qr", {"id": "e" * 16, "event": "answered", "answer": "a"}),
     ("question.verdict", "qv", {"id": "e" * 16, "outcome": OUTCOME}),
+    ("screen", "sc", SCREEN | {"view": {"text": "t", "ticket": "k"}}),
     ("ping", "pi", {"name": "backup", "at": 1, "outcome": "failure", "detail": "d"}),
     ("outage", "o", {"device": "macmini", "is_down": True, "silent_since": 1, "told_at": 1}),
     ("mute", "m", {"name": "t", "until": SOON, "set_at": 1}),

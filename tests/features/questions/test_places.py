@@ -27,6 +27,11 @@ def test_it_comes_to_the_orders_chat_by_mailbox_though_both_daemons_restart(
     ending(telegram, "macbook", post, "Answered: Allow")
     assert not telegram.find("wsl", "asks")
 
+    api.ask("Bash", command="make clean")
+    post = card(telegram, "macbook", "make clean")
+    telegram.say("macbook", "/stop", reply_to=post.id)
+    eventually(lambda: api.turn is None)
+
 
 def test_a_group_gets_its_orders_questions_and_never_an_approval(wsl, telegram, join):
     wsl.set(TELEGRAM_CHAT_ID=GROUP, RELAY_OWNER_ID=OWNER)
