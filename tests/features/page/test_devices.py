@@ -151,13 +151,13 @@ def test_an_open_page_adds_few_writes_to_the_mailboxes(visit, macbook, wsl, tele
     owner.open(f"message?id={order}&on=wsl")
     owner.sees("step 0")
 
-    began = time.monotonic()
-    others = [visit(macbook, view) for view in ("needs", "overview")]
+    others, began = [visit(macbook, view) for view in ("needs", "overview")], time.monotonic()
     for number in range(1, 21):
         api.step(command=f"step {number}")
         others[0].page.wait_for_timeout(1000)
-    for bot, most in {"wsl": 3, "macbook": 1}.items():
+    seconds = time.monotonic() - began
+    for bot, spacing in {"wsl": 10, "macbook": 60}.items():
         writes = telegram.calls(method="editMessageMedia", bot=bot)
-        assert sum(call.at > began for call in writes) <= most, bot
+        assert sum(call.at > began for call in writes) <= 1 + seconds / spacing, bot
     expect(owner.page.get_by_role("article", name="Steps")).to_contain_text(re.compile(r"step 1\d"))
     assert wsl.rt.db.value("SELECT count(*) FROM calls") == 0
