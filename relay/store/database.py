@@ -25,7 +25,7 @@ MOST_COUNTED = 1000
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 BUSY_SECONDS = 30
-_IDLE_READERS = 4
+_IDLE_READERS, _READER_CACHE_KIB = 4, 256
 # Each batch size is its own prepared statement, and the connection caches a hundred.
 _ROWS_AT_ONCE = 16
 
@@ -235,6 +235,8 @@ class Database:
         with explained(self.path):
             reader = self._connect()
             reader.pragma("query_only", True)
+            # Each commit empties a reader's cache, so the usual 2 MiB would only hold memory.
+            reader.pragma("cache_size", -_READER_CACHE_KIB)
             # Only the writer knows whether the WAL still belongs to the file.
             reader.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         return reader
