@@ -168,6 +168,7 @@ class _Daemon:
             await asyncio.sleep(TICK_SECONDS)
             gap = max(abs(time.time() - wall), time.monotonic() - steady) - TICK_SECONDS
             _tell_systemd(rt.environ, "WATCHDOG=1")
+            memory.trim()
             if self._reloader.is_stale():
                 await runner.run(self._reloader.refresh)
             if rt.settings is not settings:
