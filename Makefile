@@ -15,7 +15,7 @@ CREATE := $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --upgrade 'pip>=
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 endif
 
-.PHONY: demo test test-page test-agents lint faults fuzz bench catalogue constraints
+.PHONY: demo test test-page test-agents lint faults fuzz bench catalogue picture constraints
 
 demo: .venv/base.installed
 	@$(BIN)/relay demo
@@ -49,6 +49,10 @@ bench: .venv/dev.installed .venv/bench.installed
 # Brings the Korean catalogue into line with the source, and lists what is left to translate.
 catalogue: .venv/dev.installed
 	$(BIN)/python -m tests.catalogue
+
+# The README's conversation. Needs chromium, and fonts for emoji and Korean.
+picture: .venv/dev.installed
+	$(BIN)/python -m tests.features.conversation.picture docs/chat.png
 
 # Needs uv. With ARGS=--upgrade, it moves every pin to the newest release.
 # cryptography has no pin, since no one version suits Intel Macs and the other systems.
