@@ -3,6 +3,8 @@
 import copy
 import json
 import re
+import subprocess
+import sys
 from string import Formatter
 
 import polib
@@ -52,3 +54,12 @@ def test_phrases_among_the_values_are_translated_and_other_text_is_not():
 
 def test_any_other_language_gets_english():
     assert [nearest(tag) for tag in ("ko", "ko-KR", "kok", "de", "")] == ["ko"] * 2 + ["en"] * 3
+
+
+def test_a_plain_send_does_not_load_it(wsl):
+    wsl.set(RELAY_LANGUAGE="ko")
+    send = "m.main(['send', 'wsl', 'macbook', '알림', 'x'], b'', [])"
+    script = f"import sys, relay.main as m; {send}; print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script], env=wsl.env, text=True)
+    assert wsl.rows("history", "--json")[0]["detail"] == "sent"
+    assert "polib" not in printed.split()

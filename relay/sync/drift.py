@@ -43,46 +43,23 @@ def differences(
     """`say` is `rt.tr` for the chat."""
     found: list[Difference] = []
 
-    def add(kind: str, both: tuple[object, object], text: str, fix: str) -> None:
-        key = fingerprint(name, kind, both)
-        found.append(Difference(kind=kind, key=key, text=say(text), fix=say(fix)))
+    def add(kind: str, both: tuple[object, object], text: str, fix: str, **more: object) -> None:
+        facts = {"peer": name, "here": settings.here, "theirs": both[0], "ours": both[1], **more}
+        text, fix = (say(phrase(str(each), upgrade=UPGRADE, **facts)) for each in (text, fix))
+        found.append(Difference(kind=kind, key=fingerprint(name, kind, both), text=text, fix=fix))
 
     commit = build.commit()
     if theirs.version != __version__:
         older = name if _numbers(theirs.version) < _numbers(__version__) else settings.here
-        text = phrase(
-            "{peer} runs relay {theirs}, and {here} runs {ours}",
-            peer=name,
-            theirs=theirs.version,
-            here=settings.here,
-            ours=__version__,
-        )
-        add(
-            "version",
-            (theirs.version, __version__),
-            text,
-            phrase("On {device}, {upgrade}.", device=older, upgrade=UPGRADE),
-        )
+        text = phrase("{peer} runs relay {theirs}, and {here} runs {ours}")
+        fix = phrase("On {device}, {upgrade}.")
+        add("version", (theirs.version, __version__), text, fix, device=older)
     elif commit and theirs.commit and commit != theirs.commit:
-        text = phrase(
-            "{peer} runs commit {theirs}, and {here} runs {ours}",
-            peer=name,
-            theirs=theirs.commit,
-            here=settings.here,
-            ours=commit,
-        )
-        add(
-            "commit",
-            (theirs.commit, commit),
-            text,
-            phrase("On the one that is behind, {upgrade}.", upgrade=UPGRADE),
-        )
+        text = phrase("{peer} runs commit {theirs}, and {here} runs {ours}")
+        fix = phrase("On the one that is behind, {upgrade}.")
+        add("commit", (theirs.commit, commit), text, fix)
     if theirs.devices not in (None, ours := device_mark(settings)):
-        text = phrase(
-            "{peer} and {here} have different devices, emoji or aliases",
-            peer=name,
-            here=settings.here,
-        )
+        text = phrase("{peer} and {here} have different devices, emoji or aliases")
         fix = phrase(
             "Run `relay config` on both, and make the [devices] tables of relay.toml the same."
         )
@@ -90,18 +67,9 @@ def differences(
     tokens = token_marks(settings)
     for device in sorted(tokens.keys() | theirs.tokens.keys()):
         if (pair := (theirs.tokens.get(device), tokens.get(device)))[0] != pair[1]:
-            text = phrase(
-                "{peer} and {here} do not have the same {name}",
-                peer=name,
-                here=settings.here,
-                name=token_variable(device),
-            )
-            add(
-                "tokens",
-                pair,
-                text,
-                phrase("Run `relay doctor` on both, and copy the token that works."),
-            )
+            text = phrase("{peer} and {here} do not have the same {name}")
+            fix = phrase("Run `relay doctor` on both, and copy the token that works.")
+            add("tokens", pair, text, fix, name=token_variable(device))
     return found
 
 
