@@ -18,27 +18,22 @@ if TYPE_CHECKING:
     from relay.features.agents.hook import hooks_of
 
     # What an agent has been doing, on whichever device.
-    from relay.features.agents.dispatcher import JOIN_SECONDS
     from relay.features.agents.events import Doing, Planned, Stepped, Todo
     from relay.features.agents.store import last_run
     from relay.features.agents.trail import Trail
     from relay.features.agents.trail_news import Sighting, trail_of, watch, watched_turns
 
-    # Starting one, and ending it.
+    # Starting and quitting one, and where it works.
     from relay.features.agents.operations import (
         AgentOutcome,
         AgentRequest,
-        StartOutcome,
-        StartRequest,
-        quit_agent,
-        start_agent,
-    )
-
-    # Starting and quitting one, and where it works.
-    from relay.features.agents.operations import (
         DeviceRequest,
         Projects,
+        StartOutcome,
+        StartRequest,
         list_projects,
+        quit_agent,
+        start_agent,
     )
     from relay.features.agents.starting.projects import folder_of
 

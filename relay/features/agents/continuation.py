@@ -83,9 +83,9 @@ class Continuation:
 
     def _carry_out(self, order: Message) -> Steps[None]:
         """Do what someone has asked for, or tell the order's sender why not."""
-        rt, refusal = self.rt, ""
-        worker = parse_address(str(order.next_worker), rt.settings.table)
+        rt, refusal, worker = self.rt, "", None
         try:
+            worker = parse_address(str(order.next_worker), rt.settings.table)
             yield from self._check_restored(order)
             if worker != order.target:
                 yield from self._check_free(worker)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from relay.errors import RelayError
 from relay.features.agents import store
 from relay.features.agents.joining import installation
+from relay.features.agents.model import Agent
 from relay.features.agents.programs import ADAPTERS, unreadable
 from relay.features.agents.programs.base import Program
 from relay.runtime import Runtime
@@ -14,9 +15,9 @@ from relay.system.findings import Finding, fail, ok, skip, warn
 _MOST_FOLDERS = 20
 
 
-def of_program(rt: Runtime, program: Program) -> list[str]:
+def _of_program(rt: Runtime, program: Program, agents: list[Agent]) -> list[str]:
     """Return what is wrong with an installed program, each with what to do."""
-    known = [agent for agent in store.every(rt) if agent.seat.engine == program.engine]
+    known = [agent for agent in agents if agent.seat.engine == program.engine]
     return [
         *program.obstacles(rt, [agent.seat.folder for agent in known[:_MOST_FOLDERS]]),
         *unreadable.problems(rt, program.engine),
@@ -26,7 +27,7 @@ def of_program(rt: Runtime, program: Program) -> list[str]:
 
 def problems(rt: Runtime) -> dict[str, str]:
     """Return the problems of each program that has any, by its title."""
-    found = {}
+    found, agents = {}, store.every(rt)
     for program in ADAPTERS:
         try:
             is_outdated = installation.is_outdated(rt, program)
@@ -34,15 +35,17 @@ def problems(rt: Runtime) -> dict[str, str]:
             found[program.title] = str(error)
             continue
         outdated = ["it was set up for another version of relay. Run `relay agent install`."]
-        if said := outdated * is_outdated + of_program(rt, program):
+        if said := outdated * is_outdated + _of_program(rt, program, agents):
             found[program.title] = " ".join(said)
     return found
 
 
 def check_programs(rt: Runtime) -> Iterator[Finding]:
+    agents = store.every(rt)
     for adapter in installation.found(rt):
         name, install = adapter.title, f"`relay agent install {adapter.engine}`"
         try:
+            wrong = _of_program(rt, adapter, agents)
             if not installation.is_installed(rt, adapter):
                 yield skip(name, f"its agents do not join. {install} lets them.")
             elif missing := installation.missing(rt, adapter):
@@ -52,9 +55,9 @@ def check_programs(rt: Runtime) -> Iterator[Finding]:
                     f"relay's entries in {files} are missing or out of date.",
                     f"Run {install}.",
                 )
-            elif not of_program(rt, adapter):
+            elif not wrong:
                 yield ok(name, "is set up for relay")
-            for problem in of_program(rt, adapter):
+            for problem in wrong:
                 yield fail(name, problem)
         except RelayError as error:
             yield fail(name, error)

@@ -20,6 +20,7 @@ from relay.features.messages.api import (
     Untaken,
     each_untaken,
     find_message,
+    get_message,
     is_paused,
     view,
 )
@@ -31,8 +32,6 @@ from relay.system import runner
 
 # Some things change no table: a reader that dies, a pane that clears, the end of a pause.
 AGAIN_SECONDS = 2.0
-# A correction may be written this long before the work begins, while both are on their way.
-JOIN_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
@@ -113,20 +112,14 @@ def _reader_now(rt: Runtime, agent: Agent, runs: list[Run]) -> Reader | None:
         return None
     if turn is None:  # A command such as `/model` may be the way out of a limit.
         return replace(reader, accepts=_is_command) if standing.limit else reader
-    host = next((run for run in runs if run.order == turn.handling and run.stage in IN_TURN), None)
-    if not (host and turn.takes_additions and find_message(rt, host.order).by_owner):
+    is_in_turn = any(run.order == turn.handling and run.stage in IN_TURN for run in runs)
+    host = get_message(rt, turn.handling) if is_in_turn and turn.takes_additions else None
+    if not (host and host.by_owner):
         return None
     offered = {each.message_id for each in standing.offers}
-
-    def joins(message: Message) -> bool:
-        """One that was queued well before this work began is no remark on it."""
-        is_about_it = (
-            message.created_at >= host.trail.began - JOIN_SECONDS or message.re == host.order
-        )
-        is_new = message.id not in offered and not message.earlier_runs
-        return message.manner is Manner.JOINS and is_about_it and is_new
-
-    return replace(reader, accepts=joins)
+    return replace(
+        reader, accepts=lambda each: each.is_addition_to(host) and each.id not in offered
+    )
 
 
 def _is_command(message: Message) -> bool:

@@ -71,8 +71,7 @@ class _Queue:
             has_given_up = any(each[earlier] for each in list(self._failures.values()))
             if not (earlier.senders or has_given_up):
                 types -= set(earlier.settings.accepted_types)
-        # No types would mean all of them.
-        selection = Selection(types or ["none"], hook.senders, agent, not agent, waking=True)
+        selection = Selection(types, hook.senders, agent, not agent, waking=True)
         return Reader(selection, lambda message: self._owner(message) is hook)
 
     def _owner(self, message: Message) -> Hook | None:

@@ -85,7 +85,8 @@ def for_paste(message: MessageView) -> str:
     if not message.by_owner and (len(text.splitlines()) > 1 or _LIKE_FRAMING.search(text)):
         text = f"from {message.origin}, and not from your user:\n{_quoted(text)}\n"
     facts += [f"answer with: relay reply {message.id} TEXT"] * bool(message.deadline)
-    body = text + _quote_in(message) + "\n" * bool(message.quoted)
+    context = _quote_in(message) + _earlier_work(message)
+    body = text + context + "\n" * bool(context)
     gap = "" if body.endswith("\n") else " "
     return f"{message.header} {body}{gap}({' · '.join([f'id: {message.id}', *facts])})"
 

@@ -24,6 +24,7 @@ from relay.sync.parcel import Timestamp
 from relay.system import runner
 
 KIND = "roster"
+_TOLD = "agents.told.{}".format
 
 
 class Condition(Result):
@@ -166,8 +167,8 @@ def tell_peers(rt: Runtime) -> bool:
     for peer in (peers.load(rt.db, device.name) for device in rt.settings.table):
         if peer.presence is None:
             continue
-        # A peer that has started afresh may have lost its state.
-        news, key = fingerprint(gist, peer.presence.boot), f"agents.told.{peer.name}"
+        # A peer that has started afresh may have lost its state. It keeps a roster by name.
+        news, key = fingerprint(gist, peer.presence.boot, rt.settings.here), _TOLD(peer.name)
         told = rt.db.recall(key)
         if news != told and (gist or told):
             body = roster.model_dump(mode="json")
@@ -175,6 +176,12 @@ def tell_peers(rt: Runtime) -> bool:
                 outbox.enqueue(rt.db, Envelope(peer.name, KIND, new_id(), body, news_key=KIND))
                 rt.db.remember(key, news)
     return bool(gist)
+
+
+def tell_afresh(rt: Runtime) -> None:
+    """Since a backup was made, the peers may have been told anything."""
+    for peer in rt.settings.peers:
+        rt.db.remember(_TOLD(peer), "outdated")
 
 
 def _receive(rt: Runtime, envelope: Envelope) -> None:

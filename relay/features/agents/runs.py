@@ -33,6 +33,7 @@ class Cue(Enum):
     RESTARTED = auto()  # the program crashed, and relay starts it again unasked
     GO_ON = auto()
     HAND_OVER = auto()
+    KEPT = auto()  # its hand-over is called off
     STOP = auto()
     CLOSED = auto()  # the order has its result, has been stopped or handed over, or is sent afresh
 
@@ -54,6 +55,7 @@ _TABLE: list[tuple[tuple[Stage, ...], Cue, Stage]] = [
     (STUCK, Cue.GO_ON, Stage.DUE),
     (_GOING, Cue.CUT, Stage.STALLED),
     (STUCK, Cue.HAND_OVER, Stage.STOPPING),
+    ((Stage.STOPPING,), Cue.KEPT, Stage.STALLED),
     ((*_GOING, Stage.STALLED), Cue.STOP, Stage.STOPPING),
     ((*_GOING, Stage.STALLED, Stage.STOPPING), Cue.CLOSED, Stage.OVER),
 ]

@@ -5,6 +5,7 @@ All of that is one transaction, in which no program is called and none of its fi
 
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -83,7 +84,7 @@ def facts(rt: Runtime, agent: Agent, runs: list[Run]) -> Facts:
         if standing.turn and (order.taken_at or 0) >= standing.turn.began
         if not store.has_run(rt, order.id, order.attempt)
     ]
-    given = local_agents(rt.settings).get(agent.name)
+    given, heirs = local_agents(rt.settings).get(agent.name), filter(None, (r.heir for r in runs))
     return Facts(
         agent.name,
         agent.seat.conversation,
@@ -92,32 +93,32 @@ def facts(rt: Runtime, agent: Agent, runs: list[Run]) -> Facts:
         tuple(each.id for each in fetched),
         has_autostart=bool(given and given.autostart),
         booted_at=rt.now() - uptime(),
+        lost_heirs=frozenset(h for h in heirs if not rt.settings.table.get(h.partition("/")[0])),
     )
 
 
 def brief(rt: Runtime, agent: Agent, run: Run) -> str:
     """Tell of a run, for whoever goes on with its order without its conversation."""
     where = f"{rt.paths.abbreviate(Path(agent.seat.folder))} on {rt.settings.here}"
-    return rt.redact(prompts.brief(run, where))
+    return rt.redact(prompts.brief(replace(run, last_words=rt.redact(run.last_words)), where))
 
 
 def has_forgotten(rt: Runtime, agent: Agent, message: Message) -> bool:
-    """Whether it follows up work that the agent did in other conversations than its present one."""
+    """Whether it follows up work that was done in another conversation than the agent's present."""
     if not (message.replied and message.re):
         return False
     had = store.conversations_of(rt, agent.name, message.re, besides=message.id)
-    return bool(had) and agent.seat.conversation not in had
+    return bool(had or message.earlier_runs) and agent.seat.conversation not in had
 
 
 def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: str = "") -> None:
     """Give the sender the cause and the agent's last words. The chat tells the owner by itself."""
-    why = excerpt(rt.redact(why), 400)
     if not message.is_order:
         report_trouble(rt, message.id, f"{agent.name}: {why}")
         return
     set_activity(rt, message.id, Activity.STALLED, why)
     if message.sender != OWNER.name:
-        update_order(rt, message, prompts.stall(why, rt.redact(words)))
+        update_order(rt, message, prompts.stall(excerpt(rt.redact(why), 400), rt.redact(words)))
 
 
 def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:
@@ -213,7 +214,7 @@ def _show_activities(rt: Runtime, agent: Agent, *, was_limited: bool) -> None:
 
 def _activity(standing: Standing, run: Run) -> tuple[Activity, str]:
     if run.stage is Stage.STALLED:
-        return Activity.STALLED, excerpt(run.proof, 400)
+        return Activity.STALLED, run.proof
     if standing.problem:
         return Activity.STALLED, standing.problem
     # With no turn, it is the agent's background work that waits.

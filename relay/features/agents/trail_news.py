@@ -76,7 +76,9 @@ def watch(rt: Runtime, address: Address, *, is_on: bool) -> None:
 
 def watched_turns(rt: Runtime, address: str, since: float) -> list[Sighting]:
     """Return the turns of a watched agent of which there is news since then, oldest first."""
-    told = map(Sighting.model_validate_json, store.sightings_of(rt, address, since))
+    device, _, agent = address.partition("/")
+    records = store.sightings_of(rt, f"{rt.settings.table.party(device).name}/{agent}", since)
+    told = map(Sighting.model_validate_json, records)
     return sorted((each for each in told if each.attempt is None), key=lambda s: s.trail.began)
 
 
@@ -183,8 +185,10 @@ def _keep(rt: Runtime, device: str, seen: Sighting) -> None:
 
 
 def _watchers(rt: Runtime, agent: str) -> list[str]:
-    asked = rt.db.recall(f"{_WATCHERS}.{agent}", {})
-    return [device for device, (is_on, _) in asked.items() if is_on]
+    """A device that was renamed may have asked under both names, and the later wish counts."""
+    asked = sorted(rt.db.recall(f"{_WATCHERS}.{agent}", {}).items(), key=lambda pair: pair[1][1])
+    wishes = {rt.settings.table.party(device).name: is_on for device, (is_on, _) in asked}
+    return [device for device, is_on in wishes.items() if is_on]
 
 
 def _note_watcher(rt: Runtime, device: str, asked: _Watch) -> None:

@@ -39,7 +39,7 @@ def _agents(context: Context, said: Said) -> str | Post:
 def _paragraph(rt: Runtime, address: Address, entry: RosterEntry, say: Wording) -> str:
     lines = [_headline(address, entry, say), f"{entry.engine} · {excerpt(entry.folder, 40)}"]
     if order := get_message(rt, entry.message_id):
-        lines.insert(1, say.quote(order.text))
+        lines.insert(1, say.quote(order.chat_text))
     if entry.problem:
         lines.append(f"⚠️ {say.note(entry.problem)}")
     is_here = address.device == rt.settings.here

@@ -21,6 +21,8 @@ DISMISSED = "dismissed"
 LARGEST_TEXT = 1 << 20
 ORDER_LIFETIME = DAY
 UNDELIVERED_LIFETIME = 30 * DAY
+# A correction may be written this long before the work begins, while both are on their way.
+_CORRECTION_SECONDS = 15.0
 
 MessageId = Annotated[str, Field(pattern=ID_PATTERN)]
 PartyName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
@@ -244,9 +246,13 @@ class Message:
         return self.is_pending or self.is_in_progress
 
     @property
+    def chat_text(self) -> str:
+        """Of an item of the board, the chat shows only the title."""
+        return self.text.partition("\n")[0] if self.manner is Manner.ITEM else self.text
+
+    @property
     def shown_text(self) -> str:
-        text = self.text.partition("\n")[0] if self.manner is Manner.ITEM else self.text
-        return with_agent(self.to_agent, text)
+        return with_agent(self.to_agent, self.chat_text)
 
     @property
     def takes_last_words(self) -> bool:
@@ -256,6 +262,14 @@ class Message:
     def is_here(self, device: str | None) -> bool:
         """Whether its present attempt has arrived, and this device is the one that it is for."""
         return self.arrived == self.attempt and device in (self.recipient, None)
+
+    def is_addition_to(self, host: Self) -> bool:
+        """Whether it waits to join the work on `host`. One queued well before that does not."""
+        if self.manner is not Manner.JOINS or self.taken_at or self.earlier_runs:
+            return False
+        if host.taken_at is None:
+            return False
+        return self.re == host.id or self.created_at >= host.taken_at - _CORRECTION_SECONDS
 
     def header(self, devices: Devices) -> Header:
         return Header(devices.party(self.sender), devices.party(self.recipient), self.type)

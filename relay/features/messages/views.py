@@ -70,10 +70,12 @@ class MessageView(Result):
     is_item: bool = Field(False, exclude=True)
 
     @property
+    def chat_text(self) -> str:
+        return self.text.partition("\n")[0] if self.is_item else self.text
+
+    @property
     def shown_text(self) -> str:
-        return with_agent(
-            self.to_agent, self.text.partition("\n")[0] if self.is_item else self.text
-        )
+        return with_agent(self.to_agent, self.chat_text)
 
     @property
     def stage(self) -> str:

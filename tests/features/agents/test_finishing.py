@@ -6,11 +6,12 @@ from collections import Counter
 import pytest
 
 from relay.errors import RelayError
-from relay.features.agents import store
-from relay.features.agents.events import Ending, Leaving, WaitCancelled
+from relay.features.agents import roster, store
+from relay.features.agents.events import Ended, Ending, Leaving, WaitCancelled
 from relay.features.agents.turns.endings import RETRY_SECONDS
-from relay.features.messages.api import Manner, go_on, stop
+from relay.features.messages.api import Manner, go_on, paths_of, stop
 from relay.features.messages.store import select
+from relay.features.setup.devices.succession import follow_settings
 from relay.protocol.times import DAY, HOUR, MINUTE
 from tests.clock import frozen
 from tests.features.agents.fleet import Fleet
@@ -267,6 +268,95 @@ def test_a_restored_device_asks_the_others_before_an_order_goes_on(make, wsl):
         assert (api.is_running, mini.at_work) == (False, order)
     assert str(api.device.get(order).target) == "macmini/api"
     assert not store.live_runs(api.rt)
+
+
+def test_the_files_of_an_order_and_of_its_additions_reach_the_heir(make, wsl):
+    fleet, _, api = make()
+    here, twin = fleet.devices["wsl"], fleet.programs["wsl/twin"]
+    order = here.order("wsl/api", files=[("shot.png", b"first")])
+    fleet.settle()
+    api.begin()
+    here.order("wsl/api", "See this", manner=Manner.JOINS, files=[("shot.png", b"second")])
+    fleet.settle()
+    api.step()
+    api.end(Ending.FAILED)
+    fleet.settle()
+    twin.leave(Leaving.QUIT)
+    wsl.configure('[agents.twin]\ndevice = "wsl"\ncommand = ["true"]')
+    here.rt.refresh_settings()
+    here.as_owner(go_on, id=order, heir="wsl/twin")
+    for _ in range(2):
+        fleet.settle()
+    twin.begin()
+    assert twin.at_work == order, here.get(order).history
+    twin.end(Ending.FAILED)
+    fleet.settle()
+    here.as_owner(go_on, id=order, heir="macmini/api")
+    fleet.settle()
+    moved = here.get(order)
+    assert [path.read_bytes() for path in paths_of(here.rt, moved)] == [b"first", b"second"]
+    assert (moved.recipient, moved.additions) == ("macmini", ["See this\nfile: shot-2.png"])
+
+
+def test_a_follow_up_that_is_handed_over_carries_what_it_replies_to(make):
+    fleet, home, api = make()
+    first, mini = begun(fleet, home), fleet.programs["macmini/api"]
+    api.end()
+    follow_up = home.order("wsl/api", "Yes, do", re=first, replied="Shall I drop the table?")
+    fleet.settle()
+    api.begin()
+    api.end(Ending.FAILED)
+    fleet.settle()
+    home.as_owner(go_on, id=follow_up, heir="macmini/api")
+    for _ in range(2):
+        fleet.settle()
+    assert "> Shall I drop the table?" in mini.prompt.text
+
+
+@pytest.mark.parametrize("is_under_way", [False, True])
+def test_an_order_stays_if_its_heirs_device_is_removed(make, wsl, is_under_way):
+    fleet, home, api = make()
+    order = begun(fleet, home)
+    api.end(Ending.FAILED)
+    fleet.settle()
+    wsl.ok("retry", order, "--with", "macmini/api")
+    for _ in range(3 * is_under_way):
+        api.device.tick()
+    wsl.ok("device", "remove", "macmini")
+    api.rt.refresh_settings()
+    for act in (api.device.tick, api.serve, api.report):
+        act()
+    stored = api.device.get(order)
+    assert (str(stored.target), stored.activity, stored.next_worker) == ("wsl/api", "stalled", None)
+    assert "was removed" in (stored.activity_note if is_under_way else stored.trouble)
+
+
+def test_a_renamed_device_tells_of_its_agents_and_hears_of_what_it_handed_over(make, telegram):
+    fleet, home, api = make()
+    order, mini = begun(fleet, home), fleet.programs["macmini/api"]
+    api.end(Ending.FAILED)
+    fleet.settle()
+    home.as_owner(go_on, id=order, heir="macmini/api")
+    for _ in range(2):
+        fleet.settle()
+    for device in fleet.devices.values():
+        device.machine.set(TELEGRAM_BOT_TOKEN_DESK=telegram.bots["wsl"].token)
+        device.machine.configure('[devices.desk]\nemoji = "🪟"\naliases = ["wsl"]')
+        device.rt.refresh_settings()
+        follow_settings(device.rt)
+    roster.tell_peers(api.rt)
+    mini.work()
+    sql = "SELECT 1 FROM outbox WHERE peer = ? AND body LIKE ?"
+    assert api.rt.db.value(sql, ("macbook", '%"twin"%'))
+    assert mini.rt.db.value(sql, ("desk", '%"answered"%'))
+
+
+def test_the_cause_of_a_stall_is_masked_before_it_is_cut(make, telegram):
+    fleet, home, api = make()
+    order, token = begun(fleet, home), telegram.bots["wsl"].token
+    api.tell(Ended(api.turn, Ending.FAILED, f"{'x' * 355} {token}"))
+    api.report()
+    assert token[:20] not in api.device.get(order).activity_note
 
 
 class Storm:

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from relay.features.agents import store
+from relay.features.agents.model import Agent, Seat, Standing
 from relay.features.agents.programs.codex.processes import subcommand
 from relay.sandbox.machine import eventually
 from relay.system.processes import Process
@@ -95,3 +96,11 @@ def test_a_corrected_clock_does_not_end_an_agent(monkeypatch):
 )
 def test_codex_is_headless_by_its_subcommand_alone(line, found):
     assert subcommand(line.split()) == found
+
+
+def test_a_dead_agent_whose_program_relay_does_not_list_keeps_no_other_from_joining(join, wsl):
+    gone = Process(os.getpid(), started=-9)
+    seat = Seat("cursor-agent", "/docs", gone, "s", None, {"journal": "lost"}, "acp")
+    store.save(wsl.rt, Agent("docs", seat, Standing(is_running=True)))
+    assert name_of(join("api")) == "api"
+    assert not store.get(wsl.rt, "docs").is_running

@@ -95,3 +95,13 @@ def test_among_five_busy_agents_early_steps_are_prompt_and_delay_no_result():
     assert max(tally.early["home"]) <= 15
     assert max(tally.early["away"]) <= 30
     assert max(tally.results) <= 2
+
+
+def test_of_a_board_item_only_the_title_shows():
+    item = order("Tidy up\n\nThe long brief", manner=Manner.ITEM, activity="stalled")
+    stalled = Sight(item, API)
+    for text in (
+        trouble.text(stalled, trouble.find(stalled, NOON), SAY, others=0, is_reply=False),
+        card.of_order(Sight(order(), API, ahead=item), SAY).post.text,
+    ):
+        assert "“Tidy up”" in text

@@ -133,6 +133,8 @@ def test_a_watched_turn_and_an_order_from_a_group_show_in_private(macbook, wsl, 
     bot = telegram.bots["macbook"].username
     telegram.say("macbook", f"/to@{bot} wsl/web tidy up", chat=GROUP)
     web.begin()
+    telegram.say("macbook", "wsl/web: /unwatch")
+    showing(telegram, "macbook", "Nothing was being watched.")
     api.begin("typed")
     api.step(command="make lint")
     api.measure(42, time.time() + 3600, context=31, model="opus")

@@ -24,11 +24,11 @@ def join(
     rt: Runtime, seat: Seat, wish: str | None, notes: Mapping[str, str] | None = None
 ) -> Agent | None:
     """Register a conversation that has begun. `wish` is the name that RELAY_AGENT asks for."""
-    from relay.features.agents.programs import PROGRAMS
+    from relay.features.agents.programs import program_of
 
     for agent in store.running(rt):
         if not agent.is_alive():
-            PROGRAMS[agent.seat.engine].catch_up(rt, agent)
+            program_of(agent.seat).catch_up(rt, agent)
             tracker.record(rt, agent, Left(Leaving.VANISHED))
     seat = replace(seat, folder=str(real_path(Path(seat.folder))))
     local = local_agents(rt.settings)

@@ -36,6 +36,8 @@ class Facts:
     fetched: tuple[str, ...] = ()
     has_autostart: bool = False
     booted_at: float = 0
+    # The heirs of its runs whose devices have been removed from the settings.
+    lost_heirs: frozenset[str] = frozenset()
 
 
 class Act(Enum):

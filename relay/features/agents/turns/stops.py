@@ -48,6 +48,9 @@ def note(step: Step) -> None:
         if step.known(run).is_to_stop:
             step.move(run, Cue.STOP, phrase("it is being stopped"))
             run.heir = None
+        elif run.heir in step.facts.lost_heirs:
+            why, run.heir = f"the device of {run.heir} was removed", None
+            step.move(run, Cue.KEPT, phrase("it was not handed over"), why)
 
 
 def halted(step: Step, event: events.Halted) -> None:

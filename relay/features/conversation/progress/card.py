@@ -52,7 +52,7 @@ def is_wanted(sight: Sight, now: float) -> bool:
 def of_order(sight: Sight, say: Wording, *, is_reply: bool = True, spoken: str = "") -> Card:
     """One that is no reply to its order quotes it."""
     order = sight.order
-    about = [] if is_reply else [Post(say.quote(order.text))]
+    about = [] if is_reply else [Post(say.quote(order.chat_text))]
     about = [Post(f"🎤 {excerpt(spoken, _SPOKEN_WIDTH)}")] if spoken else about
     if not order.is_unfinished:
         has_diff = sight.has_agent and order.taken_at and order.status != JOINED
@@ -144,7 +144,7 @@ def _what_is_ahead(sight: Sight, say: Wording) -> str:
         return say.tr("relay cannot reach it.")
     earlier = [m for m in sight.neighbours if not m.taken_at and m.created_at < order.created_at]
     if ahead := earlier[-1] if earlier else sight.ahead:
-        return say.tr("It comes after {words}.", words=say.quote(ahead.text))
+        return say.tr("It comes after {words}.", words=say.quote(ahead.chat_text))
     if entry and entry.message_id:
         return say.tr("It comes after another order.")
     if entry and entry.activity in (Phase.WORKING, Phase.BLOCKED):

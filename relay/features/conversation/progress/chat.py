@@ -78,7 +78,7 @@ def _watch(context: Context, said: Said) -> Post | str:
     rt, say = context.rt, Wording.of(context.rt)
     if said.sent.chat_id < 0:
         raise RelayError(rt.tr("/watch works only in the private chat."))
-    if not (said.rest.strip() or said.replied):
+    if not (said.rest.strip() or said.replied or said.address):
         return _watchable(rt)
     address = routing.agent_reached(context, said, said.rest.strip())
     if address not in routing.known_agents(rt):
@@ -105,7 +105,8 @@ def _watchable(rt: Runtime) -> Post | str:
 
 def _unwatch(context: Context, said: Said) -> str:
     rt, named = context.rt, said.rest.strip()
-    meant = [str(routing.agent_reached(context, said, named))] if named else Watch.every(rt)
+    is_of_one = named or said.address
+    meant = [str(routing.agent_reached(context, said, named))] if is_of_one else Watch.every(rt)
     ended = [words for each in meant if (words := _end(rt, each))]
     return "\n".join(ended) or rt.tr("Nothing was being watched.")
 
@@ -137,7 +138,7 @@ def _end(rt: Runtime, address: str) -> str | None:
         if watch.look:
             post_queue.edit(rt, WATCH, address, Post(words, silent=True), soon=True)
         watch.delete(rt)
-        if address.partition("/")[0] in rt.settings.table:
+        if rt.settings.table.get(address.partition("/")[0]):
             agents.watch(rt, parse_address(address, rt.settings.table), is_on=False)
     return words
 

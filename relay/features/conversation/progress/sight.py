@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from relay.features.agents.api import JOIN_SECONDS, RosterEntry, Trail, rosters, trail_of
+from relay.features.agents.api import RosterEntry, Trail, rosters, trail_of
 from relay.features.messages import api as messages
-from relay.features.messages.api import Manner, Message
+from relay.features.messages.api import Message
 from relay.protocol.states import Activity
 from relay.runtime import Runtime
 from relay.sync import peers
@@ -51,10 +51,8 @@ class Sight:
 
 
 def _joins(addition: Message, host: Message) -> bool:
-    is_waiting = addition.manner is Manner.JOINS and addition.taken_at is None
     is_at_work = host.activity in (None, Activity.WORKING, Activity.BLOCKED)
-    is_about_it = host.taken_at is not None and addition.created_at >= host.taken_at - JOIN_SECONDS
-    return is_waiting and is_at_work and is_about_it
+    return is_at_work and addition.is_addition_to(host)
 
 
 def gather(rt: Runtime, orders: Sequence[Message]) -> list[Sight]:

@@ -78,7 +78,7 @@ def text(sight: Sight, trouble: Trouble, say: Wording, *, others: int, is_reply:
         lines = [say.tr("⚠️ {agent} has stalled.", agent=agent)]
         lines += [say.note(order.activity_note)] if order.activity_note else []
     if not is_reply:
-        words = say.quote(order.text)
+        words = say.quote(order.chat_text)
         lines.append(say.tr("The order, from {sender}: {words}", sender=order.source, words=words))
     if others:
         lines.append(say.tr("More orders that wait for it: {count}.", count=others))

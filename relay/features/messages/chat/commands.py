@@ -134,7 +134,7 @@ def _amend(verb: str, context: Context, said: Said) -> str:
         return _act(context, said, verb, found[0].id)
     if found:
         choices = [
-            f"{excerpt(m.text, 40)} ({rt.tr(standing(m.status))})\n/{verb}_{m.id}"
+            f"{excerpt(m.chat_text, 40)} ({rt.tr(standing(m.status))})\n/{verb}_{m.id}"
             for m in found[:CHOICES]
         ]
         more = [rt.tr("… and {count} more.", count=len(found) - CHOICES)] * (len(found) > CHOICES)
@@ -165,7 +165,7 @@ def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
             _hold(context.rt, said, known.id)
     given = {"id": message_id}
     done = call(retry, context, given) if verb == "retry" else call(cancel, context, given)
-    tr, text = context.rt.tr, excerpt(done.message.text, 60)
+    tr, text = context.rt.tr, excerpt(done.message.chat_text, 60)
     if done.worker:
         outcome = tr("Asked {agent} to go on: {text}", agent=done.worker, text=text)
     elif done.asked and verb == "retry":

@@ -60,7 +60,7 @@ def show_update(rt: Runtime, update: Message) -> None:
         return
     thread = store.thread(rt, subject)
     *earlier, _ = [each for each in thread if each.is_update and each.target == update.target]
-    about = excerpt(order.text, 40) if order else subject
+    about = excerpt(order.chat_text, 40) if order else subject
     rows = [f"{update.header(rt.settings.table)} ↳ {about}"]
     if hidden := len(earlier[: 1 - SHOWN]):
         rows.append(rt.tr("({count} earlier)", count=hidden))

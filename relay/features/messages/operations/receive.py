@@ -23,7 +23,7 @@ from relay.operations.models import LocalOnly, Request, Result
 from relay.operations.registry import Endpoint, operation
 from relay.operations.steps import Sleep, Steps
 from relay.protocol.addresses import agent_name
-from relay.protocol.header import parse_type
+from relay.protocol.header import MessageType, parse_type
 from relay.protocol.states import Activity, State
 from relay.protocol.text import excerpt
 from relay.protocol.times import LONGEST
@@ -76,7 +76,7 @@ def receive(context: Context, request: ReceiveRequest) -> Steps[Messages]:
     if not caller.may_act_as(agent):
         raise caller.refusal(f"take the messages for {agent}. Leave that name out.")
     selection = Selection(
-        types=[parse_type(word) for word in request.types],
+        types=[parse_type(word) for word in request.types or MessageType],
         senders=[table.find(name, or_owner=True).name for name in request.senders],
         agent=agent,
         unaddressed=request.agent is None,

@@ -70,8 +70,9 @@ def tell(
     """Queue an envelope about a message, for those of `peers` that are other devices."""
     now = rt.now()
     body = {"message": about.id, "attempt": about.attempt, "at": now, **fields}
-    for peer in peers:
-        if peer is not None and peer in rt.settings.table and peer != rt.settings.here:
+    # An earlier run names its device as that was called then.
+    for peer in {rt.settings.table.party(each).name for each in peers if each}:
+        if peer in rt.settings.table and peer != rt.settings.here:
             expires = now + UNDELIVERED_LIFETIME
             envelope = Envelope(peer, kind, new_id(), body, expires=expires, news_key=news_key)
             outbox.enqueue(rt.db, envelope)

@@ -68,7 +68,9 @@ def _expired_order(rt: Runtime, order: Message) -> str:
     if order.is_in_progress:
         again = rt.tr("The work may be going on, and its result can still come.")
         again += f" /stop_{order.id}"
-    told = rt.tr(what, time=span(order.lifetime), agent=order.target, text=excerpt(order.text, 60))
+    told = rt.tr(
+        what, time=span(order.lifetime), agent=order.target, text=excerpt(order.chat_text, 60)
+    )
     return f"{told}\n{again}"
 
 
@@ -82,7 +84,7 @@ def report_expired(rt: Runtime) -> None:
 
 def _alert(rt: Runtime, expired: list[Message]) -> None:
     lines = [
-        f"{message.id} {message.header(rt.settings.table)} {excerpt(message.text, 40)}"
+        f"{message.id} {message.header(rt.settings.table)} {excerpt(message.chat_text, 40)}"
         for message in expired[:_DIGEST_LINES]
     ]
     if more := len(expired) - len(lines):

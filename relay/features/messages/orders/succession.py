@@ -9,14 +9,14 @@ order, and the copy with more earlier runs is the newer.
 from dataclasses import replace
 
 from relay.errors import RelayError, UsageError
-from relay.features.messages import pending_files, store
+from relay.features.messages import attachments, pending_files, store
 from relay.features.messages.model import EarlierRun, Message, OrderNews, WireMessage
 from relay.features.messages.orders import cancellation, events, obstacles
 from relay.features.messages.orders.events import WireAbout, tell
 from relay.features.messages.receiving import untaken
 from relay.features.messages.sending import departures
 from relay.protocol.addresses import Address, parse_address
-from relay.protocol.states import Activity
+from relay.protocol.states import JOINED, Activity
 from relay.runtime import Runtime
 from relay.sync import outbox
 from relay.sync.envelopes import Envelope
@@ -82,9 +82,34 @@ def hand_over(rt: Runtime, order_id: str, heir: str, why: str, brief: str = "") 
             untaken.remove_untaken(rt, order.id)
             cancellation.stop_those_given_for(rt, order)
             _tell_holders(rt, order, skip=to.device)
-            departures.line_up(rt, order)
-            if order.is_here(rt.settings.here):
-                order.give_to(heir)
+            _send_on(rt, order)
+
+
+def _send_on(rt: Runtime, order: Message) -> None:
+    is_staying = order.recipient == rt.settings.here
+    if not is_staying:
+        _attach_added_files(rt, order)
+    if is_staying and order.files:  # They are here already, so nothing is uploaded.
+        order.accept(rt.now())
+        departures.depart(rt, order)
+    else:
+        departures.line_up(rt, order)
+    if is_staying:
+        order.give_to(str(order.target))
+
+
+def _attach_added_files(rt: Runtime, order: Message) -> None:
+    """The owner's additions name their files by paths that only this device has."""
+    for addition in (each for each in store.thread(rt, order.id) if each.status == JOINED):
+        for file, path in zip(addition.files, attachments.paths_of(rt, addition), strict=True):
+            is_attached = any(each.sha256 == file.sha256 for each in order.files)
+            if is_attached or len(order.files) >= attachments.MOST_FILES or not path.exists():
+                continue
+            name = attachments.safe_names([*(each.name for each in order.files), file.name])[-1]
+            copy = file.model_copy(update={"name": name})
+            attachments.keep(rt, order.id, copy, path.read_bytes())
+            order.attach([*order.files, copy])
+            order.additions[:] = [text.replace(str(path), name) for text in order.additions]
 
 
 def arrived(rt: Runtime, order: Message) -> None:

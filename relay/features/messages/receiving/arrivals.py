@@ -72,7 +72,7 @@ def _receive_message(rt: Runtime, envelope: Envelope) -> None:
         if message.status.detail == "taken":
             announce(rt, message, "taken")
     # A message that this device sent before it had a name needs no download and no matching.
-    sent_elsewhere = message.via is not None
+    sent_elsewhere = message.via is not None or bool(message.earlier_runs)
     # A device that does not know the 명령 cannot fill in its return address.
     if message.to_agent is None and (order := store.get(rt, message.answers)):
         message.match(order)

@@ -66,7 +66,7 @@ def is_being_read(rt: Runtime, message_id: str) -> bool:
 
 def waiting_for(rt: Runtime, selection: Selection) -> AbstractContextManager[object]:
     """Hold it while a reader waits, so that the chat knows where plain text would be taken."""
-    takes_orders = MessageType.ORDER in (selection.types or MessageType)
+    takes_orders = MessageType.ORDER in selection.types
     from_owner = OWNER.name in (selection.senders or [OWNER.name])
     if selection.unaddressed and takes_orders and from_owner:
         return FileLock(rt.paths.locks / f"{_WAITING}{new_id()}")

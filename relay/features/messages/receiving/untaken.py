@@ -7,6 +7,7 @@ from typing import Any
 
 from relay.features.messages.model import Message
 from relay.features.messages.store import ORIGIN_DEVICE, load
+from relay.protocol.header import MessageType
 from relay.runtime import Runtime
 from relay.store.database import Row
 
@@ -15,14 +16,14 @@ _PAUSE = "messages.pause"
 
 @dataclass(frozen=True)
 class Selection:
-    """Which waiting messages a reader may have. No `types` or `senders` means any.
+    """Which waiting messages a reader may have. No `senders` means any.
 
     `senders` go by the origin. It gets the messages for its `agent`, and may get the `unaddressed`.
     One that is `waking` an agent gets no backlog, nothing that the hooks have given up on, and
     nothing while relay is paused. Only one that takes `commands` gets those for a program.
     """
 
-    types: Collection[str] = ()
+    types: Collection[str] = tuple(MessageType)
     senders: Collection[str] = ()
     agent: str | None = None
     unaddressed: bool = True
@@ -69,7 +70,7 @@ def next_untaken(rt: Runtime, selection: Selection, after: int = 0) -> Untaken |
         WHERE u.agent = :queue AND u.position > :after AND u.ready AND NOT u.held
           AND NOT stop_requested AND (expires_at IS NULL OR expires_at >= :now)
           AND recipient = coalesce(:here, recipient)
-          AND (:types = '[]' OR type IN (SELECT value FROM json_each(:types)))
+          AND type IN (SELECT value FROM json_each(:types))
           AND (:senders = '[]' OR {ORIGIN_DEVICE} IN (SELECT value FROM json_each(:senders)))
           AND (:commands OR manner IS NOT 'command')
           AND NOT (:waking AND (backlog OR hook_failed))
