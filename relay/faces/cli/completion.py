@@ -18,7 +18,8 @@ def completion(ctx: click.Context, shell: str) -> None:
     \b
       bash 4.4+  relay completion bash > ~/.relay.bash; echo '. ~/.relay.bash' >> ~/.bashrc
       zsh        relay completion zsh > ~/.relay.zsh; echo '. ~/.relay.zsh' >> ~/.zshrc
-      fish       relay completion fish > ~/.config/fish/completions/relay.fish
+      fish       mkdir -p ~/.config/fish/completions
+                 relay completion fish > ~/.config/fish/completions/relay.fish
     """
     session: Session = ctx.obj
     script = _SHELLS[shell](ctx.find_root().command, {}, "relay", COMPLETE_VARIABLE).source()

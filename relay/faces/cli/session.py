@@ -44,7 +44,7 @@ class Session:
 
 
 class Duration(click.ParamType[float]):
-    name = "seconds"
+    name = "time"
 
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None

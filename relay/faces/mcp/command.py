@@ -16,7 +16,7 @@ from relay.operations.steps import Steps
 def mcp(session: Session, channel: bool, tools: str, call: bool) -> Steps[None]:
     """Serve relay's tools to an agent, over MCP on standard input and output.
 
-    The agent's program starts this: `claude mcp add relay -- relay mcp`.
+    The agent's program starts this. `relay agent install` sets that up for Claude Code and Codex.
     """
     from relay.faces.mcp import calls, server
 

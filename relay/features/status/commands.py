@@ -14,7 +14,7 @@ from relay.system.health import ask_health
 @json_option
 @pass_session
 def status(session: Session, as_json: bool) -> None:
-    """Show the daemon, the other devices, and open and failed commands."""
+    """Show the daemon, the other devices, and open and failed orders."""
     console = session.console
     try:
         found = session.run(operations.status)
@@ -38,7 +38,7 @@ def status(session: Session, as_json: bool) -> None:
         for difference in peer.drift:
             console.out(f"! {difference.text}. {difference.fix}")
     lists = {
-        f"Open commands: {found.open_count}": found.open_commands,
+        f"Open orders: {found.open_count}": found.open_commands,
         "Failed in the last 7 days:": found.failed_commands,
     }
     for title, orders in lists.items():

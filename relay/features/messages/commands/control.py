@@ -50,8 +50,8 @@ def cancel(session: Session, message_id: str, as_json: bool) -> None:
 def stop(session: Session, message_id: str, as_json: bool) -> None:
     """Stop the work on a 명령, even if it has begun.
 
-    A hook's program gets SIGTERM, and an agent stops at its next step. `relay wait ID` returns
-    once it has.
+    An agent's turn is interrupted, and a hook's program gets SIGTERM. `relay wait ID` returns
+    once the work has stopped.
     """
     _report(session, session.run(operations.stop, id=message_id), as_json)
 

@@ -49,7 +49,7 @@ def show(session: Session, message_id: str, as_json: bool) -> None:
     type=click.Choice([state.value for state in State], case_sensitive=False),
     help="Only in this state.",
 )
-@click.option("--open", is_flag=True, help="Only commands that are still open.")
+@click.option("--open", is_flag=True, help="Only orders that are still open.")
 @click.option("--limit", type=int, metavar="N", help="How many: 20, and at most 1000.")
 @click.option("--before", metavar="ID", help="Only older than this one, for the next page.")
 @json_option

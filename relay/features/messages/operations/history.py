@@ -23,7 +23,7 @@ class HistoryRequest(Request):
     recipient: str | None = Field(None, alias="to")
     type: str | None = None
     state: Literal["WAITING", "COMPLETED", "FAILED"] | None = None
-    open: bool = Field(False, description="Only commands that are still open.")
+    open: bool = Field(False, description="Only orders that are still open.")
     before: str | None = Field(None, description="Only messages older than the one with this id.")
 
     def wanted(self, rt: Runtime) -> store.Search:

@@ -67,7 +67,7 @@ def start(session: Session, wait: float | None) -> None:
 @_wait_option
 @pass_session
 def restart(session: Session, wait: float | None) -> None:
-    """Stop the service and start it again, as after an upgrade."""
+    """Stop the service and start it again. After an upgrade, use `install` instead."""
     _report(session, session.run(operations.restart_service, wait=wait))
 
 
