@@ -143,7 +143,7 @@ def edit(rt: "Runtime", kind: Kind, subject: str, post: Post, *, soon: bool = Fa
             _insert(rt, kind, subject, last.place, priority, "edit", _stored(post), due)
 
 
-def react(rt: "Runtime", kind: Kind, subject: str, emoji: str) -> None:
+def react(rt: "Runtime", kind: Kind, subject: str, emoji: str, *, soon: bool = False) -> None:
     """React to a subject's newest message, in the chat where this device first had one."""
     about = kind.name, subject
     first = next((str(each.place) for each in posted(rt, kind, subject)), None)
@@ -151,7 +151,8 @@ def react(rt: "Runtime", kind: Kind, subject: str, emoji: str) -> None:
         return
     with rt.db.transaction():
         rt.db.execute(f"DELETE FROM posts WHERE {_ABOUT} AND action = 'react'", about)
-        _insert(rt, kind, subject, Place.parse(place), Priority.REACTION, "react", emoji)
+        priority = Priority.PUSH if soon else Priority.REACTION
+        _insert(rt, kind, subject, Place.parse(place), priority, "react", emoji)
         # A busy chat has no room for reactions, and hours of stale ones must not pile up.
         rt.db.execute(
             "DELETE FROM posts WHERE position IN (SELECT position FROM posts WHERE place = ? AND"

@@ -146,6 +146,8 @@ def _offer(rt: Runtime, agent: Agent, reader: Reader, due: Run | None) -> Reques
     elif due:
         is_afresh = due.conversation != agent.seat.conversation
         brief = tracker.brief(rt, agent, due) if is_afresh else ""
+        if _is_command(message):  # The model has its instructions already, and cannot run it again.
+            shown.text = "The command or skill that your user last ran."
         text = prompts.go_on(shown, due.proof, brief)
         purpose, request = Purpose.RESUME, Prompt(key, message.id, text, message.by_owner, True)
     elif turn:

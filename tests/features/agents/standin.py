@@ -63,7 +63,9 @@ class StandIn:
 
     def hello(self):
         session = {"session_id": self.conversation, "cwd": str(self.folder)}
-        self.tell("hello", **session, variables=self.variables, is_idle=self.turn is None)
+        self.tell(
+            "hello", **session, variables=self.variables, is_idle=self.turn is None, turn=self.turn
+        )
 
     def tell(self, name, **data):
         """Send an event now if the daemon is there, and otherwise when it is back."""

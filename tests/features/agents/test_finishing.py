@@ -7,7 +7,7 @@ import pytest
 
 from relay.errors import RelayError
 from relay.features.agents import roster, store
-from relay.features.agents.events import Ended, Ending, Leaving, WaitCancelled
+from relay.features.agents.events import Ended, Ending, Leaving, Measured, WaitCancelled
 from relay.features.agents.turns.endings import RETRY_SECONDS
 from relay.features.messages.api import Manner, go_on, paths_of, stop
 from relay.features.messages.store import select
@@ -84,6 +84,18 @@ def test_relay_goes_on_when_the_program_does_not_and_seldom_with_no_known_time(m
     api.report()
     fleet.carry()
     assert home.get(order).status.detail == "answered"
+
+
+def test_another_model_is_tried_at_once(make):
+    fleet, home, api = make()
+    order = begun(fleet, home)
+    api.tell(Measured(model="opus"))
+    api.end(Ending.LIMITED, DAY)
+    for model, goes_on in (("opus", None), ("sonnet", order)):
+        api.tell(Measured(model=model))
+        api.serve()
+        api.begin()
+        assert api.at_work == goes_on
 
 
 def test_a_passing_error_gets_a_few_tries_and_a_cancelled_wait_none(make, clock):

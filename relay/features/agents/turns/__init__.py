@@ -86,7 +86,7 @@ def _apply(step: Step, event: Event | None) -> None:
             if standing.turn:
                 standing.turn.trail = standing.turn.trail.after(event, now)
         case events.Measured():
-            standing.usage = standing.usage.after(event)
+            limits.measured(step, event)
         case events.Blocked(key, what, question):
             standing.waits[key] = Wait(what, now, question)
         case events.Unblocked(key):

@@ -37,6 +37,14 @@ def lifted(step: Step, *, was_typed_in: bool) -> None:
     step.standing.limit, step.standing.limited = None, frozenset()
 
 
+def measured(step: Step, event: events.Measured) -> None:
+    """Another model may have an allowance of its own, so the work is tried at once."""
+    standing = step.standing
+    if event.model and standing.usage.model not in (None, event.model):
+        standing.limit = None
+    standing.usage = standing.usage.after(event)
+
+
 def cancelled(step: Step) -> None:
     for run in step.at(Stage.LIMITED):
         step.move(run, Cue.CUT, _CANCELLED)

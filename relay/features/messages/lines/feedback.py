@@ -3,7 +3,7 @@
 from relay.features.messages import store
 from relay.features.messages.lines import layout
 from relay.features.messages.lines.layout import LINE
-from relay.features.messages.model import Message
+from relay.features.messages.model import Manner, Message
 from relay.protocol.devices import OWNER
 from relay.protocol.states import State
 from relay.protocol.text import excerpt
@@ -38,7 +38,9 @@ def asked_at(rt: Runtime, order: Message) -> Posted | None:
 def react(rt: Runtime, message: Message) -> None:
     """Call it when a message has been taken or has ended. Only the line's poster can react."""
     if message.is_order and (message.taken_at or message.status.state is not State.WAITING):
-        post_queue.react(rt, LINE, message.id, _EMOJI[message.status.state])
+        # It is the only sign that the model has a correction.
+        soon = message.manner is Manner.JOINS and message.is_in_progress
+        post_queue.react(rt, LINE, message.id, _EMOJI[message.status.state], soon=soon)
 
 
 def note(rt: Runtime, message: Message, text: str) -> None:

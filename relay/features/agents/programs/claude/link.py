@@ -27,6 +27,8 @@ from relay.features.agents.events import (
     Ended,
     Ending,
     Event,
+    Prompted,
+    Source,
     Trouble,
     Unblocked,
     Unconfirmed,
@@ -66,6 +68,7 @@ class _Event(_Call):
 class _Hello(dialect.SessionInfo):
     variables: dict[str, str]
     is_idle: bool
+    turn: str | None = None
 
 
 class _Next(_Call):
@@ -251,4 +254,7 @@ def _greet(
         events += [Unconfirmed(offer.key) for offer in standing.offers]
     if hello.is_idle and standing.turn:
         events.append(Ended(standing.turn.id, Ending.INTERRUPTED, "", standing.background))
+    # A restored store knows nothing of the running turn, nor whose it is.
+    if hello.turn and hello.turn != (standing.turn and standing.turn.id):
+        events.append(Prompted(hello.turn, Source.KEYBOARD))
     return known, [*events, Unblocked()] if hello.is_idle else events

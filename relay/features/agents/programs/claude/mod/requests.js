@@ -20,6 +20,7 @@ export async function hello($) {
     session_id: await $.session.id(),
     cwd: await $.session.cwd(),
     variables: { ...own, RELAY_AGENT: (await $.env.get("RELAY_AGENT")) ?? "" },
+    turn: turn.id,
     is_idle: turn.id === undefined && (state?.status ?? "idle") === "idle",
   });
   tellUsage($).catch(() => {});
