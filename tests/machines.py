@@ -37,7 +37,7 @@ class QuickMachine(Machine):
     def run(self, *arguments, stdin="", variables=None, **context):
         data = stdin.encode() if isinstance(stdin, str) else stdin
         out, err = io.BytesIO(), io.BytesIO()
-        rt = Runtime(FEATURES, self.env | (variables or {}))
+        rt = self._new_runtime(variables or {})
         console = StreamConsole(io.BytesIO(data), out, err)
         session = Session.begin(rt, console, cwd=self.home, variables=rt.environ, **context)
         try:
@@ -49,6 +49,9 @@ class QuickMachine(Machine):
         )
         assert "Traceback" not in done.stderr, done.stderr
         return done
+
+    def _new_runtime(self, variables):
+        return Runtime(FEATURES, self.env | variables)
 
     def fails(self, *arguments, stdin="", code=1):
         """Run a command that must fail, and return its error."""

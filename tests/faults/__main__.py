@@ -40,7 +40,7 @@ def parse_options():
 def main():
     options = parse_options()
     clocks.install()
-    from tests.faults import devices, ledger, report
+    from tests.faults import devices, ledger, orders, report
     from tests.faults.run import Run
     from tests.faults.world import World
     from tests.machines import FORKS
@@ -62,6 +62,7 @@ def main():
         verdicts = ledger.classify(world.ledger, run.perform())
         report.print_report(run, verdicts)
         passed = not world.troubles and all(v in ledger.SOUND for v, _ in verdicts.values())
+        passed &= all(orders.judge(order)[0] in orders.SOUND for order in world.orders.all())
         if not passed or options.keep:
             report.save_evidence(run, verdicts)
     if passed and not options.keep:

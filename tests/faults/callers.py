@@ -35,7 +35,9 @@ class Callers:
 
     def send_queued(self, dice):
         launcher = dice.random() < 0.04
-        kind = dice.choices(("notice", "command", "envelope"), (5, 3, 2))[0]
+        # `inbox send` is not handed to the daemon, so on the release it costs a whole start.
+        weights = 5, 3, 0.3 if self.device.is_released else 2
+        kind = dice.choices(("notice", "command", "envelope"), weights)[0]
         if kind == "envelope":
             self._send_envelope(dice)
         else:
@@ -90,7 +92,7 @@ class Callers:
 
     def read(self, dice, *which, answer=True):
         launcher = dice.random() < 0.3
-        done, began, ended = self._call("recv", "--json", *which or ["--all"], launcher=launcher)
+        done, began, ended = self.call("recv", "--json", *which or ["--all"], launcher=launcher)
         # Whatever was printed has been handed over, whichever way the call ended.
         for message in map(json.loads, filter(None, done.stdout.split("\n"))):
             files = [Path(path).read_bytes() for path in message["files"]]
@@ -117,20 +119,20 @@ class Callers:
         self._enter(arguments, payload, tag, "envelope", destination, _digest(text))
 
     def _cancel(self, sent):
-        done, _, _ = self._call("cancel", sent.id, "--json")
+        done, _, _ = self.call("cancel", sent.id, "--json")
         if done.returncode == 0:
             at_once = json.loads(done.stdout)["detail"] == "cancelled"
             sent.cancel = "cancelled" if at_once else "asked"
 
     def _enter(self, arguments, stdin, tag, kind, destination, content, **facts):
         launcher = facts["launcher"] = facts.get("launcher", False) or self.device.is_released
-        done, began, ended = self._call(*arguments, stdin=stdin, launcher=launcher)
+        done, began, ended = self.call(*arguments, stdin=stdin, launcher=launcher)
         told = began, ended, done.returncode, done.stdout.strip() or None, done.stderr.strip()
         sent = Sent(tag, kind, self.device.name, destination, content, *told, **facts)
         self._ledger.sent.append(sent)
         return sent
 
-    def _call(self, *arguments, **options):
+    def call(self, *arguments, **options):
         done, began, ended = self.device.call(*arguments, **options)
         if done.returncode != 0:
             self.errors.append(f"{arguments[0]}: {done.stderr.strip()}")

@@ -33,18 +33,28 @@ def agent_on(name):
 
 
 class Device(QuickMachine):
-    is_released = False
+    """While it `is_released`, its commands and its daemon are the release's."""
+
     program = (sys.executable, "-m", "tests.faults.launcher")
 
-    def __init__(self, name, folder, telegram, *, sabotaged):
+    def __init__(self, name, folder, telegram, *, is_released, sabotaged):
         super().__init__(name, folder / name, telegram)
-        self.env |= {"PYTHONPATH": TREE, clocks.VARIABLE: f"{name}:{folder / 'clocks'}"}
+        self.is_released, self._settings = is_released, None
+        self.env |= {
+            "PYTHONPATH": os.pathsep.join([str(release_folder())] * is_released + [TREE]),
+            # relay tries to start an agent that has died, and must find no real program.
+            "PATH": str(folder / "no programs"),
+            clocks.VARIABLE: f"{name}:{folder / 'clocks'}",
+        }
         self.set(
             RELAY_MAILBOX__READ_SECONDS=1,
             RELAY_MAILBOX__CHECK_SECONDS=1,
             RELAY_HISTORY_DAYS=3650,
         )
         homes = "".join(f'{agent_on(other)} = "{other}"\n' for other in clocks.NAMES)
+        if not is_released:
+            heir = clocks.NAMES[(clocks.NAMES.index(name) + 1) % 3]
+            homes += f'api = {{ device = "{name}", fallback = "{heir}/api" }}\n'
         self.configure(f'[agents]\n{homes}[devices.pi]\nemoji = "🥧"\n')
         (self.paths.config / "topics").mkdir()
         (self.paths.config / "topics" / f"{TOPIC}.toml").write_text(_TOPIC_FILE)
@@ -61,24 +71,37 @@ class Device(QuickMachine):
 
     def launch(self):
         self.launched_at = time.monotonic()
-        self.daemon = _Daemon(self._sabotaged, self.env, self.home, self.daemon_output, ["daemon"])
+        if self.is_released:
+            Machine.launch(self)
+        else:
+            arguments = self.env, self.home, self.daemon_output, ["daemon"]
+            self.daemon = _Daemon(self._sabotaged, *arguments)
+
+    def upgrade(self):
+        self.is_released, self.env["PYTHONPATH"] = False, TREE
 
     def call(self, *arguments, stdin="", launcher=False, variables=None):
         """Run a command. Return its outcome, and when it began and ended.
 
         Those with `variables` are made inside an agent.
         """
-        waits = ("all",) if variables else ("all", "callers")
-        with self._turn:
-            self._turn.wait_for(lambda: self._paused not in waits or self._is_pausing())
-            self._calls.update(waits)
-        try:
+        with self.admitted(is_agent=bool(variables)):
             began = clocks.true_time()
             if launcher or self.is_released:
                 done = self._launch_call(arguments, stdin)
             else:
                 done = self._call_here(arguments, stdin, variables)
             return done, began, clocks.true_time()
+
+    @contextmanager
+    def admitted(self, *, is_agent=True):
+        """Wait out a pause, and then count as a call that is under way."""
+        waits = ("all",) if is_agent else ("all", "callers")
+        with self._turn:
+            self._turn.wait_for(lambda: self._paused not in waits or self._is_pausing())
+            self._calls.update(waits)
+        try:
+            yield
         finally:
             with self._turn:
                 self._calls.subtract(waits)
@@ -140,6 +163,13 @@ class Device(QuickMachine):
     def signal(self, number):
         os.kill(self.daemon.pid, number)
 
+    def _new_runtime(self, variables):
+        """The settings never change, and loading them is two thirds of a send's cost."""
+        rt = super()._new_runtime(variables)
+        self._settings = self._settings or rt.settings
+        rt.adopt(self._settings)
+        return rt
+
     def _call_here(self, arguments, stdin, variables):
         with clocks.on_machine(self.name):
             try:
@@ -157,20 +187,6 @@ class Device(QuickMachine):
             encoding="utf-8",
             timeout=_CALL_SECONDS,
         )
-
-
-class ReleasedDevice(Device):
-    """Its commands and its daemon are the release's."""
-
-    is_released = True
-
-    def __init__(self, *arguments, **options):
-        super().__init__(*arguments, **options)
-        self.env["PYTHONPATH"] = os.pathsep.join((str(release_folder()), TREE))
-
-    def launch(self):
-        self.launched_at = time.monotonic()
-        Machine.launch(self)
 
 
 def _columns(cursor):

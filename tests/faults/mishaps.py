@@ -69,7 +69,9 @@ def freeze(world, device, dice):
 
 
 def sleep_for_days(world, device, dice):
-    with device.paused():
+    with world.owner.hushed() as is_read, device.paused():
+        if not is_read:
+            return False
         device.signal(signal.SIGSTOP)
         for _ in range(dice.randint(2, 3)):
             time.sleep(1)
@@ -109,6 +111,11 @@ def clear_the_chat(world, device, dice):
 
 
 def poll_as_a_rival(world, device, dice):
+    with world.owner.hushed() as is_read:
+        return is_read and _take_updates(world, device, dice)
+
+
+def _take_updates(world, device, dice):
     """Take and confirm the bot's updates, as Claude Code's plugin would."""
     telegram, began, offset = world.telegram, time.monotonic(), 0
     url = f"{telegram.url}/bot{telegram.bots[device.name].token}/getUpdates?timeout=1&rival=1"

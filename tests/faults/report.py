@@ -41,7 +41,8 @@ def print_report(run, verdicts):
     judged = {tag: orders.judge(order) for tag, order in world.orders.items()}
     totals = Counter(verdict for verdict, _ in judged.values())
     _table("Class of an order", ("all",), {v: (totals[v],) for v in orders.Verdict})
-    print()
+    answered, due = orders.finished(world.orders.all())
+    print(f"\nOf {due:,} orders that nobody stopped, {answered:,} ended with a result.\n")
     for broken in (v for v in (*Verdict, *orders.Verdict) if v not in (*SOUND, *orders.SOUND)):
         found = [(tag, why) for tag, (v, why) in (verdicts | judged).items() if v is broken]
         for tag, why in found[:_EXAMPLES]:
@@ -71,4 +72,4 @@ def _table(title, headings, rows):
     print()
     for name, cells in ((title, headings), *rows.items()):
         shown = (cell if isinstance(cell, str) else f"{cell:,}" for cell in cells)
-        print(f"{name:<30}" + "".join(f"{cell:>12}" for cell in shown))
+        print(f"{name:<42}" + "".join(f"{cell:>12}" for cell in shown))

@@ -8,13 +8,11 @@ from functools import partial
 
 from relay.errors import StoreError
 from relay.sandbox.machine import eventually
-from tests.faults import clocks, orders
-from tests.faults.agents import ENDINGS, TRIED
+from tests.faults import agents, clocks, orders, owner
 from tests.faults.callers import DEADLINES
 from tests.faults.ledger import SLACK_SECONDS, Record
 from tests.faults.mishaps import within
-from tests.faults.owner import Phone
-from tests.faults.tracks import CALM_SECONDS, FIRST, NOT_FOR_THE_RELEASE, SELDOM, TRACKS
+from tests.faults.tracks import CALM_SECONDS, FIRST, NOT_FOR_THE_RELEASE, SELDOM, TRACKS, UPGRADE
 from tests.faults.weather import FAILURES, METHODS
 
 LANES = ("mailbox", "push", "direct")
@@ -33,7 +31,7 @@ _EXPIRED = """
 _UNFINISHED = """
     SELECT (SELECT count(*) FROM outbox WHERE kind NOT IN ('roster', 'trail'))
          + (SELECT count(*) FROM untaken JOIN messages ON id = message_id
-            WHERE text NOT LIKE 'order-%' AND text != 'done' AND NOT (type = '상태' AND re NOTNULL))
+            WHERE to_agent ISNULL)
          + (SELECT count(*) FROM unposted)
          + (SELECT count(*) FROM messages WHERE expires_at < ?)
 """
@@ -66,25 +64,21 @@ class Run:
             senders = self._spawn(self._send_in_volume) + self._spawn(self._send_plainly)
             readers = self._spawn(self._read)
             lead = world.spawn(self._give_orders)
-            readers.append(world.spawn(self._tap))
-            for agent in world.agents.values():
-                world.spawn(agent.live)
+            readers.append(world.spawn(self._attend))
+            for device in world.upgraded:
+                world.spawn(world.agents[device.name].live)
             self._watch()
             self._stormy = False
             _join([*tracks, lead])
             self._note("the faults end")
             world.telegram.heal()
-            # The last orders never end, so none may still be waiting for the owner behind them.
-            within(ORDERS_SECONDS, lambda: all(o.begun or o.code for o in world.orders.values()))
-            for name, script in ENDINGS.items():
-                world.agents[name].be_given(world.devices["macmini"], script)
+            within(ORDERS_SECONDS, lambda: all(map(orders.has_ended, world.orders.all())))
+            self._note("the orders have ended")
             self._settle(looks=1)
             self._answering = False
             _join(senders)
             # The stores are read one after another, so one calm look could miss an envelope.
             self._settle(looks=5)
-            if not within(ORDERS_SECONDS, self._orders_are_sound):
-                world.troubles.append("the agents' orders did not come right")
             self._note("settled")
         finally:
             self._stormy = self._answering = self._reading = False
@@ -97,7 +91,7 @@ class Run:
         return [
             *(name for faults in TRACKS.values() for name in faults if not self.struck[name]),
             *(f"{kind} on {method}" for method, kind in self.ambushes if not strikes[method, kind]),
-            *(what for what in TRIED if not self.world.seen[what]),
+            *(what for what in (*agents.TRIED, *owner.TRIED) if not self.world.seen[what]),
             *(f"traffic on the {lane} lane" for lane in LANES if not self.lanes[lane]),
         ]
 
@@ -140,7 +134,8 @@ class Run:
             if self.seconds > told_at + 60:
                 told_at = self.seconds
                 accepted.append(self._accepted())
-                print(f"{told_at:4.0f} s: {accepted[-1]:,} accepted", flush=True)
+                left = ", ".join(self.missing()[:8]) or "nothing"
+                print(f"{told_at:4.0f} s: {accepted[-1]:,} accepted; unseen: {left}", flush=True)
                 if accepted[-3:] == accepted[-1:] * 3:
                     world.troubles.append("no send has been accepted for two minutes")
             if self._has_enough():
@@ -157,22 +152,34 @@ class Run:
     def _inflict(self, track):
         world, faults, dice = self.world, TRACKS[track], self.world.dice(track)
         for turn in itertools.count():
-            names = sorted(dice.sample(sorted(faults), len(faults)), key=lambda n: n not in FIRST)
+            names = sorted(faults.keys() - {UPGRADE})
+            names = sorted(dice.sample(names, len(names)), key=lambda n: n not in FIRST)
             for name in names:
+                if UPGRADE in faults and not self.struck[UPGRADE] and self._is_half_over():
+                    self._strike(
+                        UPGRADE, faults[UPGRADE], world.devices[world.released], world.dice(UPGRADE)
+                    )
                 own = world.dice(f"{track} {turn} {name}")
                 calm = own.uniform(0.2, 1) * CALM_SECONDS[track] / (3 if self.options.short else 1)
-                is_done = self.struck[name] and self._is_winding_down(track)
+                is_done = bool(self.struck[name]) and self._is_winding_down(track)
                 if within(0.1 if is_done else calm, lambda: not self._stormy):
                     return
                 if is_done or (self.struck[name] and turn % SELDOM.get(name, 1)):
                     continue
                 everyone = [*world.devices.values()]
-                device = own.choice(world.upgraded if name in NOT_FOR_THE_RELEASE else everyone)
-                self._note(f"{name} ({device.name}) begins")
-                struck = faults[name](world, device, own)
-                self._note(f"{name} ({device.name}) {'struck' if struck else 'missed'}")
-                self.tried[name] += 1
-                self.struck[name] += struck
+                victims = world.upgraded if name in NOT_FOR_THE_RELEASE else everyone
+                self._strike(name, faults[name], own.choice(victims), own)
+
+    def _strike(self, name, fault, device, dice):
+        self._note(f"{name} ({device.name}) begins")
+        struck = fault(self.world, device, dice)
+        self._note(f"{name} ({device.name}) {'struck' if struck else 'missed'}")
+        self.tried[name] += 1
+        self.struck[name] += struck
+
+    def _is_half_over(self):
+        is_half_struck = len(+self.struck) >= sum(map(len, TRACKS.values())) / 2
+        return is_half_struck and self._accepted() >= self.options.messages / 2
 
     def _is_winding_down(self, track):
         """Whether to repeat only the faults that have yet to strike."""
@@ -211,33 +218,15 @@ class Run:
             time.sleep(dice.uniform(0.2, 1))
 
     def _give_orders(self):
-        world, dice = self.world, self.world.dice("orders")
         while self._stormy:
-            for agent in world.agents.values():
-                if not agent.is_behind():
-                    agent.be_given(dice.choice(world.upgraded))
+            self.world.orders.give()
             time.sleep(0.5)
 
-    def _tap(self):
-        phone = Phone(self.world)
+    def _attend(self):
         while self._reading:
-            phone.look()
+            self.world.orders.read_stores()
+            self.world.owner.look()
             time.sleep(0.5)
-
-    def _orders_are_sound(self):
-        """Note what the stores now say of each order."""
-        is_over = all(agent.has_done_its_last for agent in self.world.agents.values())
-        sql = "SELECT text, state, activity FROM messages WHERE text LIKE 'order-%'"
-        rows = {device.name: device.query(sql) for device in self.world.upgraded}
-        ends = {(name, row["text"]): row for name, found in rows.items() for row in found}
-        texts = {name: Counter(row["text"] for row in found) for name, found in rows.items()}
-        for order in self.world.orders.values():
-            found = (
-                ends.get((e, f"{order.tag} please")) for e in (order.origin, order.destination)
-            )
-            order.ends = [(row["state"], row["activity"]) for row in found if row]
-            order.thread = [tag for tag in order.updates for _ in range(texts[order.origin][tag])]
-        return is_over and orders.are_sound(self.world.orders.values())
 
     def _settle(self, *, looks):
         """Wait until nothing is on its way and no deadline is near, so many times running."""
@@ -273,6 +262,9 @@ class Run:
                 world.troubles.append(f"{name}'s daemon logged {crashes} tracebacks")
             crashed = [error for error in world.callers[name].errors if "Traceback" in error]
             world.troubles += [f"a command crashed on {name}: {error}" for error in crashed[:3]]
+        answered, due = orders.finished(world.orders.all())
+        if answered < orders.MUST_FINISH * due:
+            world.troubles.append(f"only {answered} of {due} orders ended with a result")
         world.troubles += [f"never seen: {name}" for name in self.missing()]
         return now
 

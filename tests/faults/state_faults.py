@@ -1,4 +1,4 @@
-"""What an owner does to a device: pausing it, restoring it, and meddling with its database."""
+"""What an owner does to a device: upgrade, pause or restore it, and meddle with its database."""
 
 import signal
 import time
@@ -8,15 +8,41 @@ from relay.protocol.times import DAY
 from tests.faults.mishaps import within
 
 _TAKEN = "SELECT count(*) FROM messages WHERE to_agent = 'api' AND recipient = ? AND taken_at"
-_OFFERS = "SELECT count(*) FROM agents WHERE record ->> '$.standing.offer' IS NOT NULL"
+_OFFERS = "SELECT count(*) FROM agents WHERE json_array_length(record, '$.standing.offers')"
 _PAUSED = "SELECT value ->> 'paused' FROM facts WHERE key = 'messages.pause'"
+_MESSAGES_FOR = "SELECT count(*) FROM outbox WHERE peer = ? AND kind = 'message'"
 _INBOUND = """
     SELECT (SELECT count(*) FROM outbox WHERE peer = ? AND kind NOT IN ('roster', 'trail'))
          + (SELECT count(*) FROM unposted)
+         + (SELECT count(*) FROM holds WHERE stage != 'asking')
+         + (SELECT count(*) FROM updates WHERE body NOTNULL)
 """
-_LEAVING = "SELECT count(*) FROM messages WHERE state = 'WAITING' AND delivered_at IS NULL"
-_WAITING_FROM = "SELECT count(*) FROM untaken WHERE via = ?"
+_LEAVING = """
+    SELECT count(*) FROM messages
+    WHERE open AND state = 'WAITING' AND delivered_at ISNULL
+      AND id NOT IN (SELECT message_id FROM holds)"""
+_UNREAD = "SELECT count(*) FROM untaken WHERE agent = ''"
 _STATE = "SELECT detail FROM messages WHERE id = ?"
+
+
+def upgrade(world, device, dice):
+    """Replace the release, once messages wait for it and in it. Its callers go on until then."""
+    peer = dice.choice(world.upgraded)
+    with device.disk_lock:
+        dice.choice((device.stop, device.kill))()
+        for origin, destination in (device, peer), (peer, device):
+            world.callers[origin.name].order(dice, destination.name, 20 * DAY)
+        with device.paused():
+            within(60, device.is_idle)
+            is_in_flight = bool(
+                device.peek(_MESSAGES_FOR, peer.name) and peer.peek(_MESSAGES_FOR, device.name)
+            )
+            if is_in_flight:
+                device.upgrade()
+        world.revive(device)
+    if is_in_flight:
+        world.spawn(world.agents[device.name].live)
+    return is_in_flight
 
 
 def move_the_database(world, device, dice):
@@ -94,7 +120,7 @@ def pause(world, device, dice):
 @contextmanager
 def _paused_everywhere(world, device):
     _insist(device, "pause")
-    yield within(15, lambda: all(each.peek(_PAUSED) for each in world.upgraded))
+    yield within(30, lambda: all(each.peek(_PAUSED) for each in world.upgraded))
     _insist(device, "resume")
 
 
@@ -106,11 +132,12 @@ def _insist(device, *arguments):
 def restore(world, device, dice):
     """Go back to a backup in which four commands wait, after two of them have been taken.
 
-    The other callers wait meanwhile, since what arrives after a backup is rightly lost with it.
+    Everyone else waits meanwhile, since what arrives after a backup is rightly lost with it. So
+    the device is the hub, whose direct lanes are soon empty.
     """
-    devices, reader = world.devices.values(), world.callers[device.name]
+    device, devices = world.devices[world.hub], world.devices.values()
     origin = dice.choice([each for each in world.upgraded if each is not device])
-    archive = device.home / "backup.tar.gz"
+    reader, archive = world.callers[device.name], device.home / "backup.tar.gz"
     archive.unlink(missing_ok=True)
 
     def is_calm():
@@ -119,19 +146,20 @@ def restore(world, device, dice):
             each.is_idle() and each.peek(_INBOUND, device.name) == 0 for each in devices
         )
 
+    def has_read_all():
+        reader.read(dice)
+        return is_calm() and device.peek(_UNREAD) == 0
+
     with ExitStack() as stack:
         stack.enter_context(device.disk_lock)
         stack.enter_context(_paused_everywhere(world, device))
+        is_read = stack.enter_context(world.owner.hushed(taps=False))
         for each in devices:
             stack.enter_context(each.paused())
-        if not within(30, is_calm):
+        if not (is_read and within(60, has_read_all)):
             return False
-        reader.read(dice)
         given = [world.callers[origin.name].order(dice, device.name, 20 * DAY) for _ in range(4)]
         if any(sent.code for sent in given) or not within(30, is_calm):
-            return False
-        # The release cannot be asked which of its orders are open, so they would wait for an hour.
-        if any(device.peek(_WAITING_FROM, each.name) != 0 for each in devices if each.is_released):
             return False
         _insist(device, "backup", archive)
         for _ in range(2):
@@ -141,6 +169,7 @@ def restore(world, device, dice):
         device.stop()
         with device.store_lock:
             _insist(device, "restore", archive)
+        world.agents[device.name].note_restore()
         world.revive(device)
         return within(90, lambda: device.peek("SELECT count(*) FROM doubted") == 0)
 

@@ -2,6 +2,8 @@
 
 from tests.faults import mishaps, state_faults
 
+# It comes once, when half of the messages are sent and half of the faults have struck.
+UPGRADE = "upgrade from the release"
 # The tracks run side by side, so faults of different tracks overlap.
 TRACKS = {
     "processes": {
@@ -12,6 +14,7 @@ TRACKS = {
         "days of sleep": mishaps.sleep_for_days,
         "clock set 6 or 12 hours away": mishaps.set_the_clock,
         **state_faults.FAULTS,
+        UPGRADE: state_faults.upgrade,
     },
     "disks": {"full disk": mishaps.fill_the_disk},
     "telegram": {

@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import contextmanager
 
-from relay.sandbox.telegram import Fault, Simulator
+from relay.sandbox.telegram import OWNER, Fault, Simulator
 from relay.sandbox.telegram.faults import Rule
 from tests.faults import clocks
 
@@ -52,6 +52,13 @@ class Weather(Simulator):
         """Never answer the next such call. Return a function that says whether it has come."""
         self._faults.add(rule := Rule(Fault.stall(), method, bot, 1, 1))
         return lambda: not rule.times
+
+    def has_no_unread(self):
+        """Whether the daemons have confirmed all that the owner has typed and tapped."""
+        with self.together():
+            waiting = [each.body for bot in self.bots.values() for each in bot.updates._pending]
+        parts = (body.get("message") or body.get("callback_query") or {} for body in waiting)
+        return not any(part.get("from", {}).get("id") == OWNER for part in parts)
 
     def start_drizzle(self):
         for method in METHODS:

@@ -13,10 +13,14 @@ from tests.cable import Cable
 from tests.faults import clocks
 from tests.faults.agents import Agent
 from tests.faults.callers import Callers
-from tests.faults.devices import Device, ReleasedDevice
+from tests.faults.devices import Device
 from tests.faults.disks import disk_for
 from tests.faults.ledger import Ledger
+from tests.faults.order_book import OrderBook
+from tests.faults.owner import Owner
 from tests.faults.weather import Weather
+
+_HURRY_SECONDS = 4
 
 
 class World(ExitStack):
@@ -27,24 +31,25 @@ class World(ExitStack):
     def __init__(self, folder, options):
         super().__init__()
         self.folder, self.options = folder, options
-        self.ledger, self.orders, self.agents = Ledger(), {}, {}
+        self.ledger, self.orders, self.agents = Ledger(), OrderBook(self), {}
         # How often each thing has happened that the agents and the owner must try.
         self.seen = Counter()
         self.devices, self.callers, self.disks, self.cables = {}, {}, {}, {}
         # Whatever fails the run, apart from the ledger's verdicts.
         self.troubles = []
-        self.skipped = 0
+        self.skipped = self._hurried_at = 0
         self._skipping = threading.Lock()
 
     def build(self):
         options = self.options
         clocks.create(self.folder / "clocks")
         self.telegram = self.enter_context(Weather(options.seed))
+        self.owner = Owner(self)
         skews = self.dice("clocks").sample((-6 * HOUR, 0, 0, 6 * HOUR), 4)
         for name, skew in zip(clocks.NAMES, skews, strict=True):
             clocks.set_skew(name, skew)
-            kind = ReleasedDevice if name == self.released else Device
-            device = kind(name, self.folder, self.telegram, sabotaged=options.sabotage)
+            kind = {"is_released": name == self.released, "sabotaged": options.sabotage}
+            device = Device(name, self.folder, self.telegram, **kind)
             self.devices[name] = device
             self.disks[name] = disk_for(device, may_mount=not options.no_mount)
             self.callback(self.disks[name].close)
@@ -53,9 +58,8 @@ class World(ExitStack):
             self.callers[name] = Callers(
                 device, self.ledger, options.seed, queue_files=not options.short
             )
-            if name != self.released:
-                self.agents[name] = Agent(self, device)
-                self.callback(self.agents[name].close)
+            self.agents[name] = Agent(self, device)
+            self.callback(self.agents[name].close)
             if name != self.hub:
                 self.cables[name] = self.enter_context(Cable(self.devices[self.hub].port))
                 device.set(**{f"RELAY_DEVICES__{self.hub.upper()}__URL": self.cables[name].url})
@@ -72,6 +76,12 @@ class World(ExitStack):
         with self._skipping:
             clocks.skip(seconds)
             self.skipped += seconds
+
+    def hurry(self, seconds):
+        """Skip an agent's wait, but seldom: a call between devices has a minute for its answer."""
+        if time.monotonic() > self._hurried_at + _HURRY_SECONDS:
+            self._hurried_at = time.monotonic()
+            self.skip(seconds)
 
     def spawn(self, work):
         def guarded():
