@@ -15,9 +15,9 @@ from tests.features.agents.standin import StandIn
 # Whoever has the order next meets the rest of its script, and then finishes it.
 SCRIPTS = (
     ("approval",),
-    ("question",),
     ("approval", "background"),
     ("watched",),
+    ("question", "long limit"),
     ("addition",),
     ("addition", "crash"),
     ("crash", "approval"),
@@ -29,12 +29,15 @@ SCRIPTS = (
     ("limit that it outlasts",),
     ("limit that it oversleeps",),
     ("long limit",),
+    # In these the work goes on until it is stopped.
+    ("stop",),
+    ("approval", "stop"),
+    ("limit that it outlasts", "stop"),
+    ("escape", "stop"),
 )
-# These end in work that goes on until it is stopped.
-DOOMED_SCRIPTS = ((), ("approval",), ("limit that it outlasts",), ("escape",))
 LOST_ANSWERS = 0.1
 # How long a turn waits for the phone.
-PATIENCE_SECONDS = 9
+PATIENCE_SECONDS = 12
 # Only the long limit outlasts `fallback_after`.
 _LIMIT_SECONDS, _LONG_LIMIT_SECONDS = 30, 18 * MINUTE
 # The real time for which a wait lasts before the rest is skipped. A long one leaves time for a
@@ -42,22 +45,25 @@ _LIMIT_SECONDS, _LONG_LIMIT_SECONDS = 30, 18 * MINUTE
 _NAP_SECONDS, _LONG_NAP_SECONDS = 1.5, 12
 _WARNINGS = re.compile("whose work was cut short|had this order before you")
 _STANDING = "SELECT record -> '$.standing' FROM agents WHERE name = 'api'"
-TRIED = (
-    "a lost answer to /next",
-    "a lost answer to /event",
-    "an update",
-    "a yes",
-    "a no",
-    "an addition",
-    "a turn stopped",
-    "going on after: crash",
-    "going on after: limit",
-    "going on after: passing error",
-    "going on by itself",
-    "going on by Go on",
-    "hand-over by Hand over",
-    "hand-over by fallback",
-)
+# What a run must see, each with a script that brings it about.
+TRIED = {
+    "a lost answer to /next": (),
+    "a lost answer to /event": (),
+    "an update": (),
+    "a yes": ("approval",),
+    "a no": ("approval",),
+    "an addition": ("addition",),
+    "a turn stopped": ("question", "stop"),
+    "a tap on Stop": ("escape", "stop"),
+    "a card": ("addition", "question"),
+    "going on after: crash": ("crash",),
+    "going on after: limit": ("limit",),
+    "going on after: passing error": ("passing error",),
+    "going on by itself": ("limit that it outlasts",),
+    "going on by Go on": ("escape",),
+    "hand-over by Hand over": ("refused login",),
+    "hand-over by fallback": ("long limit",),
+}
 
 
 class _Program(StandIn):

@@ -51,11 +51,7 @@ class Device(QuickMachine):
             RELAY_MAILBOX__CHECK_SECONDS=1,
             RELAY_HISTORY_DAYS=3650,
         )
-        homes = "".join(f'{agent_on(other)} = "{other}"\n' for other in clocks.NAMES)
-        if not is_released:
-            heir = clocks.NAMES[(clocks.NAMES.index(name) + 1) % 3]
-            homes += f'api = {{ device = "{name}", fallback = "{heir}/api" }}\n'
-        self.configure(f'[agents]\n{homes}[devices.pi]\nemoji = "🥧"\n')
+        self._write_settings()
         (self.paths.config / "topics").mkdir()
         (self.paths.config / "topics" / f"{TOPIC}.toml").write_text(_TOPIC_FILE)
         self.inbox = self.paths.state / "agents" / agent_on(name) / "inbox"
@@ -79,6 +75,14 @@ class Device(QuickMachine):
 
     def upgrade(self):
         self.is_released, self.env["PYTHONPATH"] = False, TREE
+        self._write_settings()
+
+    def _write_settings(self):
+        homes = "".join(f'{agent_on(other)} = "{other}"\n' for other in clocks.NAMES)
+        if not self.is_released:
+            heirs = [f"{other}/api" for other in clocks.NAMES if other != self.name]
+            homes += f'api = {{ device = "{self.name}", fallback = {heirs} }}\n'
+        self.configure(f'[agents]\n{homes}[devices.pi]\nemoji = "🥧"\n')
 
     def call(self, *arguments, stdin="", launcher=False, variables=None):
         """Run a command. Return its outcome, and when it began and ended.

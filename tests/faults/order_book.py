@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from relay.errors import StoreError
-from tests.faults.agents import DOOMED_SCRIPTS, SCRIPTS
+from tests.faults.agents import SCRIPTS, TRIED
 from tests.faults.orders import ANSWERED, CANCELLED, End, Order
 
 _OWNERS_SHARE = 0.4
@@ -23,8 +23,7 @@ class OrderBook(dict):
         super().__init__()
         self._world, self._dice = world, world.dice("orders")
         self._numbers, self._rows = itertools.count(1), {}
-        scripts = [(each, False) for each in SCRIPTS] + [(each, True) for each in DOOMED_SCRIPTS]
-        self._scripts = itertools.cycle(self._dice.sample(scripts, len(scripts)))
+        self._scripts = itertools.cycle(self._dice.sample(SCRIPTS, len(SCRIPTS)))
 
     def all(self):
         return list(self.values())
@@ -40,10 +39,18 @@ class OrderBook(dict):
             if waiting.count(device.name) < 2:
                 self._give(self._dice.choice(self._world.upgraded), device.name)
 
+    def _script(self):
+        """What the run has yet to see comes first, unless a waiting order may bring it about."""
+        waiting = [o.steps + ["stop"] * o.is_doomed for o in self.all() if o.steps and _is_live(o)]
+        unseen = [s for what, s in TRIED.items() if s and not self._world.seen[what]]
+        unseen = [steps for steps in unseen if [*steps] not in waiting]
+        return self._dice.choice(unseen) if unseen else next(self._scripts)
+
     def _give(self, origin, destination):
-        steps, is_doomed = next(self._scripts)
+        steps = self._script()
         by_owner = "addition" in steps or self._dice.random() < _OWNERS_SHARE
-        facts = {"steps": [*steps], "is_doomed": is_doomed, "by_owner": by_owner}
+        facts = {"is_doomed": "stop" in steps, "by_owner": by_owner}
+        facts["steps"] = [step for step in steps if step != "stop"]
         order = self.draft(origin.name, destination, **facts)
         if by_owner:
             while not self._world.owner.type(order):

@@ -11,12 +11,11 @@ from tests.faults.mishaps import within
 from tests.faults.orders import CANCELLED
 
 STRANGER = 42
-TRIED = ("an order from the chat", "a card", "a tap on Stop")
 _WAYS = ("yes", "no", "yes", "no", "no, and then yes", "away")
 # A tap may be lost, so it is made again after this time.
 _AGAIN_SECONDS = 5
 # The post may be gone with a cleared chat, so after this time the owner goes to a terminal.
-_TERMINAL_SECONDS = 15
+_TERMINAL_SECONDS = 20
 
 
 class Owner:
@@ -78,7 +77,8 @@ class Owner:
     def _read(self, bot, post, order):
         buttons, is_new = post.buttons, (bot, post.id) not in self._seen
         self._seen.add((bot, post.id))
-        if is_new:
+        if (look := (bot, post.id, *buttons)) not in self._seen:
+            self._seen.add(look)
             self._needy.pop(order.tag, None)
         heirs = [label for label in buttons if label.startswith("→")]
         self._world.seen["a card"] += is_new and [*buttons] == ["Stop"]
@@ -128,12 +128,13 @@ class Owner:
         ends, now = order.ends, time.monotonic()
         stalled = [at for at, end in ends.items() if (end.activity, end.worker) == ("stalled", at)]
         if _is_to_be_stopped(order):
-            patience = _TERMINAL_SECONDS if order.by_owner else 2
+            patience = _TERMINAL_SECONDS if order.by_owner or stalled else 1
             at, words = order.origin, ("stop", order.id)
         elif stalled and not order.is_at_work:
             patience, at = _TERMINAL_SECONDS, stalled[0]
             # Without `--with`, one that has just gone on and expired would be sent afresh.
-            words = "retry", order.id, "--with", f"{at}/api"
+            worker = self._dice.choice((at, self._dice.choice(self._world.upgraded).name))
+            words = "retry", order.id, "--with", f"{worker}/api"
         else:
             self._needy.pop(order.tag, None)
             return

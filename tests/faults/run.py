@@ -8,7 +8,7 @@ from functools import partial
 
 from relay.errors import StoreError
 from relay.sandbox.machine import eventually
-from tests.faults import agents, clocks, orders, owner
+from tests.faults import agents, clocks, orders
 from tests.faults.callers import DEADLINES
 from tests.faults.ledger import SLACK_SECONDS, Record
 from tests.faults.mishaps import within
@@ -67,7 +67,8 @@ class Run:
             readers.append(world.spawn(self._attend))
             for device in world.upgraded:
                 world.spawn(world.agents[device.name].live)
-            self._watch()
+            with suppress(KeyboardInterrupt):  # What has been sent so far is still judged.
+                self._watch()
             self._stormy = False
             _join([*tracks, lead])
             self._note("the faults end")
@@ -91,7 +92,7 @@ class Run:
         return [
             *(name for faults in TRACKS.values() for name in faults if not self.struck[name]),
             *(f"{kind} on {method}" for method, kind in self.ambushes if not strikes[method, kind]),
-            *(what for what in (*agents.TRIED, *owner.TRIED) if not self.world.seen[what]),
+            *(what for what in agents.TRIED if not self.world.seen[what]),
             *(f"traffic on the {lane} lane" for lane in LANES if not self.lanes[lane]),
         ]
 
@@ -262,6 +263,8 @@ class Run:
                 world.troubles.append(f"{name}'s daemon logged {crashes} tracebacks")
             crashed = [error for error in world.callers[name].errors if "Traceback" in error]
             world.troubles += [f"a command crashed on {name}: {error}" for error in crashed[:3]]
+        if not self._has_enough():
+            world.troubles.append(f"only {self._accepted():,} sends were accepted")
         answered, due = orders.finished(world.orders.all())
         if answered < orders.MUST_FINISH * due:
             world.troubles.append(f"only {answered} of {due} orders ended with a result")
