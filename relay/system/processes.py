@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, Self
 
 # Less than the daemon gives its work to end in, when it is itself stopped.
@@ -96,19 +97,25 @@ def end_group(leader: int, pause: Callable[[float], object] = time.sleep) -> Non
         os.killpg(leader, signal.SIGKILL)
 
 
-def end_marked(variable: str, value: str) -> None:
-    """End every other process that has this variable, and its children, whatever their groups."""
+def marked(variable: str, value: str) -> set[Process]:
+    """Return every other process that has this variable, and its children."""
     import psutil
 
-    def marked() -> set[Process]:
-        pids = set()
-        for each in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
-                if each.pid != os.getpid() and each.environ().get(variable) == value:
-                    pids |= {each.pid, *(child.pid for child in each.children(recursive=True))}
-        return {*filter(None, map(Process.find, pids - {os.getpid()}))}
+    pids = set()
+    for each in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if each.pid != os.getpid() and each.environ().get(variable) == value:
+                pids |= {each.pid, *(child.pid for child in each.children(recursive=True))}
+    return {*filter(None, map(Process.find, pids - {os.getpid()}))}
 
-    left = marked()
+
+def end_marked(variable: str, value: str) -> None:
+    end_all(partial(marked, variable, value))
+
+
+def end_all(find: Callable[[], set[Process]]) -> None:
+    """End processes, whatever their groups. They are sought again, since one may fork meanwhile."""
+    left = find()
     for number in (signal.SIGTERM, signal.SIGKILL):
         give_up, told = time.monotonic() + GRACE_SECONDS, left
         for process in told:
@@ -116,4 +123,4 @@ def end_marked(variable: str, value: str) -> None:
                 os.kill(process.pid, number)
         while (left := {each for each in left if each.is_alive()}) and time.monotonic() < give_up:
             time.sleep(_LOOK_SECONDS)
-        left |= marked() if told else set()
+        left |= find() if told else set()

@@ -12,7 +12,7 @@ from relay.operations.registry import find, offered_to
 OFFERS = """
 agents.check_free                   peer
 agents.diff                         peer chat page
-agents.file                         peer chat page
+agents.file                         peer chat
 agents.install
 agents.list                         mcp chat page
 agents.projects                     peer chat page
@@ -43,6 +43,7 @@ checks.list                         peer mcp chat
 checks.ping                         peer
 checks.report_run
 conversation.screen                 peer
+conversation.stop                   peer
 devices.add
 devices.invite
 devices.join

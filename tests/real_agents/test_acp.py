@@ -12,6 +12,7 @@ import pytest
 
 from relay.features.agents import store
 from relay.sandbox.machine import eventually
+from relay.system.processes import Process
 from tests.features.agents.acp.test_held import Docs
 from tests.features.agents.standin import roster, wait_for_activity
 from tests.real_agents.acp_model import OtherModel
@@ -141,6 +142,18 @@ def test_a_days_work(docs, wsl, telegram, engine):
         if label:
             docs.tap(f"sleep {seconds}", label)
         return work, eventually(lambda: [p for p in docs.processes() if p.name() == "sleep"])[0]
+
+    # A stop ends what the order has left in the background, and none of the program's helpers.
+    helpers = docs.processes()
+    model.script(Shell("nohup sleep 303 >/dev/null 2>&1 & echo $! > server"), thought := Think())
+    work = docs.say("serve")
+    docs.tap("sleep 303", "Allow")
+    assert thought.begun.wait(60)
+    server = Process.find(int((folder / "server").read_text()))
+    wsl.ok("stop", work)
+    eventually(lambda: not store.live_runs(wsl.rt))
+    assert not (server and server.is_alive())
+    assert all(map(is_running, helpers))
 
     # A stop ends the command. Gemini's rule then lets the next one run unasked.
     has_rule = engine == "gemini"

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         Projects,
         StartOutcome,
         StartRequest,
+        its_device,
         list_projects,
         quit_agent,
         start_agent,

@@ -42,6 +42,11 @@ class AgentRequest(Request):
         return Address(settings.require_device(), agent_name(self.address))
 
 
+def its_device(settings: Settings, request: AgentRequest) -> str:
+    """The home of an operation on an agent."""
+    return request.resolve(settings).device
+
+
 def _check_worktree(spelling: str) -> str:
     if not re.fullmatch(r"\w[\w-]{0,39}", name := fold(spelling)):
         raise ValueError("it must be a name of up to 40 letters, digits, '_' and '-', such as fix")
@@ -125,11 +130,7 @@ def list_agents(context: Context, request: Nothing) -> Agents:
     )
 
 
-def _its_device(settings: Settings, request: AgentRequest) -> str:
-    return request.resolve(settings).device
-
-
-@operation("agents.start", home=_its_device, remote=True, chat=True, page=True)
+@operation("agents.start", home=its_device, remote=True, chat=True, page=True)
 def start_agent(context: Context, request: StartRequest) -> Steps[StartOutcome]:
     """Start an agent in a project of its device, or in a worktree of that project."""
     device, name = request.resolve(context.rt.settings)
@@ -182,7 +183,7 @@ def list_projects(context: Context, request: DeviceRequest) -> Projects:
     )
 
 
-@operation("agents.quit", home=_its_device, remote=True, chat=True, page=True)
+@operation("agents.quit", home=its_device, remote=True, chat=True, page=True)
 def quit_agent(context: Context, request: AgentRequest) -> Steps[AgentOutcome]:
     """End an agent's program."""
     address = request.resolve(context.rt.settings)
@@ -190,7 +191,7 @@ def quit_agent(context: Context, request: AgentRequest) -> Steps[AgentOutcome]:
     return AgentOutcome(address=str(address), outcome=outcome)
 
 
-@operation("agents.check_free", home=_its_device, remote=True, read_only=True)
+@operation("agents.check_free", home=its_device, remote=True, read_only=True)
 def check_free(context: Context, request: AgentRequest) -> AgentOutcome:
     """Fail, saying why, unless an agent can be handed another's order."""
     rt, address = context.rt, request.resolve(context.rt.settings)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 FEATURE = Feature(
     __name__,
     settings=lambda: settings.ConversationSections,
-    operations=lambda: [operations, screens],
+    operations=lambda: [operations, screens, starting],
     envelopes=lambda: screens.HANDLERS,
     chat=lambda: [
         talk.CHAT,

@@ -48,7 +48,7 @@ _declared: dict[str, "Errand[Any, Any]"] = {}
 
 @dataclass(frozen=True)
 class Errand(Generic[Q, R]):
-    """`show` words the result. It runs inside a transaction, so it must be quick."""
+    """`show` words the result. After a crash it may be called again."""
 
     name: str
     operation: Operation[Q, R]
@@ -170,13 +170,15 @@ async def _run(rt: Runtime) -> None:
 def _look(rt: Runtime) -> bool:
     """Post what has been answered or is overdue, and return whether any errand still waits."""
     unfinished = """
-        SELECT errands.*, calls.stage = 'answered' AS is_answered
+        SELECT errands.*, iif(calls.stage = 'answered', body, NULL) AS answer
         FROM calls JOIN errands USING (id) WHERE errands.stage != 'done'"""
     for row in rt.db.all(unfinished):
-        if row["is_answered"]:
+        if row["answer"]:
             parts_of(rt)  # Importing them declares the errands.
-            with rt.db.transaction():
-                _finish(rt, row)
+            try:
+                _finish(rt, row, *_outcome(rt, row))
+            except Exception as error:  # One that cannot be worded must not hold up the rest.
+                _finish(rt, row, explain(rt, error))
         elif row["stage"] == "waiting" and row["expected"] < rt.now():
             words = rt.tr(
                 "{device} has not answered, and may be asleep. "
@@ -189,21 +191,21 @@ def _look(rt: Runtime) -> bool:
     return any(row["stage"] == "waiting" for row in rt.db.all(unfinished))
 
 
-def _finish(rt: Runtime, row: Row) -> None:
-    if not (body := call_store.take_answer(rt.db, row["id"])):
-        return
-    _move(rt, row, "done")
-    try:
-        declared, answer = _declared[row["name"]], calls.Answer.model_validate_json(body)
-        if answer.error is not None:
-            _post(rt, row, f"⚠️ {row['device']}: {answer.translated or answer.error}")
-            return
-        result = calls.result_of(answer, row["device"], declared.operation)
-        request = declared.operation.request.model_validate_json(row["request"])
-        with rt.db.transaction():
-            _post(rt, row, declared.show(rt, request, result), edits=row["edits"])
-    except Exception as error:  # One that cannot be worded must not hold up the rest.
-        _post(rt, row, explain(rt, error))
+def _outcome(rt: Runtime, row: Row) -> tuple[Shown, bool]:
+    """Return what to post, and whether that replaces the tapped post."""
+    declared, answer = _declared[row["name"]], calls.Answer.model_validate_json(row["answer"])
+    if answer.error is not None:
+        return f"⚠️ {row['device']}: {answer.translated or answer.error}", False
+    result = calls.result_of(answer, row["device"], declared.operation)
+    request = declared.operation.request.model_validate_json(row["request"])
+    return declared.show(rt, request, result), row["edits"]
+
+
+def _finish(rt: Runtime, row: Row, shown: Shown, edits: bool = False) -> None:
+    with rt.db.transaction():
+        if call_store.take_answer(rt.db, row["id"]):
+            _move(rt, row, "done")
+            _post(rt, row, shown, edits=edits)
 
 
 def _move(rt: Runtime, row: Row, stage: str) -> bool:

@@ -76,11 +76,7 @@ class _Told(LazyModel):
 # On the agent's device
 
 
-@operation(
-    "conversation.screen",
-    home=lambda settings, request: request.resolve(settings).device,
-    remote=True,
-)
+@operation("conversation.screen", home=agents.its_device, remote=True)
 def use_screen(context: Context, request: ScreenRequest) -> ScreenOutcome:
     """Return the end of an agent's screen, after sending it a key if one is given."""
     rt = context.rt

@@ -13,9 +13,11 @@ from relay.features.agents.api import AgentRequest, DeviceRequest, Projects, Sta
 from relay.features.conversation import errands
 from relay.features.conversation.errands import Shown, errand
 from relay.features.conversation.routing import known_agents, note_addressed
-from relay.features.messages.api import get_message, stop
+from relay.features.messages.api import IdRequest, get_message, stop
 from relay.operations.context import Context
 from relay.operations.dispatch import call
+from relay.operations.models import Result
+from relay.operations.registry import operation
 from relay.protocol.addresses import Address
 from relay.protocol.language import phrase
 from relay.protocol.times import MINUTE
@@ -50,6 +52,18 @@ def _quit(rt: Runtime, request: AgentRequest, done: agents.AgentOutcome) -> Show
 def _list_projects(rt: Runtime, request: DeviceRequest, found: Projects) -> Shown:
     rt.db.remember(_key(found.device), found.model_dump(mode="json"))
     return _which_project(rt, found, 0)
+
+
+@operation("conversation.stop", remote=True)
+def stop_order(context: Context, request: IdRequest) -> Result:
+    """Stop an order of this device's, for the owner in another's chat."""
+    stop(context, request)
+    return Result()
+
+
+@errand("stop", stop_order)
+def _stop(rt: Runtime, request: IdRequest, done: Result) -> Shown:
+    return None
 
 
 def _on_new(context: Context, said: Said) -> Post | None:
@@ -161,10 +175,22 @@ def _on_start_tap(context: Context, tap: Tap) -> str:
     return _start_by_tap(context, tap, errands.agent_of(context.rt, tap.data), resume=True)
 
 
+def _stop_by_tap(context: Context, tap: Tap, order_id: str) -> None:
+    """A roster also names the orders that others gave there, which this device does not have."""
+    rt = context.rt
+    workers = [each for each, entry in known_agents(rt).items() if entry.message_id == order_id]
+    if get_message(rt, order_id):
+        call(stop, context, {"id": order_id})
+    elif workers:
+        _stop.begin(context, tap, IdRequest(id=order_id), on=workers[0].device)
+    else:
+        raise errands.stale(rt)
+
+
 def _on_agents_tap(context: Context, tap: Tap) -> str | None:
     rt, (verb, _, key) = context.rt, tap.data.partition(":")
     if verb == "stop":
-        call(stop, context, {"id": key})
+        _stop_by_tap(context, tap, key)
         return rt.tr("Stopping it.")
     address = next((each for each in known_agents(rt) if fingerprint(str(each)) == key), None)
     if address is None or verb not in ("start", "quit"):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from relay.features.messages.model import UNDELIVERED_LIFETIME, Manner, Message
     from relay.features.messages.lines.layout import typed_at
     from relay.features.messages.store import find as find_message, get as get_message
-    from relay.features.messages.views import MessageDetails, MessageView, view
+    from relay.features.messages.views import IdRequest, MessageDetails, MessageView, view
 
     # Reading what the owner has typed.
     from relay.features.messages.attachments import MOST_FILES

@@ -363,9 +363,9 @@ def test_a_renamed_device_tells_of_its_agents_and_hears_of_what_it_handed_over(m
     assert mini.rt.db.value(sql, ("desk", '%"answered"%'))
 
 
-def test_the_cause_of_a_stall_is_masked_before_it_is_cut(make, telegram):
+def test_the_cause_of_a_stall_is_masked_before_it_is_cut(make):
     fleet, home, api = make()
-    order, token = begun(fleet, home), telegram.bots["wsl"].token
+    order, token = begun(fleet, home), "ghp_" + "a1B2" * 9
     api.tell(Ended(api.turn, Ending.FAILED, f"{'x' * 355} {token}"))
     api.report()
     assert token[:20] not in api.device.get(order).activity_note

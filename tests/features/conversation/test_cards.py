@@ -154,6 +154,14 @@ def test_a_watched_turn_and_an_order_from_a_group_show_in_private(macbook, wsl, 
     toast(telegram, "macbook", listed, "Stop wsl/web's order")
     showing(telegram, "macbook", "wsl/web was stopped after")
 
+    unknown_here = wsl.ok("send", "wsl", "wsl/api", "명령", "from a script")
+    api.begin()
+    eventually(lambda: unknown_here in macbook.ok("agents", "--json"))
+    telegram.say("macbook", "/agents")
+    listed = showing(telegram, "macbook", "wsl/api is working", "Stop wsl/api's order")
+    toast(telegram, "macbook", listed, "Stop wsl/api's order")
+    eventually(lambda: wsl.status_of(unknown_here) == "FAILED cancelled")
+
 
 def test_a_refusal_after_a_hand_over_comes_with_ways_that_work(macbook, wsl, join, telegram):
     macbook.set(RELAY_DEVICES__WSL__URL=wsl.url)

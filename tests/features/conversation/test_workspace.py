@@ -202,6 +202,8 @@ def test_both_work_in_the_middle_of_a_turn_on_another_device(telegram, macbook, 
     [question] = eventually(lambda: answers_to(telegram, "macbook", number))
     telegram.tap("macbook", question, "Send it")
     assert file_for(question.id)[1].decode() == "KEY=⟨masked⟩\n"
+    (api / "film").write_bytes(film := b"\0" + os.urandom(2_200_000))
+    assert file_for(telegram.say("macbook", "/get film")) == ("wsl/api · film", film)
     assert "outside the agent's folder" in ask(telegram, "macbook", "/get ../../config/.env")
     [order] = macbook.rows("history", "--json")
     telegram.tap("macbook", question, data=f"diff:{order['id']}")

@@ -1,6 +1,5 @@
 """`/diff`, `/get`, and the buttons that lead to them."""
 
-import base64
 import re
 from pathlib import PurePath
 
@@ -11,7 +10,7 @@ from relay.features.conversation.errands import Shown, agent_of, errand
 from relay.features.conversation.routing import agent_reached
 from relay.features.conversation.workspace import operations
 from relay.features.conversation.workspace.changes import Changes, FileChange
-from relay.features.conversation.workspace.files import Fetched
+from relay.features.conversation.workspace.files import Fetched, contents
 from relay.features.conversation.workspace.operations import FileRequest
 from relay.operations.context import Context
 from relay.operations.dispatch import parse
@@ -70,12 +69,13 @@ def _line(rt: Runtime, file: FileChange) -> str:
 @errand("get", operations.file)
 def _get(rt: Runtime, request: FileRequest, found: Fetched) -> Shown:
     title = f"{request.address} · {excerpt(found.path, 300)}"
-    if found.data is None:
+    if found.doubt:
         question = rt.tr("Send it through Telegram anyway?")
         button = Button(rt.tr("Send it"), f"get:{found.digest}")
-        return Post(f"{title}\n{rt.tr(found.doubt or '')} {question}", buttons=[[button]])
+        return Post(f"{title}\n{rt.tr(found.doubt)} {question}", buttons=[[button]])
     caption = f"{title}\n{rt.tr('Credentials in it are masked.')}" if found.is_masked else title
-    return Post(caption, file=Upload(PurePath(found.path).name, base64.b64decode(found.data)))
+    data = contents(rt, request.resolve(rt.settings).device, found)
+    return Post(caption, file=Upload(PurePath(found.path).name, data))
 
 
 def _on_diff(context: Context, said: Said) -> None:

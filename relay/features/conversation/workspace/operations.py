@@ -4,11 +4,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from relay.features.agents.api import AgentRequest, folder_of
+from relay.features.agents.api import AgentRequest, folder_of, its_device
 from relay.features.conversation.workspace import changes, files
 from relay.operations.context import Context
 from relay.operations.registry import operation
-from relay.settings.model import Settings
 
 
 class FileRequest(AgentRequest):
@@ -17,17 +16,13 @@ class FileRequest(AgentRequest):
     allowed: str | None = None
 
 
-def _its_device(settings: Settings, request: AgentRequest) -> str:
-    return request.resolve(settings).device
-
-
-@operation("agents.diff", home=_its_device, remote=True, read_only=True, chat=True, page=True)
+@operation("agents.diff", home=its_device, remote=True, read_only=True, chat=True, page=True)
 def diff(context: Context, request: AgentRequest) -> changes.Changes:
     """Show the uncommitted changes in an agent's folder, new files included."""
     return changes.read(context.rt, _folder(context, request))
 
 
-@operation("agents.file", home=_its_device, remote=True, read_only=True, chat=True, page=True)
+@operation("agents.file", home=its_device, remote=True, read_only=True, chat=True)
 def file(context: Context, request: FileRequest) -> files.Fetched:
     """Fetch a file from an agent's folder."""
     rt, folder = context.rt, _folder(context, request)

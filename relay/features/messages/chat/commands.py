@@ -107,6 +107,7 @@ def _stop(context: Context, said: Said) -> str:
         return _amend("stop", context, said)
     found = call(history, context, {"open": True, "limit": 100}).messages
     found += call(history, context, {"state": "FAILED", "limit": 100}).messages
+    found = [m for m in found if said.address in (None, (m.recipient, m.to_agent))]
     begun = {m.id: entry(rt, m, with_actions=True) for m in found if _has_begun(m)}
     if not begun:
         return rt.tr("{device} knows of no work that has begun.", device=rt.settings.here)

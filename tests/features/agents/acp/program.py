@@ -153,6 +153,17 @@ class Program:
         self.say("It is ")
         self.say("built.")
 
+    def do_serve(self, text):
+        """It leaves one command in a session of its own, one with no parent, and a helper."""
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        subprocess.run(["sh", "-c", "sleep 300 & echo $! > orphan"], **quiet)
+        for name in ("helper", "server"):
+            child = subprocess.Popen(["sleep", "300"], start_new_session=name == "server", **quiet)
+            Path(name).write_text(str(child.pid))
+        if "endless" in text:
+            self.do_work(text)
+        self.say("It runs.")
+
     def do_edit(self, _):
         send(id="write", method="fs/write_text_file", params={"path": "/a", "content": ""})
         assert self.listen()["error"]["code"] == -32601

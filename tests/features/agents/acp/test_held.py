@@ -132,10 +132,14 @@ def test_additions_stops_denials_and_commands(docs, wsl, telegram):
     assert wsl.ok("wait", order, "--wait", 60) == "It is built."
     assert len(docs.heard("mind the cat")) == 1
 
-    order, child = docs.work("endless")
+    docs.result("start it do:serve")
+    earlier = docs.process("server")
+    order, child = docs.work("endless", "serve")
+    server, orphan, helper = map(docs.process, ("server", "orphan", "helper"))
     wsl.ok("stop", order)
     eventually(lambda: not store.live_runs(wsl.rt))
-    assert not child.is_alive()
+    assert not any(each.is_alive() for each in (child, server, orphan))
+    assert all(each.is_alive() for each in (earlier, helper))
     assert "has been stopped" in docs.result("what now?")
 
     order = docs.say("change it do:edit")

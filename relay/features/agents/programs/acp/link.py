@@ -12,7 +12,7 @@ from relay.features.agents import dispatcher, permissions, store
 from relay.features.agents.events import Ended, Ending, Event, Halt, Halted, Interrupt
 from relay.features.agents.joining import names
 from relay.features.agents.model import Agent
-from relay.features.agents.programs.acp import calls, host, journal
+from relay.features.agents.programs.acp import background, calls, host, journal
 from relay.features.agents.programs.acp.conversation import is_relays
 from relay.features.agents.programs.acp.recorder import (
     ECHO_SECONDS,
@@ -133,10 +133,11 @@ class _Link:
                 case Interrupt(turn):
                     await self._send(partial(_interruption, turn))
                     await asyncio.sleep(_CANCEL_AGAIN_SECONDS)
-                case Halt(message_id, background, note=note):
+                case Halt(message_id, work, note=note):
+                    await runner.run(background.end, self._folder, work)
                     if note:
                         await self._send(partial(_as_it_is, Outgoing(Memo(note=note))))
-                    await self._send(partial(_as_it_is, Halted(message_id, background)))
+                    await self._send(partial(_as_it_is, Halted(message_id, work)))
                 case request:
                     await self._send(partial(calls.offer, request=request))
 

@@ -16,7 +16,14 @@ from relay.features.agents.events import Command, Declined, Ended, Ending, Event
 from relay.features.agents.joining import names
 from relay.features.agents.model import Agent, Seat
 from relay.features.agents.programs import reports, unreadable
-from relay.features.agents.programs.acp import PROTOCOL, calls, conversation, holder, journal
+from relay.features.agents.programs.acp import (
+    PROTOCOL,
+    background,
+    calls,
+    conversation,
+    holder,
+    journal,
+)
 from relay.features.agents.programs.acp.conversation import Asking, News, Reading, Reported
 from relay.features.agents.programs.acp.state import Outgoing, State
 from relay.runtime import Runtime
@@ -25,6 +32,8 @@ from relay.system.processes import end_marked
 from relay.system.programs import HOLDER_VARIABLE
 
 ECHO_SECONDS = 20.0
+# Among an agent's notes: what ran in the background before its first turn, and so is no order's.
+_HELPERS = "helpers"
 Compose = Callable[[State], Outgoing | News | None]
 
 
@@ -143,14 +152,22 @@ class Recorder:
                 events.append(each)
         for kind, error in fits.items():
             unreadable.note(self._rt, PROTOCOL, kind, error)
-        return events
+        if not any(isinstance(each, Ended) for each in events):
+            return events
+        left = background.running(self._journal.folder, agent.seat.process)
+        left -= {*agent.notes.get(_HELPERS, "").splitlines()}
+        return [replace(e, background=left) if isinstance(e, Ended) else e for e in events]
 
     def _join(self, notes: dict[str, str]) -> None:
         rt, state, folder = self._rt, self.state, self._journal.folder
         if state.is_ready and not state.fault and (process := journal.live_holder(folder)):
             contact = {"journal": folder.name}
             seat = Seat(state.engine, state.folder, process, state.session, None, contact, PROTOCOL)
-            if agent := names.join(rt, seat, state.name, notes):
+            if self.agent:  # Only its conversation is new.
+                helpers = self.agent.notes.get(_HELPERS, "")
+            else:
+                helpers = "\n".join(background.running(folder, process))
+            if agent := names.join(rt, seat, state.name, notes | {_HELPERS: helpers}):
                 # Another program may have had this name, and its account.
                 tracker.record(rt, agent, Measured(windows=(), context=0), state.measured())
             self.is_current = False
