@@ -20,12 +20,14 @@ from tests.features.page.conftest import CHROMIUM, PHONE
 from tests.machines import QuickMachine
 
 WIDE = {"viewport": {"width": 1440, "height": 900}}
+OPENERS = "main button[aria-expanded=false]"
 VIEWS = ("needs", "agents", "messages", "board", "timeline", "topics", "overview", "money")
 
 
 def work(stack, macbook, wsl, macmini):
     """Add a stalled and a working agent to the demo's day, and return the stalled order."""
     macmini.ok("ledger", "open", "증권", "30,000,000", "--date", "2020-01-01")
+    (wsl.home / "code/shop").mkdir(parents=True)
     busy_day.fill(stack, macbook, wsl, macmini)
     repository(wsl.home / "api", {"app.py": "pass\n"})
     api, blog = StandIn(wsl, "api").join(), StandIn(macmini, "blog").join()
@@ -55,7 +57,7 @@ def main(folder, language="en"):
         link_directly(*machines)
         for machine in machines:
             machine.set(RELAY_LANGUAGE=language)
-            machine.configure(tour.AGENTS)
+            machine.configure(f'projects = "~/code"\n{tour.AGENTS}')
             machine.start()
             stack.callback(machine.stop)
         order = work(stack, *machines)
@@ -66,6 +68,9 @@ def main(folder, language="en"):
                 page.goto("about:blank")
                 Owner(page, machines[2 if view == "money" else 0], view)
                 page.wait_for_timeout(2500 if view.startswith(("needs", "m")) else 500)
+                for opener in page.locator(OPENERS).element_handles() * (view != "needs"):
+                    opener.dispatch_event("click")
+                    page.wait_for_timeout(500)
                 path = f"{folder}/{name}-{view.partition('?')[0]}.png"
                 page.screenshot(path=path, full_page=(name, view) != ("wide", "needs"))
 
