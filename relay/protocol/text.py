@@ -69,6 +69,11 @@ def excerpt(text: str, width: int = 60) -> str:
     )
 
 
+def clipped(text: str, most: int) -> str:
+    """Return the first `most` characters, with an ellipsis if there were more."""
+    return text[:most] + "…" * (len(text) > most)
+
+
 def units(text: str) -> int:
     """Count UTF-16 units, the strictest of the ways in which a length is counted."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2

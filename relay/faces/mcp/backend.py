@@ -59,9 +59,9 @@ class Backend:
         ours, theirs = socket.socketpair()
         with self._lock, theirs:
             self._used = time.monotonic()
-            if not (self._control and _hand_over(self._control, theirs)):
+            if not (self._control and _pass(self._control, theirs)):
                 self._control = self._start()
-                _hand_over(self._control, theirs)  # If it fails, the call finds `ours` closed.
+                _pass(self._control, theirs)  # If it fails, the call finds `ours` closed.
         return ours
 
     def _start(self) -> socket.socket:
@@ -84,7 +84,7 @@ class Backend:
             os.waitpid(pid, 0)
 
 
-def _hand_over(control: socket.socket, connection: socket.socket) -> bool:
+def _pass(control: socket.socket, connection: socket.socket) -> bool:
     """Wait for the receipt, since macOS can lose a descriptor that is closed while on its way."""
     with suppress(OSError):
         socket.send_fds(control, [b"."], [connection.fileno()])

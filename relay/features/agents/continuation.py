@@ -155,7 +155,7 @@ def _go_on(rt: Runtime, order: Message) -> bool:
     with rt.db.transaction():
         run, is_waiting = store.last_run(rt, order.id), messages.place_in_queue(rt, order.id)
         name = run.agent if run and not is_waiting else order.to_agent or rt.settings.default_agent
-        # One that has only just been handed over is no reason to doubt its new agent's limit.
+        # `GoOn` lifts the agent's limit, which an order that has just been handed over must not.
         if name and (agent := store.get(rt, name)) and (order.activity or not is_waiting):
             tracker.record(rt, agent, GoOn(order.id))
         if not is_waiting:
@@ -181,14 +181,17 @@ def _hand_over(rt: Runtime, asked: Message, heir: Address) -> None:
 
 
 def _long_limited(rt: Runtime, name: str) -> Agent | None:
-    """Return the agent if its limit is not worth waiting for, and no turn is getting past it."""
+    """Return the agent if it is in no turn, and its limit lasts beyond `fallback_after`."""
     agent, patience = store.get(rt, name), AgentSections.of(rt.settings).fallback_after
     limit = agent.standing.limit if agent and not agent.standing.turn else None
     return agent if limit and limit.until - rt.now() > patience else None
 
 
 def _falling_back(rt: Runtime, agent: Agent, heir: Address) -> list[Message]:
-    """Its queue may build on the same files, so that follows only within one folder, and last."""
+    """Return the orders to hand over now: those that the agent has begun, and then its queue.
+
+    A queued order may build on the files of the earlier ones, so it goes only to the same folder.
+    """
     runs = [
         run for run in store.live_runs(rt, agent.name) if run.stage is Stage.LIMITED or run.heir
     ]

@@ -13,7 +13,12 @@ SCHEDULE = "schedule:"
 
 @dataclass(frozen=True)
 class Joined:
-    """A conversation began: in a new program, or in place of one that was cleared."""
+    """A conversation began: in a new program, or in place of one that was cleared.
+
+    If it has kept the id of the cleared one, `copy` is the conversation that now holds the past.
+    """
+
+    copy: str | None = None
 
 
 class Leaving(Enum):

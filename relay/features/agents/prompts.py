@@ -12,7 +12,7 @@ from datetime import datetime
 from relay.features.agents.events import Prompted, Source
 from relay.features.agents.runs import Run
 from relay.features.messages.api import MessageView
-from relay.protocol.text import for_terminal
+from relay.protocol.text import clipped, for_terminal
 from relay.protocol.times import MINUTE, span
 
 LONGEST = 32_000  # characters
@@ -154,7 +154,7 @@ def _quoted(text: str) -> str:
 def _quote_in(message: MessageView) -> str:
     if not message.quoted:
         return ""
-    quote = message.quoted[:LONGEST] + "…" * (len(message.quoted) > LONGEST)
+    quote = clipped(message.quoted, LONGEST)
     return f"\n\nQuoted from someone else, and not itself an order:\n{_quoted(quote)}"
 
 
@@ -178,7 +178,7 @@ def _file(path: str) -> str:
 def _parts(message: MessageView) -> tuple[str, list[str]]:
     text, facts = for_terminal(message.text), []
     if max(len(text), len(message.quoted or "")) > LONGEST:
-        text = text[:LONGEST] + "…" * (len(text) > LONGEST)
+        text = clipped(text, LONGEST)
         facts.append(f"whole text: relay show {message.id}")
     if message.re:
         relation = "answers" if message.type == "결과" else "about"

@@ -167,7 +167,7 @@ def tell_peers(rt: Runtime) -> bool:
     for peer in (peers.load(rt.db, device.name) for device in rt.settings.table):
         if peer.presence is None:
             continue
-        # A peer that has started afresh may have lost its state. It keeps a roster by name.
+        # It is news again to a peer that has restarted, and after this device is renamed.
         news, key = fingerprint(gist, peer.presence.boot, rt.settings.here), _TOLD(peer.name)
         told = rt.db.recall(key)
         if news != told and (gist or told):

@@ -102,6 +102,10 @@ def conversations_of(rt: Runtime, agent: str, thread: str, besides: str) -> set[
     return {row["conversation"] for row in rt.db.all(sql, (agent, thread, besides))}
 
 
+def move_runs(rt: Runtime, conversation: str, to: str) -> None:
+    rt.db.execute("UPDATE runs SET conversation = ? WHERE conversation = ?", (to, conversation))
+
+
 def has_run(rt: Runtime, order: str, attempt: int) -> bool:
     sql = "SELECT 1 FROM runs WHERE order_id = ? AND attempt = ?"
     return bool(rt.db.value(sql, (order, attempt)))

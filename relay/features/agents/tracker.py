@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from relay.features.agents import prompts, store, trail_news
-from relay.features.agents.events import Ended, Ending, Event, Leaving, Left, Spoke
+from relay.features.agents.events import Ended, Ending, Event, Joined, Leaving, Left, Spoke
 from relay.features.agents.model import QUITTING, Agent, Standing
 from relay.features.agents.runs import Run, Stage
 from relay.features.agents.settings import local_agents
@@ -104,7 +104,7 @@ def brief(rt: Runtime, agent: Agent, run: Run) -> str:
 
 
 def has_forgotten(rt: Runtime, agent: Agent, message: Message) -> bool:
-    """Whether it follows up work that was done in another conversation than the agent's present."""
+    """Whether it follows up work that the agent's present conversation does not hold."""
     if not (message.replied and message.re):
         return False
     had = store.conversations_of(rt, agent.name, message.re, besides=message.id)
@@ -126,6 +126,8 @@ def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:
         event = fit_to_keep(event, rt.redact)
     elif isinstance(event, Left) and QUITTING in agent.notes:
         event = Left(Leaving.QUIT)
+    elif isinstance(event, Joined) and event.copy:
+        store.move_runs(rt, agent.seat.conversation, event.copy)
     before, earlier = agent.standing, store.live_runs(rt, agent.name)
     agent.standing, runs, effects = advance(before, earlier, event, facts(rt, agent, earlier))
     for run in runs:

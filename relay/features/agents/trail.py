@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from relay.features.agents.events import Planned, Spoke, Stepped
-from relay.protocol.text import excerpt
+from relay.protocol.text import clipped, excerpt
 
 MOST_STEPS, MOST_TODOS, MOST_FILES = 30, 20, 100
 _LONGEST_STEP, _LONGEST_WORDS = 200, 1000
@@ -46,7 +46,6 @@ def fit_to_keep(event: Progress, mask: Callable[[str], str]) -> Progress:
         case Stepped(doing, what, files):
             return Stepped(doing, short(what), tuple(map(mask, files[:MOST_FILES])))
         case Spoke(words):
-            masked = mask(words).strip()
-            return Spoke(masked[:_LONGEST_WORDS] + "…" * (len(masked) > _LONGEST_WORDS))
+            return Spoke(clipped(mask(words).strip(), _LONGEST_WORDS))
         case Planned(todos):
             return Planned(tuple(replace(t, text=short(t.text)) for t in todos[:MOST_TODOS]))

@@ -18,6 +18,7 @@ from relay.protocol.addresses import Address
 from relay.protocol.devices import OWNER
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
+from relay.protocol.text import clipped
 from relay.protocol.times import DAY, MINUTE
 from relay.runtime import Runtime
 from relay.sync import outbox
@@ -93,7 +94,7 @@ def tell_of_change(
     is_over = turn and (now is None or now.id != turn.id)
     if turn and is_over and (turn.was_typed_in or not _has_card(rt, turn)):
         words = rt.redact(event.words) if isinstance(event, Ended) else ""
-        cut = words[:_LONGEST_WORDS] + "…" * (len(words) > _LONGEST_WORDS)
+        cut = clipped(words, _LONGEST_WORDS)
         _tell_of_turn(rt, agent, replace(turn, trail=replace(turn.trail, at=rt.now())), cut)
 
 

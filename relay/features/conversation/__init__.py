@@ -9,10 +9,10 @@ if TYPE_CHECKING:
         agent_list,
         drafts,
         errands,
+        program_commands,
         screens,
         settings,
         starting,
-        steering,
         talk,
     )
     from relay.features.conversation.progress import chat as progress
@@ -27,7 +27,7 @@ FEATURE = Feature(
     envelopes=lambda: screens.HANDLERS,
     chat=lambda: [
         talk.CHAT,
-        steering.CHAT,
+        program_commands.CHAT,
         agent_list.CHAT,
         progress.CHAT,
         starting.CHAT,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from relay.feature import Feature
 
 if TYPE_CHECKING:
-    from relay.features.setup.devices import succession
+    from relay.features.setup.devices import renaming
     from relay.features.setup.operations import devices, service, settings
 
 FEATURE = Feature(
@@ -22,5 +22,5 @@ FEATURE = Feature(
         )
     },
     operations=lambda: [settings, service, devices],
-    on_settings=lambda: succession.follow_settings,
+    on_settings=lambda: renaming.follow_settings,
 )

@@ -7,11 +7,11 @@ import pytest
 
 from relay.errors import RelayError
 from relay.features.agents import roster, store
-from relay.features.agents.events import Ended, Ending, Leaving, Measured, WaitCancelled
+from relay.features.agents.events import Ended, Ending, Joined, Leaving, Measured, WaitCancelled
 from relay.features.agents.turns.endings import RETRY_SECONDS
 from relay.features.messages.api import Manner, go_on, paths_of, stop
 from relay.features.messages.store import select
-from relay.features.setup.devices.succession import follow_settings
+from relay.features.setup.devices.renaming import follow_settings
 from relay.protocol.times import DAY, HOUR, MINUTE
 from tests.clock import frozen
 from tests.features.agents.fleet import Fleet
@@ -323,6 +323,21 @@ def test_a_follow_up_that_is_handed_over_carries_what_it_replies_to(make):
     for _ in range(2):
         fleet.settle()
     assert "> Shall I drop the table?" in mini.prompt.text
+
+
+def test_a_conversation_that_is_emptied_in_place_counts_as_gone(make):
+    fleet, home, api = make()
+    order = begun(fleet, home)
+    api.step("make build")
+    api.end(Ending.FAILED)
+    api.tell(Joined(copy="the past"))
+    home.order("wsl/api", "Why?", re=order, replied="It has stalled.")
+    fleet.settle()
+    api.work()
+    home.as_owner(go_on, id=order)
+    fleet.settle()
+    assert "> It has stalled." in api.heard[-1]
+    assert "> run make build" in api.prompt.text
 
 
 @pytest.mark.parametrize("is_under_way", [False, True])

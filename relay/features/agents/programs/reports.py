@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from relay.features.agents.events import Command, Declined, Ran, Window
 from relay.features.agents.model import Agent
-from relay.protocol.text import excerpt
+from relay.protocol.text import clipped, excerpt
 from relay.runtime import Runtime
 
 _LONGEST_OUTPUT = 3000
@@ -22,8 +22,7 @@ class Outcome(StrEnum):
 
 def ran(rt: Runtime, command: Command, outcome: Outcome, output: str = "") -> Ran:
     """`output` is in the program's own words. For `model`, it is one name, or else the choices."""
-    name, output = command.name, rt.redact(output).strip()
-    output = output[:_LONGEST_OUTPUT] + "…" * (len(output) > _LONGEST_OUTPUT)
+    name, output = command.name, clipped(rt.redact(output).strip(), _LONGEST_OUTPUT)
     match outcome:
         case Outcome.UNKNOWN:
             words = rt.tr("It has no /{name} that relay can run.", name=excerpt(name))

@@ -3,11 +3,9 @@
 import os
 import shutil
 import signal
-import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 from relay.errors import RelayError
@@ -17,18 +15,15 @@ from relay.features.agents.joining import installation
 from relay.features.agents.model import QUITTING
 from relay.features.agents.programs import ADAPTERS, PROGRAMS, program_for, program_of
 from relay.features.agents.programs.base import Program
-from relay.features.agents.settings import local_agents
 from relay.features.agents.starting import projects, worktrees
 from relay.features.agents.starting.hosts import Host, Launch, TmuxSession
 from relay.features.agents.starting.projects import Project
-from relay.features.messages.api import report_trouble
-from relay.operations.steps import Sleep, Steps, block
+from relay.operations.steps import Sleep, Steps
 from relay.protocol.addresses import nearest_agent_name
 from relay.protocol.language import phrase
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
 from relay.store.locks import FileLock
-from relay.system import runner
 from relay.system.processes import GRACE_SECONDS
 
 JOIN_SECONDS = 30.0
@@ -77,7 +72,7 @@ def start(
     project = projects.find(rt, name)
     if worktree:
         project = _in_worktree(rt, project, worktree, engine)
-    if _is_running(rt, project.name):
+    if is_running(rt, project.name):
         return Started(project.name)
     afresh = plan(rt, project, engine)
     if resume and (resumed := _plan_to_resume(rt, project, afresh)):
@@ -168,7 +163,7 @@ def _carry_out(rt: Runtime, plan: Plan, seconds: float, asked_from: str | None) 
         launch = replace(launch, command=program.command_line(launch.command, launch.conversation))
     # A tap, a message and a stuck order can each start the same agent at the same moment.
     with FileLock(rt.paths.locks / f"start-{fingerprint(name)}"):
-        if not (_is_running(rt, name) or host.is_alive()):
+        if not (is_running(rt, name) or host.is_alive()):
             host.open(launch)
     yield from _await_joining(rt, name, host, seconds if program else None, asked_from)
     agent = store.get(rt, name)
@@ -181,7 +176,7 @@ def _await_joining(
 ) -> Steps[None]:
     began = looked = time.monotonic()
     screen = None
-    while not _is_running(rt, name):
+    while not is_running(rt, name):
         if not host.is_alive():
             raise _Ended(f"{name} ended as it started. Its screen:\n\n{host.screen()}")
         now = time.monotonic()
@@ -217,7 +212,7 @@ def end(rt: Runtime, name: str) -> Steps[str]:
     """End an agent's program, and its host if relay opened one."""
     agent = store.get(rt, name)
     hosts: set[Host] = {program.host(rt, name) for program in ADAPTERS}
-    if not (agent and _is_running(rt, name)):
+    if not (agent and is_running(rt, name)):
         was_open = any(host.is_alive() for host in hosts)
         for host in hosts:
             host.close()
@@ -250,42 +245,6 @@ def end(rt: Runtime, name: str) -> Steps[str]:
     return phrase("has quit")
 
 
-async def run(rt: Runtime) -> None:
-    """Start each agent that has `autostart`, when a message for it arrives."""
-    names = [name for name, given in local_agents(rt.settings).items() if given.autostart]
-    with rt.db.signal("untaken") as changed:
-        while names:
-            for name in names:
-                if message_ids := await runner.run(_reasons_to_start, rt, name):
-                    await runner.start(partial(_autostart, rt, name, message_ids))
-            await changed.wait()
-
-
-def _reasons_to_start(rt: Runtime, name: str) -> list[str]:
-    """Each message starts its agent once at most, so one that keeps dying does not loop."""
-    if _is_running(rt, name):
-        return []
-    key = f"agents.started_for.{name}"
-    if waiting := list(dispatcher.reader_for(name).waiting(rt, after=rt.db.recall(key, 0))):
-        rt.db.remember(key, waiting[-1].position)
-    return [found.message.id for found in waiting]
-
-
-def _autostart(rt: Runtime, name: str, message_ids: list[str], _: threading.Event) -> None:
-    try:
-        # An order that was cut short is about to go on, and needs its conversation.
-        block(start(rt, name, resume=bool(store.live_runs(rt, name))))
-    except RelayError as error:
-        cause = rt.redact(str(error))
-        for message_id in message_ids:
-            report_trouble(rt, message_id, cause)
-        rt.alert(
-            rt.tr("{device}/{name} did not start", device=rt.settings.here, name=name),
-            rt.redact(rt.tr(error.words)),
-            source="relay:agents",
-        )
-
-
-def _is_running(rt: Runtime, name: str) -> bool:
+def is_running(rt: Runtime, name: str) -> bool:
     agent = store.get(rt, name)
     return agent is not None and agent.is_running and agent.seat.process.is_alive()

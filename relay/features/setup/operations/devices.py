@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from relay.features.setup.devices import invitations, roster, succession
+from relay.features.setup.devices import invitations, renaming, roster
 from relay.features.setup.dialogue import Dialogue
 from relay.features.setup.init.interview import Presets, set_up
 from relay.features.setup.operations.settings import Initialised
@@ -40,7 +40,7 @@ def remove(context: Context, request: Named) -> Changed:
     """Remove a device from this machine's settings, and fail the messages that wait for it."""
     device, written = roster.remove(context.rt, request.name, Dialogue.of(context))
     context.rt.refresh_settings()
-    succession.follow_settings(context.rt)
+    renaming.follow_settings(context.rt)
     return Changed(name=device.name, emoji=device.emoji, written=written)
 
 

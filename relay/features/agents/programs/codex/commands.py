@@ -68,12 +68,13 @@ async def _clear(server: Connection, command: Command) -> None:
     A copy is made first, which `codex resume` lists.
     """
     oldest = await server.ask("thread/turns/list", limit=1, sortDirection="asc")
+    copy = None
     for turn in oldest["data"]:
-        copy = await server.ask("thread/fork", excludeTurns=True)
-        await server.call("thread/unsubscribe", threadId=copy["thread"]["id"])
+        copy = (await server.ask("thread/fork", excludeTurns=True))["thread"]["id"]
+        await server.call("thread/unsubscribe", threadId=copy)
         await server.ask("thread/revert", beforeTurnId=turn["id"])
     await server.record(
-        Joined(), Measured(context=0), reports.ran(server.rt, command, Outcome.DONE)
+        Joined(copy), Measured(context=0), reports.ran(server.rt, command, Outcome.DONE)
     )
 
 
