@@ -45,7 +45,8 @@ def agent_reached(context: Context, said: Said, named: str = "") -> Address:
         raise RelayError(
             rt.tr("that reaches no agent. Reply to a message of one, or pick one with /use.")
         )
-    if named or known.replied or known.topic:
+    # A mistyped name must not become the address of what the owner writes next.
+    if found[0] in known.agents and (named or known.replied or known.topic):
         note_addressed(rt, said.sent, found[0], said.at)
     return found[0]
 

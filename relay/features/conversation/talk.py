@@ -65,7 +65,8 @@ def _obey(context: Context, said: Said, verdict: Reach | Doubt, *, joins: bool) 
             drafts.ask(rt, versions, rt.tr("Who should get this?"))
         return None
     to, text = verdict.choice
-    if verdict.is_addressed:
+    is_refused = rules.command_in(said.marked(text)) and to not in routing.known_agents(rt)
+    if verdict.is_addressed and not is_refused:
         routing.note_addressed(rt, said.sent, to, said.at)
     typed = parse_command(said.marked(text))
     if typed and typed.name in _RELAYS_OWN and (own := by_name(rt).get(typed.name)):

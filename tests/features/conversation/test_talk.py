@@ -135,7 +135,7 @@ def test_a_command_that_names_an_agent_addresses_it(join, telegram, wsl):
     join("api"), join("web")
     listen(wsl)
     with telegram.together():
-        for text in ("web: one", "/clear api", "two"):
+        for text in ("web: one", "/clear api", "/clear wsl/apj", "wsl/reader: /clear", "two"):
             telegram.say("wsl", text)
     eventually(lambda: len(orders(wsl)) == 3)
     assert {*orders(wsl)} == {("web", "one"), ("api", "/clear"), ("api", "two")}
