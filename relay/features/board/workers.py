@@ -86,7 +86,8 @@ def brief(item: Item, by: str, command: str) -> str:
 
 def order_text(board: Board, item: Item) -> str:
     """Return all that an agent needs to do an item without reading the board. The title leads."""
-    parts = [item["title"] or item.id, item.document.body.removeprefix("## Ask").strip()]
+    title, ask = item["title"] or item.id, item.document.body.removeprefix("## Ask").strip()
+    parts = [ask] if ask.partition("\n")[0] == title else [title, ask]
     parts += [f"Start from: {item['ref']}"] * bool(item["ref"])
     for item_id in item.depends[: rules.MAX_UNFINISHED]:
         with suppress(Damaged):

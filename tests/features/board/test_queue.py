@@ -21,7 +21,7 @@ def test_a_night_from_the_phone_to_the_digest(join, macmini, wsl, telegram):
     assert telegram.find("wsl", "Queued for coder.\nIt reaches the board when macmini wakes.")
 
     macmini.start()
-    assert "which your user wrote" in api.begin()
+    assert "which your user wrote:\n로그인 고치기\n`auth.py`만" in api.begin()
     with inside(wsl, agent="lead"):
         Team(wsl).post("--to", "wsl/api", title="둘째", ask="긴 설명")
     api.meet_limit(time.time() + 600)
