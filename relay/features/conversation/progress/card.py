@@ -160,7 +160,8 @@ def _ending(sight: Sight, say: Wording) -> str:
     ended = sight.result.created_at if sight.result else order.history[-1][0]
     facts = {"agent": agent, "time": say.duration(ended - began)}
     if order.status == JOINED:
-        return say.tr("➕ {agent} read this in the course of its work", agent=agent)
+        reader = str((sight.host or order).target)
+        return say.tr("➕ {agent} read this in the course of its work", agent=reader)
     if order.status == ANSWERED:
         line = say.tr("✅ {agent} finished in {time}", **facts)
     elif order.status == ANSWERED_FAILED:

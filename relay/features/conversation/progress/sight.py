@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from relay.features.agents.api import RosterEntry, Trail, rosters, trail_of
 from relay.features.messages import api as messages
 from relay.features.messages.api import Message
-from relay.protocol.states import Activity
+from relay.protocol.states import JOINED, Activity
 from relay.runtime import Runtime
 from relay.sync import peers
 
@@ -28,6 +28,8 @@ class Sight:
     result: Message | None = None
     is_asleep: bool = False
     is_paused: bool = False
+    # The order that it has joined, which may since have gone to another agent.
+    host: Message | None = None
 
     @property
     def is_absent(self) -> bool:
@@ -81,6 +83,7 @@ def gather(rt: Runtime, orders: Sequence[Message]) -> list[Sight]:
             messages.get_message(rt, order.result_id) if order.result_id else None,
             is_away,
             is_paused,
+            messages.get_message(rt, order.re) if order.status == JOINED else None,
         )
 
     return [see(order) for order in orders]

@@ -11,9 +11,9 @@ from dataclasses import replace
 from relay.errors import RelayError, UsageError
 from relay.features.messages import attachments, pending_files, store
 from relay.features.messages.model import EarlierRun, Message, OrderNews, WireMessage
-from relay.features.messages.orders import cancellation, events, obstacles
+from relay.features.messages.orders import cancellation, events, obstacles, threads
 from relay.features.messages.orders.events import WireAbout, tell
-from relay.features.messages.receiving import untaken
+from relay.features.messages.receiving import readers, untaken
 from relay.features.messages.sending import departures
 from relay.protocol.addresses import Address, parse_address
 from relay.protocol.states import JOINED, Activity
@@ -75,14 +75,29 @@ def close_request(rt: Runtime, asked: Message, refusal: str = "") -> None:
 def hand_over(rt: Runtime, order_id: str, heir: str, why: str, brief: str = "") -> None:
     """Send an order on to another agent. The caller knows that nobody here works on it."""
     to = parse_address(heir, rt.settings.table)
-    with store.editing(rt, order_id) as order:
-        pending_files.mirror(rt, order)
-        run = EarlierRun(address=str(order.target), until=rt.now(), why=why, brief=brief)
-        if order.hand_over(to, run):
-            untaken.remove_untaken(rt, order.id)
-            cancellation.stop_those_given_for(rt, order)
-            _tell_holders(rt, order, skip=to.device)
-            _send_on(rt, order)
+    with rt.db.transaction():
+        _join_unread_additions(rt, store.find(rt, order_id))
+        with store.editing(rt, order_id) as order:
+            pending_files.mirror(rt, order)
+            run = EarlierRun(address=str(order.target), until=rt.now(), why=why, brief=brief)
+            if order.hand_over(to, run):
+                untaken.remove_untaken(rt, order.id)
+                cancellation.stop_those_given_for(rt, order)
+                _tell_holders(rt, order, skip=to.device)
+                _send_on(rt, order)
+
+
+def _join_unread_additions(rt: Runtime, order: Message) -> None:
+    """Left behind, a correction would reach the old agent as an order of its own."""
+    if not (order.by_owner and order.is_unfinished) or order.stop_requested:
+        return
+    agent = order.to_agent or rt.settings.default_agent
+    queue = untaken.Selection(agent=agent, unaddressed=False)
+    for waiting in [each.message for each in readers.each_untaken(rt, queue)]:
+        is_free = not readers.is_being_read(rt, waiting.id)
+        if is_free and waiting.is_addition_to(order) and threads.joins_whole(waiting):
+            readers.take(rt, waiting.id)
+            threads.join(rt, waiting.id, order.id)
 
 
 def _send_on(rt: Runtime, order: Message) -> None:

@@ -98,6 +98,11 @@ def join(rt: Runtime, addition_id: str, order_id: str) -> None:
             order.additions.append("\n".join([addition.text[:_LONGEST_ADDITION], *files]))
 
 
+def joins_whole(addition: Message) -> bool:
+    """Whether `join` keeps all of it for the order's next agent."""
+    return not addition.quoted and len(addition.text) <= _LONGEST_ADDITION
+
+
 def shared_with(rt: Runtime, message: Message) -> Message:
     """Return the 명령 that this one has joined, or else itself."""
     return (message.status == JOINED and store.get(rt, message.re)) or message
