@@ -36,17 +36,19 @@ def look(rt: Runtime, sights: Sequence[Sight], say: Wording) -> set[str]:
     records, open_ids = TroublePost.every(rt), set()
     found = {each.order.id: trouble.find(each, say.now) for each in sights}
     untold, known = _untold_of_agents(rt, sights, found, say.now)
+    left = _left_without_post(rt, sights, found, records, untold)
     for sight in sights:
         order = sight.order
         now, record = found[order.id], records.pop(order.id, None)
-        is_new = order.id in untold or (now is not None and _is_new(now, record))
+        others = untold.get(order.id, left.get(order.id))
+        is_new = others is not None or (now is not None and _is_new(now, record))
         if now and is_new and _is_ours(rt, order):
             # An edit goes to an order's newest trouble, so the last must have left.
             if not post_queue.is_waiting(rt, TROUBLE, order.id):
                 with rt.db.transaction():
                     if record:
                         _show(rt, record, Post(f"{record.text}\n\n{record.asked}".rstrip()))
-                    _tell(rt, sight, now, say, others=untold.get(order.id, 0))
+                    _tell(rt, sight, now, say, others=others or 0, is_known=order.id in left)
                     if order.id in untold:
                         known[order.id].save(rt)
             open_ids.add(order.id)
@@ -110,11 +112,7 @@ def _untold_of_agents(
 
     Return by its id how many others wait with it, and the record to save once it is told.
     """
-    held: dict[str, list[tuple[Message, str]]] = defaultdict(list)
-    for order in (each.order for each in sights):
-        if (its := found[order.id]) and its.is_the_agents:
-            held[str(order.target)].append((order, its.key))
-    told, untold, records = AgentTrouble.every(rt), {}, {}
+    held, told, untold, records = _held(sights, found), AgentTrouble.every(rt), {}, {}
     for agent, record in told.items():
         over_at = None if agent in held else record.over_at or now
         if now - (record.over_at or now) > SAME_SECONDS:
@@ -134,11 +132,47 @@ def _untold_of_agents(
     return untold, records
 
 
+def _left_without_post(
+    rt: Runtime,
+    sights: Sequence[Sight],
+    found: dict[str, Trouble | None],
+    posts: dict[str, TroublePost],
+    untold: dict[str, int],
+) -> dict[str, int]:
+    """Pick the next order to stand for an agent's trouble, once the last is stopped or handed over.
+
+    Only a trouble's post has `Hand over`. Return by the order's id how many others wait with it.
+    """
+    left = {}
+    for orders in _held(sights, found).values():
+        has_post = any(
+            order.id in untold or (order.id in posts and posts[order.id].key == key)
+            for order, key in orders
+        )
+        typed = [order for order, _ in orders if is_given_here(order) and asked_at(rt, order)]
+        if typed and not has_post:
+            left[min(typed, key=_rank).id] = len(orders) - 1
+    return left
+
+
+def _held(
+    sights: Sequence[Sight], found: dict[str, Trouble | None]
+) -> dict[str, list[tuple[Message, str]]]:
+    """Return by agent the orders that its own trouble holds up, each with that trouble's key."""
+    held = defaultdict(list)
+    for order in (each.order for each in sights):
+        if (its := found[order.id]) and its.is_the_agents:
+            held[str(order.target)].append((order, its.key))
+    return held
+
+
 def _rank(order: Message) -> tuple[bool, bool, float]:
     return order.sender != OWNER.name, order.taken_at is None, order.created_at
 
 
-def _tell(rt: Runtime, sight: Sight, now: Trouble, say: Wording, *, others: int) -> None:
+def _tell(
+    rt: Runtime, sight: Sight, now: Trouble, say: Wording, *, others: int, is_known: bool
+) -> None:
     order, typed = sight.order, asked_at(rt, sight.order)
     text = trouble.text(sight, now, say, others=others, is_reply=typed is not None)
     record = TroublePost(
@@ -153,7 +187,8 @@ def _tell(rt: Runtime, sight: Sight, now: Trouble, say: Wording, *, others: int)
     if record.has_buttons:
         buttons: list[list[Button]] = [trouble.ways_on(sight, now, say)]
         record.look = _look_of(post := Post(text, buttons=buttons))
-        post = replace(post, reply_to=record.reply_to, silent=rt.settings.is_quiet_at(say.now))
+        is_silent = is_known or rt.settings.is_quiet_at(say.now)
+        post = replace(post, reply_to=record.reply_to, silent=is_silent)
         place, priority = (typed.place, None) if typed else (Place(), Priority.PUSH)
         post_queue.add(rt, TROUBLE, order.id, place, post, priority=priority)
     record.save(rt)
