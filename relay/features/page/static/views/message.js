@@ -2,7 +2,7 @@
 
 import { address, query } from "../address.js";
 import { useCall } from "../api.js";
-import { dated, number, t } from "../language.js";
+import { dated, number, t, translated } from "../language.js";
 import { Heading, Loaded, Prose, Section, Time, Toggle } from "../parts.js";
 import { useHeard } from "../peers.js";
 import { html, useState } from "../vendor/preact.js";
@@ -19,6 +19,22 @@ const TITLES = {
   알림: (to) => t("Notice for {to}", { to }),
   상태: (to) => t("Update for {to}", { to }),
 };
+const EVENTS = {
+  recorded: t("recorded"),
+  accepted: t("accepted"),
+  answered: t("answered"),
+  "answered as failed": t("answered as failed"),
+  retried: t("retried"),
+  dismissed: t("dismissed"),
+  "stop requested": t("stop requested"),
+  stopped: t("stopped"),
+  "handed over": t("handed over"),
+  joined: t("joined the turn"),
+  limited: t("at its usage limit"),
+};
+
+/** A line of history is an event, and perhaps a phrase and a program's own words, after colons. */
+const inWords = (line) => line.split(": ").map((part, at) => (!at && EVENTS[part]) || translated(part)).join(": ");
 
 export function Message({ values: { id = "", on }, needs }) {
   const opened = useCall("page.message", { id, on });
@@ -51,7 +67,7 @@ function Conversation({ entries, re, deadline, history, worker, first, device, t
       <${Section} title=${t("History")}>
         <dl class="card facts">
           <dt>${t("Id")}</dt><dd><code>${message.id}</code></dd>
-          ${history.map(({ at, event }) => html`<dt>${dated(at, MOMENT)}</dt><dd lang="en">${event}</dd>`)}
+          ${history.map(({ at, event }) => html`<dt>${dated(at, MOMENT)}</dt><dd>${inWords(event)}</dd>`)}
           ${deadline && html`<dt>${t("Deadline")}</dt><dd><${Time} at=${deadline} /></dd>`}
         </dl>
       <//>

@@ -67,11 +67,13 @@ function Row({ device, tone, facts, ...rest }) {
 
 // Another device tells only when trouble begins or ends, so its other times would be out of date.
 
-export function CheckItem({ check: { name, state, expected, watcher, last_ping: last, down_since: since, detail } }) {
+export function CheckItem({ check: { name, kind, state, expected, watcher, last_ping: last, down_since: since, detail } }) {
   const isAfar = Boolean(useHeard(watcher).age);
   const [words, tone] = CHECKS[state];
   const pinged = last ? t("last ping {when}", { when: relative(last) }) : t("no ping yet");
-  const facts = [words, expected, !(isAfar && state === "up") && pinged, t("watched by {device}", { device: watcher })];
+  const every = /^every (.+)/.exec(expected);
+  const pace = every ? t("every {interval}", { interval: every[1] }) : kind === "device" ? t("always on") : expected;
+  const facts = [words, pace, !(isAfar && state === "up") && pinged, t("watched by {device}", { device: watcher })];
   const cause = state === "down" && (detail || (last && last === since ? t("It reported a failure.") : t("It was not heard from in time.")));
   return html`<${Row} id="${watcher} ${name}" device=${watcher} tone=${tone} title=${name} facts=${facts} note=${cause} />`;
 }
