@@ -47,8 +47,8 @@ def go_on(order: MessageView, why: str, brief: str) -> str:
     # What follows the colon is a program's own words.
     lines = [
         f"{_mark(order.id)} an order whose work was cut short ({why.partition(':')[0]}). Check "
-        "what is already done, do none of that again, and finish it. The order was:",
-        for_agent(order, order.created_at).removeprefix(f"{_mark(order.id)} "),
+        "what is already done, do none of that again, and finish it.",
+        "Here is that order," + for_agent(order, order.created_at).removeprefix(_mark(order.id)),
     ]
     lines += [f"\nYou no longer have that conversation. In it:\n{_quoted(brief)}"] * bool(brief)
     return "\n".join(lines)
@@ -58,7 +58,9 @@ def brief(run: Run, where: str) -> str:
     trail, words = run.trail, run.trail.words or run.last_words[-2000:]
     sections = {
         f"Files changed, in {where}": trail.files,
-        f"The last steps of {trail.count}": [f"{each.doing} {each.what}" for each in trail.steps],
+        f"The last steps of {trail.count}, in {where}": [
+            f"{each.doing} {each.what}" for each in trail.steps
+        ],
         "To-do list": [f"[{each.state}] {each.text}" for each in trail.plan.todos],
         "Last words": [words] * bool(words),
     }

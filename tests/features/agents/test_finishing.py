@@ -207,7 +207,8 @@ def test_a_hand_over_needs_no_sender_and_tells_the_heir_what_was_done(make, wsl)
     mini.work()
     assert api.waits_with is None
     assert "Your user later added:\nNo coupons" in mini.heard[0]
-    assert "no orders:\n> The last steps of 1:\n> run make build" in mini.heard[0]
+    assert "no orders:\n> The last steps of 1, in " in mini.heard[0]
+    assert "wsl:\n> run make build" in mini.heard[0]
     home.is_awake = True
     fleet.carry()
     assert [result.origin for result in results(home, order)] == ["macmini/api"]
