@@ -158,8 +158,10 @@ def _amend(verb: str, context: Context, said: Said) -> str:
 def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
     if verb == "stop":
         asked = call(stop, context, {"id": message_id})
-        words = phrase("Cancelled.") if asked.stopped else phrase("Asked {agent} to stop.")
-        return context.rt.tr(words, agent=asked.address)
+        if asked.stopped:
+            return context.rt.tr("Cancelled.")
+        text = excerpt(store.find(context.rt, asked.id).chat_text, 60)
+        return context.rt.tr("Asked {agent} to stop: {text}", agent=asked.address, text=text)
     if verb == "retry" and _must_wait(context.rt, said):
         known = store.find(context.rt, message_id)
         if known.via is None and not known.is_pending:
