@@ -6,7 +6,7 @@ project, the program, and `new` or `last`. Names go by their digests, since they
 
 from collections.abc import Iterable
 
-from relay.errors import RelayError
+from relay.errors import RelayError, UsageError
 from relay.faces.chat.part import ChatPart, Command, Said, Tap
 from relay.features.agents import api as agents
 from relay.features.agents.api import AgentRequest, DeviceRequest, Projects, StartRequest
@@ -15,7 +15,7 @@ from relay.features.conversation.errands import Shown, errand
 from relay.features.conversation.routing import known_agents, note_addressed
 from relay.features.messages.api import IdRequest, get_message, stop
 from relay.operations.context import Context
-from relay.operations.dispatch import call
+from relay.operations.dispatch import call, parse
 from relay.operations.models import Result
 from relay.operations.registry import operation
 from relay.protocol.addresses import Address
@@ -24,16 +24,24 @@ from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
 from relay.settings.routing import fingerprint
 from relay.sync.peers import has_been_seen
-from relay.telegram.post import Button, Post, SentPost
+from relay.telegram.post import Button, Post
 
 # Long enough for the owner to answer a prompt on its screen.
 _JOIN_SECONDS = 5 * MINUTE
 _PAGE = 20
+# A phone makes a long dash of two hyphens.
+_WORKTREE_FLAGS = ("--worktree", "—worktree")
 
 
 # mypy reaches these before it has inferred the operations, which are imported late.
 @errand("start", agents.start_agent)  # type: ignore[has-type, unused-ignore]
 def _start(rt: Runtime, request: StartRequest, done: agents.StartOutcome) -> Shown:
+    if done.was_running and not request.worktree:
+        return rt.tr(
+            "{agent} is running already. For a second agent, in a git worktree, add a name: "
+            "/new {agent} fix",
+            agent=done.address,
+        )
     if done.was_running:
         return rt.tr("{agent} is running already.", agent=done.address)
     if done.is_resumed:
@@ -68,6 +76,9 @@ def _stop(rt: Runtime, request: IdRequest, done: Result) -> Shown:
 
 def _on_new(context: Context, said: Said) -> Post | None:
     rt = context.rt
+    if "/" in said.rest:
+        _start_by_name(context, said)
+        return None
     devices = (
         [rt.settings.table.find(said.rest.strip()).name] if said.rest.strip() else _devices(rt)
     )
@@ -76,6 +87,16 @@ def _on_new(context: Context, said: Said) -> Post | None:
         return _menu(rt.tr("On which device?"), choices)
     _list_projects.begin(context, said, DeviceRequest(device=devices[0]))
     return None
+
+
+def _start_by_name(context: Context, said: Said) -> None:
+    """`/new wsl/shop`, or `/new wsl/shop fix` for a worktree. The command line's flag may stay."""
+    rt = context.rt
+    address, *worktree = (word for word in said.rest.split() if word not in _WORKTREE_FLAGS)
+    if "/" not in address or worktree[1:]:
+        raise UsageError(rt.tr("name a project, and perhaps a worktree, as in: /new wsl/api fix"))
+    fields = {"address": address, "worktree": next(iter(worktree), None), "wait": _JOIN_SECONDS}
+    _begin_start(context, said, parse(StartRequest, fields))
 
 
 def _on_new_tap(context: Context, tap: Tap) -> None:
@@ -152,14 +173,16 @@ def _key(device: str) -> str:
     return f"conversation.projects.{device}"
 
 
-def _begin_start(context: Context, tap: Tap, request: StartRequest, *, edits: bool = False) -> None:
+def _begin_start(
+    context: Context, asked: Said | Tap, request: StartRequest, *, edits: bool = False
+) -> None:
     """What the owner writes next is for the agent that they have just started."""
     rt = context.rt
-    route = tap.place.route(rt.settings)
+    device, project = request.resolve(rt.settings)
+    name = f"{project}-{request.worktree}" if request.worktree else project
     with rt.db.transaction():
-        _start.begin(context, tap, request, edits=edits)
-        chat = SentPost(route.bot.id, route.chat_id, tap.number)
-        note_addressed(rt, chat, request.resolve(rt.settings), rt.now())
+        _start.begin(context, asked, request, edits=edits)
+        note_addressed(rt, asked.sent, Address(device, name), rt.now())
 
 
 def _start_by_tap(context: Context, tap: Tap, address: Address, *, resume: bool) -> str:
@@ -202,6 +225,6 @@ def _on_agents_tap(context: Context, tap: Tap) -> str | None:
 
 
 CHAT: ChatPart = ChatPart(
-    commands=[Command("new", phrase("Start an agent in a project"), _on_new)],
+    commands=[Command("new", phrase("Start an agent in a project"), _on_new, acts=True)],
     taps={"new": _on_new_tap, "start": _on_start_tap, "agents": _on_agents_tap},
 )

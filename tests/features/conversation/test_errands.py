@@ -49,7 +49,14 @@ def test_new_starts_an_agent_by_buttons_and_start_resumes_it(telegram, macbook, 
         for _ in range(2):
             telegram.tap("macbook", menu, data=f"start:{order}")
         eventually(lambda: answers_to(telegram, "macbook", menu.id)[1:])
-    assert lines(wsl, "launches") == ["blog blog", "blog blog --resume", "blog blog --resume"]
+
+        assert "/new wsl/blog fix" in ask(telegram, "macbook", "/new wsl/blog")
+        assert "up to 40 letters" in ask(telegram, "macbook", "/new wsl/blog ../up")
+        assert ask(telegram, "macbook", "/new wsl/blog fix") == "wsl/blog-fix has started."
+        telegram.say("macbook", "proofread")
+        eventually(lambda: "blog-fix" in wsl.ok("history", "--search", "proofread"))
+    resumed = ["blog blog --resume"] * 2
+    assert lines(wsl, "launches") == ["blog blog", *resumed, "blog-fix blog-fix"]
 
 
 def test_an_errand_holds_nothing_up_outlasts_both_daemons_and_expires(telegram, macbook, wsl, join):
