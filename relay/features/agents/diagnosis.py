@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from relay.errors import RelayError
+from relay.errors import RelayError, StoreError
 from relay.features.agents import store
 from relay.features.agents.joining import installation
 from relay.features.agents.model import Agent
@@ -41,7 +41,11 @@ def problems(rt: Runtime) -> dict[str, str]:
 
 
 def check_programs(rt: Runtime) -> Iterator[Finding]:
-    agents = store.every(rt)
+    try:
+        agents = store.every(rt)
+    except StoreError:
+        yield skip("agent programs", "they were not checked, because the database cannot be read")
+        return
     for adapter in installation.found(rt):
         name, install = adapter.title, f"`relay agent install {adapter.engine}`"
         try:

@@ -111,6 +111,14 @@ def test_state_on_a_windows_drive_fails_before_anything_is_made(macbook):
     assert "Windows drive" in checks["state"]
 
 
+def test_a_database_that_cannot_be_opened_is_a_finding(macbook):
+    macbook.paths.state.mkdir(0o700)
+    macbook.paths.database.write_bytes(b"rubbish" * 1000)
+    checks = diagnose(macbook)
+    assert "state" in failures(checks)
+    assert "relay restore" in checks["state"]
+
+
 def test_a_wrong_clock_is_measured(macbook, telegram):
     telegram.clock_offset = 3.5 * 3600
     assert diagnose(macbook)["clock"].startswith("warn: this machine's clock is 3h behind")
