@@ -108,9 +108,7 @@ def test_an_approval_shows_its_target_and_says_what_is_masked(wsl, telegram, joi
     wsl.start()
     join().ask("Bash", command=command)
     card = eventually(lambda: telegram.find("wsl", "asks"))
-    assert card.marked("pre") == [
-        f"command:\n  {command.replace(GITHUB, MARK).replace('c1', MARK)}"
-    ]
+    assert card.marked("pre") == [command.replace(GITHUB, MARK).replace("c1", MARK)]
     assert "relay has masked credentials" in card.text
     assert not any(GITHUB.encode() in f.read_bytes() for f in wsl.rt.paths.state.glob("relay.db*"))
 

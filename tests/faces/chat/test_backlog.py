@@ -231,7 +231,7 @@ def test_marks_and_rich_text_reach_the_reader_and_an_expiry_reaches_the_chat(wsl
 
     listen(wsl)
     spans = [span("code", 0, 7), span("italic", 13, 4)]
-    telegram.say("wsl", "wsl/api: fix init.py", entities=spans)
+    first = telegram.say("wsl", "wsl/api: fix init.py", entities=spans)
     assert wsl.one("recv", "--json", "--as", "api", "--wait", 60)["text"] == "fix __init__.py"
 
     with telegram.together():
@@ -241,4 +241,6 @@ def test_marks_and_rich_text_reach_the_reader_and_an_expiry_reaches_the_chat(wsl
     assert store.search(wsl.rt, store.Search(), 1)[0].quoted == "news"
 
     expiry.expire_overdue(wsl.rt, wsl.rt.now() + 2 * DAY)
-    assert eventually(lambda: telegram.find("wsl", "expired")).reply_to == number
+    eventually(lambda: sum("expired" in line for line in telegram.lines("wsl")) == 2)
+    told = {post.reply_to for post in telegram.messages("wsl") if "expired" in post.words}
+    assert told == {first, number}

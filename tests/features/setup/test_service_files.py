@@ -73,8 +73,9 @@ def test_no_setting_of_the_shell_reaches_either_file(macbook, telegram):
     token = telegram.bots["wsl"].token
     macbook.env |= {"TELEGRAM_BOT_TOKEN_WSL": token, "RELAY_SECRET": "hush-hush", "RELAY_HOME": "~"}
     macbook.env["CLAUDE_CONFIG_DIR"] = "/opt/claude"
+    kept = {"HOME", "PATH", "LANG", "TMUX_TMPDIR", "RELAY_HOME", "TELEGRAM_STATE_DIR"}
     for variables in (agent(macbook)["EnvironmentVariables"], read_unit(unit(macbook))[1]):
-        assert variables.keys() == {"HOME", "PATH", "LANG", "RELAY_HOME", "TELEGRAM_STATE_DIR"}
+        assert variables.keys() == kept
         assert variables["RELAY_HOME"] == str(macbook.home)
 
 
