@@ -3,16 +3,19 @@ import os
 import shutil
 import signal
 
+import apsw
 import freezegun
 import pytest
 from hypothesis import settings
 
 from relay.features.agents.programs import PROGRAMS
 from relay.sandbox.telegram import Simulator
+from relay.telegram.aiogram_import import import_aiogram
 from tests.faces.web.serving import Server
 from tests.features.agents.standin import StandIn
 from tests.features.questions.asking import Asker
 from tests.machines import QuickMachine
+from tests.migrated import fill_if_new
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,6 +28,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def pytest_collection():
     """What collecting imports lives to the end, so Python need not search it for garbage."""
     gc.disable()
+    import_aiogram()  # A test's own import of it would take three times as long.
     try:
         return (yield)
     finally:
@@ -48,6 +52,13 @@ def _no_real_home(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RELAY_HOME", str(tmp_path))
     monkeypatch.setenv("RELAY_API_URL", "http://127.0.0.1:9")
+
+
+@pytest.fixture(autouse=True)
+def _migrated():
+    apsw.connection_hooks.append(fill_if_new)
+    yield
+    apsw.connection_hooks.remove(fill_if_new)
 
 
 @pytest.fixture

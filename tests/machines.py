@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
+import apsw
 import psutil
 
 from relay.app import FEATURES
@@ -17,6 +18,7 @@ from relay.main import ROOT
 from relay.runtime import Runtime
 from relay.sandbox.machine import Machine, eventually
 from tests.crashing import watch_fuse
+from tests.migrated import fill_if_new
 
 # Importing aiogram takes seconds, so daemons are forked from a process that has done it once.
 FORKS = multiprocessing.get_context("forkserver")
@@ -28,7 +30,7 @@ class QuickMachine(Machine):
 
     def __init__(self, name, home, telegram):
         super().__init__(name, home, telegram)
-        self.set(RELAY_MAILBOX__READ_SECONDS=0.1)
+        self.set(RELAY_MAILBOX__READ_SECONDS=0.25)
         self.env["TMUX_TMPDIR"] = str(home)  # No test may reach the tmux server of its user.
         self._rt = None
 
@@ -103,6 +105,7 @@ class Forked:
     """As much of `subprocess.Popen` as tests need."""
 
     def __init__(self, *arguments):
+        arguments = (*arguments, fill_if_new in apsw.connection_hooks)
         self._process = FORKS.Process(target=_become_relay, args=arguments, daemon=True)
         self._process.start()
         self.pid = self._process.pid
@@ -117,7 +120,7 @@ class Forked:
         return self.poll()
 
 
-def _become_relay(env, home, output, arguments):
+def _become_relay(env, home, output, arguments, uses_template=False):
     from relay.launcher import main
 
     os.environ.clear()
@@ -127,5 +130,7 @@ def _become_relay(env, home, output, arguments):
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
     sys.argv = ["relay", *arguments]
+    if uses_template:
+        apsw.connection_hooks.append(fill_if_new)
     watch_fuse()
     main()

@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from relay.errors import SettingsError
 from relay.protocol.devices import OWNER
@@ -134,6 +135,7 @@ def read_chat_id(variable: Variable) -> int:
     return int(text)
 
 
+@lru_cache  # The daemon asks for the same few tokens at each look at a mailbox.
 def _tidy(text: str) -> str:
     visible = (char for char in text if unicodedata.category(char) not in ("Cc", "Cf", "Zs"))
     return "".join(visible).strip(_QUOTES)

@@ -12,6 +12,9 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 import trustme
+from aiogram import Bot, types
+from aiogram.client.session.aiohttp import AiohttpSession
+from aiogram.client.telegram import TelegramAPIServer
 
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, OWNER, Fault, Simulator
@@ -212,11 +215,9 @@ def test_closing_leaves_no_thread_behind():
 
 
 async def test_aiogram_accepts_every_answer(telegram):
-    # Imported here, because it takes seconds and no other test in this file needs it.
-    from aiogram import Bot, types
-    from aiogram.client.session.aiohttp import AiohttpSession
-    from aiogram.client.telegram import TelegramAPIServer
-
+    # `import_aiogram` has left these unbuilt, and aiogram's own client cannot build them.
+    for name in ("User", "ChatFullInfo", "File", "Update", "BotCommand", "WebhookInfo"):
+        getattr(types, name).model_rebuild()
     session = AiohttpSession(api=TelegramAPIServer.from_base(telegram.url))
     async with Bot(telegram.bots["wsl"].token, session) as bot:
         assert (await bot.get_me()).username == telegram.bots["wsl"].username
