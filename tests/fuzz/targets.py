@@ -1,14 +1,15 @@
 """What each parser must do with any bytes at all, and the inputs that fuzzing starts from."""
 
+import io
 import json
 import re
 import socket
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from datetime import UTC
 from itertools import islice
 from zoneinfo import ZoneInfo
 
-from pydantic import ValidationError
+from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from relay import __version__, frames
 from relay.app import FEATURES
@@ -17,12 +18,16 @@ from relay.errors import RelayError
 from relay.faces.chat import pieces
 from relay.faces.chat.commands import parse_command
 from relay.faces.chat.incoming import UpdateContent
+from relay.faces.mcp import server as mcp_server
 from relay.faces.web import markdown as page_markdown
 from relay.features.agents.events import Ended, Left
+from relay.features.agents.model import Offer, Standing
 from relay.features.agents.programs.acp import holder
 from relay.features.agents.programs.acp.conversation import Asking
 from relay.features.agents.programs.acp.state import State
+from relay.features.agents.programs.claude.dialect import event_of
 from relay.features.agents.programs.claude.permission import Permission
+from relay.features.agents.turns import Facts, Known, advance
 from relay.features.board import logbook
 from relay.features.board.document import Document, Malformed, read_time
 from relay.features.board.items import Item, ItemState, WorkerReport
@@ -306,3 +311,63 @@ def acp(data, scratch):
     for asking in scene.of(Asking):
         asking.subject.sections()
     repr(scene.news).encode()
+
+
+_MOD_EVENT, _STANDING = TypeAdapter(tuple[str, JsonValue]), TypeAdapter(Standing)
+
+
+def _lines(*objects):
+    return "\n".join(map(json.dumps, objects))
+
+
+@target(
+    _lines(
+        ["turn.start", {"turnId": "t", "cause": {"kind": "relay", "text": "order"}}],
+        ["step", {"tool": "Edit", "input": {"file_path": "/api/a.py"}}],
+        ["words", {"text": "Hm."}],
+        ["todos", {"todos": [{"content": "Fix it", "status": "in_progress"}]}],
+        ["usage", {"rateLimits": [{"kind": "five_hour", "percentUsed": 9, "resetsAt": 9}]}],
+        [
+            "turn.complete",
+            {"turnId": "t", "reason": "error", "answer": "", "tasks": [], "crons": []}
+            | {"failure": {"error": "rate_limit"}},
+        ],
+        ["session.end", {"reason": "other"}],
+    )
+)
+def mod(data, scratch):
+    """Whatever Claude Code says, the agent's record can be stored and read again."""
+    standing, runs = Standing(True, offers=[Offer("offer", "order")]), []
+    facts = Facts("api", "c", 1, {"order": Known(is_order=True)})
+    for line in data.split(b"\n"):
+        with suppress(ValidationError):
+            name, fields = _MOD_EVENT.validate_json(line)
+            event = event_of(name, fields, "/api")
+            standing, runs, _ = advance(standing, runs, event, facts)
+        _STANDING.validate_json(_STANDING.dump_json(standing))
+
+
+class _NoBackend:
+    def daemon(self, call_id):
+        raise RelayError("There is none.")
+
+
+@target(
+    _lines(
+        {"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}},
+        {"id": "2", "method": "tools/call", "params": {"name": "show", "arguments": {"id": "a"}}},
+        {"method": "notifications/cancelled", "params": {"requestId": "2"}},
+        {"id": 3, "method": "tools/list", "params": {"_meta": {}}},
+    )
+)
+def mcp(data, scratch):
+    """Each line gets at most one answer, which is one line of JSON."""
+    offer = {"channel": False, "instructions": "", "tools": [], "unrepeatable": []}
+    server, lines = mcp_server._Server(_NoBackend(), offer), data.split(b"\n")
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO())) as out:
+        for line in lines:
+            server.hear(line)
+        server.close()
+    answers = [json.loads(line) for line in out.buffer.getvalue().split(b"\n")[:-1]]
+    assert len(answers) <= len(lines)
+    assert all(("result" in each) != ("error" in each) for each in answers)
