@@ -78,8 +78,13 @@ class _Program(StandIn):
     def is_interrupted(self):
         return self._closed.is_set() or self.turn == self._interrupted
 
+    def catch_up(self):
+        """Repeat the events that a full disk has refused, as the mod does each second."""
+        self._flush()
+
     def hear_any(self):
         with self._lock:
+            self.catch_up()
             return self.hear() if self._additions else None
 
     def _post(self, path, fields):
@@ -134,6 +139,7 @@ class Agent:
 
     def _idle(self):
         """Go on by itself at a reset. Otherwise let the time pass that relay waits for."""
+        self._act(self._program.catch_up)
         if self._resuming and clocks.true_time() >= self._resuming[2]:
             (order, order_id, _), self._resuming = self._resuming, None
             began = time.monotonic()

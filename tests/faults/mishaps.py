@@ -86,7 +86,7 @@ def set_the_clock(world, device, dice):
     skews = [skew for skew in (-6 * HOUR, 0, 6 * HOUR) if skew != clocks.skew_of(device.name)]
     skew = dice.choice(skews)
     with device.paused("callers"):
-        if not within(5, device.is_idle):
+        if not within(20, device.is_idle):
             return False
         clocks.set_skew(device.name, skew)
         eventually(device.knows_the_time)

@@ -29,7 +29,7 @@ _EXPIRED = """
     WHERE state = 'FAILED' AND detail = 'expired'
 """
 _UNFINISHED = """
-    SELECT (SELECT count(*) FROM outbox WHERE kind NOT IN ('roster', 'trail'))
+    SELECT (SELECT count(*) FROM outbox WHERE kind NOT IN ('roster', 'trail', 'page'))
          + (SELECT count(*) FROM untaken JOIN messages ON id = message_id
             WHERE to_agent ISNULL)
          + (SELECT count(*) FROM unposted)

@@ -12,9 +12,11 @@ _OFFERS = "SELECT count(*) FROM agents WHERE json_array_length(record, '$.standi
 _PAUSED = "SELECT value ->> 'paused' FROM facts WHERE key = 'messages.pause'"
 _MESSAGES_FOR = "SELECT count(*) FROM outbox WHERE peer = ? AND kind = 'message'"
 _INBOUND = """
-    SELECT (SELECT count(*) FROM outbox WHERE peer = ? AND kind NOT IN ('roster', 'trail'))
+    SELECT (SELECT count(*) FROM outbox WHERE peer = ? AND kind NOT IN ('roster', 'trail', 'page'))
          + (SELECT count(*) FROM unposted)
-         + (SELECT count(*) FROM holds WHERE stage != 'asking')
+"""
+_TYPED = """
+    SELECT (SELECT count(*) FROM holds WHERE stage != 'asking')
          + (SELECT count(*) FROM updates WHERE body NOTNULL)
 """
 _LEAVING = """
@@ -142,8 +144,10 @@ def restore(world, device, dice):
 
     def is_calm():
         # An order that has yet to leave would wait for the owner after the restore.
-        return device.peek(_LEAVING) == 0 and all(
-            each.is_idle() and each.peek(_INBOUND, device.name) == 0 for each in devices
+        return (
+            device.peek(_LEAVING) == 0
+            and all(each.is_idle() and each.peek(_INBOUND, device.name) == 0 for each in devices)
+            and all(each.peek(_TYPED) == 0 for each in world.upgraded)
         )
 
     def has_read_all():
