@@ -20,7 +20,7 @@ from relay.daemon import logfile, memory
 from relay.daemon.callers import Callers
 from relay.daemon.reloader import PART as SETTINGS
 from relay.daemon.reloader import Reloader
-from relay.daemon.supervisor import Supervisor
+from relay.daemon.supervisor import Supervisor, log_stray_error
 from relay.errors import RelayError, StoreError
 from relay.operations.answers import fail_interrupted_calls
 from relay.runtime import Runtime
@@ -50,6 +50,7 @@ def serve(environ: Mapping[str, str], *, service: bool) -> None:
     # `asyncio.run` would wait at the end for threads that are stuck on a dead connection.
     loop = uvloop.new_event_loop()
     loop.set_default_executor(runner.TASKS.pool)
+    loop.set_exception_handler(log_stray_error)
     loop.run_until_complete(_Daemon(rt).run())
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from typing import Any
 
 from relay.errors import RelayError
 from relay.protocol.pacing import backoff
@@ -59,6 +60,14 @@ class Supervisor:
                 return
             failures = 1 if time.monotonic() - began > MINUTE else failures + 1
             await asyncio.sleep(backoff(failures, longest=8))
+
+
+def log_stray_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Shielded work may fail after its task was cancelled. An expected error there is no crash."""
+    if isinstance(error := context.get("exception"), RelayError):
+        log.warning("task.failed", problem=str(error))
+    else:
+        loop.default_exception_handler(context)
 
 
 def _was_cancelled() -> bool:
