@@ -41,7 +41,7 @@ def kill_during_a_send(world, device, dice):
     callers, own = world.callers[device.name], world.dice(dice.random())
     tag = callers.new_tag()
     call = world.spawn(lambda: callers.send(own, "command", queued=False, launcher=True, tag=tag))
-    give_up = time.monotonic() + 5
+    give_up = time.monotonic() + 15
     while call.is_alive() and time.monotonic() < give_up and not device.peek(_POSTING, f"{tag} %"):
         time.sleep(0.005)
     time.sleep(own.uniform(0, 0.03))

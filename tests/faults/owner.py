@@ -11,7 +11,7 @@ from tests.faults.mishaps import within
 from tests.faults.orders import CANCELLED
 
 STRANGER = 42
-_WAYS = ("yes", "no", "yes", "no", "no, and then yes", "away")
+_WAYS = ("no", "yes", "no", "yes", "no, and then yes", "away")
 # A tap may be lost, so it is made again after this time.
 _AGAIN_SECONDS = 5
 # The post may be gone with a cleared chat, so after this time the owner goes to a terminal.

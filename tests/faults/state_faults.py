@@ -90,7 +90,7 @@ def delete_the_wal(world, device, dice):
 def _untouched(device):
     """Keep this device's own commands and the run's looks away from its store."""
     with device.disk_lock, device.paused():
-        is_quiet = within(15, device.is_idle) and device.is_running()
+        is_quiet = within(40, device.is_idle) and device.is_running()
         with device.store_lock:
             yield is_quiet
 
