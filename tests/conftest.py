@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import signal
+import subprocess
 
 import apsw
 import freezegun
@@ -74,6 +75,8 @@ def _machine(name):
         machine = QuickMachine(name, tmp_path / name, telegram)
         yield machine
         machine.close()
+        for socket in machine.home.glob("tmux-*/default"):  # Starting an agent has made it.
+            subprocess.run(["tmux", "-S", socket, "kill-server"])
         if machine.daemon_output.exists():
             output = machine.daemon_output.read_text()
             print(f"--- {name} ---\n{output}")
