@@ -61,6 +61,13 @@ def has_been_seen(db: Database, name: str) -> bool:
     return bool((row := store.peer_row(db, name)) and row["presence"])
 
 
+def seems_asleep(rt: Runtime, name: str) -> bool:
+    """Just after this daemon's first start, a peer's silence says nothing of it."""
+    peer, now = load(rt.db, name), rt.now()
+    is_too_early = peer.presence is None and now - first_run(rt) < MINUTE
+    return not (peer.is_awake(now) or is_too_early)
+
+
 def pushes_disabled(rt: Runtime, name: str) -> bool:
     """Whether Telegram has lately refused a push to this peer, for want of bot-to-bot mode."""
     return bool(rt.db.recall(f"sync.push_disabled.{name}", 0) >= rt.now())

@@ -13,13 +13,15 @@ from relay.protocol.pacing import Bucket, backoff
 from relay.protocol.times import MINUTE
 
 PRIVATE_SECONDS, GROUP_SECONDS = 3.0, 9.0
+# How far beyond the budget the correction of a card may go.
+OVERDRAFT = 8
 
 
 def new_budget() -> Bucket:
     """Return what one chat's cards and its mailbox share, since Telegram punishes steady editing.
 
     A card waits for it, and the mailbox only spends from it. An hour thus holds at most 360 calls,
-    this burst and the mailbox's own burst of 60, which is under 8 a minute.
+    this burst, the overdraft and the mailbox's own burst of 60, which is under 8 a minute.
     """
     return Bucket(50, 10)
 

@@ -123,7 +123,8 @@ def add_all(rt: "Runtime", kind: Kind, subjects: Iterable[str], place: Place) ->
 def edit(rt: "Runtime", kind: Kind, subject: str, post: Post, *, soon: bool = False) -> None:
     """Change the newest post about a subject: at most twice a minute, unless `soon`.
 
-    A kind whose posts are no more urgent than edits stays behind all others even then.
+    A kind whose posts are no more urgent than edits stays behind all others even then, unless it
+    takes the place of an edit that was more urgent.
     """
     about = kind.name, subject
     with rt.db.transaction():
@@ -134,12 +135,14 @@ def edit(rt: "Runtime", kind: Kind, subject: str, post: Post, *, soon: bool = Fa
             (_stored(post), *about),
         ):
             return
-        rt.db.execute(f"DELETE FROM posts WHERE {_ABOUT} AND action = 'edit'", about)
+        sql = f"DELETE FROM posts WHERE {_ABOUT} AND action = 'edit' RETURNING priority"
+        replaced = [Priority(row["priority"]) for row in rt.db.all(sql, about)]
         for last in posted(rt, kind, subject)[-1:]:
             age = rt.now() - last.at  # Well below zero, if the clock has been set back.
             wait = 0 if age < -PRIVATE_SECONDS else EDIT_SECONDS - max(0, age)
             hurried = Priority.EDIT if kind.priority is Priority.EDIT else Priority.ANSWER
             priority, due = (hurried, 0) if soon else (Priority.EDIT, time.time() + wait)
+            priority = min([priority, *replaced]) if soon else priority
             _insert(rt, kind, subject, last.place, priority, "edit", _stored(post), due)
 
 

@@ -43,7 +43,7 @@ def blocked(rt: Runtime, agent: Agent, ask: Ask) -> Blocked:
         and fits_approval(rt, ask.subject)
     )
     question = fingerprint(agent.seat.conversation, ask.key) if is_for_phone else None
-    return Blocked(ask.key, summarise(rt, ask.subject), question)
+    return Blocked(ask.key, summarise(rt, ask.subject, agent.seat.folder), question)
 
 
 def decide(rt: Runtime, name: str, ask: Ask) -> Steps[Decision | None]:

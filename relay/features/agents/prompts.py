@@ -123,10 +123,6 @@ def stopped(order_id: str, heir: str | None) -> str:
     )
 
 
-def stall(why: str, last_words: str) -> str:
-    return f"Stalled: {why}." + f" Its last words:\n\n{last_words}" * bool(last_words)
-
-
 def _mark(message_id: str) -> str:
     return f"relay message {message_id},"
 

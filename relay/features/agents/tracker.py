@@ -33,6 +33,7 @@ from relay.features.messages.api import (
     place_in_queue,
     report_trouble,
     set_activity,
+    stall_update,
     take,
     update_order,
 )
@@ -118,7 +119,7 @@ def tell_of_stall(rt: Runtime, agent: Agent, message: Message, why: str, words: 
         return
     set_activity(rt, message.id, Activity.STALLED, why)
     if message.sender != OWNER.name:
-        update_order(rt, message, prompts.stall(excerpt(rt.redact(why), 400), rt.redact(words)))
+        update_order(rt, message, stall_update(excerpt(rt.redact(why), 400), rt.redact(words)))
 
 
 def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:

@@ -16,6 +16,7 @@ from relay.features.conversation import orders, routing, rules
 from relay.features.conversation.orders import OrderDraft
 from relay.features.messages.api import LINE, get_message
 from relay.operations.context import Context
+from relay.protocol.text import excerpt
 from relay.protocol.times import DAY
 from relay.runtime import Runtime
 from relay.system import runner
@@ -80,6 +81,14 @@ def replied(context: Context, said: Said, draft_id: str) -> Answer | Pass:
             return rt.tr("This reached nobody. Tap an address above, and then send it again.")
         _choose(rt, named[0])
     return None
+
+
+def pending(context: Context, said: Said) -> str | None:
+    rt = context.rt
+    rows = rt.db.all("SELECT id FROM drafts ORDER BY at")
+    held = [versions[0] for row in rows if (versions := _undecided(rt, row["id"]))]
+    lines = [excerpt(rt.redact(each.text)) or "📎" for each in held]
+    return "\n".join([rt.tr("Held until you say who should get it:"), *lines]) if held else None
 
 
 def withdraw(rt: Runtime, draft_id: str, why: str) -> None:

@@ -85,7 +85,7 @@ class Errand(Generic[Q, R]):
             if not rt.db.insert("errands", errand, on_conflict="IGNORE"):
                 return
             calls.place(rt, key, device, calls.Call.of(self.operation, request, deadline))
-            if device != rt.settings.here and not peers.load(rt.db, device).is_awake(rt.now()):
+            if device != rt.settings.here and peers.seems_asleep(rt, device):
                 words = rt.tr(
                     "{device} seems to be asleep. Unless it wakes within {minutes} min, "
                     "this will not be done.",

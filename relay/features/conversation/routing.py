@@ -1,5 +1,7 @@
 """Gathering what the rules need to know of a chat, and keeping what the owner has chosen there."""
 
+from collections.abc import Container
+
 from relay.errors import RelayError
 from relay.faces.chat.part import Said
 from relay.features.agents.api import RosterEntry, hooks_of, rosters
@@ -17,6 +19,7 @@ from relay.telegram.post import SentPost
 
 # The kinds of post whose subject starts with an agent's address.
 _ABOUT_AN_AGENT = ("watch", "topic", "screen")
+_STARTED = "conversation.started"
 
 
 def agent_reached(context: Context, said: Said, named: str = "") -> Address:
@@ -55,6 +58,9 @@ def situation(rt: Runtime, said: Said) -> Situation:
     agents = {address: entry.is_running for address, entry in known_agents(rt).items()}
     used = rt.db.recall(_key("used", said.sent))
     last, at = rt.db.recall(_key("last", said.sent), (None, 0))
+    started, started_at = rt.db.recall(_key("started", said.sent), (None, 0))
+    if started and _may_exist(rt, _stored(rt, started), agents):
+        last, at = started, started_at
     about = [subject.split()[0] for kind, subject in said.subjects if kind in _ABOUT_AN_AGENT]
     about += notifying_agents(rt, said.subjects)
     about += errands.addresses_in(rt, said.subjects)
@@ -102,6 +108,25 @@ def note_addressed(rt: Runtime, chat: SentPost, address: Address, at: float) -> 
     """Record that the owner has picked an agent, in the chat that has this message."""
     if address.agent:
         rt.db.remember(_key("last", chat), (str(address), at))
+        rt.db.remember(_key("started", chat), None)
+
+
+def note_starting(rt: Runtime, chat: SentPost, address: Address) -> None:
+    """Like `note_addressed`, but it no longer counts if no such agent comes of it."""
+    if address in known_agents(rt):
+        note_addressed(rt, chat, address, rt.now())
+    else:
+        rt.db.remember(_key("started", chat), (str(address), rt.now()))
+
+
+def note_started(rt: Runtime, address: str) -> None:
+    """The answer to a start may come before the roster that names the agent."""
+    rt.db.remember(_STARTED, address)
+
+
+def _may_exist(rt: Runtime, address: Address, agents: Container[Address]) -> bool:
+    has_started = address in agents or rt.db.recall(_STARTED) == str(address)
+    return has_started or errands.begun_at(rt, "start", address.device) is not None
 
 
 def _key(what: str, chat: SentPost) -> str:

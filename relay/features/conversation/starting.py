@@ -12,7 +12,7 @@ from relay.features.agents import api as agents
 from relay.features.agents.api import AgentRequest, DeviceRequest, Projects, StartRequest
 from relay.features.conversation import errands
 from relay.features.conversation.errands import Shown, errand
-from relay.features.conversation.routing import known_agents, note_addressed
+from relay.features.conversation.routing import known_agents, note_started, note_starting
 from relay.features.messages.api import IdRequest, get_message, stop
 from relay.operations.context import Context
 from relay.operations.dispatch import call, parse
@@ -36,6 +36,7 @@ _WORKTREE_FLAGS = ("--worktree", "—worktree")
 # mypy reaches these before it has inferred the operations, which are imported late.
 @errand("start", agents.start_agent)  # type: ignore[has-type, unused-ignore]
 def _start(rt: Runtime, request: StartRequest, done: agents.StartOutcome) -> Shown:
+    note_started(rt, done.address)
     if done.was_running and not request.worktree:
         return rt.tr(
             "{agent} is running already. For a second agent, in a git worktree, add a name: "
@@ -47,7 +48,7 @@ def _start(rt: Runtime, request: StartRequest, done: agents.StartOutcome) -> Sho
     if done.is_resumed:
         return rt.tr("{agent} is back in its last conversation.", agent=done.address)
     if request.resume:
-        return rt.tr("{agent} starts afresh: it had no conversation to resume.", agent=done.address)
+        return rt.tr("{agent} starts afresh, in a new conversation.", agent=done.address)
     return rt.tr("{agent} has started.", agent=done.address)
 
 
@@ -182,7 +183,7 @@ def _begin_start(
     name = f"{project}-{request.worktree}" if request.worktree else project
     with rt.db.transaction():
         _start.begin(context, asked, request, edits=edits)
-        note_addressed(rt, asked.sent, Address(device, name), rt.now())
+        note_starting(rt, asked.sent, Address(device, name))
 
 
 def _start_by_tap(context: Context, tap: Tap, address: Address, *, resume: bool) -> str:

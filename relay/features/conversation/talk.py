@@ -183,6 +183,7 @@ CHAT: ChatPart = ChatPart(
         Command("use", phrase("Choose whom plain text goes to"), _use, acts=True),
         Command("next", phrase("Queue an order behind the present work"), _next, acts=True),
         Command("to", "", _to, acts=True, in_menu=False),
+        Command("pending", phrase("Open questions, and open and failed orders"), drafts.pending),
     ],
     replies={drafts.WHOM.name: drafts.replied},
     taps={drafts.WHOM.name: drafts.tapped, "use": _use_tapped},

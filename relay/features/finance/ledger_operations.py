@@ -13,7 +13,7 @@ from relay.features.finance.contract import BUDGET
 from relay.features.finance.local_ledger import LOCAL, LocalLedger, no_such_account
 from relay.features.finance.model import LedgerEntry, Month
 from relay.features.finance.money import won
-from relay.features.finance.operations import warn_of_overtaken
+from relay.features.finance.operations import warning_of_overtaken
 from relay.features.finance.reconciliation import open_ledger
 from relay.features.finance.settings import ledger_settings
 from relay.features.inbox.api import device_of
@@ -56,10 +56,14 @@ class OpenedAccount(Entries):
 def open_account(context: Context, request: OpenRequest) -> OpenedAccount:
     """Add an asset or a debt to the built-in ledger, with its opening balance."""
     name, amount, day = request.account, request.amount, request.day or today(context.rt)
-    made = _local(context).open(
-        name, "liabilities" if request.liability else "assets", amount, day, replace=request.replace
-    )
-    warn_of_overtaken(context)
+    with warning_of_overtaken(context):
+        made = _local(context).open(
+            name,
+            "liabilities" if request.liability else "assets",
+            amount,
+            day,
+            replace=request.replace,
+        )
     return OpenedAccount(account=name, amount=amount, day=day, entries=made)
 
 
@@ -77,13 +81,13 @@ def move(context: Context, request: MoveRequest) -> Entries:
     ledger, now = _local(context), today(context.rt)
     if (day := request.day or now) > now + timedelta(days=1):
         raise RelayError(f"{day} has not come yet. Give an earlier --date.")
-    made = ledger.move(request.source, request.target, request.amount, day, request.memo)
+    with warning_of_overtaken(context):
+        made = ledger.move(request.source, request.target, request.amount, day, request.memo)
     if (left := ledger.balance(made[0].credit, day) or 0) < 0:
         context.warn(
             f"{request.source} is at {won(left)} on {day}. "
             f"If the amount is wrong, run `relay ledger void {made[0].id}`."
         )
-    warn_of_overtaken(context)
     return Entries(entries=made)
 
 
@@ -94,8 +98,8 @@ class VoidRequest(Request):
 @operation("finance.ledger_void")
 def void(context: Context, request: VoidRequest) -> Entries:
     """Reverse an entry by a new one of the same day."""
-    made = _local(context).void(request.id)
-    warn_of_overtaken(context)
+    with warning_of_overtaken(context):
+        made = _local(context).void(request.id)
     return Entries(entries=made)
 
 

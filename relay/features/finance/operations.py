@@ -1,6 +1,8 @@
 """The balance, the settlement and its reports. None of them runs by a remote call."""
 
 import base64
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
@@ -75,9 +77,8 @@ def settle(context: Context, request: SettleRequest) -> Settlement:
     """Book the waiting balances, and report on the month."""
     rt = context.rt
     as_of, mode = request.as_of or today(rt), Mode(dry_run=request.dry_run)
-    settled = settlement.settle(rt, as_of, mode, send=request.send, progress=context.progress)
-    if not request.dry_run:
-        warn_of_overtaken(context)
+    with nullcontext() if request.dry_run else warning_of_overtaken(context):
+        settled = settlement.settle(rt, as_of, mode, send=request.send, progress=context.progress)
     statement, files = settled.statement, outcomes_of(settled.processed).files
     results = [Reconciled(**result) for file in files for result in file.owners.values()]
     return Settlement(
@@ -91,8 +92,16 @@ def settle(context: Context, request: SettleRequest) -> Settlement:
     )
 
 
-def warn_of_overtaken(context: Context) -> None:
-    if days := ", ".join(map(str, settlement.mark_overtaken(context.rt))):
+@contextmanager
+def warning_of_overtaken(context: Context) -> Iterator[None]:
+    """Warn of the saved reports whose figures the block changes."""
+
+    def corrections() -> set[tuple[date, str]]:
+        return {(d, now.correction()) for d, now in settlement.mark_overtaken(context.rt).items()}
+
+    before = corrections()
+    yield
+    if days := ", ".join(str(day) for day, _ in sorted(corrections() - before)):
         context.warn(
             f"the books no longer agree with the report of {days}, which now says so. "
             "`relay settle --as-of DAY` writes one again."

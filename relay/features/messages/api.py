@@ -67,6 +67,7 @@ if TYPE_CHECKING:
     from relay.features.messages.orders.events import report_trouble, set_activity
     from relay.features.messages.store import OF_AGENTS, awaits_results, is_to_stop, orders_taken_by
     from relay.features.messages.orders.threads import join as join_order
+    from relay.features.messages.orders.wording import stall_update
 
     # Going on with a stalled order, or handing it over.
     from relay.features.messages.operations.history import whereabouts

@@ -271,6 +271,12 @@ class Message:
             return False
         return self.re == host.id or self.created_at >= host.taken_at - _CORRECTION_SECONDS
 
+    def awaits_verdict(self, request: str) -> bool:
+        """Whether a `cancel` or an `edit` from here still waits for its destination's answer."""
+        marks = (f"{request} requested", f"{request} refused", f"{request} accepted", Event.RETRIED)
+        said = [what for _, what in self.history if what.startswith(marks)]
+        return self.via in (None, OWNER.name) and said[-1:] == [marks[0]]
+
     def header(self, devices: Devices) -> Header:
         return Header(devices.party(self.sender), devices.party(self.recipient), self.type)
 

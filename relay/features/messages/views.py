@@ -30,7 +30,7 @@ class RunView(Result):
     address: str
     until: datetime | None = None
     why: str | None = None
-    brief: str = Field("", exclude=True)
+    brief: str = ""
 
 
 class MessageView(Result):

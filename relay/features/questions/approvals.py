@@ -71,10 +71,12 @@ def fits(rt: Runtime, subject: Subject) -> bool:
     return is_small and asker.has_room(rt)
 
 
-def summary(rt: Runtime, subject: Subject) -> str:
+def summary(rt: Runtime, subject: Subject, folder: str = "") -> str:
+    """A file inside `folder` goes by its path from there."""
     if isinstance(subject, ToolUse):
+        inside = folder and f"{folder}/"
         parts = [each for each in subject.sections() if each.kind != "fields"]
-        what = " ".join(each.path or _gist(each) for each in parts)
+        what = " ".join(each.path.removeprefix(inside) or _gist(each) for each in parts)
         said = f"{APPROVAL}: {what or f'{subject.tool} {dict(subject.fields)}'}"
     else:
         said = f"{phrase('an answer')}: {' '.join(each.question for each in subject.questions)}"

@@ -9,10 +9,13 @@ from relay.errors import RelayError
 from relay.features.agents import roster, store
 from relay.features.agents.events import Ended, Ending, Joined, Leaving, Measured, WaitCancelled
 from relay.features.agents.turns.endings import RETRY_SECONDS
-from relay.features.messages.api import Manner, go_on, paths_of, stop
+from relay.features.messages.api import LINE, Manner, go_on, paths_of, stop, take
+from relay.features.messages.orders import cancellation, edits, succession
 from relay.features.messages.store import select
 from relay.features.setup.devices.renaming import follow_settings
 from relay.protocol.times import DAY, HOUR, MINUTE
+from relay.telegram import post_queue
+from relay.telegram.post import Place, SentPost
 from tests.clock import frozen
 from tests.features.agents.fleet import Fleet
 
@@ -216,6 +219,7 @@ def test_a_hand_over_needs_no_sender_and_tells_the_heir_what_was_done(make, wsl)
         shown = device.machine.one("show", order, "--json")
         assert shown["detail"] == "answered"
         assert [run["address"] for run in shown["runs"]] == ["wsl/api", "macmini/api"]
+        assert "run make build" in shown["runs"][0]["brief"]
     with pytest.raises(RelayError, match="no open"):
         home.as_owner(go_on, id=order, heir="wsl/twin")
 
@@ -241,6 +245,37 @@ def test_a_fallback_takes_a_long_limit_and_its_queue_only_in_one_folder(make, he
     fleet.programs[heir].end(Ending.LIMITED, HOUR)
     fleet.settle()
     assert (str(home.get(brief).target), home.get(brief).activity) == (heir, "limited")
+
+
+@pytest.mark.parametrize(
+    ("heir", "is_taken"),
+    [("macmini/api", False), ("macmini/api", True), ("wsl/twin", False), ("macbook/spare", False)],
+)
+def test_an_edit_and_a_cancel_that_cross_a_hand_over_get_their_answers(make, heir, is_taken):
+    fleet, home, api = make()
+    edited, cancelled = home.order("wsl/api", "Old"), home.order("wsl/api", "Never mind")
+    fleet.carry()
+    for number, order in enumerate((edited, cancelled)):
+        post_queue.remember(home.rt, LINE, [order], Place(), SentPost(1, 1, number))
+        succession.hand_over(api.rt, order, heir, "asked")
+    assert edits.edit(home.rt, edited, "New") is None
+    cancellation.cancel(home.rt, cancelled)
+    there = fleet.programs[heir].device
+    if is_taken:
+        home.is_awake = False
+        fleet.carry()
+        for order in (edited, cancelled):
+            take(there.rt, order)
+        home.is_awake = True
+    fleet.carry(4)
+    notes = home.rt.db.all("SELECT subject, content FROM posts WHERE kind = 'note'")
+    told = {row["subject"]: post_queue.post_in(row["content"]).text for row in notes}
+    assert len(notes) == 1 + is_taken
+    assert ("too late" if is_taken else "The edit counts") in told[edited]
+    assert ("too late" in told.get(cancelled, "")) == is_taken
+    for device in (home, there):
+        assert device.get(edited).text == ("Old" if is_taken else "New")
+        assert device.get(cancelled).status.detail == ("taken" if is_taken else "cancelled")
 
 
 def test_a_fallback_must_be_another_agent_of_a_known_device(wsl):

@@ -82,7 +82,9 @@ class _Order:
 
     def change(self, key, now):
         age, waited = now - self.began, now - self.drawn_at
-        return pace.Change(key, not self.drawn_at, self.has_changed_state, age, waited)
+        # The worst case for the budget: every change of state is a correction.
+        is_of_state = self.has_changed_state
+        return pace.Change(key, not self.drawn_at, is_of_state, age, waited, is_of_state)
 
 
 def simulate(places, order_minutes, seed=1, seconds=2 * HOUR):

@@ -7,7 +7,7 @@ from relay.features.messages.orders import expiry
 from relay.protocol.times import DAY
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault, picture
-from tests.faces.chat.talking import listen
+from tests.faces.chat.talking import ask, listen
 from tests.features.agents.standin import roster
 from tests.features.questions.asking import card, tap
 
@@ -151,8 +151,33 @@ def test_stop_finds_work_past_its_deadline_and_from_an_approval(join, telegram, 
     approval = card(telegram, "wsl", "make deploy")
     expiry.expire_overdue(wsl.rt, wsl.rt.now() + 2 * DAY)
     telegram.say("wsl", "/stop")
-    assert f"/stop_{order}" in shown(telegram, "Which one?").text
+    only = shown(telegram, "out of time")
+    assert (order in only.text, [*only.buttons]) == (True, ["Stop"])
     telegram.say("wsl", "/stop", reply_to=approval.id)
+    eventually(lambda: wsl.status_of(order) == "FAILED cancelled")
+    late = telegram.tap("wsl", only, "Stop")
+    assert "no longer applies" in eventually(lambda: late.text)
+
+
+def test_a_mistyped_start_leaves_the_last_address_and_the_lists_say_what_is_whose(
+    join, telegram, wsl
+):
+    telegram.flood_limits = False
+    api, _ = join("api"), join("web")
+    listen(wsl)
+    telegram.say("wsl", "for whom?")
+    assert "who should get it:\nfor whom?" in ask(telegram, "wsl", "/pending")
+    telegram.say("wsl", "api: one")
+    api.begin()
+    api.end("It is **done**.")
+    shown(telegram, "It is done.")
+    assert "[결과] api: It is done." in ask(telegram, "wsl", "/recent")
+    assert "⚠️" in ask(telegram, "wsl", "/new wsl/shpo")
+    telegram.say("wsl", "two")
+    assert "two" in api.begin()
+    order = api.prompt["message_id"]
+    telegram.say("wsl", "/stop")
+    telegram.tap("wsl", shown(telegram, "being worked on"), "Stop")
     eventually(lambda: wsl.status_of(order) == "FAILED cancelled")
 
 

@@ -259,3 +259,7 @@ def test_a_report_that_the_books_have_overtaken_says_so_on_every_face(budget, te
     opened = budget.run("ledger", "open", "예금", 500, "--date", "2025-11-15")
     assert "no longer agree with the report of 2025-12-01," in opened.stderr
     assert listed()[:2] == [(42_000_500, True), (41_000_000, False)]
+    spent = budget.run("ledger", "expense", "예금", 100, "--date", "2025-12-15")
+    assert (spent.returncode, spent.stderr) == (0, "")
+    again = budget.run("ledger", "expense", "예금", 100, "--date", "2025-11-20")
+    assert "no longer agree with the report of 2025-12-01," in again.stderr

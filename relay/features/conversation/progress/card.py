@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from relay.features.agents.api import Doing, Phase, Todo, Trail
 from relay.features.conversation.progress.sight import SILENCE_SECONDS, Sight
@@ -31,11 +31,12 @@ _TODO_MARKS = {"done": "☑", "doing": "▶", "open": "☐"}
 class Card(NamedTuple):
     """`state` is the part that says how things stand, which matters more than any step.
 
-    `since` is when the present stretch of work began.
+    `since` is when the present stretch of work began. `stage` is the gist of the state.
     """
 
     post: Post
     state: str
+    stage: Literal["waiting", "working", "over"]
     since: float = 0
 
 
@@ -59,7 +60,7 @@ def of_order(sight: Sight, say: Wording, *, is_reply: bool = True, spoken: str =
         has_diff = has_diff and order.manner is not Manner.COMMAND
         diff = [Button(say.tr("Diff"), f"diff:{order.id}")] if has_diff else []
         ending = _ending(sight, say)
-        return Card(_joined([[Post(ending), *about]], diff), ending)
+        return Card(_joined([[Post(ending), *about]], diff), ending, "over")
     headline, *details = _standing(sight, say)
     if order.earlier_runs:
         earlier = order.earlier_runs[-1].address
@@ -72,7 +73,8 @@ def of_order(sight: Sight, say: Wording, *, is_reply: bool = True, spoken: str =
     stop = [] if order.stop_requested else [Button(say.tr("Stop"), "order:stop")]
     post = _joined([head, *_story(sight.trail, sight.updates, say)], stop)
     since = max(order.taken_at or 0, order.activity_at)
-    return Card(post, "\n".join([headline, *details]), since)
+    works = order.taken_at and order.activity in (None, Activity.WORKING) and not sight.is_asleep
+    return Card(post, "\n".join([headline, *details]), "working" if works else "waiting", since)
 
 
 def of_turn(address: str, trail: Trail, say: Wording, off: Button, *, is_over: bool) -> Card:
@@ -80,10 +82,10 @@ def of_turn(address: str, trail: Trail, say: Wording, off: Button, *, is_over: b
     if is_over:
         took = say.duration(trail.at - trail.began)
         line = say.tr("👁 {agent} worked for {time}", agent=address, time=took)
-        return Card(Post(line + _changes(trail, say), silent=True), line)
+        return Card(Post(line + _changes(trail, say), silent=True), line, "over")
     line = say.tr("👁 {agent} is working · since {time}", agent=address, time=say.clock(trail.began))
     post = _joined([[_marked("", line, "bold")], *_story(trail, (), say)], [off])
-    return Card(post, line, trail.began)
+    return Card(post, line, "working", trail.began)
 
 
 def _standing(sight: Sight, say: Wording) -> list[str]:

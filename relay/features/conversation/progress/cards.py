@@ -25,7 +25,7 @@ from relay.settings.routing import fingerprint
 from relay.telegram import post_queue
 from relay.telegram.markdown import render
 from relay.telegram.post import Button, Place
-from relay.telegram.post_queue import Kind
+from relay.telegram.post_queue import Kind, Priority
 
 # The last news of the files that were changed may come this long after the result.
 _LINGER_SECONDS = MINUTE
@@ -38,6 +38,11 @@ class _Redraw(NamedTuple):
     is_new: bool
     # What follows it, in the same commit.
     then: Callable[[], None] | None = None
+
+    @property
+    def is_correction(self) -> bool:
+        """Whether the card shows work that has ended, or a wait that is over."""
+        return not self.is_new and self.card.stage not in ("waiting", self.drawn.stage)
 
 
 def look(rt: Runtime, sights: Sequence[Sight], troubled: Collection[str], say: Wording) -> bool:
@@ -80,11 +85,15 @@ def stop_watching(address: str, say: Wording) -> Button:
 def _change(redraw: _Redraw, now: float) -> pace.Change:
     drawn, wanted = redraw.drawn, redraw.card
     is_of_state, age = fingerprint(wanted.state) != drawn.state, now - wanted.since
-    return pace.Change(drawn.subject, redraw.is_new, is_of_state, age, now - drawn.at)
+    waited = now - drawn.at
+    return pace.Change(drawn.subject, redraw.is_new, is_of_state, age, waited, redraw.is_correction)
 
 
 def _draw(rt: Runtime, redraw: _Redraw) -> None:
     kind, drawn, wanted, is_new, then = redraw
+    if redraw.is_correction:  # Otherwise a run of answers would hold it back without end.
+        kind = replace(kind, priority=Priority.ANSWER)
+    drawn.stage = wanted.stage
     drawn.look, drawn.state, drawn.at = _look_of(wanted), fingerprint(wanted.state), rt.now()
     post = replace(wanted.post, reply_to=drawn.reply_to if isinstance(drawn, OrderCard) else None)
     with rt.db.transaction():

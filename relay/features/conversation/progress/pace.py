@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from relay.protocol.pacing import Bucket
 from relay.protocol.times import MINUTE
+from relay.telegram.limiter import OVERDRAFT
 
 EARLY_SECONDS = 48.0
 
@@ -22,6 +23,8 @@ class Change(NamedTuple):
     is_of_state: bool
     age: float
     waited: float
+    # It shows work that has ended, or a wait that is over.
+    is_correction: bool = False
 
 
 class _Claim(NamedTuple):
@@ -32,6 +35,8 @@ class _Claim(NamedTuple):
 def _claim(change: Change) -> _Claim:
     if change.is_new:  # A missing card misleads less than one that is wrong.
         return _Claim(4, 0)
+    if change.is_correction:
+        return _Claim(-OVERDRAFT, 2)
     if change.is_of_state:
         return _Claim(0, 2)
     if change.age < EARLY_SECONDS and change.waited >= 14:

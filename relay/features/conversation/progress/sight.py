@@ -62,7 +62,7 @@ def gather(rt: Runtime, orders: Sequence[Message]) -> list[Sight]:
         return []
     known, is_paused, now = rosters(rt), messages.is_paused(rt), rt.now()
     devices = {order.recipient for order in orders} - {rt.settings.here}
-    asleep = {name for name in devices if not peers.load(rt.db, name).is_awake(now)}
+    asleep = {name for name in devices if peers.seems_asleep(rt, name)}
     owners = [each for each in orders if messages.is_given_here(each) and each.is_unfinished]
 
     def see(order: Message) -> Sight:

@@ -40,6 +40,7 @@ class Drawn(_Record):
     place: str
     look: str = ""
     state: str = ""
+    stage: str = ""
     at: float = 0
 
 

@@ -81,7 +81,7 @@ def text(sight: Sight, trouble: Trouble, say: Wording, *, others: int, is_reply:
         words = say.quote(order.chat_text)
         lines.append(say.tr("The order, from {sender}: {words}", sender=order.source, words=words))
     if others:
-        lines.append(say.tr("More orders that wait for it: {count}.", count=others))
+        lines.append(say.tr("Any other order for it waits too."))
     if trouble.cause is Cause.STALLED and sight.trail and sight.trail.words:
         lines += ["", *(each.text for each in prose("💬 ", sight.trail.words, _LONGEST_WORDS))]
     return "\n".join(lines)

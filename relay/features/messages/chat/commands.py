@@ -6,7 +6,7 @@ from typing import Any
 from relay.errors import RelayError, UsageError
 from relay.faces.chat import updates
 from relay.faces.chat.commands import parse_command
-from relay.faces.chat.part import PASS, ChatPart, Command, Pass, Said
+from relay.faces.chat.part import PASS, ChatPart, Command, Pass, Said, Tap
 from relay.features.messages import store
 from relay.features.messages.chat import edits, matching
 from relay.features.messages.chat.parser import parse_send
@@ -14,6 +14,7 @@ from relay.features.messages.holding import confirmation, holds
 from relay.features.messages.holding.holds import Hold
 from relay.features.messages.lines.backlog import BACKLOG
 from relay.features.messages.lines.feedback import TYPED, UPDATES
+from relay.features.messages.lines.layout import masked
 from relay.features.messages.lines.reposts import REPOSTS
 from relay.features.messages.operations.control import cancel, pause, resume, retry, stop
 from relay.features.messages.operations.history import history
@@ -24,14 +25,15 @@ from relay.features.messages.views import MessageView
 from relay.operations.context import Context
 from relay.operations.dispatch import call
 from relay.protocol.devices import OWNER
-from relay.protocol.header import parse_line
+from relay.protocol.header import MessageType, parse_line, with_agent
 from relay.protocol.language import phrase
 from relay.protocol.states import State, Status
-from relay.protocol.text import excerpt
+from relay.protocol.text import excerpt, for_terminal
 from relay.protocol.times import span
 from relay.runtime import Runtime
 from relay.settings.routing import owner_id
-from relay.telegram import post_queue
+from relay.telegram import post_queue, topics
+from relay.telegram.post import Button, Post
 
 RECENT = 10
 CHOICES = 10
@@ -44,7 +46,17 @@ def entry(rt: Runtime, message: MessageView, *, with_actions: bool = False) -> s
     if with_actions and message.detail != "answered":
         verb = "retry" if message.state == "FAILED" else "cancel"
         handle = f"/{'stop' if _has_begun(message) else verb}_{message.id}"
-    return f"{message.header} {excerpt(message.shown_text, 60)}\n{stage} · {age}\n{handle}"
+    return f"{message.header} {excerpt(_gist(rt, message), 60)}\n{stage} · {age}\n{handle}"
+
+
+def _gist(rt: Runtime, message: MessageView) -> str:
+    """An agent's 결과 is Markdown, and goes by who wrote it."""
+    if message.type != MessageType.RESULT or not message.from_agent:
+        return message.shown_text
+    from relay.telegram.markdown import render
+
+    start = next(render(masked(rt, message.text)[:1000], "", 1000), Post(""))
+    return with_agent(message.from_agent, start.text)
 
 
 def _recent(context: Context, said: Said) -> str:
@@ -100,18 +112,32 @@ def _must_wait(rt: Runtime, said: Said) -> bool:
     return said.is_followed or is_behind_one or bool(confirmation.staleness(rt, said.at))
 
 
-def _stop(context: Context, said: Said) -> str:
-    """With no id and no reply, as from the menu, list the work that could be stopped."""
+def _stop(context: Context, said: Said) -> str | Post:
+    """With no id and no reply, show what could be stopped: a slip in the menu must end no work."""
     rt = context.rt
     if said.rest.strip() or said.replied:
         return _amend("stop", context, said)
     found = call(history, context, {"open": True, "limit": 100}).messages
     found += call(history, context, {"state": "FAILED", "limit": 100}).messages
+    found = [m for m in found if _has_begun(m)]
     found = [m for m in found if said.address in (None, (m.recipient, m.to_agent))]
-    begun = {m.id: entry(rt, m, with_actions=True) for m in found if _has_begun(m)}
+    topic = said.place.thread and topics.name_of(rt.db, said.sent, said.place.thread)
+    found = [m for m in found if f"{m.recipient}/{m.to_agent}" == topic] or found
+    begun = {m.id: entry(rt, m, with_actions=True) for m in found}
     if not begun:
         return rt.tr("{device} knows of no work that has begun.", device=rt.settings.here)
+    if len(begun) == 1:
+        text = for_terminal(rt.redact(entry(rt, found[0])))
+        return Post(text, buttons=[[Button(rt.tr("Stop"), f"stop:{found[0].id}")]])
     return "\n\n".join([rt.tr("Which one?"), *[*begun.values()][:CHOICES]])
+
+
+def _stop_tapped(context: Context, tap: Tap) -> str:
+    order = store.get(context.rt, tap.data)
+    if not (order and order.is_in_progress):
+        return context.rt.tr("That no longer applies, so nothing was done.")
+    is_stopped = call(stop, context, {"id": order.id}).stopped
+    return context.rt.tr("Stopped.") if is_stopped else context.rt.tr("Stopping it.")
 
 
 def _has_begun(message: MessageView) -> bool:
@@ -221,6 +247,7 @@ CHAT: ChatPart = ChatPart(
         Command("cancel", "", partial(_amend, "cancel"), acts=True, in_menu=False),
     ],
     kinds=[BACKLOG, UPDATES, REPOSTS],
+    taps={"stop": _stop_tapped},
     text=_line,
     edited=edits.follow_send,
     help=_help,

@@ -9,7 +9,7 @@ from relay.errors import RelayError
 from relay.faces.chat.incoming import ChatMessage
 from relay.faces.chat.part import PEER_SECONDS, Said
 from relay.features.messages import store
-from relay.features.messages.lines.layout import masked
+from relay.features.messages.lines.layout import masked, text_of
 from relay.features.messages.model import Message
 from relay.features.messages.operations import history as history_operations
 from relay.features.messages.orders import threads
@@ -47,7 +47,7 @@ def shown(rt: Runtime, said: Said) -> list[Message]:
         for header in _headers(rt, replied.words):
             messages = store.newest_under(rt, header, SEARCHED)
             candidates = (
-                _Candidate(m.id, m.shown_text, (m.created_at, m.sent_at)) for m in messages
+                _Candidate(m.id, text_of(rt, m), (m.created_at, m.sent_at)) for m in messages
             )
             ids += _shown_in(rt, replied.words, replied.date, header, candidates)
     return sorted(_known(rt, ids), key=lambda message: message.created_at, reverse=True)

@@ -4,6 +4,7 @@ from relay.features.messages import store
 from relay.features.messages.lines import layout
 from relay.features.messages.lines.layout import LINE
 from relay.features.messages.model import Manner, Message
+from relay.features.messages.orders.wording import shown_update
 from relay.protocol.devices import OWNER
 from relay.protocol.states import State
 from relay.protocol.text import excerpt
@@ -40,6 +41,8 @@ def react(rt: Runtime, message: Message) -> None:
     if message.is_order and (message.taken_at or message.status.state is not State.WAITING):
         # It is the only sign that the model has a correction.
         soon = message.manner is Manner.JOINS and message.is_in_progress
+        # And 👀 on the owner's own words is false once the work has ended.
+        soon |= is_given_here(message) and not message.is_unfinished
         post_queue.react(rt, LINE, message.id, _EMOJI[message.status.state], soon=soon)
 
 
@@ -48,6 +51,12 @@ def note(rt: Runtime, message: Message, text: str) -> None:
     typed = [*post_queue.posted(rt, TYPED, message.id), *post_queue.posted(rt, LINE, message.id)]
     place, number = typed[0][:2] if typed else (Place(), None)
     post_queue.add(rt, NOTE, message.id, place, Post(text, reply_to=number))
+
+
+def note_refused_cancel(rt: Runtime, order: Message) -> None:
+    if order.is_unfinished and (asked_at(rt, order) or post_queue.posted(rt, TYPED, order.id)):
+        words = rt.tr("That was too late to cancel: {agent} has begun.", agent=order.target)
+        note(rt, order, f"{words}\n/stop_{order.id}")
 
 
 def show_update(rt: Runtime, update: Message) -> None:
@@ -66,8 +75,10 @@ def show_update(rt: Runtime, update: Message) -> None:
     rows = [f"{update.header(rt.settings.table)} ↳ {about}"]
     if hidden := len(earlier[: 1 - SHOWN]):
         rows.append(rt.tr("({count} earlier)", count=hidden))
-    rows += [f"· {excerpt(each.text, _EARLIER)}" for each in earlier[1 - SHOWN :]]
-    rows.append(f"· {excerpt(update.text, _LATEST)}")
+    rows += [
+        f"· {excerpt(shown_update(rt.tr, each.text), _EARLIER)}" for each in earlier[1 - SHOWN :]
+    ]
+    rows.append(f"· {excerpt(shown_update(rt.tr, update.text), _LATEST)}")
 
     reply_to = typed.number if (typed := layout.typed_order(rt, update)) else None
     post = Post("\n".join(rows), reply_to=reply_to, silent=True)

@@ -6,11 +6,12 @@ from functools import partial
 from itertools import islice
 
 from relay.errors import RelayError
+from relay.features.messages import store
 from relay.features.messages.attachments import folder_of
-from relay.features.messages.model import Attachment, Message
+from relay.features.messages.model import Attachment, Manner, Message
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MOST_PARTS, Header, compose, with_agent
-from relay.protocol.text import LINE_LIMIT, strip_escapes, units
+from relay.protocol.text import LINE_LIMIT, excerpt, strip_escapes, units
 from relay.runtime import Runtime
 from relay.telegram import post_queue
 from relay.telegram.post import Place, Post, Upload
@@ -68,7 +69,7 @@ def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
     if OWNER.name not in (message.sender, message.recipient):
         # Telegram recompresses a photo, so the device needs the document as well.
         found += [partial(attached, f, photo=True) for f in message.files if is_picture(f)]
-    text = masked(rt, message.shown_text)
+    text = masked(rt, text_of(rt, message))
     parts, whole = (
         _readable(header, message.from_agent, text) if for_owner else _plain(header, text)
     )
@@ -77,6 +78,15 @@ def steps(rt: Runtime, message: Message) -> list[Callable[[], Post]]:
         document = Upload("message.txt", whole.encode())
         found.append(partial(Post, str(header), file=document, reply_to=reply_to, silent=True))
     return found
+
+
+def text_of(rt: Runtime, message: Message) -> str:
+    """Return what follows the header. The 결과 of a board's item names its agent and the item."""
+    item = store.get(rt, message.answers) if message.answers else None
+    if item is None or item.manner is not Manner.ITEM:
+        return message.shown_text
+    title = excerpt(masked(rt, item.chat_text), 60)
+    return with_agent(message.from_agent, f"“{title}” {message.text}")
 
 
 def masked(rt: Runtime, text: str) -> str:

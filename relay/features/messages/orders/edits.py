@@ -42,8 +42,17 @@ def edit(rt: Runtime, message_id: str, text: str) -> str | None:
         _reword(rt, message, text)
         if message.is_here(rt.settings.here) or not message.departed or holds.get(rt, message.id):
             return rt.tr(COUNTS)
-        tell(rt, [message.recipient], KIND, message, text=text)
+        message.remark(rt.now(), "edit requested")
+        ask(rt, message)
         return None
+
+
+def ask(rt: Runtime, message: Message) -> None:
+    """Put the text as it is here to the destination. The caller saves the message."""
+    if message.is_here(rt.settings.here):  # It has just been handed over to this device.
+        _conclude(rt, message, counts=True)
+    else:
+        tell(rt, [message.recipient], KIND, message, text=message.text)
 
 
 def is_editable(rt: Runtime, message: Message) -> bool:
@@ -74,22 +83,29 @@ def _receive(rt: Runtime, envelope: Envelope) -> None:
     message = store.get(rt, wire.message)
     if message is None or (message.via, message.attempt) != (envelope.peer, wire.attempt):
         return
-    if counts := is_editable(rt, message):
+    if is_editable(rt, message):
         _reword(rt, message, wire.text)
         store.save(rt, message)
+    counts = message.text == wire.text
     tell(rt, [envelope.peer], VERDICT, message, text=message.text, counts=counts)
 
 
 def _receive_verdict(rt: Runtime, envelope: Envelope) -> None:
     wire = WireVerdict.model_validate(envelope.body)
     message = store.get(rt, wire.message)
-    if message is None or message.recipient != envelope.peer:
+    if message is None or (message.recipient, message.attempt) != (envelope.peer, wire.attempt):
         return
     if not wire.counts:
         message.reword(wire.text, rt.now(), "edit refused")
         store.save_text(rt, message)
-        store.save(rt, message)
-    feedback.note(rt, message, rt.tr(COUNTS) if wire.counts else too_late(rt, message))
+    _conclude(rt, message, counts=wire.counts)
+    store.save(rt, message)
+
+
+def _conclude(rt: Runtime, message: Message, *, counts: bool) -> None:
+    if counts:
+        message.remark(rt.now(), "edit accepted")
+    feedback.note(rt, message, rt.tr(COUNTS) if counts else too_late(rt, message))
 
 
 HANDLERS: dict[str, Handler] = {

@@ -11,7 +11,7 @@ from dataclasses import replace
 from relay.errors import RelayError, UsageError
 from relay.features.messages import attachments, pending_files, store
 from relay.features.messages.model import EarlierRun, Message, OrderNews, WireMessage
-from relay.features.messages.orders import cancellation, events, obstacles, threads
+from relay.features.messages.orders import cancellation, edits, events, obstacles, threads
 from relay.features.messages.orders.events import WireAbout, tell
 from relay.features.messages.receiving import readers, untaken
 from relay.features.messages.sending import departures
@@ -132,6 +132,18 @@ def arrived(rt: Runtime, order: Message) -> None:
     if order.is_pending and order.taken_at is None:
         order.give_to(str(order.target))  # So that the agent is started.
     _tell_holders(rt, order)
+    _ask_again(rt, order)
+
+
+def _ask_again(rt: Runtime, order: Message) -> None:
+    """An edit or a cancel that crossed the hand-over found nobody to decide. Now there is one."""
+    if order.awaits_verdict("edit"):
+        edits.ask(rt, order)
+    if order.is_unfinished and order.awaits_verdict("cancel"):
+        if order.is_here(rt.settings.here):
+            cancellation.grant(rt, order)
+        else:
+            events.announce(rt, order, "cancel")
 
 
 def receive_move(rt: Runtime, envelope: Envelope) -> None:
@@ -141,6 +153,7 @@ def receive_move(rt: Runtime, envelope: Envelope) -> None:
     order = store.get(rt, news.message)
     if order and (order.recipient, order.attempt) == (envelope.peer, news.attempt):
         order.deliver(rt.now())
+        _ask_again(rt, order)
         store.save(rt, order)
 
 

@@ -1,5 +1,8 @@
 """How far a message has got, in the chat's plain words."""
 
+import re
+from collections.abc import Callable
+
 from relay.protocol.language import phrase
 from relay.protocol.states import ANSWERED_FAILED, Activity, State, Status
 
@@ -22,6 +25,21 @@ _ACTIVITIES: dict[str, str] = {
     Activity.LIMITED: phrase("at a usage limit"),
     Activity.STALLED: phrase("stalled"),
 }
+_STALL = re.compile(r"Stalled: (.*?)\.(?: Its last words:\n\n(.*))?", re.DOTALL)
+
+
+def stall_update(why: str, last_words: str) -> str:
+    """Return the update for the sender of an order that has stalled. Programs read it too."""
+    return f"Stalled: {why}." + f" Its last words:\n\n{last_words}" * bool(last_words)
+
+
+def shown_update(tr: Callable[..., str], text: str) -> str:
+    """Put relay's own update into the owner's language, and leave any other as it is."""
+    if (stall := _STALL.fullmatch(text)) is None:
+        return text
+    known, colon, detail = stall[1].partition(": ")
+    words = " " + tr("Its last words: {words}", words=stall[2]) if stall[2] else ""
+    return tr("Stalled: {why}.", why=tr(known) + colon + detail) + words
 
 
 def standing(status: Status, activity: str | None = None) -> str:

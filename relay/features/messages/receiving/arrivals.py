@@ -156,6 +156,8 @@ def _receive_progress(rt: Runtime, envelope: Envelope) -> None:
         message.act(wire.activity, wire.text or None, wire.at, wire.resumes_at)
         message.extend(wire.lifetime)
     elif wire.news in list(OrderNews):
+        if wire.news == OrderNews.CANCEL_REFUSED and message.awaits_verdict("cancel"):
+            feedback.note_refused_cancel(rt, message)
         message.observe(OrderNews(wire.news), wire.text, wire.at)
     elif wire.update_id and wire.update:
         _keep_copy(rt, wire.update_id, wire.update, envelope.peer)

@@ -183,7 +183,7 @@ class Link:
             case "serverRequest/resolved":
                 await self._record(Unblocked(key), edit="")
             case _ if call := approvals.at_keyboard(method, params):
-                await self._record(Blocked(key, summarise(self._rt, call)))
+                await self._record(Blocked(key, summarise(self._rt, call, self._agent.seat.folder)))
 
     async def _end(self, turn: dialect.ServerTurn) -> None:
         running = await self._ask("thread/backgroundTerminals/list")
