@@ -65,7 +65,8 @@ def test_each_error_and_limit_is_told_for_what_it_is(desk, wsl, telegram, kind):
     assert found["usage"]["windows"] == [{"name": "5h", "percent": 100, "resets_at": reset}]
     told = command(wsl, telegram, "/model " + ("haiku" if kind == "claude" else "scripted"))
     assert ("only at its keyboard" if kind == "codex" else "This conversation uses") in told
-    wsl.ok("retry", work)
+    if kind != "claude":  # Only Claude Code now has another model, which is tried at once.
+        wsl.ok("retry", work)
     assert result_of(wsl, work) == "Another model did it."
 
     if kind == "claude":

@@ -171,7 +171,7 @@ def test_what_codexs_reviewer_decides_does_not_go_to_the_phone(desk, wsl, telegr
     join(wsl, api)
     api.model.script(Shell("touch reviewed", risky=True))
     result_of(wsl, owners_order(wsl, telegram, "one call"))
-    assert not telegram.find("wsl", "touch reviewed")
+    assert not any("Allow" in post.buttons for post in telegram.messages("wsl"))
 
 
 def test_a_profile_named_review_joins(desk, wsl):
