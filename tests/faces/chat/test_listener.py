@@ -145,6 +145,8 @@ def test_a_start_with_no_network_recovers(telegram, wsl):
 
 
 def test_an_update_that_comes_twice_is_obeyed_once(telegram, wsl):
+    wsl.start()  # What was typed before the first start would wait for the owner's yes.
+    wsl.stop()
     telegram.say("wsl", "once")
     (update,) = call(telegram, "wsl", "getUpdates")
     telegram.fail(Fault.lost_answer(), "getUpdates", times=1)
