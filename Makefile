@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(not 11 <= sys.version_info[1] <= 14)' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 # Most tests wait for a daemon rather than compute, so more run at once than there are cores.
-WORKERS ?= 6
+WORKERS ?= 5
 
 ifneq ($(shell command -v uv),)
 CREATE := uv venv --quiet --allow-existing --python $(PYTHON) .venv

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from relay.runtime import Runtime
 
 TURN_SECONDS = 1.0
+_IN_FLIGHT_SECONDS = 5.0
 # Debounce, so that a burst of commits causes one pass.
 GATHER_SECONDS = 0.1
 # The loop's clock stops while the lid is shut, so no wait is longer than this.
@@ -97,7 +98,7 @@ class Courier:
         return found
 
     def post_next(self, chat: str) -> None:
-        with self._lock(chat):
+        with _lock(self._rt, chat):
             if (turn := self.look().get(chat)) and not turn.wait:
                 self._post(turn.queue, turn.route)
 
@@ -105,7 +106,7 @@ class Courier:
         """Post about one subject now if the limiter allows, after those of its kind before it."""
         rt = self._rt
         route = rt.poster.current(place.route(rt.settings))
-        lock = self._lock(_name(route))
+        lock = _lock(rt, _name(route))
         if not lock.acquire(TURN_SECONDS):
             return
         try:
@@ -203,8 +204,22 @@ class Courier:
     def _kind(self, queue: Queue) -> Kind:
         return self._kinds.get(queue.kind) or Kind(queue.kind, queue.priority)
 
-    def _lock(self, chat: str) -> FileLock:
-        return FileLock(self._rt.paths.state / "posting" / chat)
+
+def subjects_of(rt: "Runtime", sent: SentPost) -> list[tuple[str, str]]:
+    """Return what a post that the owner has answered is about.
+
+    A tap or a reply can overtake Telegram's answer to the post, so one in flight is waited for.
+    """
+    if known := post_queue.about(rt, sent):
+        return known
+    lock = _lock(rt, f"{sent.bot_id}.{sent.chat_id}")
+    if lock.acquire(_IN_FLIGHT_SECONDS):
+        lock.release()
+    return post_queue.about(rt, sent)
+
+
+def _lock(rt: "Runtime", chat: str) -> FileLock:
+    return FileLock(rt.paths.state / "posting" / chat)
 
 
 def _name(route: Route) -> str:

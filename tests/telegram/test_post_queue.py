@@ -6,7 +6,7 @@ from relay.features.messages.lines.layout import LINE
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, OWNER, Fault
 from relay.telegram import post_queue
-from relay.telegram.courier import Courier
+from relay.telegram.courier import Courier, subjects_of
 from relay.telegram.post import Button, Place, Post, SentPost, Upload
 from relay.telegram.post_queue import Batch, Kind, Priority
 from tests.clock import frozen
@@ -126,3 +126,13 @@ def test_a_full_outbox_leaves_half_of_the_allowance_to_plain_sends(
         wait(seconds_between_sends)
     assert {call.status for call in telegram.calls("sendMessage")} == {200}
     assert telegram.lines("wsl", chat).count("x") > 20
+
+
+def test_a_tap_that_overtakes_telegrams_answer_still_finds_its_subject(wsl, telegram):
+    telegram.round_trip = 0.6
+    post_queue.add(wsl.rt, QUESTION, "1", Place(), Post("Sure?", buttons=YES))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(drain, wsl)
+        post = eventually(lambda: telegram.find("wsl", "Sure?"))
+        sent = SentPost(telegram.bots["wsl"].id, OWNER, post.id)
+        assert subjects_of(wsl.rt, sent) == [("question", "1")]

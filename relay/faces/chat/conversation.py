@@ -16,6 +16,7 @@ from relay.protocol.text import LINE_LIMIT, for_terminal, split
 from relay.runtime import Runtime
 from relay.settings.routing import owner_id, route
 from relay.telegram import post_queue
+from relay.telegram.courier import subjects_of
 from relay.telegram.post import Post, SentPost
 from relay.telegram.post_queue import Kind, Priority
 
@@ -115,7 +116,7 @@ def _said(
 
 
 def _subjects(rt: Runtime, sent: SentPost) -> list[tuple[str, str]]:
-    subjects = post_queue.about(rt, sent)
+    subjects = subjects_of(rt, sent)
     orders = (part.order_of(rt, subjects) for part in parts_of(rt) if part.order_of)
     return subjects + [("order", each) for each in orders if each]
 

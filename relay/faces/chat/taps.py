@@ -11,7 +11,7 @@ from relay.operations.context import Context, Face
 from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.routing import owner_id
-from relay.telegram import post_queue
+from relay.telegram.courier import subjects_of
 
 LONGEST_TOAST = 100  # Telegram takes 200 characters, however it counts them.
 CONFIRM_SECONDS = 5.0
@@ -33,7 +33,7 @@ def _handle(rt: Runtime, update: Update, query: CallbackQuery) -> None:
         return
     name, _, data = query.data.partition(":")
     sent = update.sent(query.message)
-    tap = Tap(data, place, sent, post_queue.about(rt, sent))
+    tap = Tap(data, place, sent, subjects_of(rt, sent))
     toast = _obey(Context(rt, id=update.call_id, face=Face.CHAT), name, tap)
     updates.mark_handled(rt, [update])
     _confirm(rt, tap, query, toast)

@@ -55,7 +55,7 @@ def test_mending_a_topic_file_releases_the_envelopes_that_waited(macmini):
     add_topic(macmini, "true", "retension_days = 3")
     drop(macmini, "one.json", note())
     start(macmini)
-    assert "retension_days" in str(health(macmini))
+    eventually(lambda: "retension_days" in str(health(macmini)))
     add_topic(macmini, "true")
     eventually(lambda: names(macmini, "processed") == ["one.json"])
 

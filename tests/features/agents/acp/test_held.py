@@ -87,7 +87,8 @@ def docs(wsl, telegram):
 def test_a_turn_and_its_approval_outlive_the_daemon_and_all_ends_with_a_quit(docs, wsl, telegram):
     docs.configure()
     first, _ = docs.work("build", "chatter")
-    eventually(lambda: docs.agent.standing.turn.trail.count)
+    eventually(lambda: (turn := docs.agent.standing.turn) and turn.trail.count)
+    eventually(lambda: (so_far := docs.agent.standing.turn.trail).words and so_far.plan.todos)
     trail = docs.agent.standing.turn.trail
     assert (trail.steps[0].what, trail.words) == ("make", "Let me see.")
     assert trail.plan.todos[0].text == "Build it"
@@ -127,7 +128,7 @@ def test_additions_stops_denials_and_commands(docs, wsl, telegram):
     docs.configure("OpenCode")
     order, _ = docs.work("build")
     docs.say("but mind the cat")
-    eventually(lambda: docs.agent.standing.turn.additions)
+    eventually(lambda: (turn := docs.agent.standing.turn) and turn.additions)
     docs.finish()
     assert wsl.ok("wait", order, "--wait", 60) == "It is built."
     assert len(docs.heard("mind the cat")) == 1
