@@ -1,5 +1,6 @@
 """What an owner does to a device: upgrade, pause or restore it, and meddle with its database."""
 
+import operator
 import signal
 import time
 from contextlib import ExitStack, contextmanager
@@ -7,7 +8,10 @@ from contextlib import ExitStack, contextmanager
 from relay.protocol.times import DAY
 from tests.faults.mishaps import within
 
-_TAKEN = "SELECT count(*) FROM messages WHERE to_agent = 'api' AND recipient = ? AND taken_at"
+# A hand-over that is under way may finish during a pause. That moves an order and its additions.
+_LAST_TAKEN = """
+    SELECT ifnull(max(taken_at), 0) FROM messages
+    WHERE to_agent = 'api' AND recipient = ? AND detail != 'joined'"""
 _OFFERS = "SELECT count(*) FROM agents WHERE json_array_length(record, '$.standing.offers')"
 _PAUSED = "SELECT value ->> 'paused' FROM facts WHERE key = 'messages.pause'"
 _MESSAGES_FOR = "SELECT count(*) FROM outbox WHERE peer = ? AND kind = 'message'"
@@ -106,7 +110,7 @@ def pause(world, device, dice):
     """Once a device has heard of the pause, none of its agents may take an order."""
 
     def taken():
-        return [each.peek(_TAKEN, each.name) for each in world.upgraded]
+        return [each.peek(_LAST_TAKEN, each.name) for each in world.upgraded]
 
     with _paused_everywhere(world, device) as has_spread:
         # A turn that began just before the pause may be told of just after it.
@@ -114,7 +118,7 @@ def pause(world, device, dice):
         before = taken()
         time.sleep(dice.uniform(1, 3))
         after = taken()
-    if has_spread and None not in before + after and before != after:
+    if has_spread and None not in before + after and any(map(operator.lt, before, after)):
         world.troubles.append(f"orders were taken during a pause: {before}, then {after}")
     return has_spread
 
