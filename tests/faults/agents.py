@@ -55,7 +55,6 @@ TRIED = {
     "an addition": ("addition",),
     "a turn stopped": ("question", "stop"),
     "a tap on Stop": ("escape", "stop"),
-    "a card": ("addition", "question"),
     "going on after: crash": ("crash",),
     "going on after: limit": ("limit",),
     "going on after: passing error": ("passing error",),

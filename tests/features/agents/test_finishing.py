@@ -278,6 +278,22 @@ def test_an_edit_and_a_cancel_that_cross_a_hand_over_get_their_answers(make, hei
         assert device.get(cancelled).status.detail == ("taken" if is_taken else "cancelled")
 
 
+def test_words_about_later_work_do_not_follow_an_older_orders_hand_over(make, clock):
+    fleet, home, api = make()
+    older = begun(fleet, home)
+    api.end(Ending.FAILED)
+    clock.tick(MINUTE)
+    begun(fleet, home, text="Something else")
+    api.end(Ending.LIMITED, HOUR)
+    words = home.order("wsl/api", "No coupons", manner=Manner.JOINS)
+    fleet.settle()
+    home.as_owner(go_on, id=older, heir="macmini/api")
+    for _ in range(2):
+        fleet.settle()
+    assert str(home.get(older).target) == "macmini/api"
+    assert home.get(words).status.detail == "delivered"
+
+
 def test_a_fallback_must_be_another_agent_of_a_known_device(wsl):
     for heir, error in (
         ("wls/api", "Did you mean wsl?"),

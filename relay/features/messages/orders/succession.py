@@ -92,6 +92,10 @@ def _join_unread_additions(rt: Runtime, order: Message) -> None:
     if not (order.by_owner and order.is_unfinished) or order.stop_requested:
         return
     agent = order.to_agent or rt.settings.default_agent
+    # If the agent has begun other work since, the owner's words are about that.
+    others = store.orders_taken_by(rt, agent) if agent else []
+    if order.taken_at and others and (others[-1].taken_at or 0) > order.taken_at:
+        return
     queue = untaken.Selection(agent=agent, unaddressed=False)
     for waiting in [each.message for each in readers.each_untaken(rt, queue)]:
         is_free = not readers.is_being_read(rt, waiting.id)
