@@ -23,6 +23,8 @@ SETTLE_SECONDS = 240
 ORDERS_SECONDS = 120
 # These are called as a daemon first starts, and then seldom or never.
 _AT_THE_START = ("setMyCommands", "pinChatMessage")
+# In so busy a chat a post often comes too late to be tapped, so only a long run must see these.
+_BY_A_TAP = ("a tap on Stop", "going on by Go on", "hand-over by Hand over")
 _NEAR = 2 * max(seconds for seconds in DEADLINES if seconds < 60)
 _EXPIRED = """
     SELECT substr(text, 1, instr(text, ' ') - 1) AS tag FROM messages
@@ -89,10 +91,11 @@ class Run:
     def missing(self):
         """Name what should have happened, and has not."""
         strikes = self.world.telegram.strikes()
+        excused = _BY_A_TAP if self.options.short else ()
         return [
             *(name for faults in TRACKS.values() for name in faults if not self.struck[name]),
             *(f"{kind} on {method}" for method, kind in self.ambushes if not strikes[method, kind]),
-            *(what for what in agents.TRIED if not self.world.seen[what]),
+            *(what for what in agents.TRIED if not (self.world.seen[what] or what in excused)),
             *(f"traffic on the {lane} lane" for lane in LANES if not self.lanes[lane]),
         ]
 
