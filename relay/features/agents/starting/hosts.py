@@ -70,7 +70,9 @@ class TmuxSession:
         self.close()
         Tmux(rt).run(
             *("new-session", "-d", "-s", self._name, "-x", "120", "-y", "40", *words, ";"),
-            *("set-option", "-w", "-t", self.pane, "remain-on-exit", "on"),
+            *("set-option", "-w", "-t", self.pane, "remain-on-exit", "on", ";"),
+            # Unless a pane is piped, tmux can drop what its program printed just before it ended.
+            *("pipe-pane", "-t", self.pane, "exec cat >/dev/null"),
             through=outside_the_service(rt.settings, rt.environ),
         )
 
