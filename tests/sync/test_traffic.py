@@ -27,6 +27,8 @@ def anchored(macbook, wsl, telegram):
         machine.start()
     eventually(lambda: peers.has_been_seen(macbook.rt.db, "wsl"))
     wsl.stop()
+    # Any later word from wsl would look as if it were back, and could not fetch the anchor.
+    eventually(lambda: peers.load(macbook.rt.db, "wsl").presence.stopped)
     macbook.ok("send", "macbook", "wsl", "알림", "-", stdin=LARGE)
     eventually(lambda: pinned_bytes(telegram) > 100_000)
     macbook.ok("send", "macbook", "wsl", "알림", "그 뒤")
