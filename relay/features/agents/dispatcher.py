@@ -16,12 +16,15 @@ from relay.features.messages.api import (
     Claimant,
     Manner,
     Message,
+    MessageView,
     Selection,
     Untaken,
     each_untaken,
     find_message,
     get_message,
     is_paused,
+    is_to_stop,
+    place_in_queue,
     view,
 )
 from relay.protocol.ids import new_id
@@ -32,6 +35,7 @@ from relay.system import runner
 
 # Some things change no table: a reader that dies, a pane that clears, the end of a pause.
 AGAIN_SECONDS = 2.0
+_PURPOSES = {Prompt: Purpose.BEGIN, Add: Purpose.ADD, Command: Purpose.COMMAND}
 
 
 @dataclass(frozen=True)
@@ -81,13 +85,9 @@ def look_for_request(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
     if agent is None or agent.seat != seen.seat or not agent.is_running:
         return None, False
     standing, runs = agent.standing, store.live_runs(rt, agent.name)
-    if request := turns.stopping(standing, runs, tracker.facts(rt, agent, [])):
-        for run in runs:
-            if isinstance(request, Halt) and (run.order, run.stage) == (
-                request.message_id,
-                Stage.STOPPING,
-            ):
-                request = replace(request, note=prompts.stopped(run.order, run.heir))
+    offered = (offer.message_id for offer in standing.offers)
+    wanted = {each for each in offered if place_in_queue(rt, each) and not is_to_stop(rt, each)}
+    if request := turns.stopping(standing, runs, wanted):
         return request, False
     if is_paused(rt):  # A prompt that still waits in the program's queue is taken back.
         return Halt(standing.offer.message_id) if standing.offer else None, False
@@ -127,7 +127,7 @@ def _is_command(message: Message) -> bool:
 
 
 def _offer(rt: Runtime, agent: Agent, reader: Reader, due: Run | None) -> Request | None:
-    key, claimant, turn = new_id(), Claimant.lasting(rt, agent.name), agent.standing.turn
+    claimant, turn = Claimant.lasting(rt, agent.name), agent.standing.turn
     message = find_message(rt, due.order) if due else reader.claim(rt, claimant)
     if message is None or (due and not message.is_in_progress):
         return None
@@ -136,32 +136,40 @@ def _offer(rt: Runtime, agent: Agent, reader: Reader, due: Run | None) -> Reques
         why = phrase("its name has passed to another project")
         tracker.tell_of_stall(rt, agent, message, f"{why}: `relay recv --as {agent.name}` has it")
         return None
-    shown, now = view(rt, message), moment(rt.now())
+    shown = view(rt, message)
     if tracker.has_forgotten(rt, agent, message):
         shown.quoted = prompts.forgotten(str(message.replied), message.quoted)
-    request: Request
-    if due and due.stage is Stage.OWING:
-        text = prompts.reminder(shown)
-        purpose, request = Purpose.RESUME, Prompt(key, message.id, text, False, True)
-    elif due:
-        is_afresh = due.conversation != agent.seat.conversation
-        brief = tracker.brief(rt, agent, due) if is_afresh else ""
-        if _is_command(message):  # The model has its instructions already, and cannot run it again.
-            shown.text = "The command or skill that your user last ran."
-        text = prompts.go_on(shown, due.proof, brief)
-        purpose, request = Purpose.RESUME, Prompt(key, message.id, text, message.by_owner, True)
-    elif turn:
-        purpose, request = Purpose.ADD, Add(key, message.id, prompts.addition(shown), turn.id)
-    elif _is_command(message):
-        name, *arguments = message.text.removeprefix("/").split(maxsplit=1) or [""]
-        purpose, request = Purpose.COMMAND, Command(key, message.id, name, *arguments)
-    else:
-        has_consent = message.by_owner or bool({message.origin, message.id} & agent.consent.given)
-        text = prompts.for_agent(shown, now)
-        purpose, request = (
-            Purpose.BEGIN,
-            Prompt(key, message.id, text, message.by_owner, has_consent),
-        )
-    agent.standing.offers.append(Offer(key, message.id, purpose, turn.id if turn else None))
+    request = (
+        _resumption(rt, agent, due, message, shown) if due else _opening(rt, agent, message, shown)
+    )
+    purpose = Purpose.RESUME if due else _PURPOSES[type(request)]
+    agent.standing.offers.append(
+        Offer(request.offer, message.id, purpose, turn.id if turn else None)
+    )
     store.save(rt, agent)
     return request
+
+
+def _opening(
+    rt: Runtime, agent: Agent, message: Message, shown: MessageView
+) -> Prompt | Add | Command:
+    """Return the request for a message that the agent has not seen."""
+    if turn := agent.standing.turn:
+        return Add(new_id(), message.id, prompts.addition(shown), turn.id)
+    if _is_command(message):
+        name, *arguments = message.text.removeprefix("/").split(maxsplit=1) or [""]
+        return Command(new_id(), message.id, name, *arguments)
+    has_consent = message.by_owner or bool({message.origin, message.id} & agent.consent.given)
+    text = prompts.for_agent(shown, moment(rt.now()))
+    return Prompt(new_id(), message.id, text, message.by_owner, has_consent)
+
+
+def _resumption(rt: Runtime, agent: Agent, run: Run, order: Message, shown: MessageView) -> Prompt:
+    """Return the reminder of a result that is owed, or the prompt to go on."""
+    if run.stage is Stage.OWING:
+        return Prompt(new_id(), order.id, prompts.reminder(shown), as_user=False, has_consent=True)
+    brief = tracker.brief(rt, agent, run) if run.conversation != agent.seat.conversation else ""
+    if _is_command(order):  # The model has its instructions already, and cannot run it again.
+        shown.text = "The command or skill that your user last ran."
+    text = prompts.go_on(shown, run.proof, brief)
+    return Prompt(new_id(), order.id, text, as_user=order.by_owner, has_consent=True)

@@ -73,31 +73,6 @@ def record(
     return agent
 
 
-def facts(rt: Runtime, agent: Agent, runs: list[Run]) -> Facts:
-    standing, here = agent.standing, rt.settings.here
-    orders = (get_message(rt, run.order) for run in runs)
-    held = [order for order in orders if order and order.is_in_progress and order.is_here(here)]
-    offered = (offer.message_id for offer in standing.offers)
-    held += [find_message(rt, each) for each in offered if place_in_queue(rt, each)]
-    fetched = [
-        order
-        for order in (orders_taken_by(rt, agent.name) if standing.turn else ())
-        if standing.turn and (order.taken_at or 0) >= standing.turn.began
-        if not store.has_run(rt, order.id, order.attempt)
-    ]
-    given, heirs = local_agents(rt.settings).get(agent.name), filter(None, (r.heir for r in runs))
-    return Facts(
-        agent.name,
-        agent.seat.conversation,
-        rt.now(),
-        {message.id: _known(rt, message) for message in held + fetched},
-        tuple(each.id for each in fetched),
-        has_autostart=bool(given and given.autostart),
-        booted_at=rt.now() - uptime(),
-        lost_heirs=frozenset(h for h in heirs if not rt.settings.table.get(h.partition("/")[0])),
-    )
-
-
 def brief(rt: Runtime, agent: Agent, run: Run) -> str:
     """Tell of a run, for whoever goes on with its order without its conversation."""
     where = f"{rt.paths.abbreviate(Path(agent.seat.folder))} on {rt.settings.here}"
@@ -130,7 +105,7 @@ def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:
     elif isinstance(event, Joined) and event.copy:
         store.move_runs(rt, agent.seat.conversation, event.copy)
     before, earlier = agent.standing, store.live_runs(rt, agent.name)
-    agent.standing, runs, effects = advance(before, earlier, event, facts(rt, agent, earlier))
+    agent.standing, runs, effects = advance(before, earlier, event, _facts(rt, agent, earlier))
     for run in runs:
         if run not in earlier:
             store.save_run(rt, run)
@@ -144,6 +119,31 @@ def _advance(rt: Runtime, agent: Agent, event: Event | None) -> None:
     for key, wait in before.waits.items():
         if wait.question and key not in agent.standing.waits:
             withdraw_approval(rt, wait.question)
+
+
+def _facts(rt: Runtime, agent: Agent, runs: list[Run]) -> Facts:
+    standing, here = agent.standing, rt.settings.here
+    orders = (get_message(rt, run.order) for run in runs)
+    held = [order for order in orders if order and order.is_in_progress and order.is_here(here)]
+    offered = (offer.message_id for offer in standing.offers)
+    held += [find_message(rt, each) for each in offered if place_in_queue(rt, each)]
+    fetched = [
+        order
+        for order in (orders_taken_by(rt, agent.name) if standing.turn else ())
+        if standing.turn and (order.taken_at or 0) >= standing.turn.began
+        if not store.has_run(rt, order.id, order.attempt)
+    ]
+    given, heirs = local_agents(rt.settings).get(agent.name), filter(None, (r.heir for r in runs))
+    return Facts(
+        agent.name,
+        agent.seat.conversation,
+        rt.now(),
+        {message.id: _known(rt, message) for message in held + fetched},
+        tuple(each.id for each in fetched),
+        has_autostart=bool(given and given.autostart),
+        booted_at=rt.now() - uptime() if any(run.stage is Stage.STALLED for run in runs) else 0,
+        lost_heirs=frozenset(h for h in heirs if not rt.settings.table.get(h.partition("/")[0])),
+    )
 
 
 def _known(rt: Runtime, message: Message) -> Known:

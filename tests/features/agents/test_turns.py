@@ -103,7 +103,8 @@ class World:
         if self.unsent:
             return
         self.record()
-        standing, request = self.standing, turns.stopping(self.standing, self.runs, self.facts())
+        wanted = [each for each, known in self.facts().messages.items() if not known.is_to_stop]
+        standing, request = self.standing, turns.stopping(self.standing, self.runs, wanted)
         if isinstance(request, Interrupt):
             self.end(Ending.INTERRUPTED)
         elif request:

@@ -35,6 +35,7 @@ class Facts:
     # Those of them that the agent has taken by a tool in this turn, and that have no run yet.
     fetched: tuple[str, ...] = ()
     has_autostart: bool = False
+    # Only a stalled run needs this, so it is read only if there is one.
     booted_at: float = 0
     # The heirs of its runs whose devices have been removed from the settings.
     lost_heirs: frozenset[str] = frozenset()

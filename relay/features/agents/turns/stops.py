@@ -1,18 +1,22 @@
 """Ending a run, for good or to hand its order over. Either is confirmed only when all is quiet."""
 
-from relay.features.agents import events
+from collections.abc import Container
+
+from relay.features.agents import events, prompts
 from relay.features.agents.events import Halt, Interrupt
 from relay.features.agents.model import Purpose, Standing
 from relay.features.agents.runs import Cue, Run, Stage
 from relay.features.agents.turns import limits
-from relay.features.agents.turns.step import Act, Facts, Step
+from relay.features.agents.turns.step import Act, Step
 from relay.protocol.language import phrase
 
 
-def stopping(standing: Standing, runs: list[Run], facts: Facts) -> Interrupt | Halt | None:
+def stopping(
+    standing: Standing, runs: list[Run], wanted: Container[str]
+) -> Interrupt | Halt | None:
     """A stop ends the turn first, and then what that turn has left running.
 
-    Of the facts, only the offers' are read.
+    `wanted` has those of the messages on offer that still wait, and are not to stop.
     """
     turn, stages = standing.turn, {run.order: run.stage for run in runs}
     if turn and turn.is_unwanted and not turn.is_mixed:
@@ -24,14 +28,14 @@ def stopping(standing: Standing, runs: list[Run], facts: Facts) -> Interrupt | H
             # After a restore, nobody knows whether the running turn is this order's.
             if turn and run.heir and run.was_restored:
                 continue
-            return Halt(run.order, run.background, run.order in standing.limited)
+            note = prompts.stopped(run.order, run.heir)
+            return Halt(run.order, run.background, run.order in standing.limited, note)
     for offer in standing.offers:
-        known = facts.messages.get(offer.message_id)
         if offer.purpose is Purpose.RESUME:
             # The program may have gone on by itself meanwhile.
             is_wanted = stages.get(offer.message_id) in (Stage.OWING, Stage.DUE)
         else:
-            is_wanted = known is not None and not known.is_to_stop
+            is_wanted = offer.message_id in wanted
         if not is_wanted:
             return Halt(offer.message_id)
     return None
