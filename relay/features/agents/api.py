@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from relay.features.agents.model import Phase
     from relay.features.agents.operations import own_roster
     from relay.features.agents.roster import Roster, RosterEntry, rosters
-    from relay.features.agents.usage import Usage
 
     # Who could take the owner's words.
     from relay.features.agents.hook import hooks_of

@@ -81,8 +81,7 @@ async def next_request(
 
 def look_for_request(rt: Runtime, seen: Agent) -> tuple[Request | None, bool]:
     """Return the request, or else whether there may be one soon with no change in the store."""
-    agent = store.get(rt, seen.name)
-    if agent is None or agent.seat != seen.seat or not agent.is_running:
+    if (agent := store.current(rt, seen)) is None or not agent.is_running:
         return None, False
     standing, runs = agent.standing, store.live_runs(rt, agent.name)
     offered = (offer.message_id for offer in standing.offers)

@@ -179,7 +179,7 @@ def list_projects(context: Context, request: DeviceRequest) -> Projects:
             for each in projects.every(rt).values()
             if each.folder.is_dir()
         ],
-        programs={e: each.title for e, each in PROGRAMS.items() if starter.location(rt, each)},
+        programs={e: each.title for e, each in PROGRAMS.items() if each.location(rt)},
     )
 
 

@@ -30,6 +30,12 @@ def get(rt: Runtime, name: str) -> Agent | None:
     return next(iter(_agents(rt, "WHERE name = ?", name)), None)
 
 
+def current(rt: Runtime, seen: Agent) -> Agent | None:
+    """Return an agent as it now stands, unless another program or conversation has its name."""
+    agent = get(rt, seen.name)
+    return agent if agent and agent.seat == seen.seat else None
+
+
 def every(rt: Runtime) -> list[Agent]:
     """Return the agents that run, and those that keep their names, the last to change first."""
     return _agents(rt, "ORDER BY since DESC")

@@ -57,8 +57,7 @@ def record(
     was `seen`.
     """
     with rt.db.transaction():
-        stored = store.get(rt, seen.name)
-        if stored is None or stored.seat != seen.seat:
+        if (stored := store.current(rt, seen)) is None:
             return None
         agent = deepcopy(stored)
         agent.notes |= notes or {}

@@ -36,12 +36,7 @@ class ChangedFiles(NamedTuple):
 
 def found(rt: Runtime) -> list[Program]:
     """Return the programs that this user has."""
-    return [
-        program
-        for program in INSTALLABLE.values()
-        if shutil.which(program.engine, path=rt.environ.get("PATH", ""))
-        or is_installed(rt, program)
-    ]
+    return [each for each in INSTALLABLE.values() if each.location(rt) or is_installed(rt, each)]
 
 
 def is_installed(rt: Runtime, program: Program) -> bool:

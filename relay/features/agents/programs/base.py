@@ -1,5 +1,6 @@
 """What relay needs of a program whose agents join by name."""
 
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -66,6 +67,10 @@ class Program(ABC):
     needs_installation = True
     # What its user must do after an installation.
     next_step = ""
+
+    def location(self, rt: Runtime) -> str | None:
+        """Return its full path, since a tmux server that was running before has its own PATH."""
+        return shutil.which(self.engine, path=rt.environ.get("PATH", ""))
 
     def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
         """Return what joining needs in the user's files."""

@@ -88,11 +88,15 @@ def folder_of(rt: Runtime, name: str) -> Path:
         folder = Path(agent.seat.folder)
     else:
         folder = next((hook.folder for hook in hooks if hook.folder), None) or find(rt, name).folder
+    check_folder(name, folder)
+    return real_path(folder)
+
+
+def check_folder(name: str, folder: Path) -> None:
     if not folder.is_dir():
         raise RelayError(
             phrase("{folder}, where {name} works, is not a folder.", folder=folder, name=name)
         )
-    return real_path(folder)
 
 
 def _listed(rt: Runtime) -> Iterator[Path]:

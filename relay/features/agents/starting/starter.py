@@ -1,7 +1,6 @@
 """Starting and quitting agents. A caller gives only names, and this device knows the rest."""
 
 import os
-import shutil
 import signal
 import time
 from contextlib import suppress
@@ -95,21 +94,14 @@ def plan(rt: Runtime, project: Project, engine: str | None = None) -> Plan:
                 device=here,
             )
         )
-    if not project.folder.is_dir():
-        raise RelayError(
-            phrase(
-                "{folder}, where {name} works, is not a folder.",
-                folder=project.folder,
-                name=project.name,
-            )
-        )
+    projects.check_folder(project.name, project.folder)
     if given and given.command:
         file, *arguments = given.command
         file = str(home / file[2:]) if file.startswith("~/") else file
-    elif program and (found := location(rt, program)):
+    elif program and (found := program.location(rt)):
         file, arguments = found, list(program.usual_arguments)
     else:
-        known = ", ".join(each.engine for each in PROGRAMS.values() if location(rt, each))
+        known = ", ".join(each.engine for each in PROGRAMS.values() if each.location(rt))
         raise RelayError(
             phrase(
                 "{device} has no program {program!r} on its daemon's PATH. It has {known}.",
@@ -119,11 +111,6 @@ def plan(rt: Runtime, project: Project, engine: str | None = None) -> Plan:
             )
         )
     return Plan(project.name, program, Launch([file, *arguments], project.folder))
-
-
-def location(rt: Runtime, program: Program) -> str | None:
-    """A tmux server that was running before has a PATH of its own."""
-    return shutil.which(program.engine, path=rt.environ.get("PATH", ""))
 
 
 def _in_worktree(rt: Runtime, project: Project, worktree: str, engine: str | None) -> Project:

@@ -173,8 +173,7 @@ class Recorder:
             self.is_current = False
 
     def _stored(self) -> Agent | None:
-        stored = self.agent and store.get(self._rt, self.agent.name)
-        if stored and self.agent and stored.is_running and stored.seat == self.agent.seat:
+        if self.agent and (stored := store.current(self._rt, self.agent)) and stored.is_running:
             return stored
         self.is_current = False
         return None

@@ -162,9 +162,8 @@ class Links:
             await runner.run(tracker.record, rt, agent, Trouble(None))
 
         def check() -> None:
-            now = store.get(rt, agent.name)
             # An earlier call does not know of the offers that a later one has been given.
-            if now is None or now.seat != agent.seat or self._latest[call.pid] is not call:
+            if (now := store.current(rt, agent)) is None or self._latest[call.pid] is not call:
                 raise _Outdated
             if lost := [each.key for each in now.standing.offers if each.key not in call.offers]:
                 tracker.record(rt, now, *map(Declined, lost))  # They never reached the mod.
@@ -214,8 +213,7 @@ def read_unsent(rt: Runtime, agent: Agent, folder: Path) -> None:
     with suppress(OSError, ValidationError):
         left = (folder / f"{agent.seat.process.pid}.json").read_bytes()
         for call in TypeAdapter(list[_Event]).validate_json(left):
-            now = store.get(rt, agent.name)
-            if now and now.seat == agent.seat and call.name != "hello":
+            if (now := store.current(rt, agent)) and call.name != "hello":
                 _record(rt, now, call)
     unread = {str(each.seat.process.pid) for each in store.running(rt) if each.name != agent.name}
     for file in folder.glob("*.json"):

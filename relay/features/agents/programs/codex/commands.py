@@ -4,14 +4,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from relay.features.agents.events import (
-    Command,
-    Ended,
-    Ending,
-    Joined,
-    Measured,
-    Ran,
-)
+from relay.features.agents.events import Command, Ended, Ending, Joined, Measured, Ran
 from relay.features.agents.model import Agent
 from relay.features.agents.programs import reports
 from relay.features.agents.programs.codex.connection import Connection, ServerError

@@ -7,10 +7,7 @@ from typing import Any
 import aiohttp
 
 from relay.features.agents import tracker
-from relay.features.agents.events import (
-    Event,
-    Prompted,
-)
+from relay.features.agents.events import Event, Prompted
 from relay.features.agents.model import Agent
 from relay.runtime import Runtime
 from relay.system import runner

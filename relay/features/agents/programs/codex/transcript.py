@@ -98,7 +98,7 @@ def at_end(seat: Seat) -> dict[str, str]:
 
 def catch_up(rt: Runtime, seen: Agent) -> Agent | None:
     """Record what is new, and return the agent as it then stands."""
-    while (agent := store.get(rt, seen.name)) and agent.seat == seen.seat:
+    while agent := store.current(rt, seen):
         start = int(agent.notes.get("read", 0))
         if not (lines := _lines_from(agent.seat, start)):
             return agent
