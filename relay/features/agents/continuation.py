@@ -7,6 +7,7 @@ So one that cannot be handed over stays as it was.
 import asyncio
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from relay.errors import RelayError, TimedOut
@@ -75,11 +76,9 @@ class Continuation:
             if (agent := store.get(rt, name)) and not agent.is_running:
                 yield f"start {name}", partial(self._start_again, agent)
         for name, given in local_agents(rt.settings).items():
-            heirs = (parse_address(each, rt.settings.table) for each in given.fallback)
-            if given.fallback and (agent := _long_limited(rt, name)):
-                heir = next(filter(self._seems_free, heirs), None)
-                if heir and _falling_back(rt, agent, heir):
-                    yield f"fallback {name}", partial(self._fall_back, name, heir)
+            agent = _long_limited(rt, name) if given.fallback else None
+            if agent and (job := self._fallback_job(agent, given.fallback)):
+                yield f"fallback {name}", job
 
     def _carry_out(self, order: Message) -> Steps[None]:
         """Do what someone has asked for, or tell the order's sender why not."""
@@ -129,19 +128,26 @@ class Continuation:
         # This does nothing to an agent that has joined, and ends the tries for one that has not.
         tracker.record(self.rt, store.get(self.rt, agent.name) or agent, NotStarted(why))
 
-    def _seems_free(self, heir: Address) -> bool:
-        told = roster.rosters(self.rt).get(heir.device)
-        entry = told.find(heir.agent) if told and heir not in self.refused else None
-        return entry is not None and entry.obstacle(self.rt.now()) is None
+    def _fallback_job(self, agent: Agent, fallback: list[str]) -> Job | None:
+        """Choose the first fallback that seems free, if there is anything to hand to it."""
+        rt, rosters = self.rt, roster.rosters(self.rt)
+        for heir in (parse_address(each, rt.settings.table) for each in fallback):
+            entry = rosters[heir.device].find(heir.agent) if heir.device in rosters else None
+            if entry and heir not in self.refused and entry.obstacle(rt.now()) is None:
+                folder = rt.paths.abbreviate(Path(agent.seat.folder))
+                shares_folder = (heir.device, entry.folder) == (rt.settings.here, folder)
+                job = partial(self._fall_back, agent.name, heir, shares_folder)
+                return job if _falling_back(rt, agent.name, shares_folder) else None
+        return None
 
-    def _fall_back(self, name: str, heir: Address) -> Steps[None]:
+    def _fall_back(self, name: str, heir: Address, shares_folder: bool) -> Steps[None]:
         rt = self.rt
         try:
             yield from self._check_free(heir)
             with rt.db.transaction():
-                agent = _long_limited(rt, name)
-                for order in _falling_back(rt, agent, heir) if agent else ():
-                    _hand_over(rt, order, heir)
+                if _long_limited(rt, name):
+                    for order in _falling_back(rt, name, shares_folder):
+                        _hand_over(rt, order, heir)
         except RelayError:
             self.refused[heir] = rt.now() + ASK_AGAIN_SECONDS
 
@@ -187,17 +193,13 @@ def _long_limited(rt: Runtime, name: str) -> Agent | None:
     return agent if limit and limit.until - rt.now() > patience else None
 
 
-def _falling_back(rt: Runtime, agent: Agent, heir: Address) -> list[Message]:
+def _falling_back(rt: Runtime, name: str, shares_folder: bool) -> list[Message]:
     """Return the orders to hand over now: those that the agent has begun, and then its queue.
 
     A queued order may build on the files of the earlier ones, so it goes only to the same folder.
     """
-    runs = [
-        run for run in store.live_runs(rt, agent.name) if run.stage is Stage.LIMITED or run.heir
-    ]
-    own = roster.own(rt)
-    ours, theirs = own.find(agent.name), heir.device == rt.settings.here and own.find(heir.agent)
-    if runs or not (ours and theirs and ours.folder == theirs.folder):
+    runs = [run for run in store.live_runs(rt, name) if run.stage is Stage.LIMITED or run.heir]
+    if runs or not shares_folder:
         return [messages.find_message(rt, run.order) for run in runs if not run.heir]
-    waiting = (each.message for each in dispatcher.reader_for(agent.name).waiting(rt))
+    waiting = (each.message for each in dispatcher.reader_for(name).waiting(rt))
     return [m for m in waiting if m.is_order and m.manner is not messages.Manner.COMMAND]
