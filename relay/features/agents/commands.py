@@ -145,8 +145,8 @@ def _report(session: Session, done: operations.Installations, as_json: bool, sta
         advice = each.next_step if each.changed else "Nothing had to change."
         session.console.out(f"{each.title} {state}. {advice or ''}".rstrip())
         # The many files of a mod are listed as their folder.
-        crowded = {f.parent for f in each.changed if f.suffix == ".js"}
-        for path in dict.fromkeys(f.parent if f.parent in crowded else f for f in each.changed):
+        mod = INSTALLABLE[each.engine].mod_folder(session.rt)
+        for path in dict.fromkeys(mod if mod in file.parents else file for file in each.changed):
             session.console.out(f"  changed {path}")
         if each.kept:
             session.console.out(f"  The files as they were are in {each.kept}")

@@ -173,6 +173,11 @@ def test_a_setting_that_ended_up_in_relays_table_is_not_deleted_with_it(wsl):
     assert files_of(wsl) == before
 
 
+def test_the_files_of_the_mod_are_listed_as_one_folder(wsl):
+    listed = [row for row in wsl.ok("agent", "install", "claude").splitlines() if "-mod" in row]
+    assert listed == [f"  changed {wsl.home}/.claude/skills/relay-mod"]
+
+
 def test_what_claude_code_writes_under_its_lock_is_kept(wsl):
     state, lock = write(wsl, ".claude.json", "{}"), wsl.home / ".claude.json.lock"
     lock.mkdir()

@@ -76,6 +76,10 @@ class Program(ABC):
         """Return what joining needs in the user's files."""
         return []
 
+    def mod_folder(self, rt: Runtime) -> Path | None:
+        """Return the folder whose files are all relay's, if an installation makes one."""
+        return None
+
     def obstacles(self, rt: Runtime, folders: Sequence[str]) -> list[str]:
         """Say which of the user's own settings keep its agents from joining, and what to do."""
         return []

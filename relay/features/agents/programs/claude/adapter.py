@@ -33,7 +33,7 @@ class Claude(Program):
     next_step = "Start it again in each project."
 
     def additions(self, rt: Runtime, equipment: Equipment) -> list[Addition]:
-        settings, mod = _folder(rt) / "settings.json", _mod_folder(rt)
+        settings, mod = _folder(rt) / "settings.json", self.mod_folder(rt)
         state = Path(rt.environ.get(_MOVED) or rt.paths.home) / ".claude.json"
         server = Addition(state, ("mcpServers", "relay"), equipment.server)
         allow = ("permissions", "allow")
@@ -51,6 +51,9 @@ class Claude(Program):
             Addition(mod / "hooks/hooks.json", (), json.dumps({"modules": ["./register.js"]})),
             Addition(mod / ".claude-plugin/plugin.json", (), json.dumps(_MANIFEST)),
         ]
+
+    def mod_folder(self, rt: Runtime) -> Path:
+        return _folder(rt) / "skills/relay-mod"
 
     def obstacles(self, rt: Runtime, folders: Sequence[str]) -> list[str]:
         own = [Path(each, f".claude/settings{x}.json") for each in folders for x in ("", ".local")]
@@ -119,7 +122,7 @@ class Claude(Program):
     def _why_silent(self, rt: Runtime, agent: Agent) -> str:
         if obstacles := self.obstacles(rt, [agent.seat.folder]):
             return obstacles[0]
-        if not (_mod_folder(rt) / "hooks/register.js").exists():
+        if not (self.mod_folder(rt) / "hooks/register.js").exists():
             return (
                 f"its Claude Code lacks relay's mod. Run `relay agent install` on "
                 f"{rt.settings.here}, and start it again with `claude --continue`."
@@ -132,10 +135,6 @@ class Claude(Program):
 
 def _folder(rt: Runtime) -> Path:
     return Path(rt.environ.get(_MOVED) or rt.paths.home / ".claude")
-
-
-def _mod_folder(rt: Runtime) -> Path:
-    return _folder(rt) / "skills/relay-mod"
 
 
 def _modules(rt: Runtime) -> Iterator[tuple[str, str]]:
