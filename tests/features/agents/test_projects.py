@@ -113,6 +113,13 @@ def test_a_resumed_conversation_is_held_to_its_users_defaults_or_own_command(wsl
     assert restraints("codex", "-a", "untrusted") == ["--sandbox=workspace-write"]
     assert restraints("codex", "--yolo") == []
 
+    # An inline table of several lines is TOML 1.1, which Codex reads.
+    (wsl.home / ".codex").mkdir()
+    strict = 'sandbox_mode = "read-only"\nfeatures = {\n  hooks = false,\n}\n'
+    (wsl.home / ".codex/config.toml").write_text(strict)
+    assert restraints("codex", "-a", "untrusted") == ["--sandbox=read-only"]
+    assert "features.hooks" in PROGRAMS["codex"].obstacles(wsl.rt, [])[0]
+
     (wsl.home / ".claude").mkdir()
     (wsl.home / ".claude/settings.json").write_text('{"permissions": {"defaultMode": "manual"}}')
     assert restraints("claude") == ["--permission-mode=manual"]

@@ -1,6 +1,5 @@
 """Setting Codex up, letting it join, and the callbacks that it needs with or without its server."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from relay.features.agents import permissions, prompts, store, tracker
 from relay.features.agents.events import Blocked, Halted, Leaving, Left, Unblocked
-from relay.features.agents.joining import names
+from relay.features.agents.joining import names, toml_text
 from relay.features.agents.joining.additions import Addition
 from relay.features.agents.model import Agent, Purpose, Seat
 from relay.features.agents.programs import unreadable
@@ -92,9 +91,9 @@ class Codex(Program):
         ]
 
     def obstacles(self, rt: Runtime, folders: Sequence[str]) -> list[str]:
-        file = _folder(rt) / "config.toml"
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            if tomllib.loads(file.read_text(encoding="utf-8"))["features"]["hooks"] is False:
+        match _settings(rt):
+            case {"features": {"hooks": False}}:
+                file = _folder(rt) / "config.toml"
                 return [f"features.hooks in {file} keeps its agents from joining. Switch that on."]
         return []
 
@@ -116,7 +115,7 @@ class Codex(Program):
         return bool(approvals.PROMPT.search(screen))
 
     def restraints(self, rt: Runtime, seat: Seat, command: Sequence[str]) -> list[str]:
-        return resuming.restraints(_folder(rt), seat, command)
+        return resuming.restraints(_settings(rt), seat, command)
 
     def is_named_in(self, seat: Seat, variables: Mapping[str, str]) -> bool:
         # An MCP server is told which conversation calls it only in each call.
@@ -150,6 +149,12 @@ class Codex(Program):
 
 def _folder(rt: Runtime) -> Path:
     return Path(rt.environ.get("CODEX_HOME") or rt.paths.home / ".codex")
+
+
+def _settings(rt: Runtime) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        return toml_text.parse((_folder(rt) / "config.toml").read_text(encoding="utf-8-sig"))
+    return {}
 
 
 def _speaker(rt: Runtime, said: CallbackInput, callback: Callback) -> Agent | None:

@@ -1,10 +1,9 @@
 """Codex gives a resumed conversation the permissions that it last had, even those of `--yolo`."""
 
 import re
-import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from typing import Any
 
 from relay.features.agents.model import Seat
 
@@ -15,14 +14,11 @@ _SETS_SANDBOX = re.compile(r"-s|--sandbox|--yolo|--dangerously-bypass|--full-aut
 _SETS_APPROVAL = re.compile(r"-a|--ask-for-approval|.*approval_policy")
 
 
-def restraints(home: Path, seat: Seat, command: Sequence[str]) -> list[str]:
-    """Return options that bring a looser conversation back to the user's defaults.
+def restraints(own: Mapping[str, Any], seat: Seat, command: Sequence[str]) -> list[str]:
+    """Return options that bring a looser conversation back to the user's `own` settings.
 
     `--config` will not do: with it Codex leaves its server, which still holds the conversation.
     """
-    own = {}
-    with suppress(OSError, ValueError):
-        own = tomllib.loads((home / "config.toml").read_text(encoding="utf-8"))
     usual, approval = own.get("sandbox_mode", "workspace-write"), own.get("approval_policy")
     if any(map(_SETS_SANDBOX.match, command)) or usual not in _SANDBOXES:
         return []
