@@ -9,16 +9,19 @@ from relay.features.agents.programs.codex import ENGINE, processes, transcript
 from relay.runtime import Runtime
 from relay.system import runner
 
-_LOOK_SECONDS = 3
+_REST_SECONDS, _AGAIN_SECONDS = 3, 12
 
 
 async def watch(rt: Runtime) -> None:
-    """Listing the processes is dear, so it is done only while a message waits for one."""
-    with rt.db.signal("agents", "untaken") as changed:
+    """Listing the processes is dear, so it is done only while a message waits for one.
+
+    That may last for days, so only a change in the queue brings the next look forward.
+    """
+    with rt.db.signal("agents", "untaken") as changed, rt.db.signal("untaken") as queued:
         while True:
-            if not await runner.run(_look, rt):
-                await changed.wait()
-            await asyncio.sleep(_LOOK_SECONDS)
+            is_missed = await runner.run(_look, rt)
+            await (queued.wait(_AGAIN_SECONDS) if is_missed else changed.wait())
+            await asyncio.sleep(_REST_SECONDS)
 
 
 def _look(rt: Runtime) -> bool:
