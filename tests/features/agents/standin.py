@@ -251,9 +251,9 @@ class StandIn:
                 case "Interrupt" if self.obeys.is_set() and self.turn == request["turn"]:
                     self.end("", "aborted")
                 case "Halt":
-                    self.halts.append(request)
                     self.tasks = [task for task in self.tasks if task not in request["background"]]
-                    with self._lock:
+                    with self._lock:  # Whoever sees the halt then finds its prompt withdrawn.
+                        self.halts.append(request)
                         self._withdrawn.update(self._given)
                         self._additions.pop(request["message_id"], None)
                         self._refuses_reset |= request["was_limited"]

@@ -21,7 +21,7 @@ command = ["~/claude"]
 
 [agents.dying]
 device = "wsl"
-command = ["sh", "-c", "echo x >> deaths; echo Not logged in; exit 1"]
+command = ["~/dying/claude"]
 autostart = true
 """
 
@@ -53,10 +53,15 @@ def test_another_device_starts_and_quits_by_name_and_hears_why_not(macbook, wsl)
     assert "not an agent's name" in macbook.fails("agent", "start", "wsl/a b")
     assert "relay agent install" in wsl.fails("agent", "start", "stuck")
     wsl.ok("agent", "install", "claude")
-    assert "Do you trust this folder?" in macbook.fails("agent", "start", "wsl/stuck", "--wait", 1)
+    eventually(lambda: "Do you trust" in macbook.fails("agent", "start", "wsl/stuck", "--wait", 1))
 
 
 def test_autostart_tries_once_for_a_message_and_reports_the_screen(wsl, telegram):
+    # A program with no adapter would count as started if it took two seconds to die.
+    (program := wsl.home / "dying/claude").parent.mkdir()
+    program.write_text("#!/bin/sh\necho x >> deaths; echo Not logged in; exit 1\n")
+    program.chmod(0o755)
+    wsl.ok("agent", "install", "claude")
     wsl.start()
     first = wsl.run("send", "macbook", "wsl/dying", "명령", "first")
     assert "not running" not in first.stderr

@@ -151,6 +151,7 @@ def test_a_missing_pane_is_not_replaced_by_another(telegram, terminal, wsl, targ
 def test_it_waits_while_someone_scrolls_and_reaches_no_synchronised_pane(terminal, wsl):
     program = terminal.start_agent()
     terminal.tmux("split-window", "-d", "-t", "work", "-c", wsl.home, "cat > other")
+    eventually((wsl.home / "other").exists)
     terminal.tmux("copy-mode", "-t", "work")
     terminal.hook_up(program, "work:0.0")
     message = send(wsl, "hello")

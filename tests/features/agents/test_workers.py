@@ -23,7 +23,7 @@ def test_a_workers_output_is_the_result_and_it_runs_once(wsl):
             'tr a-z A-Z; basename "$PWD"; echo noise >&2', agent="Up", folder="~/project", **worker
         )
         + script("echo x >> runs; echo half; echo no disk >&2; exit 4", agent="broken", **worker)
-        + script("echo begun; sleep 99", agent="slow", timeout=1, **worker)
+        + script("echo begun; sleep 99", agent="slow", timeout=5, **worker)
         + hook(command=["no-such-program"], agent="absent", **worker)
         + hook(command=["sh", "-c", own_reply, sys.executable], agent="own", **worker)
     )
@@ -31,7 +31,7 @@ def test_a_workers_output_is_the_result_and_it_runs_once(wsl):
     ids = {name: order(wsl, name, "hello") for name in ("up", "broken", "slow", "absent", "own")}
     assert result_of(wsl, ids["up"]) == (0, "HELLO\nproject")
     assert result_of(wsl, ids["broken"]) == (3, "half\nno disk\n\nhook 2 (sh) exited 4.")
-    assert result_of(wsl, ids["slow"])[1].startswith("begun\n\nsh was killed after 1 s")
+    assert result_of(wsl, ids["slow"])[1].startswith("begun\n\nsh was killed after 5 s")
     assert "could not start" in result_of(wsl, ids["absent"])[1]
     assert result_of(wsl, ids["own"]) == (0, "from own")
     assert lines(wsl, "runs") == ["x"]
@@ -39,9 +39,9 @@ def test_a_workers_output_is_the_result_and_it_runs_once(wsl):
 
 
 def test_a_worker_that_is_stopped_or_orphaned_is_ended_and_not_run_again(wsl):
-    waiting = (
-        "exec 2>&-; trap 'echo ended >> runs; exit 1' TERM; echo begun >> runs; sleep 99 & wait"
-    )
+    # Its input ends only after the daemon has noted its pid.
+    trap = "trap 'echo ended >> runs; exit 1' TERM"
+    waiting = f"exec 2>&-; {trap}; cat > got; echo begun >> runs; sleep 99 & wait"
     wsl.configure(script(waiting, agent="w", reply=True) + script(waiting, agent="plain"))
     wsl.start()
     for agent in ("w", "plain"):
