@@ -24,6 +24,10 @@ class Trail:
     plan: Planned = Planned()  # noqa: RUF009 (it is frozen)
     files: tuple[str, ...] = ()
 
+    def __deepcopy__(self, _: object) -> Self:
+        """Nothing in it can change, and copying its steps would double the cost of an event."""
+        return self
+
     def after(self, event: Progress, now: float) -> Self:
         match event:
             case Stepped(files=changed):
