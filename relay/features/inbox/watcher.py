@@ -64,12 +64,12 @@ def _folders(settings: Settings) -> dict[Path, int]:
 
 
 async def _listen(settings: Settings, folders: dict[Path, int], changed: asyncio.Event) -> None:
-    from watchfiles import awatch
+    from watchfiles import Change, awatch
 
     root = root_of(settings)
     parents, names = {root.name, "incoming", "topics"}, {root.name, "inbox", "incoming", "topics"}
     try:
-        async for _ in awatch(
+        async for changes in awatch(
             *folders,
             watch_filter=lambda _, path: (
                 Path(path).parent.name in parents or Path(path).name in names
@@ -80,6 +80,9 @@ async def _listen(settings: Settings, folders: dict[Path, int], changed: asyncio
             poll_delay_ms=2000,
             ignore_permission_denied=True,
         ):
+            # A watch ends with its folder, and ext4 may give a new one the same inode.
+            if any(how is Change.deleted and Path(path) in folders for how, path in changes):
+                return
             changed.set()
     except FileNotFoundError:
         pass  # A folder went before it could be watched, and the folders are listed anew.

@@ -36,13 +36,16 @@ def test_files_are_checked_and_handled_as_they_come(macmini, telegram):
     assert (macmini.home / "handled").read_text().count("message_id") == 2
 
 
-def test_an_inbox_that_is_new_or_made_again_is_watched(macmini):
+@pytest.mark.parametrize("removed", ["cody", "cody/inbox/incoming"])
+def test_an_inbox_that_is_new_or_made_again_is_watched(macmini, removed):
     add_topic(macmini, "true")
     start(macmini)
-    for name in ("first", "second"):
-        drop(macmini, f"{name}.json", note(name))
-        eventually(lambda name=name: names(macmini, "processed") == [f"{name}.json"])
-        shutil.rmtree(folder(macmini).parent.parent)
+    for number in range(4):
+        # The pass that a new folder sets off finds its first file, and only a watch the second.
+        if number == 2:
+            shutil.rmtree(macmini.paths.state / "agents" / removed)
+        name = drop(macmini, f"{number}.json", note(f"n{number}")).name
+        eventually(lambda name=name: name in names(macmini, "processed"))
 
 
 def test_a_file_that_is_never_finished_fails_with_no_further_change(macmini):
