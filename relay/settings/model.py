@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, Field, SecretStr, field_validator
@@ -19,13 +20,15 @@ from pydantic_settings import (
 from relay.errors import RelayError, SettingsError
 from relay.protocol.devices import Devices
 from relay.protocol.masking import covered, own_spans
-from relay.protocol.times import moment
 from relay.settings.devices import TOKEN_PREFIX, DeviceSettings, build_table
 from relay.settings.fields import LOADING, AgentName, Sections, SettingsPath, Url
 from relay.settings.paths import Paths
 from relay.settings.sections import HttpSettings, MailboxSettings, McpSettings, QuietHours
 from relay.settings.sources import Layer, Sources, Variable, read_env_file
 from relay.settings.tables import Key
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
 
 SHARED_SECRET = "CLAW_WEBHOOK_SECRET"
 # Files in the state folder.
@@ -169,12 +172,17 @@ class Settings(BaseSettings):
             )
         return self.here
 
-    def is_quiet_at(self, now: float) -> bool:
-        if self.quiet_hours is None:
-            return False
+    @property
+    def zone(self) -> "ZoneInfo":
         from zoneinfo import ZoneInfo
 
-        return moment(now).astimezone(ZoneInfo(self.timezone)).time() in self.quiet_hours
+        return ZoneInfo(self.timezone)
+
+    def local_time(self, timestamp: float) -> datetime:
+        return datetime.fromtimestamp(timestamp, self.zone)
+
+    def is_quiet_at(self, now: float) -> bool:
+        return self.quiet_hours is not None and self.local_time(now).time() in self.quiet_hours
 
     def redact(self, text: str) -> str:
         """Mask relay's own secrets and well-known credentials, in text that relay quotes."""

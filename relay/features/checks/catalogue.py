@@ -1,7 +1,5 @@
 """What the settings say is watched, and by which device."""
 
-from zoneinfo import ZoneInfo
-
 from relay.features.checks.model import Timetable
 from relay.features.checks.settings import CheckSections
 from relay.features.notifications.api import NotificationSections
@@ -18,9 +16,9 @@ def watchers(settings: Settings) -> dict[str, str | None]:
 
 
 def watched_here(settings: Settings) -> dict[str, Timetable]:
-    watcher, zone = watchers(settings), ZoneInfo(settings.timezone)
+    watcher = watchers(settings)
     return {
-        check.name: Timetable(check.every, check.cron, check.grace, zone)
+        check.name: Timetable(check.every, check.cron, check.grace, settings.zone)
         for check in CheckSections.of(settings).checks
         if watcher[check.name] == settings.here
     }

@@ -2,7 +2,6 @@
 
 import os
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import click
 
@@ -58,7 +57,7 @@ def ping(session: Session, name: str, fail: bool, as_json: bool) -> None:
 def checks(session: Session, as_json: bool) -> None:
     """List the checks and the always-on devices, with their states."""
     found, console = session.run(list_checks, everywhere=not session.on).checks, session.console
-    zone = ZoneInfo(session.rt.settings.timezone)
+    zone = session.rt.settings.zone
     rows = [
         (each.name, each.state, last, each.expected, each.watcher)
         for each in found

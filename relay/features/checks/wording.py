@@ -3,14 +3,13 @@
 import re
 import shlex
 from collections.abc import Sequence
-from zoneinfo import ZoneInfo
 
 from relay.features.checks.model import Check, CheckNews, Outage, Timetable
 from relay.features.notifications.api import NotificationDraft, StateChange, mended
 from relay.protocol.language import phrase
 from relay.protocol.output import as_displayed, fenced, quoted_ends
 from relay.protocol.text import excerpt
-from relay.protocol.times import LONGEST, MINUTE, moment, parse_duration, span
+from relay.protocol.times import LONGEST, MINUTE, parse_duration, span
 from relay.runtime import Runtime
 from relay.settings.model import Settings
 from relay.wrapper import KEPT_BYTES, Termination
@@ -99,7 +98,7 @@ def _change(title: str, body: str, source: str, news: CheckNews) -> Notification
 
 
 def _time(settings: Settings, timestamp: float) -> str:
-    return f"{moment(timestamp).astimezone(ZoneInfo(settings.timezone)):%Y-%m-%d %H:%M}"
+    return f"{settings.local_time(timestamp):%Y-%m-%d %H:%M}"
 
 
 def _duration(seconds: float) -> str:

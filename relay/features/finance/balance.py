@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field
 
@@ -21,7 +20,7 @@ SELF_ONLY = "self_only"
 
 def today(rt: Runtime) -> date:
     """Return the date in the settings' time zone."""
-    return datetime.fromtimestamp(rt.now(), ZoneInfo(rt.settings.timezone)).date()
+    return rt.settings.local_time(rt.now()).date()
 
 
 def _day(value: object) -> date:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
-from zoneinfo import ZoneInfo
 
 from relay.errors import RelayError
 from relay.features.finance.contract import BUDGET, STOCK
@@ -84,4 +83,4 @@ def _monthly(name: str, cron: str, work: Callable[..., str], settings: Settings)
         # A run by hand, on any day, stands in for that month's slot.
         return work(firing.rt, firing.slot.date().replace(day=1), firing.stop)
 
-    return Job(name, cron, ZoneInfo(settings.timezone), run, retries=True, queue=_BOOKS)
+    return Job(name, cron, settings.zone, run, retries=True, queue=_BOOKS)

@@ -3,9 +3,8 @@
 import os
 import threading
 from collections.abc import Callable, Mapping
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from relay.errors import RelayError, SettingsError
 from relay.features.finance.balance import DAYS, SELF_ONLY
@@ -96,7 +95,7 @@ def _read(
         except OSError as error:
             raise RelayError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
         rows = rows_in(data, what, reading, is_json=file.suffix.lower() == ".json")
-        saved = datetime.fromtimestamp(changed, ZoneInfo(rt.settings.timezone)).date()
+        saved = rt.settings.local_time(changed).date()
         days = [newest_date(reading.dated), newest_date([file.name]), saved]
     elif given.command:
         what, day = "the output of balance.command", {"BALANCE_AS_OF": as_of.isoformat()}

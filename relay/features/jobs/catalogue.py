@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from zoneinfo import ZoneInfo
 
 from relay.features.jobs.cleanup import clean_up
 from relay.features.jobs.model import Firing, Job
@@ -19,7 +18,7 @@ def jobs_here(rt: Runtime) -> dict[str, Job]:
 
 
 def _jobs(rt: Runtime) -> Iterator[Job]:
-    settings, zone = rt.settings, ZoneInfo(rt.settings.timezone)
+    settings, zone = rt.settings, rt.settings.zone
     for of_feature in rt.gather(lambda feature: feature.jobs):
         yield from of_feature(rt.settings)
     yield Job(GC, "40 3 * * *", zone, clean_up, retries=True, latest_only=True)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import click
 
@@ -254,7 +253,7 @@ def mail(session: Session, as_json: bool) -> None:
 
 
 def _local(session: Session, when: datetime) -> str:
-    return f"{when.astimezone(ZoneInfo(session.rt.settings.timezone)):%F %R}"
+    return f"{when.astimezone(session.rt.settings.zone):%F %R}"
 
 
 def _report(

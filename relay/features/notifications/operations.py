@@ -4,7 +4,6 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, StringConstraints
 
@@ -152,7 +151,7 @@ def _time_of(rt: Runtime, text: str) -> float:
         return rt.now() - parse_duration(text)
     try:
         when = datetime.fromisoformat(text)
-        return when.replace(tzinfo=when.tzinfo or ZoneInfo(rt.settings.timezone)).timestamp()
+        return when.replace(tzinfo=when.tzinfo or rt.settings.zone).timestamp()
     except (ValueError, OverflowError):
         raise RelayError(
             "since: write an age of up to 365d, such as 2h, or a time such as 2026-03-01T09:00.",

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from zoneinfo import ZoneInfo
 
 from relay.features.notifications.model import LONGEST_NAME, Notification
 from relay.protocol.output import PUSHED_CHARACTERS
@@ -26,7 +25,7 @@ def push_text(rt: Runtime, first: Notification, latest: Notification, count: int
     title, topic = strip_escapes(first.title), excerpt(first.topic or "", LONGEST_NAME)
     parts = [f"{_prefix([first])} {_line(first, title, topic, count)}", _body(first)]
     if count > 1:
-        when = latest.created_at.astimezone(ZoneInfo(rt.settings.timezone))
+        when = latest.created_at.astimezone(rt.settings.zone)
         news = f":\n{_body(latest)}" if _body(latest) not in ("", parts[1]) else "."
         parts.append(rt.tr("The last was at {time}", time=f"{when:%H:%M:%S}") + news)
     return "\n\n".join(filter(None, parts))

@@ -1,8 +1,6 @@
 """The mailbox as a file: a first line, then each sealed parcel after four bytes of length."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from relay import __version__
 from relay.runtime import Runtime
@@ -34,7 +32,7 @@ def caption(rt: Runtime, told: Mapping[str, ParcelContent], now: float, *, stopp
     """Return the status card that the owner sees under the file."""
     settings = rt.settings
     device = settings.table.party(settings.require_device())
-    when = datetime.fromtimestamp(now, ZoneInfo(settings.timezone))
+    when = settings.local_time(now)
     counts = {peer: len(c.news.envelopes - c.news.yielding) for peer, c in told.items()}
     waiting = [f"{count} for {peer}" for peer, count in counts.items() if count]
     state = f"{STOPPED if stopping else 'up'} {when:%m-%d %H:%M}"
