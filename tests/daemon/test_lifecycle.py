@@ -24,7 +24,7 @@ def test_a_second_daemon_says_so_and_harms_nothing(macbook):
 def test_it_starts_offline_and_is_healthy_only_while_telegram_answers(macbook, telegram):
     with telegram.offline():
         macbook.start()
-        eventually(lambda: "cannot reach" in status(macbook)["telegram"]["problem"])
+        eventually(lambda: "cannot reach" in str(status(macbook)["telegram"]["problem"]))
     eventually(lambda: status(macbook)["telegram"]["ok"])
     with telegram.offline():
         eventually(lambda: not status(macbook)["telegram"]["ok"])

@@ -52,9 +52,9 @@ def test_two_hundred_waiting_senders_hold_no_threads_and_all_get_their_results(w
             assert list(pool.map(answer, callers, orders)) == [(frames.EXIT, b"0")] * SENDERS
 
 
-def test_a_waiter_that_leaves_is_dropped_at_once(wsl):
+def test_a_waiter_that_leaves_is_dropped_before_its_time_is_up(wsl):
     wsl.start()
     locks = wsl.paths.locks
     with closing(begin(wsl, "recv", "--wait", "1h")):
         eventually(lambda: list(locks.glob(f"{frames.READER_LOCK}*")))
-    eventually(lambda: not list(locks.glob(f"{frames.READER_LOCK}*")), 15)
+    eventually(lambda: not list(locks.glob(f"{frames.READER_LOCK}*")))

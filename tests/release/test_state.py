@@ -54,6 +54,7 @@ def test_everything_is_kept_and_what_was_in_flight_arrives_once(
     released.start()
     token = released.ok("web", "--token")
     created = eventually(lambda: ask(released, *CREATE, token=token, headers=KEYED))
+    eventually(lambda: telegram.pinned("wsl") and telegram.pinned("macbook"))
 
     # Arriving: one 명령 that was taken and not answered, and one that nobody has taken.
     (peer.home / "in.txt").write_text("inbound")

@@ -71,8 +71,8 @@ def test_a_switch_that_is_off_is_tried_once_and_named(macbook, wsl, telegram, li
     telegram.bots["wsl"].bot_to_bot = False
     for text in ("하나", "둘"):
         assert round_trip(macbook, wsl, text) == "끝"
+    eventually(lambda: "bot-to-bot mode" in macbook.ok("status"))
     assert len([call for call in pushes(telegram) if call.bot == "macbook"]) == 1
-    assert "bot-to-bot mode" in macbook.ok("status")
 
 
 def test_a_bot_message_that_does_not_open_gets_no_answer(macbook, wsl, telegram, listening):

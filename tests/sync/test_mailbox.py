@@ -5,6 +5,7 @@ import shutil
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, Fault
 from relay.sync.mailbox.format import FILE_NAME
+from tests.sandbox.client import Client
 
 
 def mailboxes(telegram, name):
@@ -137,15 +138,15 @@ def test_a_document_whose_answer_is_lost_is_not_posted_again_soon(macbook, teleg
 def test_an_edit_that_lands_late_is_written_over(macbook, wsl, telegram):
     macbook.set(RELAY_MAILBOX__CHECK_SECONDS=0.5)
     macbook.start()
-    published(macbook, telegram)
-    telegram.fail(Fault.late(2.5), "editMessageMedia", times=1)
     macbook.ok("send", "macbook", "wsl", "알림", "하나")
-    eventually(lambda: telegram.count("editMessageMedia"))
+    published(macbook, telegram)
+    bot = Client(telegram, "macbook")
+    stale = bot.getChat()["pinned_message"]
     macbook.ok("send", "macbook", "wsl", "알림", "둘")
     published(macbook, telegram)
-    newest = telegram.pinned("macbook").data
 
-    eventually(lambda: telegram.pinned("macbook").data != newest)
+    media = {"type": "document", "media": stale["document"]["file_id"], "caption": stale["caption"]}
+    assert "1 for" in bot.editMessageMedia(message_id=stale["message_id"], media=media)["caption"]
     published(macbook, telegram)
     macbook.kill()
     wsl.start()
@@ -204,7 +205,7 @@ def test_a_different_secret_is_shown_with_its_fix_and_mending_it_delivers(macboo
 
     macbook.set(RELAY_SECRET="only-on-wsl")
     assert wsl.take()["text"] == "잠김"
-    assert "cannot be opened" not in wsl.ok("status")
+    eventually(lambda: "cannot be opened" not in wsl.ok("status"))
 
 
 def test_a_different_device_table_is_told_once_and_stops_nothing(macbook, wsl, telegram):

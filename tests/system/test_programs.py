@@ -1,5 +1,6 @@
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -53,16 +54,27 @@ def test_stopping_kills_the_children_too(run, macbook):
     eventually(lambda: not is_held(lock))
 
 
-def test_a_slow_program_may_clean_up_and_its_output_is_kept(run):
-    script = "trap 'sleep 0.2; echo tidied >&2; exit' TERM; echo waiting; sleep 99 & wait"
-    with pytest.raises(Overran, match="killed after 1 s") as raised:
-        run("sh", "-c", script, timeout=1)
+@pytest.fixture
+def once_ready(macbook):
+    """A stop that comes when the program has made the file `ready`."""
+    return SimpleNamespace(is_set=(macbook.home / "ready").exists)
+
+
+def test_a_stopped_program_may_clean_up_and_its_output_is_kept(run, once_ready):
+    trap = "trap 'sleep 0.2; echo tidied >&2; exit' TERM"
+    with pytest.raises(Stopped) as raised:
+        run("sh", "-c", f"{trap}; echo waiting; sleep 99 & : > ready; wait", stop=once_ready)
     assert raised.value.output == "waiting\ntidied"
 
 
-def test_a_program_that_ignores_sigterm_is_killed_after_the_grace(run):
-    with pytest.raises(Overran):
-        run("sh", "-c", "trap '' TERM; exec sleep 999", timeout=0.5)
+def test_a_program_that_ignores_sigterm_is_killed_after_the_grace(run, once_ready):
+    with pytest.raises(Stopped):
+        run("sh", "-c", "trap '' TERM; : > ready; exec sleep 999", stop=once_ready)
+
+
+def test_a_slow_program_is_killed(run):
+    with pytest.raises(Overran, match=r"killed after 0\.05 s"):
+        run("sleep", "999", timeout=0.05)
 
 
 def test_a_child_that_is_left_behind_holds_nothing_up_and_may_go_on_printing(run, macbook):

@@ -1,9 +1,11 @@
 """The server is thin while a daemon runs, and its calls outlast that daemon."""
 
+import time
 from itertools import count
 
 import pytest
 
+from relay.faces.mcp.backend import RESTART_SECONDS
 from relay.sandbox.machine import eventually
 from tests.crashing import Fuse
 from tests.faces.mcp.agents import agent_on, letter, servers
@@ -23,9 +25,11 @@ def test_waits_and_questions_go_on_through_the_next_daemon(wsl, telegram, end):
         update = wsl.ok("update", order, "절반")
         eventually(lambda: wsl.one("show", update, "--json")["taken_at"])
 
+        ended = time.monotonic()
         getattr(wsl, end)()
         assert len(open_ids(wsl)) == 1
         wsl.start()
+        was_prompt = time.monotonic() - ended < RESTART_SECONDS
         telegram.tap("wsl", post, "Yes")
         assert asking.result(60).structured_content["answer"] == "Yes"
         later = wsl.ok("send", "macbook", "wsl", "명령", "다음")
@@ -39,7 +43,8 @@ def test_waits_and_questions_go_on_through_the_next_daemon(wsl, telegram, end):
 
         assert [event.meta["message_id"] for event in agent.events].count(order) == 1
         assert sum("Deploy?" in line for line in telegram.lines("wsl")) == 1
-        [server] = servers(wsl)
+        server, *stand_ins = servers(wsl)
+        assert not (stand_ins and was_prompt)
         assert server.memory_info().rss < 25 << 20
 
 

@@ -10,7 +10,7 @@ import shlex
 import shutil
 import tarfile
 import tomllib
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import apsw
@@ -236,12 +236,11 @@ def test_orders_that_no_peer_can_settle_wait_for_the_owner_and_the_pause_stays(
     assert "waits for the owner" in wsl.ok("show", withdrawn)
     acquaint(wsl, macbook)
     assert macbook.take()["id"] == leaving
-    assert eventually(lambda: held(wsl)).keys() == {
-        *("typed", "local", "cancelled", "withdrawn", "wanted after all")
-    }
+    doubted = {"typed", "local", "cancelled", "withdrawn", "wanted after all"}
+    eventually(lambda: held(wsl).keys() == doubted)
     assert "has been cancelled since" in card(telegram, "wsl", "withdrawn").text
-    assert "/resume" in wsl.ok("notify", "recent", "--json")
-    assert macbook.one("status", "--json")["paused"]
+    eventually(lambda: "/resume" in wsl.ok("notify", "recent", "--json"))
+    eventually(lambda: macbook.one("status", "--json")["paused"])
     wsl.ok("resume")
     tap(telegram, "wsl", card(telegram, "wsl", "typed"), "Drop")
     wsl.ok("cancel", withdrawn)
@@ -348,7 +347,11 @@ def test_an_upgrade_keeps_a_copy_that_the_release_restores(released, wsl):  # no
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")
 def test_a_killed_backup_leaves_nothing_behind(wsl):
     wsl.ok("backup", "first")
-    (wsl.paths.state / "large").write_bytes(os.urandom(20 << 20))
+    # Links take no room, and keep the backup at work for far longer than the kill takes.
+    (large := wsl.paths.state / "large").mkdir()
+    (large / "0").write_bytes(os.urandom(4 << 20))
+    for number in range(1, 250):
+        (large / str(number)).hardlink_to(large / "0")
     (folder := wsl.home / "backups").mkdir()
     before = set(wsl.paths.state.rglob("*"))
     process = wsl.fork("backup", folder / "saved")
@@ -358,7 +361,7 @@ def test_a_killed_backup_leaves_nothing_behind(wsl):
     assert list(folder.iterdir()) == []
     assert {path for path in wsl.paths.state.rglob("*") if "relay.db-" not in path.name} <= before
 
-    (wsl.paths.state / "large").unlink()
+    shutil.rmtree(large)
     (folder / ".relay-backup-killed-while-it-was-copied").touch()
     wsl.ok("backup", folder / "saved")
     assert list(folder.iterdir()) == [folder / "saved"]
@@ -366,7 +369,8 @@ def test_a_killed_backup_leaves_nothing_behind(wsl):
 
 def _writes(process, folder):
     links = Path(f"/proc/{process.pid}/fd").iterdir()
-    return any(str(folder) in os.path.realpath(link) for link in links)
+    with suppress(FileNotFoundError):  # A descriptor was closed meanwhile.
+        return any(str(folder) in os.path.realpath(link) for link in links)
 
 
 def test_a_full_disk_is_backed_up_to_another(wsl):

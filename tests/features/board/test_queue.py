@@ -34,13 +34,15 @@ def test_a_night_from_the_phone_to_the_digest(join, macmini, wsl, telegram):
     assert "> 긴 설명" in prompt
     api.end("둘째도")
 
-    digest = eventually(lambda: telegram.find("macmini", "nothing left that can run"))
-    assert digest.text.split("\n\n")[1:] == [
+    # A slow machine rests long enough for a digest on the way, so the news may be in several.
+    eventually(lambda: telegram.find("macmini", "✅ 둘째"))
+    digests = [line for line in telegram.lines("macmini") if "nothing left that can run" in line]
+    assert [entry for each in digests for entry in each.split("\n\n") if "✅" in entry] == [
         "✅ 로그인 고치기\nwsl/api succeeded: 고쳤습니다",
         "✅ 둘째\nwsl/api succeeded: 둘째도",
-        "⏸ 시\nNo agent has the role poet.",
     ]
-    assert wsl.one("recv", "--as", "lead", "--json")["text"] == "둘째도"
+    assert digests[-1].endswith("\n\n⏸ 시\nNo agent has the role poet.")
+    assert wsl.one("recv", "--as", "lead", "--json", "--wait", 60)["text"] == "둘째도"
     eventually(lambda: telegram.find("wsl", "둘째"))
     assert not telegram.find("wsl", "긴 설명")
 

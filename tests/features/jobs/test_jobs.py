@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -107,11 +108,16 @@ def test_output_is_utf_8_with_bad_bytes_replaced_and_keeps_no_secret(macmini, te
     assert macmini.one("jobs", "run", "a", "--json")["output"] == "25\ufffdC a\0b\0\n안녕 <token>"
 
 
-@pytest.mark.parametrize(("ending", "more"), [("exit 1", ""), ("sleep 600", "timeout = 2")])
-def test_a_job_that_fails_or_times_out_has_its_output_in_the_log(macmini, telegram, ending, more):
+@pytest.mark.parametrize("ending", ["exit 1", "touch hangs; sleep 600"])
+def test_a_job_that_fails_or_times_out_has_its_output_in_the_log(macmini, telegram, ending):
     script = f"seq 3000; echo /b/__pycache__; echo why >&2; {ending}"
-    macmini.configure(job("a", "@daily", script, more=more))
-    macmini.fails("jobs", "run", "a")
+    macmini.configure(job("a", "@daily", script, more="timeout = 300"))
+    stays_real = ["relay.store", "relay.sandbox", "_pytest.timing"]
+    with frozen(ignore=stays_real, tick=True) as clock, ThreadPoolExecutor() as pool:
+        failing = pool.submit(macmini.fails, "jobs", "run", "a")
+        eventually(lambda: failing.done() or (macmini.home / "hangs").exists())
+        clock.tick(301)
+        assert ("killed after 300 s" in failing.result()) == ("sleep" in ending)
     [alert] = notices(macmini, "a")
     whole = "".join(f"{number}\n" for number in range(1, 3001))
     assert f"```\n{whole}/b/__pycache__\nwhy\n```" in alert.body
@@ -172,7 +178,7 @@ def test_a_crash_during_a_user_s_job_is_reported_and_the_slot_is_not_repeated(ma
     assert listed(macmini)["hang"]["last_outcome"] == "interrupted"
     macmini.start()
     eventually(lambda: listed(macmini)["hang"]["last_detail"])
-    assert titles(macmini, "hang") == ["Job hang was cut short"]
+    assert eventually(lambda: titles(macmini, "hang")) == ["Job hang was cut short"]
     assert [run for run in store.unfinished(macmini.rt) if run.job == "hang"] == []
     macmini.stop()
     macmini.configure(job("hang", far_from_now(), f"ps -o stat= -p {pid} | grep -v Z; true"))

@@ -146,6 +146,7 @@ def test_each_lane_is_timed_and_the_mailboxes_stay(macbook, wsl, telegram, pair,
 def test_a_fast_lane_does_not_vouch_for_a_broken_mailbox(macbook, wsl, telegram, pair):
     macbook.set(RELAY_DEVICES__WSL__URL=wsl.url)
     pair()
+    eventually(lambda: peer(macbook)["lane"] == "direct")
     telegram.fail(NO, "editMessageMedia", "wsl")
     checks = live(macbook, 6)
     assert checks["mailbox lane wsl"].startswith("fail")
