@@ -10,7 +10,7 @@ from relay.features.agents import roster, store
 from relay.features.agents.events import Ended, Ending, Joined, Leaving, Measured, WaitCancelled
 from relay.features.agents.turns.endings import RETRY_SECONDS
 from relay.features.messages.api import LINE, Manner, go_on, paths_of, stop, take
-from relay.features.messages.orders import cancellation, edits, succession
+from relay.features.messages.orders import cancellation, edits, expiry, succession
 from relay.features.messages.store import select
 from relay.features.setup.devices.renaming import follow_settings
 from relay.protocol.times import DAY, HOUR, MINUTE
@@ -292,6 +292,19 @@ def test_words_about_later_work_do_not_follow_an_older_orders_hand_over(make, cl
         fleet.settle()
     assert str(home.get(older).target) == "macmini/api"
     assert home.get(words).status.detail == "delivered"
+
+
+def test_an_order_that_expires_after_a_hand_over_says_that_it_was_begun(make, clock):
+    fleet, home, api = make()
+    order = begun(fleet, home)
+    api.end(Ending.FAILED)
+    fleet.settle()
+    home.as_owner(go_on, id=order, heir="macmini/api")
+    for _ in range(2):
+        fleet.settle()
+    clock.tick(2 * DAY)
+    expiry.settle(home.rt)
+    assert "wsl/api had it before" in home.rt.db.value("SELECT group_concat(content) FROM posts")
 
 
 def test_a_fallback_must_be_another_agent_of_a_known_device(wsl):

@@ -68,6 +68,10 @@ def _expired_order(rt: Runtime, order: Message) -> str:
     if order.is_in_progress:
         again = rt.tr("The work may be going on, and its result can still come.")
         again += f" /stop_{order.id}"
+    elif order.earlier_runs:
+        worker = order.earlier_runs[-1].address
+        warning = rt.tr("{agent} had it before, and may have done some.", agent=worker)
+        again = f"{warning} {again}"
     told = rt.tr(
         what, time=span(order.lifetime), agent=order.target, text=excerpt(order.chat_text, 60)
     )
