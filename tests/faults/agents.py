@@ -170,6 +170,9 @@ class Agent:
         order = self._world.orders[re.search(r"order-\d+", prompt)[0]]
         for tag in order.additions:
             self._world.orders[tag].was_left_out |= f"{tag} " not in prompt
+        # An addition that was unread at a hand-over comes with the order.
+        for tag in set(re.findall(r"(order-\d+) please", prompt)) - {order.tag, *order.additions}:
+            self._hear(order, tag)
         if order.stints:
             self._note_going_on(order)
         is_warned = bool(_WARNINGS.search(prompt))
@@ -256,15 +259,17 @@ class Agent:
         give_up = time.monotonic() + seconds
         while not self._program.is_interrupted:
             if text := self._act(self._program.hear_any):
-                addition = self._world.orders[re.search(r"order-\d+", text)[0]]
-                addition.heard += 1
-                order.additions.append(addition.tag)
-                self._world.seen["an addition"] += 1
+                self._hear(order, re.search(r"order-\d+", text)[0])
             if is_over() or time.monotonic() > give_up:
                 return
             time.sleep(0.1)
         self._world.seen["a turn stopped"] += 1
         raise _Cut(self._program.end, "", "aborted")
+
+    def _hear(self, order, tag):
+        self._world.orders[tag].heard += 1
+        order.additions.append(tag)
+        self._world.seen["an addition"] += 1
 
     def _wait_in_background(self, order):
         self._program.tasks = [order.tag]

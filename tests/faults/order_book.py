@@ -1,6 +1,7 @@
 """Giving the agents their orders, and reading what the stores say of each."""
 
 import itertools
+import json
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -11,7 +12,7 @@ from tests.faults.orders import ANSWERED, CANCELLED, End, Order
 
 _OWNERS_SHARE = 0.4
 _ROWS = """
-    SELECT id, type, text, re, state || ' ' || detail AS status, recipient, taken_at,
+    SELECT id, type, text, re, state || ' ' || detail AS status, recipient, taken_at, additions,
            stop_requested, iif(stage = 'asking', 'held', activity) AS activity
     FROM messages LEFT JOIN holds ON message_id = id WHERE text GLOB 'order-*'"""
 
@@ -72,7 +73,12 @@ class OrderBook(dict):
                     copies[row["text"]][name] = row
                 else:
                     threads[row["re"]].append((name, row))
+        unanswered = (
+            r for each in copies.values() for r in each.values() if r["status"] != ANSWERED
+        )
+        kept = {text for row in unanswered for text in json.loads(row["additions"])}
         for order in self.all():
+            order.is_kept = order.text in kept
             order.id = next((row["id"] for row in copies[order.text].values()), None)
             order.ends = {name: _end(row) for name, row in copies[order.text].items()}
             if order.statuses & {ANSWERED, CANCELLED}:

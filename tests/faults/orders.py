@@ -100,6 +100,8 @@ class Order:
     # From the stores. `closed_at` is when one was first seen to hold it as answered or cancelled.
     ends: dict[str, End] = field(default_factory=dict)
     closed_at: float = math.inf
+    # It is stored as an addition of an order that no agent has finished.
+    is_kept: bool = False
     # The updates that its origin has, and the devices that have each result, by its id.
     thread: list[str] = field(default_factory=list)
     results: dict[str, list[str]] = field(default_factory=dict)
@@ -176,7 +178,8 @@ def _judge_end(order):
     if order.is_doomed:
         return (Verdict.STOPPED, "") if statuses == {CANCELLED} else (Verdict.UNSTOPPED, said)
     if statuses == {JOINED}:
-        return (Verdict.JOINED, "") if order.heard else (Verdict.ADDITION, "nobody heard it")
+        is_safe = order.heard or order.is_kept
+        return (Verdict.JOINED, "") if is_safe else (Verdict.ADDITION, "nobody heard it")
     if statuses == {CANCELLED}:
         return Verdict.LOST, "it is marked cancelled, and nobody stopped it"
     if statuses != {ANSWERED}:

@@ -62,6 +62,7 @@ QUEUED = replace(OPEN, stints=[], ends=both("WAITING delivered", is_taken=False)
         (STOPPED, {"is_doomed": False}, Verdict.LOST),
         (ADDED, {}, Verdict.JOINED),
         (ADDED, {"heard": 0}, Verdict.ADDITION),
+        (ADDED, {"heard": 0, "is_kept": True}, Verdict.JOINED),
         (ADDED, {"heard": 2}, Verdict.ADDITION),
         (ADDED, {"stints": [CUT]}, Verdict.ADDITION),
         (ADDED, {"was_left_out": True}, Verdict.ADDITION),
