@@ -2,6 +2,7 @@
 
 import time
 
+from relay.features.conversation.routing import known_agents
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import GROUP, OWNER
 from tests.features.agents.standin import roster
@@ -46,6 +47,8 @@ def test_a_card_follows_work_on_another_device_across_restarts(macbook, wsl, joi
     assert (card.reply_to, card.silent) == (typed, True)
     assert all(each in card.text for each in ("api is working", "▶ Fix the", "It rounds twice."))
     assert telegram.bots["wsl"].token not in card.text
+    # A post that is not yet recorded would be repeated after the crash.
+    eventually(lambda: macbook.rt.db.value("SELECT 1 FROM posted WHERE kind = 'card'"))
     for machine in (macbook, wsl):
         machine.kill()
         machine.start()
@@ -147,6 +150,13 @@ def test_a_watched_turn_and_an_order_from_a_group_show_in_private(macbook, wsl, 
 
     assert "“tidy up”" in showing(telegram, "macbook", "wsl/web is working", "Stop").text
     assert not posts(telegram, "macbook", GROUP)
+
+    def has_heard():
+        known = {each.agent: entry for each, entry in known_agents(macbook.rt).items()}
+        is_free = known["api"].activity == "idle" and not known["api"].message_id
+        return is_free and known["api"].usage.context == 31 and known["web"].message_id
+
+    eventually(has_heard)
     telegram.say("macbook", "/usage")
     assert "31% of the conversation" in showing(telegram, "macbook", "42% of 5h, resets").text
     telegram.say("macbook", "/agents")

@@ -46,8 +46,9 @@ def test_new_starts_an_agent_by_buttons_and_start_resumes_it(telegram, macbook, 
 
         wsl.ok("agent", "quit", "blog")
         order = macbook.ok("send", "macbook", "wsl/blog", "명령", "write")
-        for _ in range(2):
-            telegram.tap("macbook", menu, data=f"start:{order}")
+        with telegram.together():  # Once the agent has taken the order, a tap is too late.
+            for _ in range(2):
+                telegram.tap("macbook", menu, data=f"start:{order}")
         eventually(lambda: answers_to(telegram, "macbook", menu.id)[1:])
 
         assert "/new wsl/blog fix" in ask(telegram, "macbook", "/new wsl/blog")

@@ -149,7 +149,7 @@ def test_a_start_that_stops_at_a_prompt_shows_it_where_it_was_asked_for(
     acquaint(macbook, wsl)
     macbook.fails("agent", "start", "wsl/new", "--wait", 1)
     post = card(telegram, "macbook", "wsl/new waits at its keyboard")
-    telegram.tap("macbook", post, "Enter")
+    telegram.tap("macbook", becomes(telegram, "macbook", post, "0 keys"), "Enter")
     becomes(telegram, "macbook", post, "1 keys")
     (wsl.home / "quit").touch()
     assert not becomes(telegram, "macbook", post, "no longer waits").buttons

@@ -8,12 +8,12 @@ from relay.protocol.times import DAY
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Fault, picture
 from tests.faces.chat.talking import ask, listen
-from tests.features.agents.standin import roster
+from tests.features.agents.standin import roster, wait_for_activity
 from tests.features.questions.asking import card, tap
 
 
 def shown(telegram, words, bot="wsl"):
-    return eventually(lambda: telegram.find(bot, words), 40)
+    return eventually(lambda: telegram.find(bot, words))
 
 
 def orders(machine):
@@ -57,11 +57,12 @@ def test_a_reply_outranks_use_and_a_slip_reaches_nobody(join, telegram, wsl):
     listen(wsl)
     api.ok("notify", "create", "--title", "disk full")
     api.ok("send", "wsl", "wsl", "알림", "from api")
+    alert, notice = shown(telegram, "disk full"), shown(telegram, "from api")
     with telegram.together():
         telegram.say("wsl", "/use web")
         telegram.say("wsl", "one")
-        telegram.say("wsl", "two", reply_to=telegram.find("wsl", "disk full").id)
-        telegram.say("wsl", "three", reply_to=telegram.find("wsl", "from api").id)
+        telegram.say("wsl", "two", reply_to=alert.id)
+        telegram.say("wsl", "three", reply_to=notice.id)
         telegram.say("wsl", "four")
         slip = telegram.say("wsl", "wsl/api five")
     question = card(telegram, "wsl", "almost like an address")
@@ -175,7 +176,7 @@ def test_a_mistyped_start_leaves_the_last_address_and_the_lists_say_what_is_whos
     assert "⚠️" in ask(telegram, "wsl", "/new wsl/shpo")
     telegram.say("wsl", "two")
     assert "two" in api.begin()
-    order = api.prompt["message_id"]
+    wait_for_activity(wsl, order := api.prompt["message_id"], "working")
     telegram.say("wsl", "/stop")
     telegram.tap("wsl", shown(telegram, "being worked on"), "Stop")
     eventually(lambda: wsl.status_of(order) == "FAILED cancelled")
@@ -215,18 +216,23 @@ def test_each_agent_has_a_topic_which_is_made_again(join, telegram, wsl):
 
 def test_a_voice_note_becomes_words_or_the_chat_says_that_it_has_not(join, telegram, wsl):
     script = (
-        "import sys, time; a = open(sys.argv[1]).read(); time.sleep(9 * (a == 'slow')); print(a)"
+        "import sys, time; a = open(sys.argv[1]).read(); time.sleep(99 * (a == 'slow')); print(a)"
     )
     command = [sys.executable, "-I", "-S", "-c", script]
-    wsl.configure(f"transcribe = {command!r}\ntranscribe_timeout = 1\n")
+    wsl.configure(f"transcribe = {command!r}\n")
     join()
     listen(wsl)
     telegram.fail(Fault.bad_gateway(), "getFile", times=1)
     telegram.say("wsl", voice="/clear 말고 고쳐 줘".encode())
     telegram.say("wsl", "api: after it")
+    shown(telegram, "🎤 /clear 말고 고쳐 줘")
+    eventually(lambda: len(orders(wsl)) == 2)
+
+    wsl.stop()
+    wsl.configure(f"transcribe = {command!r}\ntranscribe_timeout = 0.1\n")
+    listen(wsl)
     slow = telegram.say("wsl", voice=b"slow")
     assert shown(telegram, "only the voice note's file").reply_to == slow
-    assert telegram.find("wsl", "🎤 /clear 말고 고쳐 줘")
     sql = "SELECT text, manner FROM messages WHERE sender = 'owner' ORDER BY position"
     assert [tuple(row.values()) for row in wsl.rt.db.all(sql)] == [
         ("/clear 말고 고쳐 줘", "joins"),

@@ -1,5 +1,7 @@
 """Nothing allows what the owner did not allow. tests/real_agents has the real programs' side."""
 
+import time
+
 import pytest
 
 from relay.features.questions.model import LONGEST_TEXT
@@ -100,13 +102,15 @@ def test_a_long_command_comes_whole_before_its_buttons_or_gets_none(wsl, telegra
 def test_a_typed_turn_asks_late_and_what_the_chat_cannot_hold_is_an_alert(wsl, telegram, hook):
     wsl.configure("[approvals]\nafter = 2")
     wsl.start()
+    began = time.monotonic()
     hook("answered in time", by_relay=False).close()
+    was_in_time = time.monotonic() - began < 2  # A busy machine may take longer.
     slow = hook("left open", by_relay=False)
     assert hook("x" * LONGEST_TEXT, agent="huge").result() is None
     telegram.tap("wsl", card(telegram, "wsl", "left open"), "Allow")
     assert slow.result() == ALLOWED
     eventually(lambda: telegram.find("wsl", "wsl/huge waits at its keyboard"))
-    assert not telegram.find("wsl", "answered in")
+    assert not (was_in_time and telegram.find("wsl", "answered in"))
 
 
 def test_switched_off_nothing_is_asked(wsl, hook):

@@ -57,13 +57,16 @@ def test_a_reply_is_a_yes_only_in_that_one_word(wsl, telegram, ask, words, resul
 
 def test_a_question_that_expires_or_loses_its_asker_closes(wsl, telegram, ask):
     wsl.start()
-    hasty = ask(wsl, "--yes-no", "--wait", "3", "Hasty?")
+    hasty = ask(wsl, "--yes-no", "--wait", "10m", "Hasty?")
     killed, interrupted = ask(wsl, "--yes-no", "Killed?"), ask(wsl, "--yes-no", "Interrupted?")
     posts = [card(telegram, "wsl", text) for text in ("Killed?", "Interrupted?")]
     killed.process.kill()
     os.kill(interrupted.process.pid, signal.SIGINT)
     for post in posts:
         ending(telegram, "wsl", post, "its asker has left")
+    card(telegram, "wsl", "Hasty?")
+    telegram.clock_offset = 1200
+    telegram.say("wsl", "/help")  # The daemon learns the time from Telegram's answers.
     assert hasty.result()[0] == 124
     expired = eventually(lambda: telegram.find("wsl", "Expired"))
     assert "too late" in tap(telegram, "wsl", posts[0], "Yes")
@@ -179,12 +182,18 @@ def test_a_storm_of_questions_is_bounded_and_starves_nothing(macbook, wsl, teleg
 
 
 def test_a_question_that_closed_unposted_keeps_no_open_one_waiting(wsl, telegram, ask):
+    def queued():
+        return wsl.rt.db.value("SELECT count(*) FROM posts WHERE kind = 'question'")
+
     wsl.start()
     eventually(lambda: "listening" in wsl.ok("status"))
     telegram.fail(Fault.flood(1), "sendMessage")
-    assert ask(wsl, "--yes-no", "--wait", "2", "Too late?").result()[0] == 124
+    leaver = ask(wsl, "--yes-no", "Too late?")
+    eventually(queued)
+    leaver.process.kill()
+    eventually(lambda: not open_ids(wsl))
     ask(wsl, "--yes-no", "In time?")
-    eventually(lambda: wsl.rt.db.value("SELECT count(*) FROM posts WHERE kind = 'question'") == 2)
+    eventually(lambda: queued() == 2)
     telegram.heal()
     post = card(telegram, "wsl", "In time?")
     assert not any(

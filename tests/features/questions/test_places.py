@@ -45,13 +45,13 @@ def test_a_group_gets_its_orders_questions_and_never_an_approval(wsl, telegram, 
     assert not telegram.find("wsl", "make deploy", GROUP)
 
     with ThreadPoolExecutor() as pool:
-        asked = pool.submit(api.ok, "ask", "--wait", "30s", "Which region?")
+        asked = pool.submit(api.ok, "ask", "--wait", "90s", "Which region?")
         post = eventually(lambda: telegram.find("wsl", "Which region?", GROUP))
         assert (post.thread, post.reply_to) == (topic, typed)
         telegram.say("wsl", "Seoul", chat=GROUP, topic=topic, reply_to=post.id)
         assert asked.result() == "Seoul"
 
         telegram.bots["wsl"].kicked = True
-        asked = pool.submit(api.ok, "ask", "--wait", "30s", "--yes-no", "Go on?")
+        asked = pool.submit(api.ok, "ask", "--wait", "90s", "--yes-no", "Go on?")
         telegram.tap("wsl", card(telegram, "wsl", "Go on?"), "Yes")
         assert asked.result() == "Yes"

@@ -91,8 +91,8 @@ def test_a_backlog_that_meets_the_flood_limit_leaves_room_for_other_backlogs(mac
         macbook.ok(*S, text, "--queue")
     macbook.start()
     eventually(lambda: len(telegram.lines("wsl")) == 2)
-    _, first, second = telegram.calls("sendMessage")
-    assert second.at - first.at >= 2 * PRIVATE_SECONDS - 0.5
+    flooded, _, second = telegram.calls("sendMessage")
+    assert second.at - flooded.at >= 1 + 2 * PRIVATE_SECONDS - 0.5
 
 
 def test_a_queued_line_that_is_refused_still_delivers(macbook, wsl, telegram, linked):
