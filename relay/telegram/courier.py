@@ -32,6 +32,9 @@ GATHER_SECONDS = 0.1
 LONGEST_WAIT = 30.0
 _PASSING = (Flooded, Unreachable, Uncertain, SettingsError, StoreError)
 
+# A bot's id, and the id of one of its chats.
+Chat = tuple[int, int]
+
 
 class Next(NamedTuple):
     """The queue whose turn it is in one chat, and the seconds until it may go."""
@@ -54,9 +57,9 @@ class Courier:
 
         from relay.system import runner
 
-        busy: set[str] = set()
+        busy: set[Chat] = set()
 
-        async def serve(chat: str) -> None:
+        async def serve(chat: Chat) -> None:
             await runner.run(self.post_next, chat)
             busy.remove(chat)
             changed.set()
@@ -74,9 +77,9 @@ class Courier:
                     await asyncio.sleep(GATHER_SECONDS if waits else 0)
                     await changed.wait(min(waits) - GATHER_SECONDS if waits else None)
 
-    def look(self) -> dict[str, Next]:
+    def look(self) -> dict[Chat, Next]:
         """Return what goes next in each chat that has anything waiting, and report any trouble."""
-        rt, found = self._rt, dict[str, Next]()
+        rt, found = self._rt, dict[Chat, Next]()
         for queue in post_queue.queues(rt):
             part = self._kind(queue).part
             try:
@@ -93,11 +96,11 @@ class Courier:
                 quiet = rt.now() - post_queue.last_posted_at(rt, route)
                 due = now + limiter.interval - quiet if quiet >= 0 else now
             wait = max(0, limiter.next_try(queue.priority) - now, due - now)
-            if (chat := _name(route)) not in found or wait < found[chat].wait:
+            if (chat := (route.bot.id, route.chat_id)) not in found or wait < found[chat].wait:
                 found[chat] = Next(wait, queue, route)
         return found
 
-    def post_next(self, chat: str) -> None:
+    def post_next(self, chat: Chat) -> None:
         with _lock(self._rt, chat):
             if (turn := self.look().get(chat)) and not turn.wait:
                 self._post(turn.queue, turn.route)
@@ -106,7 +109,7 @@ class Courier:
         """Post about one subject now if the limiter allows, after those of its kind before it."""
         rt = self._rt
         route = rt.poster.current(place.route(rt.settings))
-        lock = _lock(rt, _name(route))
+        lock = _lock(rt, (route.bot.id, route.chat_id))
         if not lock.acquire(TURN_SECONDS):
             return
         try:
@@ -212,15 +215,11 @@ def subjects_of(rt: "Runtime", sent: SentPost) -> list[tuple[str, str]]:
     """
     if known := post_queue.about(rt, sent):
         return known
-    lock = _lock(rt, f"{sent.bot_id}.{sent.chat_id}")
+    lock = _lock(rt, (sent.bot_id, sent.chat_id))
     if lock.acquire(_IN_FLIGHT_SECONDS):
         lock.release()
     return post_queue.about(rt, sent)
 
 
-def _lock(rt: "Runtime", chat: str) -> FileLock:
-    return FileLock(rt.paths.state / "posting" / chat)
-
-
-def _name(route: Route) -> str:
-    return f"{route.bot.id}.{route.chat_id}"
+def _lock(rt: "Runtime", chat: Chat) -> FileLock:
+    return FileLock(rt.paths.state / "posting" / f"{chat[0]}.{chat[1]}")

@@ -14,8 +14,6 @@ from relay.protocol.emphasis import bold_before_particles
 from relay.protocol.text import split, units
 from relay.telegram.post import MOST_ENTITIES, Entity, Post, written_out
 
-__all__ = ["MOST_ENTITIES", "render"]
-
 # The rules left out would drop characters of paths, patterns and logs that were never Markdown.
 _PARSER = MarkdownIt("js-default").disable(["escape", "entity", "reference", "lheading"])
 _PARSER.use(bold_before_particles)

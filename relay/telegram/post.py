@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
+from relay.protocol.text import units
 from relay.settings import routing
 from relay.settings.model import Settings
 from relay.settings.routing import Route
@@ -67,6 +68,19 @@ class Post:
     photo: bool = False
     reply_to: int | None = None
     silent: bool = False
+
+    @classmethod
+    def styled(cls, text: str, style: str, **details: str) -> Self:
+        """Return a text that one entity covers."""
+        entity = {"type": style, "offset": 0, "length": units(text), **details}
+        return cls(text, [entity] if text.strip() else [])
+
+    def then(self, more: "Post", gap: str = "\n\n") -> Self:
+        """Return it with another's text and entities added. No gap follows an empty text."""
+        start = self.text and self.text + gap
+        shift = units(start)
+        moved = [each | {"offset": each["offset"] + shift} for each in more.entities]
+        return replace(self, text=start + more.text, entities=[*self.entities, *moved])
 
     def request(self) -> tuple[str, dict[str, Any]]:
         """Return the Bot API's method and parameters."""

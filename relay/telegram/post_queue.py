@@ -179,6 +179,11 @@ def is_waiting(rt: "Runtime", kind: Kind, subject: str, place: Place | None = No
     return bool(rt.db.value(f"SELECT 1 {_UNSENT}", (kind.name, subject, place and str(place))))
 
 
+def has(rt: "Runtime", kind: Kind, subject: str) -> bool:
+    """Whether a post about a subject waits or has left."""
+    return is_waiting(rt, kind, subject) or bool(posted(rt, kind, subject))
+
+
 def is_due(rt: "Runtime", kind: Kind, subject: str, place: Place) -> bool:
     """Whether a post about a subject waits, or an edit of it that is wanted soon."""
     sql = f"SELECT 1 FROM posts WHERE {_ABOUT} AND place = ? AND due = 0 AND action != 'react'"

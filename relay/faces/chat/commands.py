@@ -6,7 +6,6 @@ from typing import NamedTuple
 from relay.faces.chat.part import Command, Said, parts_of
 from relay.operations.context import Context
 from relay.protocol.language import phrase
-from relay.protocol.text import units
 from relay.runtime import Runtime
 from relay.telegram.post import Post
 
@@ -50,8 +49,7 @@ def _help(context: Context, said: Said) -> Post:
     opening = "".join(f"{part.introduction(context)}\n\n" for part in parts if part.introduction)
     listed = "\n".join(f"/{name} {text}" for name, text in menu(context.rt).items())
     rest = "\n\n".join([listed, *(part.help(context) for part in parts if part.help)])
-    folded = {"type": "expandable_blockquote", "offset": units(opening), "length": units(rest)}
-    return Post(opening + rest, [folded])
+    return Post(opening).then(Post.styled(rest, "expandable_blockquote"), "")
 
 
 _OWN = (

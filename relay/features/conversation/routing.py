@@ -6,7 +6,7 @@ from relay.errors import RelayError
 from relay.faces.chat.part import Said
 from relay.features.agents.api import RosterEntry, hooks_of, rosters
 from relay.features.conversation import errands, rules
-from relay.features.conversation.rules import Doubt, Situation
+from relay.features.conversation.rules import Situation
 from relay.features.messages.api import is_reader_waiting, replied_to
 from relay.features.notifications.api import notifying_agents
 from relay.operations.context import Context
@@ -14,6 +14,7 @@ from relay.protocol.addresses import Address
 from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType
 from relay.runtime import Runtime
+from relay.settings.routing import fingerprint
 from relay.telegram import topics
 from relay.telegram.post import SentPost
 
@@ -32,10 +33,8 @@ def agent_reached(context: Context, said: Said, named: str = "") -> Address:
         found = [said.address]
     elif named:
         found = rules.addresses_meant(named, known)
-    elif isinstance(verdict := rules.decide("", known), Doubt):
-        found = [each.to for each in verdict.choices]
     else:
-        found = [verdict.choice.to]
+        found = [each.to for each in rules.decide("", known).choices]
     if found[1:]:
         raise RelayError(
             rt.tr(
@@ -84,6 +83,11 @@ def known_agents(rt: Runtime) -> dict[Address, RosterEntry]:
         for device, roster in rosters(rt).items()
         for entry in roster.agents
     }
+
+
+def agent_by_key(rt: Runtime, key: str) -> Address | None:
+    """A button's data holds 64 bytes, so it names an agent by its address's fingerprint."""
+    return next((each for each in known_agents(rt) if fingerprint(str(each)) == key), None)
 
 
 def unaddressed_taker(rt: Runtime) -> Address | None:

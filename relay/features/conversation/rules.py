@@ -73,6 +73,10 @@ class Reach(NamedTuple):
     rule: Rule
 
     @property
+    def choices(self) -> Sequence[Choice]:
+        return [self.choice]
+
+    @property
     def is_addressed(self) -> bool:
         """Whether the owner has picked the address with these very words."""
         return self.rule in (Rule.ADDRESS, Rule.REPLY, Rule.NAME)
@@ -97,7 +101,7 @@ def decide(words: str, known: Situation) -> Reach | Doubt:
     if not guesses:
         return usual
     # The words may be no address after all, so where they would have gone is offered too.
-    others = usual.choices if isinstance(usual, Doubt) else [usual.choice]
+    others = usual.choices
     if [each.to for each in guesses] == [each.to for each in others] and not _has_slash(words):
         return usual
     if command_in(guesses[0].text):  # Anyone else would get it as prose.

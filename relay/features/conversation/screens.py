@@ -23,11 +23,11 @@ from relay.protocol.addresses import agent_name
 from relay.protocol.ids import ID_PATTERN, new_id
 from relay.protocol.language import phrase
 from relay.protocol.lazy import LazyModel
-from relay.protocol.text import units
 from relay.protocol.times import DAY, MINUTE
 from relay.runtime import Runtime
 from relay.sync import outbox
 from relay.sync.envelopes import Envelope, Handler
+from relay.sync.parcel import Timestamp
 from relay.system import runner
 from relay.tasks import Task
 from relay.telegram import post_queue
@@ -62,7 +62,7 @@ class WireScreen(LazyModel):
     wait: str = Field(pattern=ID_PATTERN)
     order: str | None
     view: ScreenView | None
-    at: float = Field(ge=0, le=1e11)
+    at: Timestamp
 
 
 class _Told(LazyModel):
@@ -179,18 +179,15 @@ def _show(rt: Runtime, device: str, screen: WireScreen) -> None:
         heading = rt.tr("{agent} waits at its keyboard", agent=address)
         post = _post(rt, heading, screen.view, is_heard=is_heard)
         post = replace(post, reply_to=number)
-    if post_queue.is_waiting(rt, POSTS, subject) or post_queue.posted(rt, POSTS, subject):
+    if post_queue.has(rt, POSTS, subject):
         post_queue.edit(rt, POSTS, subject, post, soon=True)
     elif screen.view:
         post_queue.add(rt, POSTS, subject, place, post)
 
 
 def _post(rt: Runtime, heading: str, view: ScreenView, *, is_heard: bool = True) -> Post:
-    start, rows = f"⌨️ {heading}\n", list[list[Button]]()
-    entities = [{"type": "bold", "offset": 0, "length": units(start) - 1}]
-    if view.text:
-        entities.append({"type": "pre", "offset": units(start), "length": units(view.text)})
-    note = ""
+    post = Post.styled(f"⌨️ {heading}", "bold").then(Post.styled(view.text, "pre"), "\n")
+    note, rows = "", list[list[Button]]()
     if view.ticket is None:
         note = rt.tr("It asks for permission, which no key from here may give or refuse.")
     elif not is_heard:
@@ -198,7 +195,7 @@ def _post(rt: Runtime, heading: str, view: ScreenView, *, is_heard: bool = True)
     else:
         keys = [Button(_LABELS.get(k, k), f"key:{view.ticket}:{k}") for k in get_args(ScreenKey)]
         rows = [keys[:4], keys[4:]]
-    return Post(f"{start}{view.text}\n\n{note}".rstrip(), entities, rows)
+    return Post(f"{post.text}\n\n{note}".rstrip(), post.entities, rows)
 
 
 @errand("screen", use_screen, patience=MINUTE)

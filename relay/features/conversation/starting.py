@@ -12,7 +12,12 @@ from relay.features.agents import api as agents
 from relay.features.agents.api import AgentRequest, DeviceRequest, Projects, StartRequest
 from relay.features.conversation import errands
 from relay.features.conversation.errands import Shown, errand
-from relay.features.conversation.routing import known_agents, note_started, note_starting
+from relay.features.conversation.routing import (
+    agent_by_key,
+    known_agents,
+    note_started,
+    note_starting,
+)
 from relay.features.messages.api import IdRequest, get_message, stop
 from relay.operations.context import Context
 from relay.operations.dispatch import call, parse
@@ -216,7 +221,7 @@ def _on_agents_tap(context: Context, tap: Tap) -> str | None:
     if verb == "stop":
         _stop_by_tap(context, tap, key)
         return rt.tr("Stopping it.")
-    address = next((each for each in known_agents(rt) if fingerprint(str(each)) == key), None)
+    address = agent_by_key(rt, key)
     if address is None or verb not in ("start", "quit"):
         raise RelayError(rt.tr("that agent is no longer known. Send /agents again."))
     if verb == "start":

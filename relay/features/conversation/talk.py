@@ -93,12 +93,11 @@ def _use(context: Context, said: Said) -> Answer:
 
 
 def _use_tapped(context: Context, tap: Tap) -> str:
-    rt = context.rt
-    known = {fingerprint(str(each)): each for each in routing.known_agents(rt)}
-    if tap.data and tap.data not in known:
+    rt, used = context.rt, routing.agent_by_key(context.rt, tap.data)
+    if tap.data and used is None:
         return rt.tr("That agent is no longer known, so nothing was done.")
     with rt.db.transaction():
-        text = _choose(rt, tap, known.get(tap.data))
+        text = _choose(rt, tap, used)
         for _, subject in tap.subjects:
             post_queue.edit(rt, ANSWER, subject, Post(text), soon=True)
     return text

@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     )
     from relay.features.messages.sending.sender import (
         Draft,
-        after_commit,
         enqueue,
         order_behind,
         send as send_draft,

@@ -199,6 +199,11 @@ class Message:
         return self.origin == OWNER.name
 
     @property
+    def is_from_here(self) -> bool:
+        """Whether it was sent on this device or typed in its chat, and came by no peer."""
+        return self.via in (None, OWNER.name)
+
+    @property
     def origin_device(self) -> str:
         """The device of its origin, or `owner`."""
         return self.origin.partition("/")[0]
@@ -275,7 +280,7 @@ class Message:
         """Whether a `cancel` or an `edit` from here still waits for its destination's answer."""
         marks = (f"{request} requested", f"{request} refused", f"{request} accepted", Event.RETRIED)
         said = [what for _, what in self.history if what.startswith(marks)]
-        return self.via in (None, OWNER.name) and said[-1:] == [marks[0]]
+        return self.is_from_here and said[-1:] == [marks[0]]
 
     def header(self, devices: Devices) -> Header:
         return Header(devices.party(self.sender), devices.party(self.recipient), self.type)

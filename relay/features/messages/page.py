@@ -16,7 +16,7 @@ from relay.features.messages.operations import history
 from relay.features.messages.orders import expiry, obstacles, steering
 from relay.operations.models import Request, Result
 from relay.protocol.addresses import Address, parse_address
-from relay.protocol.devices import OWNER, fold
+from relay.protocol.devices import fold
 from relay.protocol.header import MessageType
 from relay.protocol.states import ANSWERED_FAILED, EXPIRED, State
 from relay.protocol.text import excerpt
@@ -107,7 +107,7 @@ def is_first_hand(rt: Runtime, message: Message) -> bool:
     """This device hears no more of another's order that it handed over, or of a second copy."""
     if message.superseded and message.departed:
         return False
-    is_ours = message.via in (None, OWNER.name) or message.is_here(rt.settings.here)
+    is_ours = message.is_from_here or message.is_here(rt.settings.here)
     return is_ours or not message.earlier_runs
 
 

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from relay.features.questions.model import ALWAYS, ONCE, REFUSE
 
     # The order that a question belongs to.
-    from relay.features.questions.chat import order_asked_about
     from relay.features.questions.placement import order_of
 
     # Where to put other posts that have buttons, and that no group may see.

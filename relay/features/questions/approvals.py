@@ -164,10 +164,8 @@ def _approval(rt: Runtime, by: Asker, use: ToolUse) -> Question:
         ),
         is_masked=[each.text for each in sections] != [each.text for each in whole],
     )
-    lines = [wording.lead(wording.english, call)]
-    lines += [wording.rule(wording.english, call.rule)] if call.rule else []
     choices = (ALLOW, DENY, ALLOW_ALL) if rule else (ALLOW, DENY)
-    question = _question(rt, by, 0, "\n".join(lines), choices)
+    question = _question(rt, by, 0, wording.request(wording.english, call), choices)
     return question.model_copy(update={"detail": detail, "call": call, "is_approval": True})
 
 

@@ -3,7 +3,8 @@
 What is too long for the card goes ahead of it: a plan as posts, and anything else as a file.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import reduce
 from typing import Literal
 
 from relay.features.questions import wording
@@ -19,7 +20,7 @@ from relay.features.questions.model import (
 from relay.protocol.ids import new_id
 from relay.protocol.text import LINE_LIMIT, excerpt, units
 from relay.runtime import Runtime
-from relay.telegram.post import MOST_ENTITIES, Button, Entity, Post, Upload
+from relay.telegram.post import MOST_ENTITIES, Button, Post, Upload
 from relay.telegram.post_queue import Kind, Priority
 
 POSTS = Kind("question", Priority.QUESTION)
@@ -44,45 +45,29 @@ def opening(rt: Runtime, question: Question, card: str, *, with_buttons: bool) -
     """Return the posts that ask it."""
     ahead, body = _layout(rt, question)
     if with_buttons:
-        post = body.ending_in(_how_to_reply(rt, question))
+        post = body.then(Post(_how_to_reply(rt, question)))
         return [*ahead, replace(post, buttons=_buttons(rt, question, card))]
     words = rt.tr(
         "relay is not listening to this chat, so answer on its page, or at {device}.",
         device=question.asker.partition("/")[0],
     )
-    return [*ahead, body.ending_in(words)]
+    return [*ahead, body.then(Post(words))]
 
 
 def closing(rt: Runtime, question: Question, outcome: Resolution) -> Post:
     """Return the card once it has no buttons. It names a rule only if that was allowed."""
     body = _layout(rt, question)[1]
     if question.call and question.call.rule and not outcome.is_choice(ALLOW_ALL):
-        body.text = body.text.removesuffix(f"\n\n{wording.rule(rt.tr, question.call.rule)}")
-    return replace(body.ending_in(wording.ending(rt.tr, question, outcome)), silent=True)
+        rule = wording.rule(rt.tr, question.call.rule)
+        body = replace(body, text=body.text.removesuffix(f"\n\n{rule}"))
+    return replace(body.then(Post(wording.ending(rt.tr, question, outcome))), silent=True)
 
 
 def label(rt: Runtime, question: Question, choice: str) -> str:
     return rt.tr(choice) if question.choices in OWN_CHOICES else choice
 
 
-@dataclass
-class _Body:
-    """Paragraphs, and their entities."""
-
-    text: str = ""
-    entities: list[Entity] = field(default_factory=list)
-
-    def add(self, part: Post, gap: str = "\n\n") -> None:
-        self.text += gap if self.text else ""
-        start = units(self.text)
-        self.entities += [each | {"offset": start + each["offset"]} for each in part.entities]
-        self.text += part.text
-
-    def ending_in(self, last: str) -> Post:
-        return Post(f"{self.text}\n\n{last}", self.entities)
-
-
-def _layout(rt: Runtime, question: Question) -> tuple[list[Post], _Body]:
+def _layout(rt: Runtime, question: Question) -> tuple[list[Post], Post]:
     """Return the posts that go ahead of the card, and the card but for its last line."""
     call = question.call
     lead = wording.lead(rt.tr, call) if call else _introduction(question)
@@ -90,7 +75,7 @@ def _layout(rt: Runtime, question: Question) -> tuple[list[Post], _Body]:
     if call and call.sections is not None:
         parts = [part for section in call.sections for part in _shown(section)]
     else:
-        parts = [_marked(question.detail, "pre")] if question.detail else []
+        parts = [Post.styled(question.detail, "pre")] if question.detail else []
     if _fits(body := _body(rt, question, lead, [*parts, *rule])):
         return [], body
     if call and call.sections and call.sections[0].kind == "plan":
@@ -108,18 +93,14 @@ def _layout(rt: Runtime, question: Question) -> tuple[list[Post], _Body]:
     return [Post(caption, file=file, silent=True)], body
 
 
-def _body(rt: Runtime, question: Question, lead: str, parts: list[Post]) -> _Body:
-    body = _Body()
-    body.add(_marked(_heading(rt, question), "bold"))
-    body.add(Post(lead), "\n")
-    for part in parts:
-        body.add(part)
-    return body
+def _body(rt: Runtime, question: Question, lead: str, parts: list[Post]) -> Post:
+    start = Post.styled(_heading(rt, question), "bold").then(Post(lead), "\n")
+    return reduce(Post.then, parts, start)
 
 
-def _fits(body: _Body) -> bool:
+def _fits(body: Post) -> bool:
     # A post whose entities Telegram refuses is sent again with each link's address written out.
-    plain = body.ending_in("").plain().text
+    plain = body.then(Post("")).plain().text
     return units(plain) <= _ROOM and len(body.entities) <= MOST_ENTITIES
 
 
@@ -128,18 +109,10 @@ def _shown(section: Section) -> list[Post]:
         from relay.telegram.markdown import render
 
         return list(render(section.text, "", _ROOM))
-    body = _Body()
-    if section.path:
-        body.add(_marked(section.path, "code"))
     # Telegram would make one space of a tab.
     language = {"language": _LANGUAGES[section.kind]} if section.kind in _LANGUAGES else {}
-    body.add(_marked(section.text.expandtabs(4), "pre", **language), "\n")
-    return [Post(body.text, body.entities)]
-
-
-def _marked(text: str, kind: str, **details: str) -> Post:
-    entity = {"type": kind, "offset": 0, "length": units(text), **details}
-    return Post(text, [entity] if text.strip() else [])
+    block = Post.styled(section.text.expandtabs(4), "pre", **language)
+    return [Post.styled(section.path, "code").then(block, "\n")]
 
 
 def _heading(rt: Runtime, question: Question) -> str:

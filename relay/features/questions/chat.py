@@ -15,7 +15,7 @@ from relay.runtime import Runtime
 UNKNOWN = phrase("This question is no longer known, so nothing was done.")
 
 
-def order_asked_about(rt: Runtime, subjects: Iterable[tuple[str, str]]) -> str | None:
+def _order_asked_about(rt: Runtime, subjects: Iterable[tuple[str, str]]) -> str | None:
     """Return the order that a question belongs to, given what a post in the chat is about."""
     names = (subject for kind, subject in subjects if kind == card.POSTS.name)
     records = (store.get(rt, card.question_id(name)) for name in names)
@@ -73,5 +73,5 @@ CHAT: ChatPart = ChatPart(
     kinds=[placement.CARDS],
     taps={card.POSTS.name: _tapped},
     replies={card.POSTS.name: _replied},
-    order_of=order_asked_about,
+    order_of=_order_asked_about,
 )

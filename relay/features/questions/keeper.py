@@ -51,12 +51,9 @@ def private_place(
     heard = [placement.place_of(option.way) for option in ways.ranked(_own_options(rt))]
     typed = placement.typed_in_chat(rt, order) or cause
     if typed and Place(typed.place.bot) in heard:
-        is_private = int(typed.place.chat) > 0
-        return (
-            (typed.place, typed.number, True)
-            if is_private
-            else (Place(typed.place.bot), None, True)
-        )
+        if int(typed.place.chat) > 0:
+            return typed.place, typed.number, True
+        return Place(typed.place.bot), None, True
     return next(iter(heard), Place()), None, bool(heard)
 
 

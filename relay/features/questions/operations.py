@@ -142,9 +142,8 @@ def list_questions(context: Context, request: Nothing) -> Questions:
 def _view(rt: Runtime, question: Question) -> QuestionView:
     fields = question.model_dump(include=set(QuestionView.model_fields))
     fields |= {"asked_at": moment(question.asked_at), "deadline": moment(question.deadline)}
-    if call := question.call:
-        rule = [wording.rule(rt.tr, call.rule)] if call.rule else []
-        fields["text"] = "\n".join([wording.lead(rt.tr, call), *rule])
+    if question.call:
+        fields["text"] = wording.request(rt.tr, question.call)
     return QuestionView(**fields)
 
 

@@ -55,6 +55,11 @@ def rule(say: Say, offered: Rule) -> str:
     return "\n• ".join([head, *items])
 
 
+def request(say: Say, call: Call) -> str:
+    """Return an approval's text: what is asked, and the rule that it offers."""
+    return lead(say, call) + (f"\n{rule(say, call.rule)}" if call.rule else "")
+
+
 def ending(say: Say, question: Question, outcome: Resolution) -> str:
     """Say in one line what became of a question that is not open."""
     if outcome.answer is None:

@@ -45,8 +45,7 @@ prose = st.sampled_from(
 
 
 def offered(verdict):
-    choices = verdict.choices if isinstance(verdict, Doubt) else [verdict.choice]
-    return [(str(to), text) for to, text in choices]
+    return [(str(to), text) for to, text in verdict.choices]
 
 
 def by_the_rules(known, name):

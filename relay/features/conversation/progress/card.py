@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
-from relay.features.agents.api import Doing, Phase, Todo, Trail
+from relay.features.agents.api import Doing, Phase, Stepped, Todo, Trail
 from relay.features.conversation.progress.sight import SILENCE_SECONDS, Sight
 from relay.features.conversation.progress.wording import Wording
 from relay.features.messages.api import Manner, Message
 from relay.protocol.states import ANSWERED, ANSWERED_FAILED, CANCELLED, JOINED, Activity
 from relay.protocol.text import LINE_LIMIT, excerpt, for_terminal, is_blank, units
-from relay.telegram.markdown import MOST_ENTITIES, render
-from relay.telegram.post import Button, Entity, Post
+from relay.telegram.markdown import render
+from relay.telegram.post import MOST_ENTITIES, Button, Post
 
 # Work that is over within this time gets no card.
 QUICK_SECONDS = 5.0
@@ -69,7 +69,7 @@ def of_order(sight: Sight, say: Wording, *, is_reply: bool = True, spoken: str =
         say.tr("It has yet to read {words}.", words=say.quote(each.text))
         for each in sight.additions[-_UPDATES:]
     ]
-    head = [_marked("", headline, "bold"), *map(Post, details), *about]
+    head = [Post.styled(headline, "bold"), *map(Post, details), *about]
     stop = [] if order.stop_requested else [Button(say.tr("Stop"), "order:stop")]
     post = _joined([head, *_story(sight.trail, sight.updates, say)], stop)
     since = max(order.taken_at or 0, order.activity_at)
@@ -84,7 +84,7 @@ def of_turn(address: str, trail: Trail, say: Wording, off: Button, *, is_over: b
         line = say.tr("👁 {agent} worked for {time}", agent=address, time=took)
         return Card(Post(line + _changes(trail, say), silent=True), line, "over")
     line = say.tr("👁 {agent} is working · since {time}", agent=address, time=say.clock(trail.began))
-    post = _joined([[_marked("", line, "bold")], *_story(trail, (), say)], [off])
+    post = _joined([[Post.styled(line, "bold")], *_story(trail, (), say)], [off])
     return Card(post, line, "working", trail.began)
 
 
@@ -190,13 +190,15 @@ def _story(trail: Trail | None, updates: Sequence[str], say: Wording) -> list[li
     words += prose("📝 ", latest, _UPDATE_ROOM)
     if not latest.strip().startswith(trail.words[:_STEP_WIDTH]):
         words += prose("💬 ", trail.words, _WORDS_ROOM)
-    steps = [
-        _marked(f"{_STEP_MARKS[each.doing]} ", excerpt(each.what, _STEP_WIDTH), "code")
-        for each in trail.steps[-_STEPS:]
-    ]
+    steps = [*map(_step, trail.steps[-_STEPS:])]
     if trail.count > len(steps):
-        steps.insert(0, _marked("", say.tr("{count} steps so far", count=trail.count), "italic"))
+        steps.insert(0, Post.styled(say.tr("{count} steps so far", count=trail.count), "italic"))
     return [words, _todos(trail.plan.todos, say), steps]
+
+
+def _step(step: Stepped) -> Post:
+    what = Post.styled(excerpt(step.what, _STEP_WIDTH), "code")
+    return Post(_STEP_MARKS[step.doing]).then(what, " ")
 
 
 def _todos(todos: Sequence[Todo], say: Wording) -> list[Post]:
@@ -208,7 +210,7 @@ def _todos(todos: Sequence[Todo], say: Wording) -> list[Post]:
     if len(shown) < len(todos):
         done = sum(each.state == "done" for each in todos)
         count = say.tr("{done} of {total} done", done=done, total=len(todos))
-        rows.insert(0, _marked("", count, "italic"))
+        rows.insert(0, Post.styled(count, "italic"))
     return rows
 
 
@@ -220,18 +222,11 @@ def prose(mark: str, markdown: str, room: int) -> list[Post]:
     return [Post(first.text + "…" * any(parts), first.entities)]
 
 
-def _marked(mark: str, text: str, style: str) -> Post:
-    entity = {"type": style, "offset": units(mark), "length": units(text)}
-    return Post(mark + text, [entity] if text else [])
-
-
 def _joined(paragraphs: Iterable[Sequence[Post]], buttons: Sequence[Button]) -> Post:
     """Lines for which a message has no room are left out."""
-    text, entities = "", list[Entity]()
+    post = Post("", [])
     for lines in paragraphs:
         for number, line in enumerate(lines):
-            start = text and text + ("\n" if number else "\n\n")
-            if units(start + line.text) <= LINE_LIMIT:
-                entities += [e | {"offset": e["offset"] + units(start)} for e in line.entities]
-                text = start + line.text
-    return Post(text, entities[:MOST_ENTITIES], [buttons] if buttons else (), silent=True)
+            longer = post.then(line, "\n" if number else "\n\n")
+            post = longer if units(longer.text) <= LINE_LIMIT else post
+    return Post(post.text, post.entities[:MOST_ENTITIES], [buttons] if buttons else (), silent=True)

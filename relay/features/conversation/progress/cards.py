@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from relay.features.agents.api import Sighting, watched_turns
 from relay.features.conversation.progress import card, pace
 from relay.features.conversation.progress.card import QUICK_SECONDS, Card
 from relay.features.conversation.progress.sight import Sight
-from relay.features.conversation.progress.store import WATCH, Drawn, OrderCard, Watch
+from relay.features.conversation.progress.store import WATCH, Drawn, OrderCard, Watch, look_of
 from relay.features.conversation.progress.wording import Wording
 from relay.features.messages.api import CARD, Message, asked_at, get_message, waiting_holds
 from relay.protocol.header import MOST_PARTS
@@ -94,7 +94,7 @@ def _draw(rt: Runtime, redraw: _Redraw) -> None:
     if redraw.is_correction:  # Otherwise a run of answers would hold it back without end.
         kind = replace(kind, priority=Priority.ANSWER)
     drawn.stage = wanted.stage
-    drawn.look, drawn.state, drawn.at = _look_of(wanted), fingerprint(wanted.state), rt.now()
+    drawn.look, drawn.state, drawn.at = look_of(wanted.post), fingerprint(wanted.state), rt.now()
     post = replace(wanted.post, reply_to=drawn.reply_to if isinstance(drawn, OrderCard) else None)
     with rt.db.transaction():
         if is_new:
@@ -104,10 +104,6 @@ def _draw(rt: Runtime, redraw: _Redraw) -> None:
         drawn.save(rt)
         if then:
             then()
-
-
-def _look_of(wanted: Card) -> str:
-    return fingerprint(asdict(wanted.post))
 
 
 def _of_orders(
@@ -125,7 +121,7 @@ def _of_orders(
         is_posted = bool(post_queue.posted(rt, CARD, order.id))
         if not (order.is_unfinished or is_posted or drawn.spoken):
             post_queue.withdraw(rt, CARD, order.id)
-        elif _look_of(wanted) != drawn.look:
+        elif look_of(wanted.post) != drawn.look:
             yield _Redraw(CARD, drawn, wanted, is_new=not (drawn.look or is_posted))
             continue
         if not order.is_unfinished and say.now - order.history[-1][0] > _LINGER_SECONDS:
@@ -161,7 +157,7 @@ def _of_watches(rt: Runtime, say: Wording) -> Iterator[_Redraw]:
                 finish()
         elif is_over:
             yield _Redraw(WATCH, watch, wanted, False, finish)
-        elif _look_of(wanted) != watch.look and say.now - turn.trail.began >= QUICK_SECONDS:
+        elif look_of(wanted.post) != watch.look and say.now - turn.trail.began >= QUICK_SECONDS:
             yield _Redraw(WATCH, watch, wanted, is_new=not watch.look)
 
 

@@ -41,10 +41,8 @@ def _on_trouble(context: Context, tap: Tap, order: Message) -> str | None:
     if not (record and now and is_newest) or record.asked or record.key != now.key:
         return _stale(rt)
     verb, _, key = tap.data.partition(":")
-    ways, heirs = (
-        [each.data for each in trouble.ways_on(seen, now, say)],
-        troubles.heirs(rt, str(order.target)),
-    )
+    ways = [each.data for each in trouble.ways_on(seen, now, say)]
+    heirs = troubles.heirs(rt, str(order.target))
     heir = next((each for each in heirs if fingerprint(each) == key), None)
     if f"order:{'hand' if verb in ('to', 'back') else verb}" not in ways:
         return _stale(rt)
@@ -116,8 +114,8 @@ def _on_watch(context: Context, tap: Tap) -> str:
     if verb == "off":
         ended = (_end(rt, each) for each in Watch.every(rt) if fingerprint(each) == key)
         return next(ended, None) or _stale(rt)
-    known = (each for each in routing.known_agents(rt) if fingerprint(str(each)) == key)
-    if verb == "on" and tap.place.route(rt.settings).chat_id > 0 and (address := next(known, None)):
+    address = routing.agent_by_key(rt, key)
+    if verb == "on" and tap.place.route(rt.settings).chat_id > 0 and address:
         return _begin(rt, address, tap.place)
     return _stale(rt)
 

@@ -1,10 +1,13 @@
 """The SQL of what the chat shows: a record for each card, trouble and watched agent."""
 
 import threading
+from dataclasses import asdict
 from typing import ClassVar, Self
 
 from relay.protocol.lazy import LazyModel
 from relay.runtime import Runtime
+from relay.settings.routing import fingerprint
+from relay.telegram.post import Post
 from relay.telegram.post_queue import Kind, Priority
 
 # The subject of the first is an order's id, and of the second an agent's address.
@@ -15,6 +18,10 @@ TABLE = "shown"
 def lock(rt: Runtime) -> threading.Lock:
     """Whoever reads a record in order to change it holds this. Only the daemon does that."""
     return rt.shared(TABLE, threading.Lock)
+
+
+def look_of(post: Post) -> str:
+    return fingerprint(asdict(post))
 
 
 class _Record(LazyModel):

@@ -5,12 +5,12 @@ The device where the owner gave an order tells of it. For anyone else's, its age
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from relay.faces.chat import listening
 from relay.features.conversation.progress import trouble
 from relay.features.conversation.progress.sight import Sight
-from relay.features.conversation.progress.store import TROUBLE, AgentTrouble, TroublePost
+from relay.features.conversation.progress.store import TROUBLE, AgentTrouble, TroublePost, look_of
 from relay.features.conversation.progress.trouble import Trouble
 from relay.features.conversation.progress.wording import Wording
 from relay.features.conversation.routing import known_agents
@@ -19,10 +19,9 @@ from relay.features.notifications.api import log_alert
 from relay.protocol.devices import OWNER
 from relay.protocol.times import MINUTE
 from relay.runtime import Runtime
-from relay.settings.routing import fingerprint
 from relay.sync import peers
 from relay.telegram import post_queue
-from relay.telegram.post import Button, Place, Post
+from relay.telegram.post import Place, Post
 from relay.telegram.post_queue import Priority
 
 # A limit that is met again within this time of a try is the same limit.
@@ -76,7 +75,7 @@ def refresh(rt: Runtime, record: TroublePost, sight: Sight, say: Wording) -> Non
         )
     elif now.key == record.key:
         post = Post(record.text, buttons=[trouble.ways_on(sight, now, say)])
-    if _look_of(post) != record.look or not order.is_unfinished:
+    if look_of(post) != record.look or not order.is_unfinished:
         with rt.db.transaction():
             _show(rt, record, post)
             if not order.is_unfinished:
@@ -185,8 +184,8 @@ def _tell(
         has_buttons=typed is not None or _announce(rt, order, text),
     )
     if record.has_buttons:
-        buttons: list[list[Button]] = [trouble.ways_on(sight, now, say)]
-        record.look = _look_of(post := Post(text, buttons=buttons))
+        post = Post(text, buttons=[trouble.ways_on(sight, now, say)])
+        record.look = look_of(post)
         is_silent = is_known or rt.settings.is_quiet_at(say.now)
         post = replace(post, reply_to=record.reply_to, silent=is_silent)
         place, priority = (typed.place, None) if typed else (Place(), Priority.PUSH)
@@ -208,14 +207,10 @@ def _announce(rt: Runtime, order: Message, text: str) -> bool:
 
 
 def _show(rt: Runtime, record: TroublePost, post: Post) -> None:
-    if (look := _look_of(post)) != record.look and record.has_buttons:
+    if (look := look_of(post)) != record.look and record.has_buttons:
         # If it has not left yet, it makes a sound only while it asks for something.
         is_silent = not post.buttons or rt.settings.is_quiet_at(rt.now())
         edited = replace(post, reply_to=record.reply_to, silent=is_silent)
         post_queue.edit(rt, TROUBLE, record.subject, edited, soon=True)
     record.look = look
     record.save(rt)
-
-
-def _look_of(post: Post) -> str:
-    return fingerprint(asdict(post))

@@ -50,5 +50,5 @@ class Wording:
         sentence = f"{self.tr(known)}: {detail}" if detail else f"{self.tr(known).rstrip('.')}."
         return sentence[:1].upper() + sentence[1:]
 
-    def quote(self, text: str, width: int = 60) -> str:
-        return f"“{excerpt(self.redact(text), width)}”"
+    def quote(self, text: str) -> str:
+        return f"“{excerpt(self.redact(text))}”"

@@ -31,11 +31,11 @@ def _diff(rt: Runtime, request: AgentRequest, found: Changes) -> Shown:
     summary, diff = _summary(rt, request.address, found), _FOR_GIT.sub("", found.diff).rstrip()
     if not diff:
         return summary
-    if units(text := f"{summary}\n\n{diff}") > LINE_LIMIT:
-        name = request.address.rpartition("/")[2]
-        return Post(summary, file=Upload(f"{name}.diff", found.diff.encode()))
-    place = {"offset": units(summary) + 2, "length": units(diff)}
-    return Post(text, [{"type": "pre", "language": "diff", **place}])
+    post = Post(summary).then(Post.styled(diff, "pre", language="diff"))
+    if units(post.text) <= LINE_LIMIT:
+        return post
+    name = request.address.rpartition("/")[2]
+    return Post(summary, file=Upload(f"{name}.diff", found.diff.encode()))
 
 
 def _summary(rt: Runtime, address: str, found: Changes) -> str:

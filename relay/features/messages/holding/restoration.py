@@ -24,7 +24,6 @@ from relay.features.messages.receiving.readers import make_untaken
 from relay.features.messages.views import MessageView
 from relay.operations import dispatch
 from relay.operations.context import Context
-from relay.protocol.ids import new_id
 from relay.protocol.language import phrase
 from relay.protocol.output import fenced
 from relay.protocol.pacing import backoff
@@ -76,7 +75,7 @@ def hold_back(rt: Runtime) -> None:
 
 def _ask(rt: Runtime, order_id: str, outcome: str | None, *, ready: bool = True) -> None:
     hold, why = holds.get(rt, order_id) or Hold(order_id, "asking", ready=ready), _why(outcome)
-    holds.put(rt, replace(hold, stage="asking", why=rt.tr(why), question_id=new_id()))
+    confirmation.ask_again(rt, replace(hold, stage="asking", why=rt.tr(why)))
     holds.note_hold(rt, order_id, f"it waits for the owner. {why} See `relay questions`.")
 
 

@@ -27,7 +27,7 @@ _EARLIER, _LATEST = 160, 1000
 
 def is_given_here(order: Message) -> bool:
     """Whether the owner gave it in this device's chat, or on its page."""
-    return order.sender == OWNER.name and order.via in (None, OWNER.name)
+    return order.sender == OWNER.name and order.is_from_here
 
 
 def asked_at(rt: Runtime, order: Message) -> Posted | None:
@@ -67,7 +67,7 @@ def show_update(rt: Runtime, update: Message) -> None:
     subject = str(update.re)
     order = store.get(rt, subject)
     is_for_owner = order and order.is_unfinished and update.recipient == OWNER.name
-    if is_for_owner and _has(rt, CARD, subject) and not has_updates_post(rt, subject):
+    if is_for_owner and post_queue.has(rt, CARD, subject) and not has_updates_post(rt, subject):
         return
     thread = store.thread(rt, subject)
     *earlier, _ = [each for each in thread if each.is_update and each.target == update.target]
@@ -89,8 +89,4 @@ def show_update(rt: Runtime, update: Message) -> None:
 
 
 def has_updates_post(rt: Runtime, order_id: str) -> bool:
-    return _has(rt, UPDATES, order_id)
-
-
-def _has(rt: Runtime, kind: Kind, subject: str) -> bool:
-    return post_queue.is_waiting(rt, kind, subject) or bool(post_queue.posted(rt, kind, subject))
+    return post_queue.has(rt, UPDATES, order_id)

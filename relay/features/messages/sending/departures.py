@@ -138,7 +138,7 @@ def stop(rt: Runtime, message: Message) -> None:
 def _is_shown_elsewhere(rt: Runtime, message: Message) -> bool:
     """What goes back to the owner is shown by the device in whose chat the order was typed."""
     order = store.get(rt, message.re) if message.recipient == OWNER.name else None
-    return order is not None and order.via not in (None, OWNER.name)
+    return order is not None and not order.is_from_here
 
 
 def _copy_to_sender(rt: Runtime, message: Message) -> None:

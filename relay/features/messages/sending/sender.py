@@ -183,10 +183,8 @@ def prepare(rt: Runtime, draft: Draft, contents: Contents) -> Message:
     cause = store.get(rt, draft.handling) if draft.handling else None
     usual = ORDER_LIFETIME if draft.type is MessageType.ORDER else UNDELIVERED_LIFETIME
     content = [(file.name, file.sha256) for file in files]
-    source, target = (
-        Address(draft.sender, draft.from_agent),
-        Address(draft.recipient, draft.to_agent),
-    )
+    source = Address(draft.sender, draft.from_agent)
+    target = Address(draft.recipient, draft.to_agent)
     parties = str(source), str(target), draft.type.value
     message = Message(
         draft.id,
