@@ -5,6 +5,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from relay.features.messages import store
+from relay.features.messages.holding import confirmation
 from relay.protocol.credentials import MARK
 from relay.protocol.text import LINE_LIMIT, units
 from relay.sandbox.machine import eventually
@@ -12,6 +14,7 @@ from relay.sandbox.telegram.entities import covered
 from relay.settings.routing import owner_route
 from relay.telegram.masking import masked_request
 from relay.telegram.post import Button, Post, Upload
+from tests.faces.chat.talking import ask, listen
 
 SECRET = "correct🐴horse"
 GITHUB = "ghp_" + "a1B2" * 9
@@ -117,3 +120,17 @@ def test_a_credential_is_masked_in_any_line_and_whole_at_its_destination(wsl, te
     sent = wsl.ok("send", "wsl", "wsl", "상태", f"using {GITHUB}")
     assert telegram.find("wsl", "using").text.endswith(MARK)
     assert wsl.one("show", sent, "--json")["text"].endswith(GITHUB)
+
+
+def test_a_post_that_quotes_a_message_shows_no_part_of_a_credential(wsl, telegram):
+    # Every quote of the first text is cut inside the credential.
+    order = wsl.ok("send", "wsl", "wsl", "명령", f"{'x' * 25} {GITHUB} and more")
+    with store.editing(wsl.rt, order) as message:
+        confirmation.ask(wsl.rt, message, "It may have been done.")
+    wsl.ok("update", order, f"using {GITHUB}")
+    listen(wsl)
+    for words in ("Run this order", "· using"):
+        eventually(lambda words=words: telegram.find("wsl", words))
+    for command in ("/recent", f"/cancel_{order}"):
+        assert "xxx" in ask(telegram, "wsl", command)
+    assert GITHUB[:8] not in chat(telegram)

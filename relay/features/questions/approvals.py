@@ -126,7 +126,7 @@ def _choose(rt: Runtime, by: Asker, subject: Choices) -> PromptVerdict | None:
     answers = {}
     for number, each in enumerate(subject.questions):
         labels = {rt.redact(on_one_line(o.label)): o.label for o in each.options or ()}
-        text = _masked(rt, visible(each.wording(rt)))
+        text = masked(rt, visible(each.wording(rt)))
         outcome = pose(rt, _question(rt, by, number, text, labels))
         if outcome is None or outcome.answer is None:
             return None if outcome is None else PromptVerdict(None)
@@ -136,7 +136,7 @@ def _choose(rt: Runtime, by: Asker, subject: Choices) -> PromptVerdict | None:
 
 def _approval(rt: Runtime, by: Asker, use: ToolUse) -> Question:
     def shown(text: str) -> str:
-        return _masked(rt, on_one_line(text))
+        return masked(rt, on_one_line(text))
 
     def folder(path: str) -> str:
         return shown(rt.paths.abbreviate(Path(path)))
@@ -145,8 +145,8 @@ def _approval(rt: Runtime, by: Asker, use: ToolUse) -> Question:
     sections = tuple(
         Section(
             kind=each.kind,
-            path=_masked(rt, each.path.removeprefix(f"{by.folder}/")),
-            text=_masked(rt, each.text),
+            path=masked(rt, each.path.removeprefix(f"{by.folder}/")),
+            text=masked(rt, each.text),
         )
         for each in whole
     )
@@ -195,6 +195,6 @@ def _detail(sections: Iterable[Section]) -> str:
     )
 
 
-def _masked(rt: Runtime, text: str) -> str:
+def masked(rt: Runtime, text: str) -> str:
     own = own_spans(text, rt.settings.own_secrets())
     return covered(text, [*own, *credential_spans(text, to_approve=True)])

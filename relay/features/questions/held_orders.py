@@ -1,7 +1,7 @@
 """Asking the owner whether to run each order that is held for their confirmation."""
 
 from relay.features.messages.api import Hold, ask_again, decide_hold, find_message, waiting_holds
-from relay.features.questions import lifecycle, store
+from relay.features.questions import approvals, lifecycle, store
 from relay.features.questions.model import (
     DROP,
     LONGEST_TEXT,
@@ -60,7 +60,7 @@ def _question(rt: Runtime, question_id: str, hold: Hold) -> Question:
         id=question_id,
         asker=rt.settings.require_device(),
         text=f"{hold.why} {asks}",
-        detail=order.text[:LONGEST_TEXT],
+        detail=approvals.masked(rt, order.text)[:LONGEST_TEXT],
         choices=(RUN, DROP),
         order=order.id,
         asked_at=rt.now(),

@@ -14,7 +14,7 @@ from relay.features.messages.holding import confirmation, holds
 from relay.features.messages.holding.holds import Hold
 from relay.features.messages.lines.backlog import BACKLOG
 from relay.features.messages.lines.feedback import TYPED, UPDATES
-from relay.features.messages.lines.layout import masked
+from relay.features.messages.lines.layout import gist, masked
 from relay.features.messages.lines.reposts import REPOSTS
 from relay.features.messages.operations.control import cancel, pause, resume, retry, stop
 from relay.features.messages.operations.history import history
@@ -28,7 +28,7 @@ from relay.protocol.devices import OWNER
 from relay.protocol.header import MessageType, parse_line, with_agent
 from relay.protocol.language import phrase
 from relay.protocol.states import State, Status
-from relay.protocol.text import excerpt, for_terminal
+from relay.protocol.text import for_terminal
 from relay.protocol.times import span
 from relay.runtime import Runtime
 from relay.settings.routing import owner_id
@@ -46,10 +46,10 @@ def entry(rt: Runtime, message: MessageView, *, with_actions: bool = False) -> s
     if with_actions and message.detail != "answered":
         verb = "retry" if message.state == "FAILED" else "cancel"
         handle = f"/{'stop' if _has_begun(message) else verb}_{message.id}"
-    return f"{message.header} {excerpt(_gist(rt, message), 60)}\n{stage} · {age}\n{handle}"
+    return f"{message.header} {gist(rt, _shown(rt, message))}\n{stage} · {age}\n{handle}"
 
 
-def _gist(rt: Runtime, message: MessageView) -> str:
+def _shown(rt: Runtime, message: MessageView) -> str:
     """An agent's 결과 is Markdown, and goes by who wrote it."""
     if message.type != MessageType.RESULT or not message.from_agent:
         return message.shown_text
@@ -161,7 +161,7 @@ def _amend(verb: str, context: Context, said: Said) -> str:
         return _act(context, said, verb, found[0].id)
     if found:
         choices = [
-            f"{excerpt(m.chat_text, 40)} ({rt.tr(standing(m.status))})\n/{verb}_{m.id}"
+            f"{gist(rt, m.chat_text, 40)} ({rt.tr(standing(m.status))})\n/{verb}_{m.id}"
             for m in found[:CHOICES]
         ]
         more = [rt.tr("… and {count} more.", count=len(found) - CHOICES)] * (len(found) > CHOICES)
@@ -170,7 +170,7 @@ def _amend(verb: str, context: Context, said: Said) -> str:
         with rt.db.transaction():
             announce(rt, remote, "retry", by=OWNER.name)
         return rt.tr(
-            "Asked {device} to retry: {text}", device=remote.via, text=excerpt(remote.text)
+            "Asked {device} to retry: {text}", device=remote.via, text=gist(rt, remote.text)
         )
     raise RelayError(
         rt.tr(
@@ -186,7 +186,7 @@ def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
         asked = call(stop, context, {"id": message_id})
         if asked.stopped:
             return context.rt.tr("Cancelled.")
-        text = excerpt(store.find(context.rt, asked.id).chat_text, 60)
+        text = gist(context.rt, store.find(context.rt, asked.id).chat_text)
         return context.rt.tr("Asked {agent} to stop: {text}", agent=asked.address, text=text)
     if verb == "retry" and _must_wait(context.rt, said):
         known = store.find(context.rt, message_id)
@@ -194,7 +194,7 @@ def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
             _hold(context.rt, said, known.id)
     given = {"id": message_id}
     done = call(retry, context, given) if verb == "retry" else call(cancel, context, given)
-    tr, text = context.rt.tr, excerpt(done.message.chat_text, 60)
+    tr, text = context.rt.tr, gist(context.rt, done.message.chat_text)
     if done.worker:
         outcome = tr("Asked {agent} to go on: {text}", agent=done.worker, text=text)
     elif done.asked and verb == "retry":

@@ -5,12 +5,12 @@ The count travels with the message, so it catches a loop however slow it is and 
 """
 
 from relay.features.messages import store
+from relay.features.messages.lines.layout import gist
 from relay.features.messages.model import Message, OrderNews
 from relay.features.messages.orders import events
 from relay.features.messages.receiving import untaken
 from relay.protocol.ids import new_id
 from relay.protocol.lazy import LazyModel
-from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.sync import outbox
 from relay.sync.envelopes import Envelope
@@ -46,7 +46,7 @@ def holds(rt: Runtime, message: Message) -> bool:
             "/resume lets it through. /cancel_{id} ends the loop.",
             sender=message.source,
             agent=message.target,
-            text=excerpt(message.text),
+            text=gist(rt, message.text),
             id=message.id,
         ),
         source="relay:messages",

@@ -15,7 +15,7 @@ from relay.faces.chat import updates
 from relay.features.messages import store
 from relay.features.messages.holding import brake, confirmation, holds
 from relay.features.messages.holding.holds import Hold
-from relay.features.messages.lines.layout import LINE
+from relay.features.messages.lines.layout import LINE, gist
 from relay.features.messages.model import Message
 from relay.features.messages.operations.history import history
 from relay.features.messages.orders import cancellation
@@ -28,7 +28,6 @@ from relay.protocol.language import phrase
 from relay.protocol.output import fenced
 from relay.protocol.pacing import backoff
 from relay.protocol.states import Activity
-from relay.protocol.text import excerpt
 from relay.protocol.times import HOUR
 from relay.runtime import Runtime
 from relay.store.copies import Superseded
@@ -70,7 +69,7 @@ def hold_back(rt: Runtime) -> None:
     unread = updates.unhandled(rt)
     updates.mark_handled(rt, unread)
     typed = (update.content.written for update in unread)
-    rt.db.remember(_UNREAD, [excerpt(each.words, 200) for each in typed if each and each.words])
+    rt.db.remember(_UNREAD, [each.words for each in typed if each and each.words])
 
 
 def _ask(rt: Runtime, order_id: str, outcome: str | None, *, ready: bool = True) -> None:
@@ -113,7 +112,8 @@ def _catch_up(rt: Runtime) -> None:
                 rt.tr("They may have been dealt with since. Send again what you still want.") + "\n"
             )
             title = rt.tr("Chat messages that came back unread with a backup were not carried out")
-            rt.alert(title, body + fenced("\n".join(unread)), source="relay:messages")
+            quoted = "\n".join(gist(rt, words, 200) for words in unread)
+            rt.alert(title, body + fenced(quoted), source="relay:messages")
 
 
 async def _consult(rt: Runtime, peer: str, patience: float) -> None:

@@ -2,12 +2,11 @@
 
 from relay.features.messages import store
 from relay.features.messages.lines import layout
-from relay.features.messages.lines.layout import LINE
+from relay.features.messages.lines.layout import LINE, gist
 from relay.features.messages.model import Manner, Message
 from relay.features.messages.orders.wording import shown_update
 from relay.protocol.devices import OWNER
 from relay.protocol.states import State
-from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.settings.routing import CHAT_BOT
 from relay.telegram import post_queue
@@ -71,14 +70,14 @@ def show_update(rt: Runtime, update: Message) -> None:
         return
     thread = store.thread(rt, subject)
     *earlier, _ = [each for each in thread if each.is_update and each.target == update.target]
-    about = excerpt(order.chat_text, 40) if order else subject
+    about = gist(rt, order.chat_text, 40) if order else subject
     rows = [f"{update.header(rt.settings.table)} ↳ {about}"]
     if hidden := len(earlier[: 1 - SHOWN]):
         rows.append(rt.tr("({count} earlier)", count=hidden))
     rows += [
-        f"· {excerpt(shown_update(rt.tr, each.text), _EARLIER)}" for each in earlier[1 - SHOWN :]
+        f"· {gist(rt, shown_update(rt.tr, each.text), _EARLIER)}" for each in earlier[1 - SHOWN :]
     ]
-    rows.append(f"· {excerpt(shown_update(rt.tr, update.text), _LATEST)}")
+    rows.append(f"· {gist(rt, shown_update(rt.tr, update.text), _LATEST)}")
 
     reply_to = typed.number if (typed := layout.typed_order(rt, update)) else None
     post = Post("\n".join(rows), reply_to=reply_to, silent=True)

@@ -85,13 +85,18 @@ def text_of(rt: Runtime, message: Message) -> str:
     item = store.get(rt, message.answers) if message.answers else None
     if item is None or item.manner is not Manner.ITEM:
         return message.shown_text
-    title = excerpt(masked(rt, item.chat_text), 60)
+    title = gist(rt, item.chat_text)
     return with_agent(message.from_agent, f"“{title}” {message.text}")
 
 
 def masked(rt: Runtime, text: str) -> str:
     """Return a message's text for the chat, before any cut can part a secret."""
     return rt.redact(strip_escapes(text))
+
+
+def gist(rt: Runtime, text: str, width: int = 60) -> str:
+    """Return the start of a message's text, masked, for a post that quotes it."""
+    return excerpt(masked(rt, text), width)
 
 
 def is_picture(file: Attachment) -> bool:

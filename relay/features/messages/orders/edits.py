@@ -9,12 +9,12 @@ from pydantic import Field
 from relay.features.messages import store
 from relay.features.messages.holding import confirmation, holds
 from relay.features.messages.lines import feedback
+from relay.features.messages.lines.layout import gist
 from relay.features.messages.model import LARGEST_TEXT, Message
 from relay.features.messages.orders.events import WireAbout, tell
 from relay.features.messages.orders.wording import standing
 from relay.features.messages.receiving.readers import is_being_read
 from relay.protocol.language import phrase
-from relay.protocol.text import excerpt
 from relay.runtime import Runtime
 from relay.sync.envelopes import Envelope, Handler
 
@@ -61,7 +61,7 @@ def is_editable(rt: Runtime, message: Message) -> bool:
 
 
 def too_late(rt: Runtime, message: Message) -> str:
-    start, text = rt.tr("That edit came too late, and changes nothing."), excerpt(message.text)
+    start, text = rt.tr("That edit came too late, and changes nothing."), gist(rt, message.text)
     if not message.is_order:
         return f"{start} " + rt.tr("It was sent as: {text}", text=text)
     if not message.is_pending:

@@ -5,12 +5,12 @@ import time
 
 from relay.features.messages import store
 from relay.features.messages.lines import feedback
+from relay.features.messages.lines.layout import gist
 from relay.features.messages.model import Message
 from relay.features.messages.receiving import readers
 from relay.features.messages.sending import departures
 from relay.protocol.header import MessageType
 from relay.protocol.language import phrase
-from relay.protocol.text import excerpt
 from relay.protocol.times import DAY, span
 from relay.runtime import Runtime
 from relay.sync.peers import has_been_seen
@@ -73,7 +73,7 @@ def _expired_order(rt: Runtime, order: Message) -> str:
         warning = rt.tr("{agent} had it before, and may have done some.", agent=worker)
         again = f"{warning} {again}"
     told = rt.tr(
-        what, time=span(order.lifetime), agent=order.target, text=excerpt(order.chat_text, 60)
+        what, time=span(order.lifetime), agent=order.target, text=gist(rt, order.chat_text)
     )
     return f"{told}\n{again}"
 
@@ -88,7 +88,7 @@ def report_expired(rt: Runtime) -> None:
 
 def _alert(rt: Runtime, expired: list[Message]) -> None:
     lines = [
-        f"{message.id} {message.header(rt.settings.table)} {excerpt(message.chat_text, 40)}"
+        f"{message.id} {message.header(rt.settings.table)} {gist(rt, message.chat_text, 40)}"
         for message in expired[:_DIGEST_LINES]
     ]
     if more := len(expired) - len(lines):
