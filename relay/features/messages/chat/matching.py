@@ -76,7 +76,9 @@ def orders_meant(rt: Runtime, said: Said, replied: ChatMessage) -> list[Message]
         # A notice lists each message by its id, and may go on to quote another id from its text.
         return _known(rt, re.findall(f"(?m)^{_ID}", text)) or _known(rt, re.findall(_ID, text))
     if all(header.type is not MessageType.ORDER for header in headers):
-        raise RelayError(f"that line is a {headers[0].type}. Reply to the line of a 명령.")
+        raise RelayError(
+            rt.tr("that line is a {type}. Reply to the line of a 명령.", type=headers[0].type)
+        )
     return []
 
 
