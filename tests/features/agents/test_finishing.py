@@ -294,16 +294,25 @@ def test_words_about_later_work_do_not_follow_an_older_orders_hand_over(make, cl
     assert home.get(words).status.detail == "delivered"
 
 
-def test_an_order_that_expires_after_a_hand_over_says_that_it_was_begun(make, clock):
-    fleet, home, api = make()
+@pytest.mark.parametrize("sender", ["macbook", "macmini"])
+def test_an_order_that_expires_on_its_way_to_an_heir_ends_and_says_who_began_it(
+    make, clock, sender
+):
+    fleet, _, api = make()
+    home, wsl = fleet.devices[sender], fleet.devices["wsl"]
     order = begun(fleet, home)
     api.end(Ending.FAILED)
     fleet.settle()
-    home.as_owner(go_on, id=order, heir="macmini/api")
-    for _ in range(2):
-        fleet.settle()
+    wsl.as_owner(go_on, id=order, heir="macmini/api")
+    for _ in range(5):
+        wsl.tick()
+        api.serve()
+    assert str(wsl.get(order).target) == "macmini/api"
     clock.tick(2 * DAY)
-    expiry.settle(home.rt)
+    for device in (wsl, home):
+        expiry.settle(device.rt)
+        fleet.carry()
+    assert not home.get(order).is_unfinished
     assert "wsl/api had it before" in home.rt.db.value("SELECT group_concat(content) FROM posts")
 
 
@@ -457,8 +466,14 @@ class Storm:
     def __init__(self, fleet, clock, seed):
         self.fleet, self.clock, self.dice = fleet, clock, random.Random(seed)
         self.homes, self.stopped, self.backups, self.restored = {}, set(), {}, set()
+        self.blows = 0
+
+    def has_seen_a_hand_over(self):
+        orders = (home.get(order) for order, home in self.homes.items())
+        return any(order and order.earlier_runs for order in orders)
 
     def blow(self):
+        self.blows += 1
         fleet, dice = self.fleet, self.dice
         device = dice.choice(fleet.awake())
         program = dice.choice([*device.programs.values()])
@@ -544,7 +559,7 @@ def test_whatever_happens_one_agent_works_on_an_order_and_its_sender_gets_one_re
 ):
     fleet, _, _ = make(f'{STARTS}fallback = ["macmini/api"]', f'{STARTS}fallback = ["wsl/api"]')
     storm = Storm(fleet, clock, seed)
-    for _ in range(500):
+    while storm.blows < 500 or not storm.has_seen_a_hand_over():
         storm.blow()
         storm.check()
     storm.calm()
@@ -554,6 +569,3 @@ def test_whatever_happens_one_agent_works_on_an_order_and_its_sender_gets_one_re
         if order not in storm.restored:
             assert fleet.finished[order] <= 1
             assert len(results(home, order)) == 1 or order in storm.stopped
-    assert any(
-        home.get(order).earlier_runs for order, home in storm.homes.items() if home.get(order)
-    )

@@ -83,7 +83,8 @@ def hand_over(rt: Runtime, order_id: str, heir: str, why: str, brief: str = "") 
             if order.hand_over(to, run):
                 untaken.remove_untaken(rt, order.id)
                 cancellation.stop_those_given_for(rt, order)
-                _tell_holders(rt, order, skip=to.device)
+                # The heir's device too, since the order may expire or be stopped on its way there.
+                _tell_holders(rt, order)
                 _send_on(rt, order)
 
 
@@ -182,9 +183,9 @@ def follow(rt: Runtime, order: Message, moved: Message) -> bool:
     return followed
 
 
-def _tell_holders(rt: Runtime, order: Message, skip: str | None = None) -> None:
+def _tell_holders(rt: Runtime, order: Message) -> None:
     bare = replace(order, text="", quoted=None, replied=None, files=[]).to_wire()
-    tell(rt, order.holders - {skip}, MOVE_KIND, order, order=bare)
+    tell(rt, order.holders, MOVE_KIND, order, order=bare)
 
 
 def _refusal(order: Message) -> str | None:
