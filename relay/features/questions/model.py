@@ -28,6 +28,21 @@ OWN_CHOICES = (
     (RUN, DROP),
     (ALWAYS, ONCE, REFUSE),
 )
+_PLAIN_YES = {"yes", "y", "yeah", "yep", "yup", "ok", "okay", "sure"}
+_PLAIN_YES |= {
+    "네",
+    "네네",
+    "넵",
+    "넹",
+    "예",
+    "옙",
+    "응",
+    "ㅇㅇ",
+    "그래",
+    "그래요",
+    "좋아",
+    "좋아요",
+}
 MOST_CHOICES = 20
 LONGEST_CHOICE = 200
 LONGEST_TEXT = 200_000
@@ -131,6 +146,9 @@ class Question(LazyModel):
     def read(self, words: str, *, has_buttons: bool = False) -> Resolution:
         """Turn typed words into an answer. An approval with buttons is allowed only by a tap."""
         choice = next((each for each in self.choices if folded(each) == folded(words)), None)
+        is_yes_no = self.choices == (YES, NO) and not self.is_approval
+        if is_yes_no and folded(words).rstrip(".!~") in _PLAIN_YES:
+            choice = YES
         if choice is None or (has_buttons and self.is_approval):
             return Resolution(state=QuestionState.ANSWERED, answer=words.strip())
         return Resolution(state=QuestionState.ANSWERED, answer=choice, chosen=True)

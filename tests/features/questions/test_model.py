@@ -47,13 +47,31 @@ def test_the_first_final_state_is_the_last(states):
     assert outcome.state is first if first else outcome.state not in FINAL
 
 
-def test_only_the_one_word_is_a_yes():
+def test_only_a_plain_yes_is_a_yes():
     asked = question(choices=(YES, NO))
-    assert all(
-        asked.read(words, has_buttons=True).is_choice(YES) for words in ("Yes", " yes\n", "YES")
-    )
-    for words in ("y", "yes, but", "yes?", "not yes", "Yes Yes", "👍", "No"):
+    for words in ("Yes", " yes\n", "YES", "y", "Yes.", "OK!", "네", "넵", "예.", "응~", "ㅇㅇ"):
+        assert asked.read(words, has_buttons=True).is_choice(YES)
+    for words in (
+        "yes, but",
+        "yes?",
+        "네?",
+        "네 내일",
+        "not yes",
+        "Yes Yes",
+        "👍",
+        "No",
+        "아니요",
+        ".",
+    ):
         assert not asked.read(words, has_buttons=True).is_choice(YES)
+
+
+@pytest.mark.parametrize("has_buttons", [True, False])
+def test_a_plain_yes_picks_nothing_in_an_approval_or_among_other_choices(has_buttons):
+    approvals = [question(choices=each, is_approval=True) for each in ((ALLOW, DENY), (YES, NO))]
+    for asked in (*approvals, question(choices=(YES, "Later")), question()):
+        outcome = asked.read("네", has_buttons=has_buttons)
+        assert (outcome.answer, outcome.chosen) == ("네", False)
 
 
 def test_no_words_in_the_chat_allow():
