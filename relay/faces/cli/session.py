@@ -1,11 +1,13 @@
 """One run of the command line, and the pieces that its commands share."""
 
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from functools import cached_property
 from typing import Any
 
 import click
 
-from relay.errors import RelayError
+from relay.errors import RelayError, SettingsError
 from relay.faces.cli.console import Console
 from relay.operations.context import Context
 from relay.operations.dispatch import REMOTE_SECONDS, dispatch
@@ -32,6 +34,17 @@ class Session:
     @property
     def rt(self) -> Runtime:
         return self.context.rt
+
+    def local(self, at: datetime, form: str = "%F %R") -> str:
+        """Write a time for a person, in the `timezone` setting's zone, as the chat does."""
+        return at.astimezone(self._zone).strftime(form if self._zone else f"{form} %z")
+
+    @cached_property
+    def _zone(self) -> tzinfo | None:
+        try:
+            return self.rt.settings.zone
+        except SettingsError:  # `service logs` and `restore` are needed most when these are wrong.
+            return None
 
     def run(self, operation: Operation[Q, R], /, **fields: Any) -> R:
         """Run an operation, on another device if `--on` says so. None means not given."""

@@ -32,7 +32,7 @@ def agents(session: Session, as_json: bool) -> None:
             [
                 (
                     *(each.address, each.engine, each.activity),
-                    each.since and f"{each.since.astimezone():%F %R}",
+                    each.since and session.local(each.since),
                     each.message_id,
                     f"{span(each.age)} ago" if each.age else "now",
                     each.folder,
@@ -41,7 +41,7 @@ def agents(session: Session, as_json: bool) -> None:
             ],
         )
         for each in found:
-            if usage := _usage(each):
+            if usage := _usage(session, each):
                 session.console.out(f"  {each.address}: {usage}")
         for each in found:
             if each.problem:
@@ -50,11 +50,11 @@ def agents(session: Session, as_json: bool) -> None:
         session.console.err("No agent has joined. Run `relay agent install`, and then start one.")
 
 
-def _usage(agent: operations.AgentView) -> str:
+def _usage(session: Session, agent: operations.AgentView) -> str:
     usage, at = agent.usage, agent.resumes_at
-    facts = [f"limited until {at.astimezone():%F %R}"] if at else []
+    facts = [f"limited until {session.local(at)}"] if at else []
     for window in usage.windows:
-        reset = f" (resets {window.resets_at.astimezone():%F %R})" if window.resets_at else ""
+        reset = f" (resets {session.local(window.resets_at)})" if window.resets_at else ""
         facts.append(f"{window.name} {window.percent}% used{reset}")
     facts += [f"conversation {usage.context}% full"] * (usage.context is not None)
     return ", ".join([*facts, usage.model] if usage.model else facts)

@@ -47,7 +47,7 @@ def restore(session: Session, file: Path, force: bool, as_json: bool) -> None:
     if as_json:
         console.json(done)
         return
-    what = f"the backup of {done.made_at.astimezone():%F %R}" if done.made_at else "the database"
+    what = f"the backup of {session.local(done.made_at)}" if done.made_at else "the database"
     console.out(
         f"Restored {what}." + (f" What it replaced is in {done.kept}." if done.kept else "")
     )

@@ -57,11 +57,10 @@ def ping(session: Session, name: str, fail: bool, as_json: bool) -> None:
 def checks(session: Session, as_json: bool) -> None:
     """List the checks and the always-on devices, with their states."""
     found, console = session.run(list_checks, everywhere=not session.on).checks, session.console
-    zone = session.rt.settings.zone
     rows = [
         (each.name, each.state, last, each.expected, each.watcher)
         for each in found
-        for last in [f"{each.last_ping.astimezone(zone):%F %R}" if each.last_ping else "never"]
+        for last in [session.local(each.last_ping) if each.last_ping else "never"]
     ]
     if as_json:
         for each in found:

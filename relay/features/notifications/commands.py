@@ -3,7 +3,6 @@
 import json
 import typing
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +109,7 @@ def _trimmed(session: Session, fields: dict[str, Any]) -> dict[str, Any]:
 def show(session: Session, /, as_json: bool, **fields: Any) -> None:
     """Print one notification whole."""
     found = session.run(operations.notification_get, **fields)
-    when = _local(session, found.created_at)
+    when = session.local(found.created_at)
     facts = (found.id, when, found.severity, found.topic, found.source, found.device)
     metadata = found.metadata is not None and json.dumps(found.metadata, ensure_ascii=False)
     parts = (f"{found.title}\n{' · '.join(filter(None, facts))}", found.body, metadata)
@@ -132,7 +131,7 @@ def recent(session: Session, /, as_json: bool, **fields: Any) -> None:
     """List notifications, newest first."""
     found, console = session.run(operations.notification_recent, **fields), session.console
     rows = [
-        (n.id, _local(session, n.created_at), n.severity, n.topic, n.title)
+        (n.id, session.local(n.created_at), n.severity, n.topic, n.title)
         for n in found.notifications
     ]
     headings = ("ID", "TIME", "SEVERITY", "TOPIC", "TITLE")
@@ -215,7 +214,7 @@ def topic(session: Session, name: str, as_json: bool) -> None:
 def mute(session: Session, /, as_json: bool, **fields: Any) -> None:
     """Hold pushes for a while, such as 2h. They are still logged."""
     done = session.run(operations.mute, **fields)
-    _report(session, done, f"Muted until {_local(session, done.until)}.", as_json=as_json)
+    _report(session, done, f"Muted until {session.local(done.until)}.", as_json=as_json)
 
 
 @notify.command()
@@ -234,7 +233,7 @@ def unmute(session: Session, name: str, as_json: bool) -> None:
 def mutes(session: Session, as_json: bool) -> None:
     """List the mutes."""
     found = session.run(operations.list_mutes).mutes
-    rows = [(each.name, _local(session, each.until), each.held) for each in found]
+    rows = [(each.name, session.local(each.until), each.held) for each in found]
     _list(session, found, ("MUTED", "UNTIL", "HELD"), rows, "Nothing is muted.", as_json=as_json)
 
 
@@ -250,10 +249,6 @@ def mail(session: Session, as_json: bool) -> None:
         pairs = zip(done.notification_ids, done.matched or ["(no topic)"], strict=True)
         text = "\n".join((*(f"{made}  {name}" for made, name in pairs), done.reasoning))
         _report(session, done, text, as_json=as_json)
-
-
-def _local(session: Session, when: datetime) -> str:
-    return f"{when.astimezone(session.rt.settings.zone):%F %R}"
 
 
 def _report(

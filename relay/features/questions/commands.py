@@ -47,7 +47,7 @@ def questions(session: Session, as_json: bool) -> None:
         if as_json:
             session.console.json(view)
         else:
-            until = f"{view.deadline.astimezone():%F %R}"
+            until = session.local(view.deadline)
             head = f"{view.id[:8]}  {view.asker} asks, until {until}"
             lines = filter(None, (view.text, view.detail, " | ".join(view.choices)))
             session.console.out("\n".join((head, *lines)).replace("\n", "\n    "))

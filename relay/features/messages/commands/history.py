@@ -1,6 +1,5 @@
 """`show` and `history`."""
 
-from datetime import datetime
 from typing import Any
 
 import click
@@ -11,6 +10,8 @@ from relay.features.messages.operations import history as operations
 from relay.features.messages.views import MessageView
 from relay.protocol.states import State
 from relay.protocol.text import excerpt
+
+_TIME = "%m-%d %T"
 
 
 @click.command()
@@ -27,15 +28,18 @@ def show(session: Session, message_id: str, as_json: bool) -> None:
     if message.activity:
         lines.append(f"  activity: {message.activity}")
     for number, run in enumerate(message.runs if message.runs[1:] else (), 1):
-        end = f", until {_local(run.until)}: {run.why}" if run.until else ""
+        end = f", until {session.local(run.until, _TIME)}: {run.why}" if run.until else ""
         lines.append(f"  run {number}: {run.address}{end}")
     if message.stuck:
         lines.append(f"  waiting: {message.stuck}")
     if message.deadline and message.state == State.WAITING:
-        lines.append(f"  deadline: {_local(message.deadline)}")
-    lines += ["", *(f"  {_local(entry.at)}  {entry.event}" for entry in message.history)]
+        lines.append(f"  deadline: {session.local(message.deadline, _TIME)}")
+    lines += [
+        "",
+        *(f"  {session.local(entry.at, _TIME)}  {entry.event}" for entry in message.history),
+    ]
     for each in message.thread:
-        lines += ["", f"{_local(each.created_at)}  {describe(each)}"]
+        lines += ["", f"{session.local(each.created_at, _TIME)}  {describe(each)}"]
     session.console.out("\n".join(lines))
 
 
@@ -68,11 +72,7 @@ def history(session: Session, /, as_json: bool, **filters: Any) -> None:
 
 def print_messages(session: Session, messages: list[MessageView]) -> None:
     rows = [
-        (m.id[:8], _local(m.created_at), f"{m.state} {m.stage}", excerpt(m.line, 72))
+        (m.id[:8], session.local(m.created_at, _TIME), f"{m.state} {m.stage}", excerpt(m.line, 72))
         for m in messages
     ]
     session.console.table(("ID", "WHEN", "STATE", "MESSAGE"), rows)
-
-
-def _local(at: datetime) -> str:
-    return f"{at.astimezone():%m-%d %H:%M:%S}"

@@ -102,10 +102,9 @@ def logs(session: Session, lines: int | None, follow: bool, as_json: bool) -> No
     """Show the daemon's log."""
     if follow and session.on:
         raise UsageError("--follow works only on this device. Leave it out, or --on.")
-    render = str if as_json else log_file.readable
     later = log_file.follow(session.rt.paths.log, session.console.gone) if follow else ()
     for line in chain(session.run(operations.service_logs, lines=lines).lines, later):
-        session.console.out(render(line))
+        session.console.out(line if as_json else log_file.readable(line, session.local))
 
 
 def _report(session: Session, started: operations.Started) -> None:

@@ -51,12 +51,12 @@ def _new_lines(file: BinaryIO | None, log: Path, gone: Callable[[], bool]) -> It
             file.close()
 
 
-def readable(line: str) -> str:
+def readable(line: str, local: Callable[[datetime, str], str]) -> str:
     """Render a record for a person, in local time. Any other line stays as it is."""
     try:
         record = dict(json.loads(line))
-        when = datetime.fromisoformat(record.pop("timestamp")).astimezone()
-        head = f"{when:%F %T} {record.pop('level'):<7} {record.pop('event')}"
+        when = local(datetime.fromisoformat(record.pop("timestamp")), "%F %T")
+        head = f"{when} {record.pop('level'):<7} {record.pop('event')}"
     except (ValueError, KeyError, TypeError):
         return line
     trace = record.pop("exception", None)

@@ -1,0 +1,28 @@
+"""What the command line prints for a person."""
+
+import json
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+ZONE = "Asia/Kathmandu"
+
+
+def test_times_are_in_the_zone_of_the_settings(macbook):
+    macbook.set(RELAY_TIMEZONE=ZONE)
+    order = macbook.ok("send", "macbook", "wsl", "명령", "x")
+    sent = datetime.fromisoformat(macbook.one("show", order, "--json")["created_at"])
+    for command in (["history"], ["status"], ["show", order]):
+        assert f"{sent.astimezone(ZoneInfo(ZONE)):%m-%d %H:}" in macbook.ok(*command)
+
+
+def test_the_log_is_in_that_zone_too_and_names_its_offset_if_the_settings_are_wrong(macbook):
+    record = {"timestamp": "2026-07-01T00:00:00Z", "level": "info", "event": "daemon.started"}
+    macbook.paths.log.parent.mkdir(parents=True, exist_ok=True)
+    macbook.paths.log.write_text(json.dumps(record) + "\n")
+    macbook.set(RELAY_TIMEZONE=ZONE)
+    assert macbook.ok("service", "logs").startswith("2026-07-01 05:45:00 info")
+    macbook.set(RELAY_TIMEZONE="Nowhere")
+    shown = macbook.ok("service", "logs").partition(" info")[0]
+    assert datetime.strptime(shown, "%Y-%m-%d %H:%M:%S %z") == datetime.fromisoformat(
+        record["timestamp"]
+    )
