@@ -26,3 +26,13 @@ def test_the_log_is_in_that_zone_too_and_names_its_offset_if_the_settings_are_wr
     assert datetime.strptime(shown, "%Y-%m-%d %H:%M:%S %z") == datetime.fromisoformat(
         record["timestamp"]
     )
+
+
+def test_status_names_the_recv_that_takes_each_message(wsl):
+    assert "0 to take, " in wsl.ok("status")
+    wsl.ok("send", "macbook", "wsl/api", "명령", "for api")
+    assert "1 to take (1 with `relay recv --as api`)" in wsl.ok("status")
+    wsl.ok("send", "macbook", "wsl", "명령", "for anyone")
+    assert "2 to take (1 with `relay recv`, 1 with `relay recv --as api`)" in wsl.ok("status")
+    assert "for anyone" in wsl.ok("recv")
+    assert "for api" in wsl.ok("recv", "--as", "api")

@@ -92,7 +92,7 @@ if TYPE_CHECKING:
 
     # How things stand, for `relay status`.
     from relay.features.messages.orders.expiry import settle
-    from relay.features.messages.store import counts, failed_since, newest_open
+    from relay.features.messages.store import count_for_recv, counts, failed_since, newest_open
 
     # Showing messages on the page, and doing what its buttons ask.
     from relay.features.messages.model import MessageId

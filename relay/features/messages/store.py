@@ -259,6 +259,17 @@ def counts(rt: Runtime) -> Row:
     return rt.db.all(sql, (rt.settings.here,))[0]
 
 
+def count_for_recv(rt: Runtime) -> dict[str, int]:
+    """Count the waiting messages that `recv` hands out, by the address that each is for."""
+    sql = """
+        SELECT recipient || coalesce('/' || to_agent, '') AS address, count(*) AS count
+        FROM untaken CROSS JOIN messages ON id = message_id
+        WHERE recipient = coalesce(?, recipient) AND ready AND NOT held
+          AND NOT stop_requested AND manner IS NOT 'command'
+        GROUP BY address ORDER BY address"""
+    return {row["address"]: row["count"] for row in rt.db.all(sql, (rt.settings.here,))}
+
+
 # Duplicates, and matching a 결과
 
 

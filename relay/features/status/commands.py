@@ -61,7 +61,7 @@ def _summary(found: DeviceStatus) -> list[str]:
         ("device", f"{found.device or 'not set'}, relay {_version(found.version, found.commit)}"),
         ("daemon", daemon),
         ("telegram", f"ok, {answered}" if telegram.ok else answered),
-        ("waiting", f"{found.untaken} to take with `relay recv`, {found.queued_lines} to post"),
+        ("waiting", f"{found.untaken} to take{_how_to_take(found)}, {found.queued_lines} to post"),
         *found.lines.items(),
     ]
     lines = [f"{label:<10}{text}" for label, text in rows]
@@ -72,6 +72,15 @@ def _summary(found: DeviceStatus) -> list[str]:
             text = part.problem or part.note or "ok"
             lines.append(f"{'!' if part.problem else '·'} {name}: {text}{restarts}")
     return lines
+
+
+def _how_to_take(found: DeviceStatus) -> str:
+    ways = [
+        f"{count} with `relay recv{f' --as {agent}' if agent else ''}`"
+        for address, count in found.for_recv.items()
+        for agent in [address.partition("/")[2]]
+    ]
+    return f" ({', '.join(ways)})" if ways else ""
 
 
 def _peer_row(found: DeviceStatus, peer: PeerStatus) -> tuple[object, ...]:

@@ -8,6 +8,7 @@ from relay.features.agents.api import program_problems
 from relay.features.messages.api import (
     Message,
     MessageView,
+    count_for_recv,
     counts,
     failed_since,
     is_paused,
@@ -74,6 +75,8 @@ class DeviceStatus(Result):
     parts: dict[str, Part] = {}
     peers: list[PeerStatus]
     untaken: int
+    # Those of them that `recv` hands out, by address.
+    for_recv: dict[str, int] = {}
     queued_lines: int
     open_count: int
     paused: bool = False
@@ -137,6 +140,7 @@ def status(context: Context, request: Nothing) -> DeviceStatus:
         parts={name: part for name, part in parts.items() if name != "telegram"},
         peers=known_peers,
         **counts(rt),
+        for_recv=count_for_recv(rt),
         paused=is_paused(rt),
         open_commands=_brief(rt, newest_open(rt, LISTED)),
         failed_commands=_brief(rt, failed_since(rt, rt.now() - 7 * DAY, LISTED)),

@@ -66,7 +66,8 @@ def _in_the_way_here(rt: Runtime, message: Message) -> str | None:
     if readers.is_being_read(rt, message.id):
         return "a hook or a reader has it in hand, and has not finished."
     if message.backlog:
-        return "it is backlog, which wakes no agent. Take it with `relay recv`."
+        option = f" --as {message.to_agent}" if message.to_agent else ""
+        return f"it is backlog, which wakes no agent. Take it with `relay recv{option}`."
     return None
 
 
