@@ -63,9 +63,12 @@ def bot_of(device: str, settings: Settings) -> Bot:
     if variable is None:
         unrouted = " and ".join(other for other in _UNROUTED if settings.variable(other))
         aside = f" relay never routes by {unrouted}, whose meaning differs by machine."
+        own = [each.name for each in settings.table.in_use]
+        is_unused = device in settings.table and device not in own
+        known = f" Your devices are: {', '.join(own)}." if is_unused else ""
         raise SettingsError(
             f"{name} is not set. Add {device}'s bot token under that name to "
-            f"{_file_for_tokens(settings)}, or run `relay init`.{aside if unrouted else ''}"
+            f"{_file_for_tokens(settings)}, or run `relay init`.{known}{aside if unrouted else ''}"
         )
     token = mend_token(variable.value)
     if token is None:

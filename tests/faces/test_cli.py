@@ -36,3 +36,10 @@ def test_status_names_the_recv_that_takes_each_message(wsl):
     assert "2 to take (1 with `relay recv`, 1 with `relay recv --as api`)" in wsl.ok("status")
     assert "for anyone" in wsl.ok("recv")
     assert "for api" in wsl.ok("recv", "--as", "api")
+
+
+def test_a_built_in_device_with_no_token_is_refused_with_the_names_in_use(macbook):
+    macbook.set(TELEGRAM_BOT_TOKEN_WSL="")
+    error = macbook.fails("send", "macbook", "wsl", "명령", "x")
+    assert "TELEGRAM_BOT_TOKEN_WSL is not set" in error
+    assert "Your devices are: macbook, macmini." in error
