@@ -62,6 +62,9 @@ def test_a_person_goes_from_nothing_to_settings_that_work(new, telegram):
     telegram.say("macbook", "/start")
     terminal.answer("send it /start", "")
     terminal.answer("user id 42?", "")
+    terminal.answer(f"user id {OWNER}?", "")
+    terminal.answer("press Enter, then y", "")
+    terminal.answer("user id 42?", "")
     terminal.answer(f"user id {OWNER}?", "y")
     assert terminal.finish() == 0
     assert not any(bot.token[:20] in terminal.screen for bot in bots.values())

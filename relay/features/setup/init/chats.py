@@ -21,7 +21,6 @@ class OwnerFinder:
 
     def __init__(self, rt: Runtime, own: KnownBot, dialogue: Dialogue, *, may_poll: bool) -> None:
         self._rt, self._own, self._dialogue, self._may_poll = rt, own, dialogue, may_poll
-        self._declined: set[int] = set()
 
     def find(self, flag: str) -> int:
         """Return the owner's user id. Anyone can write to a bot, so a person must confirm it."""
@@ -32,10 +31,14 @@ class OwnerFinder:
             question = "Your Telegram user id (a number; @userinfobot tells it): "
         typed = None
         while True:
-            if found := self._offer():
-                return found
-            if typed == "" and self._may_poll:
-                dialogue.tell("  No message from you yet.")
+            if not typed:
+                candidates = dict(self._candidates())
+                for number, who in candidates.items():
+                    if dialogue.yes(f"Are you {who}, user id {number}?", default=False):
+                        return number
+                if typed == "" and self._may_poll:
+                    again = " If one of those was you, press Enter, then y." if candidates else ""
+                    dialogue.tell(f"  No message from you yet.{again}")
             typed = dialogue.line(question)
             if typed is None:
                 raise SettingsError(
@@ -44,14 +47,6 @@ class OwnerFinder:
                 )
             if typed and (found := self._accept(typed)):
                 return found
-
-    def _offer(self) -> int | None:
-        for number, who in dict(self._candidates()).items():
-            if number not in self._declined:
-                if self._dialogue.yes(f"Are you {who}, user id {number}?", default=False):
-                    return number
-                self._declined.add(number)
-        return None
 
     def _accept(self, typed: str) -> int | None:
         if not re.fullmatch("[1-9][0-9]{0,17}", typed):
