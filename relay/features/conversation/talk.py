@@ -49,7 +49,7 @@ def _say(context: Context, said: Said, words: str, *, joins: bool) -> Answer:
             "wsl/api: /{name}. To send it as words, put it in backticks.",
             name=name[:32],
         )
-        raise UsageError(unknown + hint)
+        raise UsageError(unknown + rt.tr(hint))
     return _obey(context, said, rules.decide(words, routing.situation(rt, said)), joins=joins)
 
 

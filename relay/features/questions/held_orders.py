@@ -11,6 +11,7 @@ from relay.features.questions.model import (
     QuestionState,
     Resolution,
 )
+from relay.protocol.devices import OWNER
 from relay.runtime import Runtime
 
 # The rest wait their turn, so that agents still have room to ask.
@@ -53,9 +54,12 @@ def _follow(rt: Runtime, hold: Hold) -> None:
 
 def _question(rt: Runtime, question_id: str, hold: Hold) -> Question:
     order = find_message(rt, hold.message_id)
-    asks = rt.tr(
-        "Run this order from {sender} for {agent} now?", sender=order.source, agent=order.target
-    )
+    if order.sender == OWNER.name:
+        asks = rt.tr("Run this order of yours for {agent} now?", agent=order.target)
+    else:
+        asks = rt.tr(
+            "Run this order from {sender} for {agent} now?", sender=order.source, agent=order.target
+        )
     return Question(
         id=question_id,
         asker=rt.settings.require_device(),

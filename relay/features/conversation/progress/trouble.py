@@ -8,6 +8,7 @@ from relay.features.conversation.progress.card import QUICK_SECONDS, prose, resu
 from relay.features.conversation.progress.sight import Sight
 from relay.features.conversation.progress.wording import Wording
 from relay.features.messages.api import Message
+from relay.protocol.devices import OWNER
 from relay.protocol.language import phrase
 from relay.protocol.states import CANCELLED, Activity
 from relay.protocol.times import MINUTE
@@ -79,7 +80,11 @@ def text(sight: Sight, trouble: Trouble, say: Wording, *, others: int, is_reply:
         lines += [say.note(order.activity_note)] if order.activity_note else []
     if not is_reply:
         words = say.quote(order.chat_text)
-        lines.append(say.tr("The order, from {sender}: {words}", sender=order.source, words=words))
+        lines.append(
+            say.tr("Your order: {words}", words=words)
+            if order.sender == OWNER.name
+            else say.tr("The order, from {sender}: {words}", sender=order.source, words=words)
+        )
     if others:
         lines.append(say.tr("Any other order for it waits too."))
     if trouble.cause is Cause.STALLED and sight.trail and sight.trail.words:
