@@ -118,7 +118,7 @@ def wait_for_handover(path: Path) -> None:
             if time.monotonic() > give_up:
                 raise StoreError(
                     f"{path} was moved, deleted or replaced, and the daemon still has the old "
-                    "one. Stop the daemon (`relay service stop`), and try again."
+                    "one. Stop the daemon (`relay service stop`, or Ctrl-C), and try again."
                 )
             time.sleep(0.05)
 

@@ -54,7 +54,8 @@ def way_back(path: Path) -> str:
         f"{shlex.quote(str(newest))}`, the newest daily copy," if newest else "FILE` with a backup,"
     )
     return (
-        f"Stop the daemon first (`relay service stop`). Then run `relay restore {restore} or move "
+        f"Stop the daemon first (`relay service stop`, or Ctrl-C). "
+        f"Then run `relay restore {restore} or move "
         f"{path.name}, {path.name}-wal and {path.name}-shm out of that folder together to start "
         "afresh, which loses the history and the messages that no agent has taken yet."
     )

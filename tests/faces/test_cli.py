@@ -43,3 +43,12 @@ def test_a_built_in_device_with_no_token_is_refused_with_the_names_in_use(macboo
     error = macbook.fails("send", "macbook", "wsl", "명령", "x")
     assert "TELEGRAM_BOT_TOKEN_WSL is not set" in error
     assert "Your devices are: macbook, macmini." in error
+
+
+def test_a_memo_that_repeats_the_item_is_listed_once(macmini):
+    for account in ("은행", "증권"):
+        macmini.ok("ledger", "open", account, "1000")
+    for memo in ("이체", "적금"):
+        macmini.ok("ledger", "move", "10", "--from", "은행", "--to", "증권", "--memo", memo)
+    listed = macmini.ok("ledger", "entries")
+    assert (listed.count("이체"), listed.count("이체 적금")) == (2, 1)

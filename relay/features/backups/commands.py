@@ -52,6 +52,6 @@ def restore(session: Session, file: Path, force: bool, as_json: bool) -> None:
         f"Restored {what}." + (f" What it replaced is in {done.kept}." if done.kept else "")
     )
     console.out(
-        "Next: `relay doctor`, then `relay service start`. An order that was waiting then begins "
-        "only once its sender or you have confirmed it."
+        "Next: `relay doctor`, then `relay service start` or `relay daemon`. An order that was "
+        "waiting then begins only once its sender or you have confirmed it."
     )

@@ -33,7 +33,10 @@ def restore(
     paths, lock = rt.paths, FileLock(rt.paths.daemon_lock)
     make_private_folder(paths.state)
     if not lock.acquire(timeout=1):
-        raise RelayError("the daemon is running. Stop it with `relay service stop`, and try again.")
+        raise RelayError(
+            "the daemon is running. Stop it with `relay service stop`, or with Ctrl-C if you ran "
+            "`relay daemon`, and try again."
+        )
     try:
         remove_leftovers(rt, age=0)
         with tempfile.TemporaryDirectory(prefix=".restore-", dir=paths.state) as scratch:

@@ -179,7 +179,8 @@ def _explain_offsets(session: Session, made: list[LedgerEntry]) -> None:
 
 def _described(entry: LedgerEntry) -> str:
     voided = f"(voided by {entry.voided_by})" if entry.voided_by else ""
-    return " ".join(filter(None, (entry.item, excerpt(entry.memo, 500), voided)))
+    memo = "" if entry.memo == entry.item else excerpt(entry.memo, 500)
+    return " ".join(filter(None, (entry.item, memo, voided)))
 
 
 def _aligned(amounts: list[str]) -> list[str]:

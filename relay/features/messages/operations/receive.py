@@ -263,7 +263,7 @@ def confirm(context: Context, request: WaitRequest) -> Steps[MessageView]:
 
 def _obstacle(context: Context, message: Message) -> str:
     why = why_stuck(context.rt, message)
-    return f"So far, {why} " if why else ""
+    return f"Reason: {why} " if why else ""
 
 
 def _pauses(context: Context, message_id: str, seconds: float) -> Iterator[Sleep]:
