@@ -97,3 +97,14 @@ def test_every_command_and_option_has_help():
         options = [p for p in command.params if isinstance(p, click.Option) and not p.hidden]
         assert command.help, path
         assert [option.name for option in options if not option.help] == [], path
+
+
+def test_no_summary_is_cut_off_in_80_columns():
+    for path, command in commands_under(ROOT):
+        if isinstance(command, click.Group):
+            assert (
+                "..."
+                not in command.get_help(click.Context(command, terminal_width=78)).partition(
+                    "Commands:"
+                )[2]
+            ), path

@@ -70,7 +70,10 @@ def agent() -> None:
 @json_option
 @pass_session
 def install(session: Session, program: str | None, as_json: bool) -> None:
-    """Let a program's agents join: add relay's hooks, tools and skill to its settings."""
+    """Let a program's agents join.
+
+    This adds relay's hooks, tools and skill to its settings.
+    """
     _report(session, session.run(operations.install, engine=program), as_json, "is set up")
 
 
@@ -111,7 +114,10 @@ def quit_(session: Session, address: str) -> None:
 @click.argument("address")
 @pass_session
 def watch(session: Session, address: str) -> None:
-    """Show an agent of this device at work: its conversation, or its terminal in tmux."""
+    """Show an agent of this device at work.
+
+    You see its conversation, or its terminal in tmux.
+    """
     found = operations.AgentRequest(address=address).resolve(session.rt.settings)
     for line in watching.watch(session.rt, found):
         session.console.out(line)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 FEATURE = Feature(
     __name__,
     settings=lambda: settings.BoardSections,
-    commands={"Agents": ("commands:board",)},
+    commands={"Shared work": ("commands:board",)},
     operations=lambda: [operations, page],
     chat=lambda: chat.CHAT,
     envelopes=lambda: requests.HANDLERS,

@@ -105,7 +105,7 @@ def run_create(call: BoardSession, objective: str) -> None:
 @click.option("--title", required=True, help="One line.")
 @click.option("--run", metavar="ID", help="The run that it belongs to.")
 @click.option("--role", help="Who should do it, such as coder. An agent with that role is woken.")
-@click.option("--agent", type=ENGINES, help="The model that should do it.")
+@click.option("--agent", type=ENGINES, help="The program that should do it.")
 @click.option(
     "--to", metavar="WORKER", help="Whom it is meant for (any). DEVICE/AGENT wakes that agent."
 )
@@ -114,9 +114,14 @@ def run_create(call: BoardSession, objective: str) -> None:
 @click.option("--thread", metavar="ID", help="For a later round, the thread's first item.")
 @click.option("--kind", type=click.Choice(get_args(operations.Kind)), help="What it is (task).")
 @click.option("--ref", help="A file, commit or link to start from.")
-@click.option("--expires", metavar="DAYS", type=click.IntRange(0, 36500), help="Informative (7).")
+@click.option(
+    "--expires",
+    metavar="DAYS",
+    type=click.IntRange(0, 36500),
+    help="Record an expiry date this far ahead (7). It is not enforced.",
+)
 def post(call: BoardSession, depends: tuple[str, ...], **given: Any) -> None:
-    """Post an item, with its Ask on standard input, and print its id."""
+    """Post an item, and print its id. Its Ask is standard input."""
     ids = split_ids(",".join(depends))
     fields = call.run(operations.post, ask=call.read("the Ask"), depends=ids, **given).fields
     call.answer(fields, fields["id"])
@@ -133,7 +138,7 @@ def claim(call: BoardSession, **given: Any) -> None:
 @command("next")
 @by_option
 @click.option("--role", help="Pass over items that name another role.")
-@click.option("--agent", type=ENGINES, help="Pass over items that name another model.")
+@click.option("--agent", type=ENGINES, help="Pass over items that name another program.")
 @click.option("--wait", type=DURATION, help="Wait this long for one, then exit 124.")
 def claim_next(call: BoardSession, **given: Any) -> None:
     """Claim the oldest ready item that is meant for a worker."""
@@ -150,7 +155,7 @@ def claim_next(call: BoardSession, **given: Any) -> None:
     help="How the work ended.",
 )
 def done(call: BoardSession, **given: Any) -> None:
-    """Finish an item, with `## Result` and `## Learned` on standard input."""
+    """Finish an item. Give `## Result` and `## Learned` on standard input."""
     call.answer(call.run(operations.done, report=call.read("the Result"), **given).fields)
 
 

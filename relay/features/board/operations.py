@@ -69,7 +69,7 @@ class PostRequest(BoardRequest):
     role: str = Field(
         "", description="Who should do it, such as coder. An idle agent with this role is woken."
     )
-    agent: Engine | None = Field(None, description="The model that should do it.")
+    agent: Engine | None = Field(None, description="The program that should do it.")
     to: str = Field(
         ANYONE, description="The worker that it is meant for. DEVICE/AGENT also wakes that agent."
     )
@@ -86,7 +86,7 @@ class PostRequest(BoardRequest):
 class NextRequest(BoardRequest):
     by: Worker
     role: str | None = Field(None, description="Pass over items that name another role.")
-    agent: Engine | None = Field(None, description="Pass over items that name another model.")
+    agent: Engine | None = Field(None, description="Pass over items that name another program.")
     wait: float = Field(0, ge=0, le=LONGEST, description="Seconds to wait for a ready item.")
 
     def waits(self) -> float:

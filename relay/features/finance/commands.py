@@ -41,7 +41,11 @@ def balance() -> None:
 @day_option("--as-of", text="A 1st, 10th or 20th. Default: the latest of those.")
 @click.option("--file", help="CSV, a workbook or JSON, in place of the source in the settings.")
 @click.option("--dry-run", is_flag=True, help="Print the payload as JSON, and send nothing.")
-@click.option("--force", is_flag=True, help="Send though an account is missing, or like a sum.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Send even if an earlier account is missing, or one looks like a total.",
+)
 @click.option(
     "--rate",
     "rates",

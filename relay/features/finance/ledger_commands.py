@@ -33,7 +33,7 @@ def ledger() -> None:
 @click.option("--replace", is_flag=True, help="Correct an opening that no other entry follows.")
 @pass_session
 def open_account(session: Session, /, amount: str, **fields: Any) -> None:
-    """Add an asset or a debt to the built-in ledger, with its opening balance in won."""
+    """Add an asset or a debt to the built-in ledger. AMOUNT is its opening balance in won."""
     opened = session.run(operations.open_account, amount=parse_won(amount), **fields)
     session.console.out(f"Opened {opened.account} with {won(opened.amount)} on {opened.day}.")
     _explain_offsets(session, opened.entries)
@@ -121,7 +121,7 @@ def show(session: Session, /, as_json: bool, **fields: Any) -> None:
 @json_option
 @pass_session
 def history(session: Session, as_json: bool) -> None:
-    """Show each month's net worth, the money that moved in, and the gain apart from that."""
+    """Show each month's net worth and gain. Money that moved in is shown apart from the gain."""
     months = session.run(operations.by_month).months
     if as_json:
         for month in months:
@@ -146,7 +146,7 @@ def history(session: Session, as_json: bool) -> None:
 @click.option("--no-bom", is_flag=True, help="Leave out the mark by which Excel knows UTF-8.")
 @pass_session
 def export(session: Session, form: str, no_bom: bool) -> None:
-    """Print the built-in ledger's entries, as CSV or as a journal for hledger."""
+    """Print the built-in ledger as CSV, or as an hledger journal."""
     text = session.run(operations.export_entries, format=form).text
     marked = form == "csv" and not (no_bom or session.console.stdout_is_terminal)
     session.console.out("\ufeff" * marked + text.removesuffix("\n"))

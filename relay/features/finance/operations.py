@@ -29,7 +29,9 @@ class BalanceRequest(Request):
     as_of: date | None = Field(None, description="A 1st, 10th or 20th. Default: the latest.")
     file: Annotated[Path | None, LocalOnly] = Field(None, description="The file to read.")
     dry_run: bool = Field(False, description="Build and check the payload, and send nothing.")
-    force: bool = Field(False, description="Send though an account is missing, or like a sum.")
+    force: bool = Field(
+        False, description="Send even if an earlier account is missing, or one looks like a total."
+    )
     rates: Rates = Field(default_factory=dict, description="The won for one unit of a currency.")
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 FEATURE = Feature(
     __name__,
     settings=lambda: settings.InboxSections,
-    commands={"Agents": ("commands:inbox",)},
+    commands={"Shared work": ("commands:inbox",)},
     operations=lambda: [operations],
     chat=lambda: chat.CHAT,
     envelopes=lambda: delivery.HANDLERS,

@@ -31,7 +31,7 @@ def inbox() -> None:
 @json_option
 @pass_session
 def send(session: Session, /, file: str, as_json: bool, **fields: Any) -> None:
-    """Check the payload in FILE (- for standard input), deliver it, and print its id."""
+    """Check a payload, deliver it, and print its id. FILE is - for standard input."""
     payload = parse_json(*_read(session, file, "the payload"))
     sent = session.run(operations.send, payload=payload, **fields)
     if as_json:
@@ -138,7 +138,7 @@ def describe(file: operations.FileOutcome) -> str:
 @click.option("--report", required=True, metavar="FILE", help="Markdown; - for standard input.")
 @pass_session
 def done(session: Session, agent: str, wanted: str, report: str) -> None:
-    """Move an envelope that you dealt with to processed/, with your report."""
+    """Move a finished envelope to processed/, with your report."""
     text = decode_saved(*_read(session, report, "the report"))
     session.console.out(session.run(operations.done, agent=agent, id=wanted, report=text).path)
 

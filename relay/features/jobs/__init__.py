@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 FEATURE = Feature(
     __name__,
     settings=lambda: settings.JobSections,
-    commands={"Agents": ("commands:jobs",)},
+    commands={"Watching": ("commands:jobs",)},
     operations=lambda: [operations],
     chat=lambda: chat.CHAT,
     tasks=lambda: scheduler.TASKS,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 FEATURE = Feature(
     __name__,
     settings=lambda: settings.NotificationSections,
-    commands={"Agents": ("commands:notify",)},
+    commands={"Watching": ("commands:notify",)},
     operations=lambda: [operations, page],
     chat=lambda: chat.CHAT,
     envelopes=lambda: {**routing.HANDLERS, **mutes.HANDLERS},

@@ -241,7 +241,10 @@ def mutes(session: Session, as_json: bool) -> None:
 @json_option
 @pass_session
 def mail(session: Session, as_json: bool) -> None:
-    """Sort the raw mail or the mbox on standard input into topics, and log each mail."""
+    """Sort mail into topics, and log each mail.
+
+    Standard input is one raw mail, or an mbox.
+    """
     from relay.features.notifications.mail.raw import LARGEST_MAIL, read_mails
 
     for fields in read_mails(session.console.read_bytes("the mail", LARGEST_MAIL)):

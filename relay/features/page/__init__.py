@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 FEATURE = Feature(
     __name__,
-    commands={"Agents": ("commands:web",)},
+    commands={"Watching": ("commands:web",)},
     operations=lambda: [operations, about, orders, files, machinery],
     routes=lambda: routes.routes,
     envelopes=lambda: news.HANDLERS,

@@ -15,7 +15,11 @@ _ARGUMENTS = {"rundll32.exe": ("url.dll,FileProtocolHandler",)}
 
 
 @click.command()
-@click.option("--token", is_flag=True, help="Print the producers' token for the HTTP API instead.")
+@click.option(
+    "--token",
+    is_flag=True,
+    help="Print the token with which other programs post notifications over HTTP, instead.",
+)
 @click.option("--orders-token", is_flag=True, help="Print the token that may give orders instead.")
 @click.option("--no-open", is_flag=True, help="Only print the link, which lasts 10 minutes.")
 @pass_session

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 FEATURE = Feature(
     __name__,
     settings=lambda: settings.QuestionSections,
-    commands={"Agents": ("commands:ask", "commands:questions", "commands:answer")},
+    commands={"Questions": ("commands:ask", "commands:questions", "commands:answer")},
     operations=lambda: [operations],
     envelopes=lambda: envelopes.HANDLERS,
     tasks=lambda: keeper.TASKS,
