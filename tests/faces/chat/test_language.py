@@ -45,6 +45,7 @@ def test_the_setting_outranks_telegram_and_no_secret_is_in_a_refusal(wsl, telegr
     wsl.set(RELAY_LANGUAGE="ko")
     listen(wsl)
     assert ask(telegram, "wsl", "/recent", **speaking("en")) == "아직 메시지가 없어요."
+    assert ask(telegram, "wsl", "/stauts").endswith("혹시 /status인가요?")
     token = telegram.bots["wsl"].token
     refusal = ask(telegram, "wsl", f"/unmute {token}")
     assert refusal.startswith("오류: ")
