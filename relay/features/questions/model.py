@@ -135,6 +135,8 @@ class Question(LazyModel):
     text: str
     detail: str | None = None
     choices: tuple[str, ...] = Field((), max_length=MOST_CHOICES)
+    # Whether words such as "ok" or 네 pick Yes. Not where Yes gives an agent a permission.
+    takes_plain_yes: bool = False
     is_approval: bool = False
     call: Call | None = None
     # The order that it belongs to. If the owner gave that in the chat, it is asked there.
@@ -146,8 +148,7 @@ class Question(LazyModel):
     def read(self, words: str, *, has_buttons: bool = False) -> Resolution:
         """Turn typed words into an answer. An approval with buttons is allowed only by a tap."""
         choice = next((each for each in self.choices if folded(each) == folded(words)), None)
-        is_yes_no = self.choices == (YES, NO) and not self.is_approval
-        if is_yes_no and folded(words).rstrip(".!~") in _PLAIN_YES:
+        if self.takes_plain_yes and folded(words).rstrip(".!~") in _PLAIN_YES:
             choice = YES
         if choice is None or (has_buttons and self.is_approval):
             return Resolution(state=QuestionState.ANSWERED, answer=words.strip())

@@ -171,6 +171,7 @@ def _question(context: Context, request: AskRequest) -> Question:
         asker="/".join(filter(None, (rt.settings.require_device(), caller.agent))),
         text=_cleaned(context, request.text),
         choices=(YES, NO) if request.yes_no else tuple(request.choices),
+        takes_plain_yes=request.yes_no,
         order=placement.order_of(rt, caller.handling),
         may_go_to_group=True,
         asked_at=now,

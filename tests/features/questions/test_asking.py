@@ -41,9 +41,9 @@ def test_each_answer_reaches_its_own_question_and_the_first_wins(wsl, telegram, 
 
 
 @pytest.mark.parametrize(
-    ("words", "result"), [("yes", (0, "Yes")), ("yes, later", (3, "yes, later"))]
+    ("words", "result"), [("네.", (0, "Yes")), ("yes, later", (3, "yes, later"))]
 )
-def test_a_reply_is_a_yes_only_in_that_one_word(wsl, telegram, ask, words, result):
+def test_a_reply_is_a_yes_only_in_one_word(wsl, telegram, ask, words, result):
     wsl.start()
     asker = ask(wsl, "--yes-no", "Deploy?")
     post = card(telegram, "wsl", "Deploy?")

@@ -48,7 +48,7 @@ def test_the_first_final_state_is_the_last(states):
 
 
 def test_only_a_plain_yes_is_a_yes():
-    asked = question(choices=(YES, NO))
+    asked = question(choices=(YES, NO), takes_plain_yes=True)
     for words in ("Yes", " yes\n", "YES", "y", "Yes.", "OK!", "네", "넵", "예.", "응~", "ㅇㅇ"):
         assert asked.read(words, has_buttons=True).is_choice(YES)
     for words in (
@@ -67,9 +67,8 @@ def test_only_a_plain_yes_is_a_yes():
 
 
 @pytest.mark.parametrize("has_buttons", [True, False])
-def test_a_plain_yes_picks_nothing_in_an_approval_or_among_other_choices(has_buttons):
-    approvals = [question(choices=each, is_approval=True) for each in ((ALLOW, DENY), (YES, NO))]
-    for asked in (*approvals, question(choices=(YES, "Later")), question()):
+def test_a_plain_yes_gives_no_permission(has_buttons):
+    for asked in (question(choices=(ALLOW, DENY), is_approval=True), question(choices=(YES, NO))):
         outcome = asked.read("네", has_buttons=has_buttons)
         assert (outcome.answer, outcome.chosen) == ("네", False)
 
