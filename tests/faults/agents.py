@@ -250,8 +250,9 @@ class Agent:
             case _:
                 seconds = _LONG_LIMIT_SECONDS if step == "long limit" else _LIMIT_SECONDS
                 resets_at = clocks.true_time() + seconds
-                if step in ("limit that it outlasts", "long limit"):
-                    self._resuming = order, order_id, resets_at
+                # A program waits for the reset only with the last turn that met a limit.
+                resumes = step in ("limit that it outlasts", "long limit")
+                self._resuming = (order, order_id, resets_at) if resumes else None
                 raise _Cut(lambda: program.meet_limit(resets_at, continues=step != "limit"))
 
     def _wait(self, order, is_over=lambda: True, seconds=float("inf")):

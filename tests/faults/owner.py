@@ -16,6 +16,9 @@ _WAYS = ("no", "yes", "no", "yes", "no, and then yes", "away")
 _AGAIN_SECONDS = 5
 # The post may be gone with a cleared chat, so after this time the owner goes to a terminal.
 _TERMINAL_SECONDS = 20
+# In so busy a chat a post can take a minute. A long run waits that long until it has seen these.
+BY_A_TAP = ("a tap on Stop", "going on by Go on", "hand-over by Hand over")
+_POST_SECONDS = 90
 
 
 class Owner:
@@ -128,10 +131,10 @@ class Owner:
         ends, now = order.ends, time.monotonic()
         stalled = [at for at, end in ends.items() if (end.activity, end.worker) == ("stalled", at)]
         if _is_to_be_stopped(order):
-            patience = _TERMINAL_SECONDS if order.by_owner or stalled else 1
+            patience = self._patience(order) if order.by_owner or stalled else 1
             at, words = order.origin, ("stop", order.id)
         elif stalled and not order.is_at_work:
-            patience, at = _TERMINAL_SECONDS, stalled[0]
+            patience, at = self._patience(order), stalled[0]
             # Without `--with`, one that has just gone on and expired would be sent afresh.
             worker = self._dice.choice((at, self._dice.choice(self._world.upgraded).name))
             words = "retry", order.id, "--with", f"{worker}/api"
@@ -142,6 +145,11 @@ class Owner:
             del self._needy[order.tag]
             order.last_request = f"relay {words[0]}"
             self._world.spawn(lambda: self._world.callers[at].call(*words))
+
+    def _patience(self, order):
+        world = self._world
+        wants_taps = not (world.options.short or all(world.seen[what] for what in BY_A_TAP))
+        return _POST_SECONDS if wants_taps and order.by_owner else _TERMINAL_SECONDS
 
     def _type_again(self, order):
         """Do as the post about an expired order says, once no device can be about to take it."""

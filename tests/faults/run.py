@@ -12,6 +12,7 @@ from tests.faults import agents, clocks, orders
 from tests.faults.callers import DEADLINES
 from tests.faults.ledger import SLACK_SECONDS, Record
 from tests.faults.mishaps import within
+from tests.faults.owner import BY_A_TAP
 from tests.faults.tracks import CALM_SECONDS, FIRST, NOT_FOR_THE_RELEASE, SELDOM, TRACKS, UPGRADE
 from tests.faults.weather import FAILURES, METHODS
 
@@ -23,8 +24,6 @@ SETTLE_SECONDS = 240
 ORDERS_SECONDS = 120
 # These are called as a daemon first starts, and then seldom or never.
 _AT_THE_START = ("setMyCommands", "pinChatMessage")
-# In so busy a chat a post often comes too late to be tapped, so only a long run must see these.
-_BY_A_TAP = ("a tap on Stop", "going on by Go on", "hand-over by Hand over")
 _NEAR = 2 * max(seconds for seconds in DEADLINES if seconds < 60)
 _EXPIRED = """
     SELECT substr(text, 1, instr(text, ' ') - 1) AS tag FROM messages
@@ -91,7 +90,7 @@ class Run:
     def missing(self):
         """Name what should have happened, and has not."""
         strikes = self.world.telegram.strikes()
-        excused = _BY_A_TAP if self.options.short else ()
+        excused = BY_A_TAP if self.options.short else ()
         return [
             *(name for faults in TRACKS.values() for name in faults if not self.struck[name]),
             *(f"{kind} on {method}" for method, kind in self.ambushes if not strikes[method, kind]),
