@@ -36,15 +36,16 @@ class Session:
         return self.context.rt
 
     def local(self, at: datetime, form: str = "%F %R") -> str:
-        """Write a time for a person, in the `timezone` setting's zone, as the chat does."""
-        return at.astimezone(self._zone).strftime(form if self._zone else f"{form} %z")
+        """Write a time for a person: in `timezone` if they have set one, else in the machine's."""
+        return at.astimezone(self._zone).strftime(form)
 
     @cached_property
     def _zone(self) -> tzinfo | None:
         try:
-            return self.rt.settings.zone
+            settings = self.rt.settings
         except SettingsError:  # `service logs` and `restore` are needed most when these are wrong.
             return None
+        return settings.zone if "timezone" in settings.model_fields_set else None
 
     def run(self, operation: Operation[Q, R], /, **fields: Any) -> R:
         """Run an operation, on another device if `--on` says so. None means not given."""
