@@ -24,5 +24,5 @@ def test_without_that_setting_they_are_in_the_machines_zone(macbook, setting, sh
     record = {"timestamp": "2026-07-01T00:00:00Z", "level": "info", "event": "daemon.started"}
     macbook.paths.log.parent.mkdir(parents=True, exist_ok=True)
     macbook.paths.log.write_text(json.dumps(record) + "\n")
-    macbook.set(TZ="EET-2", **({"RELAY_TIMEZONE": setting} if setting else {}))
+    macbook.env |= {"TZ": "EET-2"} | ({"RELAY_TIMEZONE": setting} if setting else {})
     assert macbook.shell("service", "logs").stdout.startswith(f"2026-07-01 {shown}:00 info")
