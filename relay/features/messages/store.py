@@ -33,6 +33,12 @@ _FAILED = """
     state = 'FAILED' AND sent_at > ? AND type = '명령' AND NOT open AND NOT superseded
     AND detail != 'cancelled' AND dealt_with IS NULL
 """
+# The claim of a named agent is this and its name.
+AGENTS_CLAIM = "agent:"
+# While a message is on offer to an agent, only its program can say whether the work has begun.
+_NOT_ON_OFFER = f"""
+    NOT EXISTS (SELECT 1 FROM untaken WHERE message_id = id AND claimed_by GLOB '{AGENTS_CLAIM}*')
+"""
 # Nothing more is expected of it.
 _SETTLED = """
     NOT open AND expires_at IS NULL
@@ -343,15 +349,17 @@ def plain_send_before(rt: Runtime, message: Message) -> str | None:
 
 
 def next_deadline(rt: Runtime) -> float | None:
-    sql = "SELECT min(expires_at) FROM messages WHERE expires_at IS NOT NULL"
+    sql = f"""
+        SELECT expires_at FROM messages WHERE expires_at IS NOT NULL AND {_NOT_ON_OFFER}
+        ORDER BY expires_at LIMIT 1"""
     deadline: float | None = rt.db.value(sql)
     return deadline
 
 
 def overdue(rt: Runtime, now: float) -> list[Message]:
     """Return a batch of what is past its deadline, leaving a send in progress to its caller."""
-    sql = """
-        WHERE expires_at < ? AND id NOT IN (SELECT message_id FROM unposted)
+    sql = f"""
+        WHERE expires_at < ? AND id NOT IN (SELECT message_id FROM unposted) AND {_NOT_ON_OFFER}
         ORDER BY expires_at LIMIT ?"""
     return select(rt, sql, now, _BATCH)
 

@@ -7,7 +7,15 @@ import pytest
 
 from relay.errors import RelayError
 from relay.features.agents import roster, store
-from relay.features.agents.events import Ended, Ending, Joined, Leaving, Measured, WaitCancelled
+from relay.features.agents.events import (
+    Declined,
+    Ended,
+    Ending,
+    Joined,
+    Leaving,
+    Measured,
+    WaitCancelled,
+)
 from relay.features.agents.turns.endings import RETRY_SECONDS
 from relay.features.messages.api import LINE, Manner, go_on, paths_of, stop, take
 from relay.features.messages.orders import cancellation, edits, expiry, succession
@@ -314,6 +322,26 @@ def test_an_order_that_expires_on_its_way_to_an_heir_ends_and_says_who_began_it(
         fleet.carry()
     assert not home.get(order).is_unfinished
     assert "wsl/api had it before" in home.rt.db.value("SELECT group_concat(content) FROM posts")
+
+
+@pytest.mark.parametrize("begins", [True, False])
+def test_a_deadline_waits_for_the_program_to_say_what_came_of_an_offer(make, clock, begins):
+    fleet, home, api = make()
+    order, wsl = home.order("wsl/api"), fleet.devices["wsl"]
+    fleet.settle()
+    clock.tick(2 * DAY)
+    expiry.settle(wsl.rt)
+    if begins:
+        api.work()
+    else:
+        api.tell(Declined(api.prompt.offer))
+        api.report()
+    expiry.settle(wsl.rt)
+    fleet.carry()
+    expiry.settle(home.rt)
+    for device in (home, wsl):
+        assert device.get(order).status.detail == ("answered" if begins else "expired")
+        assert not device.get(order).is_unfinished
 
 
 def test_a_fallback_must_be_another_agent_of_a_known_device(wsl):

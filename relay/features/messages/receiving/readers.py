@@ -27,7 +27,6 @@ from relay.store.locks import FileLock, is_held
 
 # An empty file of this name and an id says that the message was taken while the disk was full.
 _MARK = "taken-"
-_LASTING = "agent:"
 _WAITING = "waiting-"
 
 
@@ -60,7 +59,7 @@ def is_being_read(rt: Runtime, message_id: str) -> bool:
     """Whether a live reader has claimed this message, or took it and could not record that."""
     place = untaken.place_in_queue(rt, message_id)
     by = place and place["claimed_by"]
-    claimed = by and (by.startswith(_LASTING) or is_held(_lock_path(rt, by)))
+    claimed = by and (by.startswith(store.AGENTS_CLAIM) or is_held(_lock_path(rt, by)))
     return bool(claimed) or _mark(rt, message_id).exists()
 
 
@@ -113,7 +112,7 @@ class Claimant:
     @classmethod
     def lasting(cls, rt: Runtime, agent: str) -> Self:
         """Return a named agent's claimant. It has no lock, since a prompt outlives the daemon."""
-        return cls(rt, _LASTING + agent)
+        return cls(rt, store.AGENTS_CLAIM + agent)
 
     def __enter__(self) -> Self:
         record_marks(self._rt)
