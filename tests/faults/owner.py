@@ -67,9 +67,10 @@ class Owner:
                     self._read(device.name, post, order)
         for order in self._world.orders.all():
             if not order.has_lapsed:
+                self._needy.pop((order.tag, "expired"), None)
                 self._help_at_a_terminal(order)
-            elif order.by_owner and not (order.is_doomed or order.stints or order.heard):
-                self._type_again(order)
+            elif order.by_owner and not (order.is_doomed or order.heard):
+                self._retry(order)
 
     def _about(self, device, post):
         if order := self._typed.get((device.name, post.reply_to)):
@@ -151,14 +152,14 @@ class Owner:
         wants_taps = not (world.options.short or all(world.seen[what] for what in BY_A_TAP))
         return _POST_SECONDS if wants_taps and order.by_owner else _TERMINAL_SECONDS
 
-    def _type_again(self, order):
+    def _retry(self, order):
         """Do as the post about an expired order says, once no device can be about to take it."""
-        if time.monotonic() > self._needy.setdefault(order.text, time.monotonic()) + 3:
-            text, order.text = order.text, f"{order.text} again"
-            if self.type(order):
-                order.ends = {}
-            else:
-                order.text = text
+        now, lapse = time.monotonic(), (order.tag, "expired")
+        with self._telegram.together():
+            if now > self._needy.setdefault(lapse, now) + _AGAIN_SECONDS and not self._hushes:
+                del self._needy[lapse]
+                self._telegram.say(order.origin, f"/retry_{order.id}")
+                self._world.seen["a retry after expiry"] += 1
 
 
 def _is_to_be_stopped(order):

@@ -18,6 +18,7 @@ from relay.features.agents.events import (
 )
 from relay.features.agents.turns.endings import RETRY_SECONDS
 from relay.features.messages.api import LINE, Manner, go_on, paths_of, stop, take
+from relay.features.messages.operations.control import retry
 from relay.features.messages.orders import cancellation, edits, expiry, succession
 from relay.features.messages.store import select
 from relay.features.setup.devices.renaming import follow_settings
@@ -322,6 +323,37 @@ def test_an_order_that_expires_on_its_way_to_an_heir_ends_and_says_who_began_it(
         fleet.carry()
     assert not home.get(order).is_unfinished
     assert "wsl/api had it before" in home.rt.db.value("SELECT group_concat(content) FROM posts")
+
+
+@pytest.mark.parametrize("sender", ["macbook", "wsl", "macmini"])
+@pytest.mark.parametrize("is_handed_over", [True, False])
+def test_the_owner_retries_an_expired_order_under_its_id(make, clock, sender, is_handed_over):
+    fleet, _, api = make()
+    home, worker = fleet.devices[sender], fleet.programs["macmini/api"]
+    if is_handed_over:
+        order = begun(fleet, home)
+        api.end(Ending.FAILED)
+        fleet.settle()
+        home.as_owner(go_on, id=order, heir="macmini/api")
+    else:
+        order = home.order("macmini/api")
+    worker.is_running = False  # It asks for no prompt.
+    for _ in range(2):
+        fleet.settle()
+    clock.tick(2 * DAY)
+    for device in fleet.devices.values():
+        expiry.settle(device.rt)
+    assert home.get(order).status.detail == "expired"
+
+    home.as_owner(retry, id=order)
+    worker.is_running = True
+    fleet.settle()
+    worker.work()
+    fleet.carry()
+    assert ("had this order before you" in worker.heard[-1]) == is_handed_over
+    assert [each.text for each in results(home, order)] == ["Done."]
+    held = (device.get(order) for device in fleet.devices.values())
+    assert {each.status.detail for each in held if each} == {"answered"}
 
 
 @pytest.mark.parametrize("begins", [True, False])

@@ -190,7 +190,7 @@ def _act(context: Context, said: Said, verb: str, message_id: str) -> str:
         return context.rt.tr("Asked {agent} to stop: {text}", agent=asked.address, text=text)
     if verb == "retry" and _must_wait(context.rt, said):
         known = store.find(context.rt, message_id)
-        if known.via is None and not known.is_pending:
+        if known.is_from_here and not known.is_pending:
             _hold(context.rt, said, known.id)
     given = {"id": message_id}
     done = call(retry, context, given) if verb == "retry" else call(cancel, context, given)

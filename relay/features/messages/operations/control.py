@@ -76,10 +76,8 @@ def retry(context: Context, request: RetryRequest) -> Amended:
         return go_on(context, request)
     guards.check_route(rt, failed.recipient)
     message = sender.retry(rt, failed.id, by=context.origin())
-    if message.via == OWNER.name:
-        raise RelayError(phrase("{id} came from the chat. Type it there again.", id=message.id))
     warn_if_stranded(context, message)
-    return Amended(message=view(rt, message), asked=message.via)
+    return Amended(message=view(rt, message), asked=None if message.is_from_here else message.via)
 
 
 @operation("messages.go_on", chat=True, page=True)

@@ -64,7 +64,7 @@ def _expired_order(rt: Runtime, order: Message) -> str:
     what = phrase("This order expired after {time}, and {agent} did not report taking it: {text}")
     if order.taken_at:
         what = phrase("This order expired after {time}, and {agent} has given no result: {text}")
-    again = rt.tr("Send it again if you still want it.") if order.via else f"/retry_{order.id}"
+    again = f"/retry_{order.id}"
     if order.is_in_progress:
         again = rt.tr("The work may be going on, and its result can still come.")
         again += f" /stop_{order.id}"

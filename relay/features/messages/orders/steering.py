@@ -137,9 +137,9 @@ def _close(rt: Runtime, message: Message, asked: Steer) -> None:
 
 
 def _retry(rt: Runtime, failed: Message) -> None:
-    if failed.status == ANSWERED_FAILED or failed.via == OWNER.name:
+    if failed.status == ANSWERED_FAILED:
         _deal_with(rt, failed, _give_again(rt, failed).id)
-    elif failed.via is None:
+    elif failed.is_from_here:
         guards.check_route(rt, failed.recipient)
         sender.begin_attempt(rt, failed, by=OWNER.name, queue=True)
     else:

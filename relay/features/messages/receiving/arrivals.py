@@ -121,7 +121,7 @@ def _receive_event(rt: Runtime, envelope: Envelope) -> None:
     elif news.attempt != message.attempt:
         return
     elif news.event == "retry":
-        if message.via is None:
+        if message.is_from_here:
             sender.begin_attempt(rt, message, by=_believed(rt, news.by, envelope.peer), queue=True)
     else:
         if news.event == "taken":

@@ -121,7 +121,7 @@ def retry(rt: Runtime, message_id: str, *, by: str) -> Message:
                 status=known.status,
             )
         )
-    if known.via is not None:
+    if not known.is_from_here:
         with rt.db.transaction():
             announce(rt, known, "retry", by=by)
         return known
@@ -141,6 +141,7 @@ def retry(rt: Runtime, message_id: str, *, by: str) -> Message:
 
 def begin_attempt(rt: Runtime, failed: Message, *, by: str, queue: bool = False) -> Message | None:
     """Commit the next attempt, unless someone else has begun it."""
+    queue |= failed.via == OWNER.name  # What was typed here has no line to wait for.
     with store.editing(rt, failed.id) as message:
         if message.attempt != failed.attempt or not message.retry(rt.now(), by=by, queue=queue):
             return None
