@@ -1,11 +1,10 @@
-"""Both daemons' memory while many messages are sent, carried and taken, beside the release's."""
+"""Both daemons' memory while many messages are sent, carried and taken."""
 
 import os
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-from bench.harness import QUICK, compared, fleet, mebibytes, send_many, start, table
+from bench.harness import QUICK, fleet, mebibytes, send_many, start, table
 from relay.sandbox.machine import eventually
 from relay.sandbox.telegram import Simulator
 from tests.cable import Cable
@@ -15,10 +14,10 @@ BATCH, BATCHES = 2_000 if QUICK else 20_000, 5
 IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
 
 
-def sizes(*, released: bool) -> dict[str, float]:
-    found = {}
+def main() -> None:
+    sizes: dict[str, list[str]] = {"The sender": [], "The receiver": []}
     with (
-        fleet(Simulator(), IN_MEMORY, released=released) as (macbook, wsl, _),
+        fleet(Simulator(), IN_MEMORY) as (macbook, wsl, _),
         # On a slow cable each parcel carries many messages, which is what makes this quick.
         Cable(wsl.port, round_trip=2) as cable,
     ):
@@ -35,15 +34,9 @@ def sizes(*, released: bool) -> dict[str, float]:
                 for batch in range(1, BATCHES + 1):
                     send_many(macbook, BATCH, f"batch {batch}")
                     eventually(all_are_taken, 600)
-                    for role, machine in {"sender": macbook, "receiver": wsl}.items():
-                        found[f"The {role}, after {batch * BATCH:,}"] = mebibytes(machine)
+                    for row, machine in zip(sizes.values(), (macbook, wsl), strict=True):
+                        row.append(f"{mebibytes(machine):.0f} MiB")
             finally:
                 reader.kill()
-    return found
-
-
-def main() -> None:
-    with ThreadPoolExecutor() as pool:
-        now, then = pool.map(lambda released: sizes(released=released), (False, True))
-    rows = [compared(what, size, then[what]) for what, size in now.items()]
-    table(("Resident memory", "Now", "The release", "Ratio"), rows[::2] + rows[1::2])
+    counts = (f"{batch * BATCH:,}" for batch in range(1, BATCHES + 1))
+    table(("After", *counts), [(role, *row) for role, row in sizes.items()])
