@@ -155,7 +155,8 @@ def restore(world, device, dice):
         )
 
     def has_read_all():
-        reader.read(dice)
+        if device.is_idle():  # Two readers at once would share the queue, and see it in no order.
+            reader.read(dice)
         return is_calm() and device.peek(_UNREAD) == 0
 
     with ExitStack() as stack:
