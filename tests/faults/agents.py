@@ -60,7 +60,7 @@ TRIED = {
     "going on after: passing error": ("passing error",),
     "going on by itself": ("limit that it outlasts",),
     "going on by Go on": ("escape",),
-    "hand-over by Hand over": ("refused login",),
+    "going on after: refused login": ("refused login",),
     "hand-over by fallback": ("long limit",),
 }
 

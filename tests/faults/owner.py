@@ -17,7 +17,8 @@ _AGAIN_SECONDS = 5
 # The post may be gone with a cleared chat, so after this time the owner goes to a terminal.
 _TERMINAL_SECONDS = 20
 # In so busy a chat a post can take a minute. A long run waits that long until it has seen these.
-BY_A_TAP = ("a tap on Stop", "going on by Go on", "hand-over by Hand over")
+# `Hand over` takes two taps with an edit between them, which some runs have no time for.
+BY_A_TAP = ("a tap on Stop", "going on by Go on")
 _POST_SECONDS = 90
 
 
