@@ -29,20 +29,8 @@ OWN_CHOICES = (
     (ALWAYS, ONCE, REFUSE),
 )
 _PLAIN_YES = {"yes", "y", "yeah", "yep", "yup", "ok", "okay", "sure"}
-_PLAIN_YES |= {
-    "네",
-    "네네",
-    "넵",
-    "넹",
-    "예",
-    "옙",
-    "응",
-    "ㅇㅇ",
-    "그래",
-    "그래요",
-    "좋아",
-    "좋아요",
-}
+_PLAIN_YES |= {"네", "네네", "넵", "넹", "예", "옙", "응", "ㅇㅇ"}
+_PLAIN_YES |= {"그래", "그래요", "좋아", "좋아요"}
 MOST_CHOICES = 20
 LONGEST_CHOICE = 200
 LONGEST_TEXT = 200_000
