@@ -17,7 +17,7 @@ from relay.features.agents.events import (
     WaitCancelled,
 )
 from relay.features.agents.turns.endings import RETRY_SECONDS
-from relay.features.messages.api import LINE, Manner, go_on, paths_of, stop, take
+from relay.features.messages.api import LINE, Manner, go_on, paths_of, stop, take, update_order
 from relay.features.messages.operations.control import retry
 from relay.features.messages.orders import cancellation, edits, expiry, succession
 from relay.features.messages.store import select
@@ -354,6 +354,22 @@ def test_the_owner_retries_an_expired_order_under_its_id(make, clock, sender, is
     assert [each.text for each in results(home, order)] == ["Done."]
     held = (device.get(order) for device in fleet.devices.values())
     assert {each.status.detail for each in held if each} == {"answered"}
+
+
+def test_an_update_reaches_the_sender_after_the_news_of_a_hand_over(make):
+    fleet, home, api = make()
+    order, wsl = begun(fleet, home), fleet.devices["wsl"]
+    home.is_awake = False
+    update_order(wsl.rt, wsl.get(order), "Half way")
+    api.end(Ending.FAILED)
+    fleet.settle()
+    wsl.as_owner(go_on, id=order, heir="macmini/api")
+    for _ in range(2):
+        fleet.settle()
+    home.read(fleet.devices["macmini"])
+    assert str(home.get(order).target) == "macmini/api"
+    home.read(wsl)
+    assert [each.text for each in select(home.rt, "WHERE re = ?", order)] == ["Half way"]
 
 
 @pytest.mark.parametrize("begins", [True, False])

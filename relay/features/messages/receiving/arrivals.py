@@ -150,17 +150,19 @@ def _answered(rt: Runtime, order: Message, news: WireEvent, peer: str) -> None:
 def _receive_progress(rt: Runtime, envelope: Envelope) -> None:
     wire = WireProgress.model_validate(envelope.body)
     message = store.get(rt, wire.message)
-    if message is None or message.attempt != wire.attempt:
+    if message is None:
         return
-    if wire.news == "activity":
+    if wire.update_id and wire.update:  # It stays true after a retry or a hand-over.
+        _keep_copy(rt, wire.update_id, wire.update, envelope.peer)
+    elif message.attempt != wire.attempt:
+        return
+    elif wire.news == "activity":
         message.act(wire.activity, wire.text or None, wire.at, wire.resumes_at)
         message.extend(wire.lifetime)
     elif wire.news in list(OrderNews):
         if wire.news == OrderNews.CANCEL_REFUSED and message.awaits_verdict("cancel"):
             feedback.note_refused_cancel(rt, message)
         message.observe(OrderNews(wire.news), wire.text, wire.at)
-    elif wire.update_id and wire.update:
-        _keep_copy(rt, wire.update_id, wire.update, envelope.peer)
     store.save(rt, message)
 
 
