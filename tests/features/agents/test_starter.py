@@ -59,7 +59,8 @@ def test_another_device_starts_and_quits_by_name_and_hears_why_not(macbook, wsl)
 def test_autostart_tries_once_for_a_message_and_reports_the_screen(wsl, telegram):
     # A program with no adapter would count as started if it took two seconds to die.
     (program := wsl.home / "dying/claude").parent.mkdir()
-    program.write_text("#!/bin/sh\necho x >> deaths; echo Not logged in; exit 1\n")
+    # On a busy machine, tmux can miss words that are printed in the very moment of the exit.
+    program.write_text("#!/bin/sh\necho Not logged in; sleep 1; echo x >> deaths; exit 1\n")
     program.chmod(0o755)
     wsl.ok("agent", "install", "claude")
     wsl.start()

@@ -71,7 +71,7 @@ class TmuxSession:
         Tmux(rt).run(
             *("new-session", "-d", "-s", self._name, "-x", "120", "-y", "40", *words, ";"),
             *("set-option", "-w", "-t", self.pane, "remain-on-exit", "on", ";"),
-            # Unless a pane is piped, tmux can drop what its program printed just before it ended.
+            # tmux reads what a program printed just before it ended only if its pane is piped.
             *("pipe-pane", "-t", self.pane, "exec cat >/dev/null"),
             through=outside_the_service(rt.settings, rt.environ),
         )
