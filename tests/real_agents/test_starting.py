@@ -24,7 +24,11 @@ def joined_from_the_keyboard(desk, wsl, kind, *arguments):
 
 def crash(wsl, blog):
     eventually(lambda: roster(wsl)["wsl/blog"] == "idle")
-    os.kill(store.get(wsl.rt, "blog").seat.process.pid, signal.SIGKILL)
+    seat = store.get(wsl.rt, "blog").seat
+    # A program saves its conversation a moment after it shows it.
+    saved = f".*/**/*{seat.conversation}.jsonl"
+    eventually(lambda: any(b"Ready when you are." in f.read_bytes() for f in wsl.home.glob(saved)))
+    os.kill(seat.process.pid, signal.SIGKILL)
     eventually(lambda: roster(wsl)["wsl/blog"] == "gone")
     blog.session = "relay-blog"
 
