@@ -25,7 +25,7 @@ class Wording:
 
     @classmethod
     def of(cls, rt: Runtime) -> Self:
-        return cls(rt.tr, rt.redact, ZoneInfo(rt.settings.timezone), rt.now())
+        return cls(rt.tr, rt.redact, rt.settings.zone, rt.now())
 
     def clock(self, at: float) -> str:
         """Return the time of day, with the date unless that is today's."""
