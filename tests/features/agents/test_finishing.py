@@ -57,6 +57,15 @@ def begun(fleet, home, to="wsl/api", text="Fix it"):
     return order
 
 
+def fail_and_hand_over(fleet, order, *, by):
+    """The turn of wsl/api fails, and the owner gives its order to macmini/api."""
+    fleet.programs["wsl/api"].end(Ending.FAILED)
+    fleet.settle()
+    by.as_owner(go_on, id=order, heir="macmini/api")
+    for _ in range(2):
+        fleet.settle()
+
+
 def results(device, order):
     return select(device.rt, "WHERE re = ? AND type = '결과'", order)
 
@@ -357,15 +366,11 @@ def test_the_owner_retries_an_expired_order_under_its_id(make, clock, sender, is
 
 
 def test_an_update_reaches_the_sender_after_the_news_of_a_hand_over(make):
-    fleet, home, api = make()
+    fleet, home, _ = make()
     order, wsl = begun(fleet, home), fleet.devices["wsl"]
     home.is_awake = False
     update_order(wsl.rt, wsl.get(order), "Half way")
-    api.end(Ending.FAILED)
-    fleet.settle()
-    wsl.as_owner(go_on, id=order, heir="macmini/api")
-    for _ in range(2):
-        fleet.settle()
+    fail_and_hand_over(fleet, order, by=wsl)
     home.read(fleet.devices["macmini"])
     assert str(home.get(order).target) == "macmini/api"
     home.read(wsl)
@@ -415,11 +420,7 @@ def test_a_restored_device_asks_the_others_before_an_order_goes_on(make, wsl):
     fleet, home, api = make(STARTS)
     mini, order = fleet.programs["macmini/api"], begun(fleet, home)
     wsl.ok("backup", "saved")
-    api.end(Ending.FAILED)
-    fleet.settle()
-    home.as_owner(go_on, id=order, heir="macmini/api")
-    for _ in range(2):
-        fleet.settle()
+    fail_and_hand_over(fleet, order, by=home)
     mini.begin()
     api.leave()
     api.device.restore("saved")
@@ -511,11 +512,7 @@ def test_an_order_stays_if_its_heirs_device_is_removed(make, wsl, is_under_way):
 def test_a_renamed_device_tells_of_its_agents_and_hears_of_what_it_handed_over(make, telegram):
     fleet, home, api = make()
     order, mini = begun(fleet, home), fleet.programs["macmini/api"]
-    api.end(Ending.FAILED)
-    fleet.settle()
-    home.as_owner(go_on, id=order, heir="macmini/api")
-    for _ in range(2):
-        fleet.settle()
+    fail_and_hand_over(fleet, order, by=home)
     for device in fleet.devices.values():
         device.machine.set(TELEGRAM_BOT_TOKEN_DESK=telegram.bots["wsl"].token)
         device.machine.configure('[devices.desk]\nemoji = "🪟"\naliases = ["wsl"]')
